@@ -1,0 +1,3 @@
+# A path on n variables.
+_target_: bornbench.mrf.families.RandomGraph
+family: chain

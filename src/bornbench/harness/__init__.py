@@ -1,0 +1,1 @@
+"""Configs, run identity, MLflow, sweeps and the command line."""

@@ -1,0 +1,226 @@
+"""The one model type: a discrete Markov random field, held in log space in flat arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bornbench.errors import InputError
+
+MAX_VARIABLES = 10_000_000
+MAX_TABLE_ENTRIES = 2**28
+
+
+class Factor(NamedTuple):
+    """Axis k of `log_table` belongs to variable `scope[k]`. A zero is -inf."""
+
+    scope: Sequence[int]
+    log_table: np.ndarray
+
+
+class Graph(Protocol):
+    """A recipe for a model: what the `graph` config group chooses."""
+
+    def build(self) -> MRF: ...
+
+
+def require_size(variables: int, table_entries: int) -> None:
+    """Refuse a model past the limits. Call it before allocating the model."""
+    if not 1 <= variables <= MAX_VARIABLES:
+        raise InputError(f"A model needs 1 to {MAX_VARIABLES:,} variables, not {variables:,}.")
+    if table_entries > MAX_TABLE_ENTRIES:
+        raise InputError(
+            f"The model's tables would hold more than {MAX_TABLE_ENTRIES:,} entries. "
+            "Use a smaller or sparser model."
+        )
+
+
+def offsets_of(sizes: ArrayLike) -> np.ndarray:
+    """Where each of several runs of these sizes starts in one flat array, and where they end."""
+    return np.concatenate([[0], np.cumsum(np.asarray(sizes, dtype=np.int64))])
+
+
+@dataclass(frozen=True, eq=False)
+class MRF:
+    """P(x) proportional to exp(sum of the factors' log tables at x).
+
+    Factor f has the variables `scopes[scope_offsets[f]:scope_offsets[f + 1]]` and the table
+    `log_tables[table_offsets[f]:table_offsets[f + 1]]`, in which the last variable varies fastest.
+    A factor with no variables is a constant. Build one with `from_factors` or `from_pairwise`.
+    """
+
+    cardinalities: np.ndarray
+    scope_offsets: np.ndarray
+    scopes: np.ndarray
+    table_offsets: np.ndarray
+    log_tables: np.ndarray
+    evidence: Mapping[int, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require_size(self.n, len(self.log_tables))
+        if self.cardinalities.min() < 1:
+            raise InputError(f"Variable {self.cardinalities.argmin()} has no states.")
+        _require_known_variables(self.scopes, self.n)
+        if not (self.log_tables < np.inf).all():
+            raise InputError("A log potential is NaN or +inf. Use finite values, or -inf for zero.")
+        owners = np.repeat(np.arange(self.n_factors), np.diff(self.scope_offsets))
+        memberships = np.sort(owners * self.n + self.scopes)
+        if (repeated := memberships[1:][np.diff(memberships) == 0]).size:
+            factor, variable = divmod(int(repeated[0]), self.n)
+            raise InputError(f"Factor {factor} names variable {variable} twice. Name it once.")
+        if self.n_factors:
+            peaks = np.maximum.reduceat(self.log_tables, self.table_offsets[:-1])
+            if peaks.min() == -np.inf:
+                raise InputError(
+                    f"Factor {peaks.argmin()} is zero everywhere, so Z = 0 and the model has no "
+                    "distribution. Correct or remove that factor."
+                )
+
+    @classmethod
+    def from_factors(
+        cls, cardinalities: ArrayLike, factors: Iterable[tuple[Sequence[int], ArrayLike]]
+    ) -> MRF:
+        """From (scope, log table) pairs. A table has one axis per variable, or is flat."""
+        sizes = np.asarray(cardinalities, dtype=np.int64)
+        pairs = [(scope, np.asarray(table, dtype=np.float64)) for scope, table in factors]
+        scopes = np.array([variable for scope, _ in pairs for variable in scope], dtype=np.int64)
+        _require_known_variables(scopes, len(sizes))
+        states = sizes.tolist()
+        for index, (scope, table) in enumerate(pairs):
+            shape = tuple(states[variable] for variable in scope)
+            if table.shape not in (shape, (math.prod(shape),)):
+                raise InputError(f"Factor {index} needs a {shape} table, not {table.shape}.")
+        return cls(
+            sizes,
+            offsets_of([len(scope) for scope, _ in pairs]),
+            scopes,
+            offsets_of([table.size for _, table in pairs]),
+            np.concatenate([np.empty(0), *(table.ravel() for _, table in pairs)]),
+        )
+
+    @classmethod
+    def from_pairwise(
+        cls, fields: ArrayLike, edges: ArrayLike, couplings: ArrayLike, *, spins: bool = False
+    ) -> MRF:
+        """log P = sum h_i v_i + sum J_ij v_i v_j - ln Z, where v is x, or 2x - 1 for `spins`."""
+        values = np.array([-1.0 if spins else 0.0, 1.0])
+        unary = np.multiply.outer(np.asarray(fields, dtype=np.float64), values)
+        binary = np.multiply.outer(np.asarray(couplings, np.float64), np.outer(values, values))
+        pairs = np.asarray(edges, dtype=np.int64).reshape(-1, 2)
+        if len(pairs) != len(binary):
+            raise InputError(f"{len(pairs)} edges need as many couplings, not {len(binary)}.")
+        orders = np.repeat([1, 2], [len(unary), len(pairs)])
+        return cls(
+            np.full(len(unary), 2, dtype=np.int64),
+            offsets_of(orders),
+            np.concatenate([np.arange(len(unary)), pairs.ravel()]),
+            offsets_of(2**orders),
+            np.concatenate([unary.ravel(), binary.ravel()]),
+        )
+
+    @property
+    def n(self) -> int:
+        return len(self.cardinalities)
+
+    @property
+    def n_factors(self) -> int:
+        return len(self.scope_offsets) - 1
+
+    @cached_property
+    def is_binary(self) -> bool:
+        return bool((self.cardinalities == 2).all())
+
+    @cached_property
+    def log2_states(self) -> float:
+        """log2 of the number of joint states, which is n for a binary model."""
+        return float(np.log2(self.cardinalities).sum())
+
+    @cached_property
+    def state_dtype(self) -> np.dtype:
+        """The dtype of draws: uint8 unless a variable has over 256 states."""
+        return np.min_scalar_type(int(self.cardinalities.max()) - 1)
+
+    @cached_property
+    def free_variables(self) -> np.ndarray:
+        """The variables that are neither observed nor limited to one state."""
+        free = self.cardinalities > 1
+        free[list(self.evidence)] = False
+        return np.flatnonzero(free)
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """The pairs (i < j) that share a factor, sorted, with shape (edges, 2)."""
+        orders = np.diff(self.scope_offsets)
+        codes = [np.empty(0, dtype=np.int64)]
+        for order in np.unique(orders[orders > 1]):
+            starts = self.scope_offsets[:-1][orders == order]
+            scopes = np.sort(self.scopes[starts[:, None] + np.arange(order)], axis=1)
+            low, high = np.triu_indices(order, 1)
+            codes.append((scopes[:, low] * self.n + scopes[:, high]).ravel())
+        ordered = np.sort(np.concatenate(codes))
+        return np.column_stack(np.divmod(ordered[np.diff(ordered, prepend=-1) > 0], self.n))
+
+    def factors(self) -> Iterator[Factor]:
+        states, scopes = self.cardinalities.tolist(), self.scopes.tolist()
+        scope_offsets, table_offsets = self.scope_offsets.tolist(), self.table_offsets.tolist()
+        for index in range(self.n_factors):
+            scope = tuple(scopes[scope_offsets[index] : scope_offsets[index + 1]])
+            table = self.log_tables[table_offsets[index] : table_offsets[index + 1]]
+            yield Factor(scope, table.reshape([states[variable] for variable in scope]))
+
+    def log_weight(self, states: ArrayLike) -> np.ndarray:
+        """log P + ln Z of each state; the last axis runs over the variables."""
+        values = np.asarray(states)
+        total = np.zeros(values.shape[:-1])
+        for scope, table in self.factors():
+            total += table[tuple(values[..., variable] for variable in scope)]
+        return total
+
+    def tempered(self, beta: float) -> MRF:
+        """The model proportional to P^beta. Zeros stay zeros."""
+        possible = np.isfinite(self.log_tables)
+        scaled = np.multiply(self.log_tables, beta, out=self.log_tables.copy(), where=possible)
+        return replace(self, log_tables=scaled)
+
+    def given(self, evidence: Mapping[int, int]) -> MRF:
+        """The model with these variables observed; its Z is the weight of the evidence.
+
+        An observed variable keeps its number and its states. It leaves every factor, and gains one
+        of its own that allows the observed state alone.
+        """
+        _require_known_variables(np.array(list(evidence), dtype=np.int64), self.n)
+        indicators = []
+        for variable, state in evidence.items():
+            states = self.cardinalities[variable]
+            if not 0 <= state < states:
+                raise InputError(
+                    f"The evidence sets variable {variable} to {state}, "
+                    f"but its states are 0 to {states - 1}."
+                )
+            indicators.append(Factor([variable], np.where(np.arange(states) == state, 0, -np.inf)))
+        sliced = [
+            Factor(
+                [variable for variable in scope if variable not in evidence],
+                table[tuple(evidence.get(variable, slice(None)) for variable in scope)],
+            )
+            for scope, table in self.factors()
+        ]
+        for index, (_, table) in enumerate(sliced):
+            if np.max(table) == -np.inf:
+                raise InputError(
+                    f"The evidence makes factor {index} zero everywhere, so Z = 0. "
+                    "Correct the evidence."
+                )
+        model = MRF.from_factors(self.cardinalities, sliced + indicators)
+        return replace(model, evidence={**self.evidence, **evidence})
+
+
+def _require_known_variables(variables: np.ndarray, n: int) -> None:
+    if (unknown := variables[(variables < 0) | (variables >= n)]).size:
+        raise InputError(f"There is no variable {unknown[0]}: the model has 0 to {n - 1}.")

@@ -1,0 +1,78 @@
+"""What every sampler is: settings, a set-up step and a drawing step."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+import numpy as np
+
+from bornbench.errors import InputError, require_at_least
+from bornbench.mrf.families import random_mrf
+from bornbench.mrf.model import MRF
+
+MAX_DRAW_BYTES = 2**33
+
+
+@dataclass(frozen=True)
+class Draws:
+    """`states[chain, draw, variable]`, of the model's `state_dtype`.
+
+    `updates` counts the variables redrawn to get them, over all chains and replicas, burn-in
+    included: n for an independent draw. `metrics` holds the sampler's own figures.
+    """
+
+    states: np.ndarray
+    updates: int
+    metrics: Mapping[str, float] = field(default_factory=dict)
+
+
+Draw = Callable[[np.random.Generator], Draws]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampler(ABC):
+    """Subclass it as a frozen dataclass; its fields are its config keys."""
+
+    chains: int = 4
+    draws: int = 3000
+
+    # True where draws are independent by construction, so that repeats are not a frozen chain.
+    independent: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        require_at_least(1, chains=self.chains, draws=self.draws)
+
+    @abstractmethod
+    def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
+        """Do the set-up, and return the function that draws. The two are timed apart."""
+
+    def sample(self, model: MRF, rng: np.random.Generator) -> Draws:
+        self.require_room(model)
+        return self.prepare(model, rng)(rng)
+
+    def warm_up(self) -> None:
+        """Load whatever the first call would, so that it stays out of the timings."""
+        replace(self, chains=1, draws=1).sample(random_mrf("chain", 4), np.random.default_rng(0))
+
+    def require_room(self, model: MRF) -> None:
+        size = self.chains * self.draws * model.n * model.state_dtype.itemsize
+        if size > MAX_DRAW_BYTES:
+            raise InputError(
+                f"{self.chains:,} chains of {self.draws:,} draws of {model.n:,} variables need "
+                f"{size / 2**30:,.1f} GiB; the limit is {MAX_DRAW_BYTES // 2**30} GiB. "
+                "Lower sampler.draws or sampler.chains, and raise sampler.thin to run as long."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarkovChain(Sampler):
+    """Each chain takes `burn_in` steps, then `thin` steps for every draw."""
+
+    burn_in: int = 1000
+    thin: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_at_least(0, burn_in=self.burn_in)
+        require_at_least(1, thin=self.thin)
