@@ -1,0 +1,35 @@
+"""Distances between two probability vectors over the same states."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bornbench.errors import InputError
+
+
+def fidelity(p: ArrayLike, q: ArrayLike) -> float:
+    """(sum of sqrt(p q))^2: 1 for equal distributions, 0 for disjoint ones."""
+    first, second = _pair(p, q)
+    return float(np.sqrt(first * second).sum() ** 2)
+
+
+def total_variation(p: ArrayLike, q: ArrayLike) -> float:
+    """Half the sum of |p - q|: 0 for equal distributions, 1 for disjoint ones."""
+    first, second = _pair(p, q)
+    return float(np.abs(first - second).sum() / 2)
+
+
+def kl_divergence(p: ArrayLike, q: ArrayLike) -> float:
+    """KL(p || q) in nats. It is infinite where p has a state that q lacks."""
+    first, second = _pair(p, q)
+    held = first > 0
+    with np.errstate(divide="ignore"):
+        return float((first[held] * (np.log(first[held]) - np.log(second[held]))).sum())
+
+
+def _pair(p: ArrayLike, q: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    first, second = np.asarray(p, dtype=np.float64), np.asarray(q, dtype=np.float64)
+    if first.shape != second.shape:
+        raise InputError(
+            f"The two distributions need the same shape, not {first.shape} and {second.shape}."
+        )
+    return first, second
