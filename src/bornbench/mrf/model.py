@@ -15,6 +15,10 @@ from bornbench.errors import InputError
 
 MAX_VARIABLES = 10_000_000
 MAX_TABLE_ENTRIES = 2**28
+ZERO_PARTITION = (
+    "The zeros in the factors and the evidence rule out every state, so Z = 0 and the model has "
+    "no distribution. Correct the factors or the evidence."
+)
 
 
 class Factor(NamedTuple):

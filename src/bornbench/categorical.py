@@ -1,0 +1,29 @@
+"""Independent draws from a vector of probabilities."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bornbench.errors import InputError
+from bornbench.kernels.categorical import accumulate, invert
+
+
+class Categorical:
+    """Set up once, then draw in constant time each. The probabilities need not sum to 1."""
+
+    def __init__(self, probabilities: ArrayLike) -> None:
+        weights = np.ascontiguousarray(probabilities, dtype=np.float64)
+        self._cumulative = np.empty(len(weights))
+        # A power of two, so that scaling a uniform to its cell is exact.
+        self._guide = np.empty(1 << max(10, len(weights).bit_length() - 3), dtype=np.int64)
+        if not 0 < accumulate(weights, self._cumulative, self._guide) < np.inf:
+            raise InputError("Probabilities must be finite, not negative, and not all zero.")
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        indices = np.empty(count, dtype=np.int64)
+        invert(self._cumulative, self._guide, rng.random(count), indices)
+        return indices
+
+
+def draw_indices(probabilities: ArrayLike, count: int, rng: np.random.Generator) -> np.ndarray:
+    """`count` indices, in the order drawn. One of probability zero never appears."""
+    return Categorical(probabilities).draw(count, rng)

@@ -1,0 +1,63 @@
+"""Every state of a small model. In a state's index, variable 0 varies fastest."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bornbench.errors import InputError
+from bornbench.kernels.tables import enumerate_log_weights
+from bornbench.mrf.model import MRF, ZERO_PARTITION
+
+MAX_STATES = 2**26
+
+
+def is_enumerable(model: MRF) -> bool:
+    return model.log2_states <= math.log2(MAX_STATES) + 1e-9
+
+
+def log_weights(model: MRF) -> np.ndarray:
+    """log P + ln Z of every state."""
+    return _log_weights_and_peak(model)[0]
+
+
+def probabilities(model: MRF) -> np.ndarray:
+    table, peak = _log_weights_and_peak(model)
+    table -= peak
+    np.exp(table, out=table)
+    table *= 1 / table.sum()
+    return table
+
+
+def state_indices(model: MRF, states: ArrayLike) -> np.ndarray:
+    """The index of each state; the last axis of `states` runs over the variables."""
+    return np.einsum("...i,i->...", np.asarray(states), _strides(model), dtype=np.int64)
+
+
+def states_at(model: MRF, indices: ArrayLike) -> np.ndarray:
+    """The state with each index, along a new last axis."""
+    column = np.ascontiguousarray(np.asarray(indices, dtype="<i8")[..., None])
+    if model.is_binary and model.n < 63:
+        return np.unpackbits(column.view(np.uint8), axis=-1, count=model.n, bitorder="little")
+    return (column // _strides(model) % model.cardinalities).astype(model.state_dtype)
+
+
+def _strides(model: MRF) -> np.ndarray:
+    if model.log2_states >= 63:
+        raise InputError(f"2^{model.log2_states:.4g} states are too many to number in 64 bits.")
+    return np.cumprod(model.cardinalities) // model.cardinalities
+
+
+def _log_weights_and_peak(model: MRF) -> tuple[np.ndarray, float]:
+    if not is_enumerable(model):
+        raise InputError(
+            f"The model has 2^{model.log2_states:.6g} states, and enumeration stops at "
+            f"2^{math.log2(MAX_STATES):.0f}. Use a smaller model, or a method that works from "
+            "the factors, such as sampler=junction_tree."
+        )
+    table = np.empty(model.cardinalities.prod())
+    terms = model.scope_offsets, model.scopes, model.table_offsets, model.log_tables
+    enumerate_log_weights(table, terms, model.cardinalities, True)
+    if (peak := table.max()) == -np.inf:
+        raise InputError(ZERO_PARTITION)
+    return table, peak

@@ -1,0 +1,26 @@
+"""Exact independent draws from the table of every state's probability."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from bornbench.categorical import Categorical
+from bornbench.mrf.enumeration import probabilities, states_at
+from bornbench.mrf.model import MRF
+from bornbench.samplers.base import Draw, Draws, Sampler
+
+
+@dataclass(frozen=True, kw_only=True)
+class InverseCdf(Sampler):
+    independent: ClassVar[bool] = True
+
+    def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
+        distribution = Categorical(probabilities(model))
+
+        def draw(rng: np.random.Generator) -> Draws:
+            indices = distribution.draw(self.chains * self.draws, rng)
+            states = states_at(model, indices.reshape(self.chains, self.draws))
+            return Draws(states, updates=states.size)
+
+        return draw
