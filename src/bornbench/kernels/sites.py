@@ -1,0 +1,90 @@
+"""Single-site Gibbs updates on any model.
+
+A chain keeps `entries`, the place in `log_tables` that its state selects in each factor. A
+conditional then costs one look-up per factor and state, whatever the factors' order.
+"""
+
+import math
+
+import numpy as np
+
+from bornbench.kernels.incidence import Incidence
+from bornbench.kernels.jit import kernel
+
+
+@kernel(_nrt=False)
+def locate(graph: Incidence, state: np.ndarray, entries: np.ndarray) -> None:
+    for factor in range(len(entries)):
+        entry = np.int64(graph.table_offsets[factor])
+        for place in range(graph.scope_offsets[factor], graph.scope_offsets[factor + 1]):
+            entry += state[graph.scopes[place]] * np.int64(graph.scope_strides[place])
+        entries[factor] = entry
+
+
+@kernel(_nrt=False, forceinline=True)
+def redraw(
+    graph: Incidence,
+    variable: int,
+    beta: float,
+    uniform: float,
+    state: np.ndarray,
+    entries: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    """Draw one variable from its conditional under P^beta. A zero is never chosen."""
+    tables, factors, strides = graph.log_tables, graph.link_factors, graph.link_strides
+    links = range(
+        np.uint64(graph.link_offsets[variable]), np.uint64(graph.link_offsets[variable + 1])
+    )
+    size, old = graph.cardinalities[variable], np.int64(state[variable])
+    if size == 2:
+        step, loss = 1 - 2 * old, 0.0
+        for link in links:
+            entry = entries[factors[link]]
+            loss += tables[entry] - tables[np.uint64(entry + step * strides[link])]
+        # An impossible flip makes the product inf or NaN, and either compares false.
+        new = old + step if uniform * (1.0 + math.exp(beta * loss)) < 1.0 else old
+    else:
+        peak, total, new = -np.inf, 0.0, 0
+        for value in range(size):
+            score = 0.0
+            for link in links:
+                score += tables[np.uint64(entries[factors[link]] + (value - old) * strides[link])]
+            weights[value] = score
+            peak = max(peak, score)
+        for value in range(size):
+            total += math.exp(beta * (weights[value] - peak))
+            weights[value] = total
+        for value in range(size - 1):
+            new += weights[value] <= uniform * total
+    if new != old:
+        state[variable] = new
+        for link in links:
+            entries[factors[link]] += (new - old) * strides[link]
+
+
+@kernel(_nrt=False)
+def run_sites(
+    graph: Incidence,
+    free: np.ndarray,
+    systematic: bool,
+    burn_in: int,
+    thin: int,
+    rng: np.random.Generator,
+    states: np.ndarray,
+    entries: np.ndarray,
+    weights: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """A step is a sweep over `free` if `systematic`, and otherwise one random member of it."""
+    per_step = len(free) if systematic else min(1, len(free))
+    for chain in range(len(states)):
+        state = states[chain]
+        locate(graph, state, entries)
+        for draw in range(out.shape[1]):
+            for _ in range(thin if draw else burn_in + thin):
+                for turn in range(per_step):
+                    variable = free[turn if systematic else int(rng.random() * len(free))]
+                    redraw(graph, variable, 1.0, rng.random(), state, entries, weights)
+            for column in range(len(state)):
+                out[chain, draw, column] = state[column]

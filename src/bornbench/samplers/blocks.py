@@ -1,0 +1,47 @@
+"""The scans that the Gibbs samplers share: over single variables, and over blocks of them."""
+
+import numpy as np
+
+from bornbench.kernels.sites import run_sites
+from bornbench.mrf.model import MRF
+from bornbench.samplers.base import Draw, Draws, MarkovChain
+from bornbench.samplers.incidence import incidence_of
+from bornbench.samplers.starts import scattered_starts
+
+
+def systematic_scan(sampler: MarkovChain, model: MRF) -> Draw:
+    """A step redraws every free variable, in order."""
+    return _site_scan(sampler, model, systematic=True)
+
+
+def random_scan(sampler: MarkovChain, model: MRF) -> Draw:
+    """A step redraws one free variable, chosen uniformly."""
+    return _site_scan(sampler, model, systematic=False)
+
+
+def _site_scan(sampler: MarkovChain, model: MRF, systematic: bool) -> Draw:
+    graph = incidence_of(model)
+    free = model.free_variables.astype(np.uint32)
+    steps = sampler.chains * (sampler.burn_in + sampler.draws * sampler.thin)
+    updates = steps * (len(free) if systematic else min(1, len(free)))
+
+    def draw(rng: np.random.Generator) -> Draws:
+        states = scattered_starts(model, sampler.chains, rng)
+        out = np.empty((sampler.chains, sampler.draws, model.n), model.state_dtype)
+        entries = np.empty(model.n_factors, np.uint32)
+        weights = np.empty(model.cardinalities.max())
+        run_sites(
+            graph,
+            free,
+            systematic,
+            sampler.burn_in,
+            sampler.thin,
+            rng,
+            states,
+            entries,
+            weights,
+            out,
+        )
+        return Draws(out, updates)
+
+    return draw
