@@ -1,0 +1,2 @@
+# Qiskit Aer's statevector simulator.
+_target_: bornbench.backends.aer.Aer

@@ -1,0 +1,2 @@
+# Our own statevector simulator.
+_target_: bornbench.backends.native.Native

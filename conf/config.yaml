@@ -1,0 +1,17 @@
+# A part takes the top-level keys and groups that its constructor names, and a run logs only those.
+defaults:
+  - experiment: ess
+  - graph: erdos_renyi
+  - sampler: gibbs
+  - backend: native
+  - _self_
+  - sweeps: null
+
+n: 10 # variables in a generated graph
+seed: 0 # fixes the instance, and every random stream
+
+# How a sweep is run. None of these is part of a run's identity.
+force: false # run again what has already finished
+workers: null # processes; by default, cores / threads
+threads: 1 # per process; more can change the last digits of a result
+tables: [] # printed after the summary

@@ -1,0 +1,61 @@
+"""The command line."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from bornbench.errors import InputError
+from bornbench.harness.usage import usage
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        "bornbench", "bornbench {run,ui} ... (see --help)", add_help=False
+    )
+    parser.add_argument("command", nargs="?", choices=["run", "ui"])
+    parser.add_argument("overrides", nargs="*")
+    parser.add_argument("-h", "--help", action="store_true")
+    parser.add_argument("-m", "--multirun", action="store_true")
+    parser.add_argument("-cd", "--config-dir", action="append", type=Path, default=[])
+    parser.add_argument("-c", "--cfg", nargs="?", const="job", choices=["job"])
+    parser.add_argument("-p", "--port", type=int, default=5000)
+    options = parser.parse_intermixed_args(arguments)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if options.help or not options.command:
+            print(usage(options.config_dir))
+            return 0
+        if options.command == "ui":
+            from bornbench.harness.ui import open_ui
+
+            open_ui(options.port)
+        return _run(options)
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Stopped. Finished runs are kept; the same command resumes.", file=sys.stderr)
+        return 130
+
+
+def _run(options: argparse.Namespace) -> int:
+    from bornbench.harness.composer import Grid
+    from bornbench.harness.plan import make_plan
+    from bornbench.harness.sweep import run_sweep
+
+    folders = [folder.resolve() for folder in options.config_dir]
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError(f"--config-dir {folder} is not a folder.")
+    sys.path.extend(str(folder) for folder in folders)
+    grid = Grid(options.overrides, folders)
+    if not (options.multirun or grid.name):
+        for key in (key for key, values in grid.axes.items() if len(values) > 1):
+            raise InputError(f"{key} has several values. Add -m to sweep over them.")
+    plan = make_plan(grid)
+    if options.cfg:
+        print("---\n".join(f"# {job.name}\n{job.config_yaml()}" for job in plan.jobs), end="")
+        return 0
+    return run_sweep(plan)

@@ -1,0 +1,176 @@
+"""From a command line to one config for each cell of the sweep, through Hydra."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, RangeSweep
+from hydra.errors import HydraException, OverrideParseException
+from hydra.types import RunMode
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from bornbench.errors import InputError
+from bornbench.harness.catalogue import SHIPPED, SWEEPS, catalogue, unknown
+
+MAX_CELLS = 1_000_000
+
+Config = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One point of the grid: the choice in each group, and the config with overrides applied."""
+
+    choices: Mapping[str, str]
+    config: Config
+
+
+class Grid:
+    """The product of a command's axes and those of its named sweep.
+
+    Composing takes Hydra tens of milliseconds, so it is done once for each mix of group choices,
+    and plain values are then laid over the result.
+    """
+
+    def __init__(self, overrides: Sequence[str], config_dirs: Sequence[Path] = ()) -> None:
+        self._groups = catalogue(config_dirs)
+        search_path = create_config_search_path(str(SHIPPED / "conf"))
+        for folder in SHIPPED, *config_dirs:
+            search_path.prepend("bornbench", f"file://{folder}", SearchPathQuery("schema"))
+        self._loader = ConfigLoaderImpl(search_path)
+        self._parser = OverridesParser.create(config_loader=self._loader)
+        self._composed: dict[tuple[str, ...], tuple[Cell, list[str]]] = {}
+        self._added: set[str] = set()
+
+        typed = self._parse(overrides)
+        names = typed.pop(SWEEPS, [])
+        if len(names) > 1:
+            raise InputError("Name one sweep at a time.")
+        self.name: str | None = names[0] if names else None
+        self._named = (f"{SWEEPS}={self.name}",) if self.name else ()
+        preset = self._parse(self._compose(self._named)[1]) if self.name else {}
+        self.axes: dict[str, list[Any]] = preset | typed
+        self.typed_keys = list(typed)
+        _require_few_enough(math.prod(map(len, self.axes.values())))
+
+    def __iter__(self) -> Iterator[Cell]:
+        for values in itertools.product(*self.axes.values()):
+            point = dict(zip(self.axes, values, strict=True))
+            picks = [f"{group}={point.pop(group)}" for group in self._groups if group in point]
+            base, _ = self._compose((*self._named, *picks))
+            config = base.config
+            for key, value in point.items():
+                top = key.partition(".")[0]
+                if top not in config and key not in self._added:
+                    raise unknown("key", top, [*config, SWEEPS])
+                config = _with_value(config, key, value)
+            yield Cell(base.choices, _interpolated(config))
+
+    def _parse(self, overrides: Sequence[str]) -> dict[str, list[Any]]:
+        axes = {}
+        for text in overrides:
+            override = self._parse_one(text)
+            key = override.key_or_group
+            if override.is_hydra_override() or override.is_delete() or override.package:
+                raise InputError(
+                    f"'{text}' is not supported. Write key=value or key=a,b; --help lists the keys."
+                )
+            if override.is_add() or override.is_force_add():
+                self._added.add(key)
+            if key in axes:
+                raise InputError(f"{key} is given twice. Give it once; sweep it as {key}=a,b.")
+            axes[key] = _values(override)
+            for value in axes[key] if key in self._groups else ():
+                if str(value) not in self._groups[key]:
+                    raise unknown(key.removesuffix("s"), str(value), self._groups[key])
+        return axes
+
+    def _parse_one(self, text: str) -> Override:
+        try:
+            return self._parser.parse_overrides([text])[0]
+        except OverrideParseException as error:
+            key, _, value = text.partition("=")
+            # Hydra's grammar has no room for the brackets and accents of ordinary file names.
+            if key.endswith(("path", "evidence")) and Path(value).exists():
+                override = self._parse_one(f"{key}=placeholder")
+                override._value = value
+                return override
+            raise InputError(
+                f"Cannot read '{text}'. Write key=value or key=a,b, and quote a value that has "
+                f"brackets or accents: \"{key}='...'\"."
+            ) from error
+
+    def _compose(self, picks: tuple[str, ...]) -> tuple[Cell, list[str]]:
+        """The config for these group choices, and the axes that it declares."""
+        if picks not in self._composed:
+            try:
+                config = self._loader.load_configuration("config", list(picks), RunMode.RUN)
+            except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+                cause = error.__cause__ or error.__context__ or error
+                raise InputError(f"Cannot compose {' '.join(picks)}: {cause}") from error
+            plain: Any = OmegaConf.to_container(config)
+            hydra = plain.pop("hydra")
+            axes = [
+                f"{key}={','.join(map(str, value)) if isinstance(value, list) else value}"
+                for key, value in (hydra["sweeper"]["params"] or {}).items()
+            ]
+            if SWEEPS in plain:
+                raise InputError(
+                    f"Start the sweep {self.name} with the line '# @package _global_'."
+                )
+            self._composed[picks] = Cell(hydra["runtime"]["choices"], plain), axes
+        return self._composed[picks]
+
+
+def _values(override: Override) -> list[Any]:
+    if not override.is_sweep_override():
+        return [override.value()]
+    if not override.is_discrete_sweep():
+        raise InputError(f"'{override.input_line}' has no end. List the values, or use range().")
+    if isinstance(sweep := override.value(), RangeSweep) and sweep.step:
+        _require_few_enough((sweep.stop - sweep.start) / sweep.step)
+    values = [Override._convert_value(value) for value in override.sweep_iterator()]
+    if not values:
+        raise InputError(f"'{override.input_line}' has no values. Give it at least one.")
+    return values
+
+
+def _require_few_enough(cells: float) -> None:
+    if cells > MAX_CELLS:
+        raise InputError(f"A sweep may have {MAX_CELLS:,} runs, not {cells:,.0f}. Split it up.")
+
+
+def _with_value(config: Config, key: str, value: Any) -> Config:
+    """A copy of the config with one dotted key set; untouched branches are shared."""
+    head, _, rest = key.partition(".")
+    node = config.get(head)
+    if rest:
+        if not isinstance(node, dict | None):
+            raise InputError(f"{head} is a plain value and has no key '{rest}'. Write {head}=...")
+        value = _with_value(node or {}, rest, value)
+    elif isinstance(node, dict):
+        if not isinstance(value, dict):
+            raise InputError(f"{head} holds several keys. Set one, as in {head}.<key>={value}.")
+        value = node | value
+    return config | {head: value}
+
+
+def _interpolated(config: Config) -> Config:
+    if "${" not in repr(config):
+        return config
+    try:
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(config), resolve=True)
+    except OmegaConfBaseException as error:
+        raise InputError(
+            f"Cannot resolve {error.full_key}: {str(error).splitlines()[0]}"
+        ) from error
+    return resolved

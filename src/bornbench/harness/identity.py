@@ -1,0 +1,106 @@
+"""A run's identity: a hash of the config it uses, its input files and the code."""
+
+import ast
+import hashlib
+import json
+import platform
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from bornbench.errors import InputError
+from bornbench.harness.catalogue import PACKAGE
+
+# The libraries whose version can change a number.
+_NUMERICAL = "numpy scipy numba networkx torch qiskit qiskit-aer quimb bluequbit".split()  # noqa: SIM905
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def run_identity(used: Mapping[str, Any], inputs: Mapping[str, str], targets: Iterable[str]) -> str:
+    own_code = [_user_code_digest(target) for target in sorted(targets)]
+    return digest([used, list(inputs.values()), code_digest(), own_code, versions(*_NUMERICAL)])
+
+
+def input_digests(parts: Iterable[Any]) -> dict[str, str]:
+    """The content hash of each file that these parts read."""
+    files = [file for part in parts for file in getattr(part, "input_files", list)()]
+    return {str(file): file_digest(Path(file)) for file in files}
+
+
+def file_digest(file: Path) -> str:
+    try:
+        status = file.stat()
+        return _content_digest(file, status.st_mtime_ns, status.st_size)
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
+
+
+@cache
+def _content_digest(file: Path, *_changes_with_the_content: int) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+@cache
+def code_digest() -> str:
+    """Of all of bornbench but its reports, which only read results."""
+    files = sorted(file for file in PACKAGE.rglob("*.py") if file.parent != PACKAGE / "reports")
+    return digest([(file.relative_to(PACKAGE).as_posix(), file_digest(file)) for file in files])
+
+
+@cache
+def versions(*packages: str) -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for package in packages:
+        for distribution in metadata.distributions(name=package):
+            found.setdefault(package, distribution.version)
+    return found
+
+
+def logged_versions() -> dict[str, str]:
+    return versions(*_NUMERICAL) | versions("bornbench", "hydra-core", "mlflow")
+
+
+@cache
+def _user_code_digest(target: str) -> str:
+    """Of a user's module, and all that it imports from folders that are not installed packages."""
+    if target.startswith("bornbench."):
+        return ""
+    everywhere = [Path(entry) for entry in sys.path]
+    own = [
+        folder
+        for folder in everywhere
+        if not any(map(folder.is_relative_to, map(Path, (sys.prefix, sys.base_prefix))))
+    ]
+    pending = list(_source_files(target, everywhere))
+    seen: set[Path] = set()
+    while pending:
+        if (file := pending.pop().resolve()) not in seen and not file.is_relative_to(PACKAGE):
+            seen.add(file)
+            pending.extend(_imported_files(file, own))
+    return digest(sorted(map(file_digest, seen)))
+
+
+def _imported_files(file: Path, folders: list[Path]) -> Iterator[Path]:
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                yield from _source_files(alias.name, folders)
+        elif isinstance(node, ast.ImportFrom):
+            roots = [file.parents[node.level - 1]] if node.level else folders
+            for alias in node.names:
+                yield from _source_files(f"{node.module or ''}.{alias.name}".strip("."), roots)
+
+
+def _source_files(dotted: str, folders: list[Path]) -> Iterator[Path]:
+    """The files that importing this name could run."""
+    for folder in folders:
+        for name in dotted.split("."):
+            folder = folder / name
+            yield from filter(Path.is_file, [folder.with_suffix(".py"), folder / "__init__.py"])

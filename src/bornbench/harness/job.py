@@ -1,0 +1,82 @@
+"""One run: what it is, and doing it."""
+
+import math
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from bornbench.errors import InputError
+from bornbench.harness.identity import file_digest
+from bornbench.harness.parts import Part
+
+
+@dataclass(frozen=True)
+class Job:
+    identity: str
+    name: str
+    experiment: Part
+    used: Mapping[str, Any]  # the config it uses, by dotted key
+    params: Mapping[str, str]  # the same as it is logged, with the group choices
+    inputs: Mapping[str, str]  # content hash by file
+
+    def config_yaml(self) -> str:
+        tree: dict[str, Any] = {}
+        for key, value in self.used.items():
+            *branches, leaf = key.split(".")
+            node = tree
+            for branch in branches:
+                node = node.setdefault(branch, {})
+            node[leaf] = value
+        dumper = yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper
+        return yaml.dump(tree, Dumper=dumper, sort_keys=False, allow_unicode=True)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a job came to. Its artifacts are files in the folder that it was given."""
+
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    curves: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    error: str | None = None
+
+
+def execute(job: Job, folder: Path) -> Outcome:
+    folder.mkdir()
+    (folder / "config.yaml").write_text(job.config_yaml(), encoding="utf-8")
+    try:
+        result = job.experiment.build().run()
+        for file, expected in job.inputs.items():
+            if file_digest(Path(file)) != expected:
+                raise InputError(f"{file} changed during the sweep. Run the command again.")
+        for name, artifact in result.artifacts.items():
+            _save(artifact, folder / name)
+        metrics = {name: float(value) for name, value in result.metrics.items()}
+        # MLflow would store these as 0 or 1.8e308, which pass for measurements.
+        unfit = {name: value for name, value in metrics.items() if not math.isfinite(value)}
+        return Outcome(
+            {name: value for name, value in metrics.items() if name not in unfit},
+            {name: list(map(float, curve)) for name, curve in result.curves.items()},
+            [*result.notes, *(f"{name} is {value}." for name, value in unfit.items())],
+        )
+    except Exception as error:
+        (folder / "traceback.txt").write_text(traceback.format_exc(), encoding="utf-8")
+        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+        return Outcome(error=f"{kind}{error}")
+
+
+def _save(artifact: Any, file: Path) -> None:
+    if isinstance(artifact, str):
+        file.write_text(artifact, encoding="utf-8")
+    elif isinstance(artifact, bytes):
+        file.write_bytes(artifact)
+    elif isinstance(artifact, Mapping):
+        import numpy as np
+
+        np.savez_compressed(file, allow_pickle=False, **artifact)
+    else:
+        artifact.savefig(file)

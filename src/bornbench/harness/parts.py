@@ -1,0 +1,140 @@
+"""Typed configs. A part's constructor is its schema: it names the keys, types and defaults."""
+
+import dataclasses
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pkgutil import resolve_name
+from typing import Any, get_type_hints
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from bornbench.errors import InputError
+
+TARGET = "_target_"
+_REQUIRED = inspect.Parameter.empty
+
+
+@dataclass(frozen=True)
+class Part:
+    """A constructor and its checked arguments, some of which are parts themselves."""
+
+    key: str
+    target: str
+    arguments: Mapping[str, Any]
+
+    def build(self, built: list[Any] | None = None) -> Any:
+        """Make the object. `built` collects it, and every part inside it."""
+        arguments = {
+            name: value.build(built) if isinstance(value, Part) else value
+            for name, value in self.arguments.items()
+        }
+        try:
+            made = load(self.target)(**arguments)
+        except ValueError as error:
+            raise InputError(f"{self.key}: {error}") from error
+        if built is not None:
+            built.append(made)
+        return made
+
+
+@dataclass
+class Resolver:
+    """Follows a part through one config, noting what it uses and what it has no use for."""
+
+    config: Mapping[str, Any]
+    used: dict[str, Any] = field(default_factory=dict)  # by dotted key, as plain values
+    strays: dict[str, list[str]] = field(default_factory=dict)  # unknown key -> the valid ones
+
+    def part(self, key: str, node: Mapping[str, Any], target: str | None = None) -> Part:
+        if TARGET in node:
+            target = self.used[f"{key}.{TARGET}"] = node[TARGET]
+        if target is None:
+            raise InputError(f"The config of {key} needs a line '{TARGET}: module.Class'.")
+        schema = _schema(target)
+        own = [name for name in schema if name in node or name not in self.config]
+        for name in node.keys() - schema.keys() - {TARGET}:
+            self.strays[f"{key}.{name}"] = [f"{key}.{valid}" for valid in own]
+        arguments = {}
+        for name, (annotation, default) in schema.items():
+            if name in own:
+                arguments[name] = self._argument(
+                    f"{key}.{name}", node.get(name, default), annotation
+                )
+            else:
+                arguments[name] = self._argument(name, self.config[name], annotation)
+        return Part(key, target, arguments)
+
+    def _argument(self, key: str, value: Any, annotation: Any) -> Any:
+        if isinstance(value, dict) and TARGET in value:
+            return self.part(key, value)
+        if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
+            target = f"{annotation.__module__}.{annotation.__qualname__}"
+            if isinstance(value, dict):
+                return self.part(key, value, target)
+        if value is _REQUIRED or (isinstance(value, str) and value == "???"):
+            raise InputError(f"{key} is required. Add {key}=... to the command.")
+        checked, self.used[key] = _checked(key, json.dumps(value, default=str), annotation)
+        return checked
+
+
+@cache
+def load(target: str) -> Callable[..., Any]:
+    try:
+        return resolve_name(target)
+    except Exception as error:  # importing a user's file can raise anything
+        raise InputError(
+            f"Cannot load {target} ({type(error).__name__}: {error}). Correct the {TARGET} or the "
+            "file, and name the file's folder with --config-dir."
+        ) from error
+
+
+@cache
+def _schema(target: str) -> dict[str, tuple[Any, Any]]:
+    """The (annotation, default) of each keyword that a constructor takes."""
+    constructor = load(target)
+    factories = {}
+    if dataclasses.is_dataclass(constructor):
+        hints = get_type_hints(constructor)
+        factories = {
+            each.name: each.default_factory()
+            for each in dataclasses.fields(constructor)
+            if each.default_factory is not dataclasses.MISSING
+        }
+    else:
+        hints = get_type_hints(
+            constructor.__init__ if inspect.isclass(constructor) else constructor
+        )
+    schema = {}
+    for name, parameter in inspect.signature(constructor).parameters.items():
+        if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+            default = factories.get(name, parameter.default)
+            if dataclasses.is_dataclass(default) and not isinstance(default, type):
+                default = dataclasses.asdict(default)
+            schema[name] = hints.get(name, Any), default
+    return schema
+
+
+@cache
+def _checked(key: str, encoded: str, annotation: Any) -> tuple[Any, Any]:
+    """The value as its annotation wants it, and in the one plain form that is logged and hashed."""
+    value = json.loads(encoded)
+    adapter = _adapter(annotation)
+    try:
+        checked = adapter.validate_python(value)
+    except ValidationError as error:
+        reasons = "; or ".join(each["msg"].removeprefix("Input ") for each in error.errors())
+        raise InputError(f"{key}={value} is not valid: it {reasons}.") from error
+    if isinstance(value, bool) and not isinstance(checked, bool):
+        raise InputError(f"{key}={encoded} is not valid: it should be a number.")
+    return checked, adapter.dump_python(checked, mode="json")
+
+
+@cache
+def _adapter(annotation: Any) -> TypeAdapter[Any]:
+    settings = ConfigDict(
+        allow_inf_nan=False, arbitrary_types_allowed=True, coerce_numbers_to_str=True
+    )
+    return TypeAdapter(annotation, config=settings)

@@ -1,0 +1,137 @@
+"""From a grid of configs to checked, distinct jobs. Whatever is wrong stops the sweep here."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from bornbench.errors import InputError, require_at_least
+from bornbench.harness.catalogue import unknown
+from bornbench.harness.composer import Cell, Grid
+from bornbench.harness.identity import input_digests, run_identity
+from bornbench.harness.job import Job
+from bornbench.harness.parts import TARGET, Resolver
+from bornbench.reports import TABLES
+
+# Independent samplers have no use for these, but one command should suit every sampler.
+_OPTIONAL_KEYS = {"sampler.burn_in", "sampler.thin"}
+_THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")
+
+
+@dataclass(frozen=True)
+class Options:
+    """The top-level keys that say how a sweep is run."""
+
+    force: bool
+    workers: int | None
+    threads: int
+    tables: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        require_at_least(1, threads=self.threads)
+        if self.workers is not None:
+            require_at_least(1, workers=self.workers)
+        for table in set(self.tables) - TABLES.keys():
+            raise unknown("table", table, TABLES)
+
+
+_OPTION_KEYS = [option.name for option in fields(Options)]
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    jobs: Sequence[Job]
+    options: Options
+    axes: Sequence[str]  # the keys that are swept
+    headline: Sequence[str]  # the metrics to summarise
+    idle_keys: Sequence[str]  # typed by the user, valid, and used by no job
+
+
+def make_plan(grid: Grid) -> Plan:
+    axes = [key for key, values in grid.axes.items() if len(values) > 1]
+    for key in set(axes) & set(_OPTION_KEYS):
+        raise InputError(f"{key} applies to the whole sweep. Give it one value.")
+    first = next(iter(grid))
+    options = Resolver(first.config).part("options", {}, f"{__name__}.Options").build()
+    # Numerical libraries read these once, and the parts below are about to import them.
+    os.environ.update({f"{name}_NUM_THREADS": str(options.threads) for name in _THREAD_VARIABLES})
+
+    jobs: dict[str, Job] = {}
+    headline: dict[str, None] = {}
+    strays: dict[str, list[str]] = {}
+    taken: set[str] = set()
+    for cell in grid:
+        resolver = Resolver(cell.config)
+        try:
+            job, experiment = _job(cell, resolver, axes)
+        except InputError:
+            # A misspelt key is often why a required one is missing, so name it first.
+            _refuse_strays(resolver.strays, tolerated=_OPTIONAL_KEYS | taken)
+            raise
+        _refuse_strays(resolver.strays, tolerated=_OPTIONAL_KEYS | grid.axes.keys())
+        jobs.setdefault(job.identity, job)
+        headline.update(dict.fromkeys(getattr(experiment, "headline", ())))
+        strays.update(resolver.strays)
+        taken.update(job.params)
+    _refuse_strays(strays, tolerated=_OPTIONAL_KEYS | taken)
+
+    idle = [key for key in grid.axes if not _is_among(key, taken) and key not in _OPTION_KEYS]
+    for key in idle:
+        _check_idle_key(key, first)
+    experiments = dict.fromkeys(job.params["experiment"] for job in jobs.values())
+    return Plan(
+        name=grid.name or "+".join(experiments),
+        jobs=list(jobs.values()),
+        options=options,
+        axes=[key for key in axes if key in taken],
+        headline=list(headline),
+        idle_keys=[key for key in idle if key in grid.typed_keys],
+    )
+
+
+def _job(cell: Cell, resolver: Resolver, axes: Sequence[str]) -> tuple[Job, Any]:
+    part = resolver.part("experiment", cell.config["experiment"])
+    built: list[Any] = []
+    experiment = part.build(built)
+    used = resolver.used
+    targets = {key: value for key, value in used.items() if key.endswith(TARGET)}
+    groups = [key.removesuffix(f".{TARGET}") for key in targets]
+    choices = {group: cell.choices[group] for group in groups if group in cell.choices}
+    params = choices | {key: _as_param(value) for key, value in used.items() if key not in targets}
+    inputs = input_digests(built)
+    identity = run_identity(params | targets, inputs, targets.values())
+    return Job(identity, _name(choices, params, axes), part, used, params, inputs), experiment
+
+
+def _as_param(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _name(choices: Mapping[str, str], params: Mapping[str, str], axes: Sequence[str]) -> str:
+    """Such as 'ess barbell gibbs n=10 seed=0'."""
+    paths = {group: f"{group}.path" for group in choices}
+    words = [Path(params.get(paths[group], choice)).name for group, choice in choices.items()]
+    shown = [key for key in params if "." not in key or key in axes]
+    settings = [key for key in shown if key not in choices and key not in paths.values()]
+    return " ".join(words + [f"{key}={params[key]}" for key in settings])
+
+
+def _is_among(key: str, keys: set[str]) -> bool:
+    return key in keys or any(other.startswith(f"{key}.") for other in keys)
+
+
+def _refuse_strays(strays: Mapping[str, list[str]], tolerated: set[str]) -> None:
+    for key in sorted(strays.keys() - tolerated):
+        raise unknown("key", key, strays[key])
+
+
+def _check_idle_key(key: str, cell: Cell) -> None:
+    """A misspelling is an error even in a group that no job uses."""
+    group = key.partition(".")[0]
+    if isinstance(node := cell.config.get(group), dict) and TARGET in node and key != group:
+        resolver = Resolver(cell.config)
+        resolver.part(group, node)
+        _refuse_strays(resolver.strays, tolerated=_OPTIONAL_KEYS)

@@ -1,0 +1,103 @@
+"""Worker processes that outlive a failed job, and are replaced when one kills them."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import Any, Self
+
+from bornbench.harness.job import Job, Outcome, execute
+
+# A fork starts with the driver's imports already done, but is safe only on Linux.
+_PROCESSES: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+_SECONDS_TO_CLEAN_UP = 3.0
+
+
+class Pool:
+    """Runs each job in a folder of `staging` named by its identity."""
+
+    def __init__(self, jobs: Iterable[Job], workers: int, staging: Path) -> None:
+        self._waiting = deque(jobs)
+        self._workers = workers
+        self._staging = staging
+        self._processes: dict[Connection, Any] = {}
+        self._running: dict[Connection, Job] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for connection, process in self._processes.items():
+            if connection in self._running:
+                process.terminate()
+            else:
+                process.kill()
+        deadline = time.monotonic() + _SECONDS_TO_CLEAN_UP
+        for process in self._processes.values():
+            process.join(max(0.0, deadline - time.monotonic()))
+            process.kill()
+            process.join()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._running)
+
+    def start_jobs(self) -> list[Job]:
+        """Give every free worker a job."""
+        started = []
+        while self._waiting and len(self._running) < self._workers:
+            idle = self._processes.keys() - self._running.keys()
+            connection = idle.pop() if idle else self._start_worker()
+            job = self._running[connection] = self._waiting.popleft()
+            with contextlib.suppress(ConnectionError):  # a dead worker is reported by `collect`
+                connection.send((job, self._staging / job.identity))
+            started.append(job)
+        return started
+
+    def collect(self) -> list[tuple[Job, Outcome]]:
+        """Wait until at least one job has ended."""
+        ready: Any = wait(list(self._running))
+        return [(self._running.pop(connection), self._outcome(connection)) for connection in ready]
+
+    def _outcome(self, connection: Connection) -> Outcome:
+        try:
+            return connection.recv()
+        except (EOFError, ConnectionError):
+            process = self._processes.pop(connection)
+            process.join()
+            hint = " It may have run out of memory: try fewer workers or a smaller job."
+            killed = process.exitcode == -signal.SIGKILL
+            return Outcome(error=f"The worker died with status {process.exitcode}.{hint * killed}")
+
+    def _start_worker(self) -> Connection:
+        ours, theirs = _PROCESSES.Pipe()
+        process = _PROCESSES.Process(target=_serve, args=(theirs,))
+        process.start()
+        theirs.close()
+        self._processes[ours] = process
+        return ours
+
+
+def _serve(connection: Connection) -> None:
+    # Ctrl-C is the driver's to handle. Its SIGTERM then lets a job undo what it has started.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    threading.Thread(target=_die_with_driver, daemon=True).start()
+    with contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError):
+        while True:
+            connection.send(execute(*connection.recv()))
+
+
+def _die_with_driver() -> None:
+    driver: Any = multiprocessing.parent_process()
+    driver.join()
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(_SECONDS_TO_CLEAN_UP)
+    os._exit(1)

@@ -1,0 +1,164 @@
+"""Writes a sweep's runs to MLflow. The driver is the only writer."""
+
+from __future__ import annotations
+
+import getpass
+import itertools
+import json
+import subprocess
+import time
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from bornbench.harness.catalogue import SHIPPED
+from bornbench.harness.identity import code_digest, digest, logged_versions
+from bornbench.harness.job import Job, Outcome
+from bornbench.harness.plan import Plan
+from bornbench.harness.store import CODE_TAG, IDENTITY_TAG, NOTES_TAG, Store
+
+ERROR_TAG = "bornbench.error"
+OWNER_TAG = "bornbench.owner"
+SWEEP_TAG = "bornbench.sweep"
+_SWEEP_IDENTITY_TAG = "bornbench.sweep_identity"
+_MAX_CURVE_POINTS = 1000
+
+
+class Recorder:
+    """One MLflow experiment for each sweep name, and in it one parent run for each set of jobs."""
+
+    def __init__(self, store: Store, plan: Plan) -> None:
+        self._store = store
+        self._client = store.client
+        self._open: dict[str, Any] = {}  # MLflow's RunInfo by job identity
+        self._tags = {"mlflow.user": getpass.getuser(), SWEEP_TAG: plan.name, **_provenance()}
+        self._lease: Any = None
+        if store.embedded:
+            self._claim(store.embedded.folder / "owners")
+        self._experiment = self._experiment_id(plan.name)
+        self._parent = self._parent_run(plan) if len(plan.jobs) > 1 else None
+        if self._parent:
+            self._tags["mlflow.parentRunId"] = self._parent
+
+    def start(self, job: Job, started: float) -> None:
+        from mlflow.entities import Param
+
+        tags = self._tags | {IDENTITY_TAG: job.identity}
+        if job.inputs:
+            tags["bornbench.inputs"] = json.dumps(job.inputs)
+        run = self._client.create_run(self._experiment, int(started * 1000), tags, job.name)
+        self._open[job.identity] = run.info
+        params = list(itertools.starmap(Param, job.params.items()))
+        self._client.log_batch(run.info.run_id, params=params)
+
+    def finish(self, job: Job, outcome: Outcome, artifacts: Path) -> Outcome:
+        """The status comes last, so that a finished run is whole. Returns what was recorded."""
+        from mlflow.entities import RunTag
+        from mlflow.exceptions import MlflowException
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        run = self._open[job.identity]
+        texts = {NOTES_TAG: "\n".join(outcome.notes), ERROR_TAG: outcome.error}
+        tags = [RunTag(key, text[:5000]) for key, text in texts.items() if text]
+        try:
+            self._client.log_batch(run.run_id, _metrics(outcome), tags=tags)
+        except MlflowException as error:
+            if error.error_code != "INVALID_PARAMETER_VALUE" or outcome.error:
+                raise
+            return self.finish(job, Outcome(error=error.message), artifacts)
+        if artifacts.is_dir():
+            get_artifact_repository(run.artifact_uri, self._store.uri).log_artifacts(str(artifacts))
+        self._client.set_terminated(run.run_id, "FAILED" if outcome.error else "FINISHED")
+        del self._open[job.identity]
+        return outcome
+
+    def close(self, status: str, texts: Mapping[str, str]) -> None:
+        """Mark unfinished runs as killed, and give the parent its status and these files."""
+        for run in self._open.values():
+            self._client.set_terminated(run.run_id, "KILLED")
+        if self._parent:
+            for name, text in texts.items():
+                self._client.log_text(self._parent, text, name)
+            self._client.set_terminated(self._parent, status)
+        if self._lease:
+            self._lease.release()
+            Path(self._lease.lock_file).unlink(missing_ok=True)
+
+    def _claim(self, owners: Path) -> None:
+        """Hold a lock for as long as this process lives, and end the runs of any that did not."""
+        owner = self._tags[OWNER_TAG] = uuid.uuid4().hex
+        self._lease = FileLock(owners / owner)
+        self._lease.acquire()
+        running = "SELECT run_uuid, value FROM runs JOIN tags USING (run_uuid) WHERE key = ? "
+        assert self._store.embedded
+        for run, other in self._store.embedded.query(f"{running}AND status = 'RUNNING'", OWNER_TAG):
+            lock = owners / Path(other).name
+            with suppress(Timeout), FileLock(lock, blocking=False):
+                if self._client.get_run(run).info.status == "RUNNING":
+                    self._client.set_terminated(run, "KILLED")
+                lock.unlink(missing_ok=True)
+
+    def _experiment_id(self, name: str) -> str:
+        from mlflow.exceptions import MlflowException
+
+        # A deleted experiment keeps its name.
+        for attempt in itertools.count(1):
+            candidate = name if attempt == 1 else f"{name}-{attempt}"
+            if not (experiment := self._client.get_experiment_by_name(candidate)):
+                root = (Path.cwd() / "mlruns" / "artifacts" / candidate).as_uri()
+                try:
+                    return self._client.create_experiment(
+                        candidate, None if self._store.is_server else root, _EXPERIMENT_TAGS
+                    )
+                except MlflowException:  # another command may just have made it
+                    if not (experiment := self._client.get_experiment_by_name(candidate)):
+                        raise
+            if experiment.lifecycle_stage == "active":
+                break
+        assert experiment
+        return experiment.experiment_id
+
+    def _parent_run(self, plan: Plan) -> str:
+        """A sweep that resumes goes on under the parent that it had."""
+        identity = digest(sorted(job.identity for job in plan.jobs))
+        condition = f"tags.`{_SWEEP_IDENTITY_TAG}` = '{identity}'"
+        earlier = self._client.search_runs([self._experiment], condition, max_results=1)
+        if earlier and not plan.options.force:
+            parent = earlier[0].info.run_id
+            if owner := self._tags.get(OWNER_TAG):
+                self._client.set_tag(parent, OWNER_TAG, owner)
+            self._client.update_run(parent, "RUNNING")
+            return parent
+        name = f"{plan.name}: {len(plan.jobs)} runs over {', '.join(plan.axes)}"
+        tags = self._tags | {_SWEEP_IDENTITY_TAG: identity}
+        return self._client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
+
+
+# Without this the UI opens an experiment on its view for language-model traces.
+_EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
+
+
+def _provenance() -> dict[str, str]:
+    tags = {CODE_TAG: code_digest(), "bornbench.versions": json.dumps(logged_versions())}
+    if (SHIPPED / ".git").exists():
+        with suppress(OSError, subprocess.CalledProcessError):
+            command = ["git", "-C", str(SHIPPED), "rev-parse", "HEAD"]
+            commit = subprocess.run(command, capture_output=True, check=True, text=True).stdout
+            tags["mlflow.source.git.commit"] = commit.strip()
+    return tags
+
+
+def _metrics(outcome: Outcome) -> list[Any]:
+    from mlflow.entities import Metric
+
+    now = int(time.time() * 1000)
+    logged = [Metric(name, value, now, 0) for name, value in outcome.metrics.items()]
+    for name, curve in outcome.curves.items():
+        stride = max(1, -(-len(curve) // _MAX_CURVE_POINTS))
+        steps = sorted({*range(0, len(curve), stride), len(curve) - 1} - {-1})
+        logged += [Metric(name, curve[step], now, step) for step in steps]
+    return logged

@@ -1,0 +1,56 @@
+"""What a sweep prints when it ends."""
+
+from collections.abc import Callable, Sequence
+
+from bornbench.reports import ess
+from bornbench.reports.runs import Run, grouped, mean_of, table
+
+TABLES: dict[str, Callable[[Sequence[Run], Sequence[str]], str]] = {
+    "ess_ratios": ess.ess_ratios,
+    "ess_rates": ess.ess_rates,
+}
+
+_MAX_ROWS = 24
+_MAX_MESSAGES = 8
+# Instances are pooled, in this order, until the summary fits. Methods never are.
+_INSTANCE_AXES = ("seed", "n", "graph")
+
+
+def summarise(
+    runs: Sequence[Run], axes: Sequence[str], headline: Sequence[str], tables: Sequence[str]
+) -> str:
+    sections = []
+    if len(runs) > 1:
+        sections.append(_overview(runs, axes, headline))
+    elif runs[0].metrics:
+        sections.append(
+            table(runs[0].name, ["metric", "value"], sorted(runs[0].metrics.items()), 7)
+        )
+    sections += [TABLES[name](runs, axes) for name in tables]
+    sections.append(_messages("Notes", [(run, note) for run in runs for note in run.notes]))
+    sections.append(_messages("Failed", [(run, run.error) for run in runs if run.error]))
+    return "\n\n".join(filter(None, sections))
+
+
+def _overview(runs: Sequence[Run], axes: Sequence[str], headline: Sequence[str]) -> str:
+    kept = list(axes)
+    for axis in _INSTANCE_AXES:
+        too_long = len(grouped(runs, kept)) > _MAX_ROWS
+        if axis in kept and (too_long or (axis == "seed" and len(kept) > 1)):
+            kept.remove(axis)
+    logged = dict.fromkeys(metric for run in runs for metric in run.metrics)
+    metrics = [metric for metric in headline or logged if metric in logged]
+    rows = []
+    for settings, members in grouped(runs, kept).items():
+        failed = sum(bool(run.error) for run in members)
+        count = f"{len(members) - failed}" + f" (+{failed} failed)" * bool(failed)
+        rows.append([*settings, count, *(mean_of(members, metric) for metric in metrics)])
+    pooled = ", ".join(axis for axis in axes if axis not in kept)
+    return table(f"Means over {pooled}" if pooled else "Results", [*kept, "runs", *metrics], rows)
+
+
+def _messages(title: str, messages: Sequence[tuple[Run, str]]) -> str:
+    lines = [f"  {run.name}: {message}" for run, message in messages[:_MAX_MESSAGES]]
+    if (more := len(messages) - _MAX_MESSAGES) > 0:
+        lines.append(f"  ... and {more} more, in the runs' tags.")
+    return "\n".join([f"{title}:", *lines]) if lines else ""
