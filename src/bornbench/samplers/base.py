@@ -1,7 +1,7 @@
 """What every sampler is: settings, a set-up step and a drawing step."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -54,6 +54,10 @@ class Sampler(ABC):
     def warm_up(self) -> None:
         """Load whatever the first call would, so that it stays out of the timings."""
         replace(self, chains=1, draws=1).sample(random_mrf("chain", 4), np.random.default_rng(0))
+
+    def random_scan_blocks(self, model: MRF) -> Sequence[Sequence[int]] | None:
+        """The blocks, if a step redraws one chosen uniformly: they give the chain's exact tau."""
+        return None
 
     def require_room(self, model: MRF) -> None:
         size = self.chains * self.draws * model.n * model.state_dtype.itemsize

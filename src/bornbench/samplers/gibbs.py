@@ -15,3 +15,6 @@ class Gibbs(MarkovChain):
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
         return random_scan(self, model)
+
+    def random_scan_blocks(self, model: MRF) -> list[list[int]]:
+        return model.free_variables[:, None].tolist()

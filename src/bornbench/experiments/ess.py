@@ -1,0 +1,81 @@
+"""One sampler on one model: how many effective draws it makes, how fast, and how truly."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from bornbench.errors import require_at_least
+from bornbench.experiments.ess_plot import diagnostics_figure
+from bornbench.experiments.result import Result
+from bornbench.experiments.stopwatch import timed
+from bornbench.metrics.scoring import score_draws
+from bornbench.metrics.storage import draws_to_arrays
+from bornbench.metrics.transition import exact_mixing, has_exact_mixing
+from bornbench.mrf.model import MRF, Graph
+from bornbench.samplers.base import Sampler
+from bornbench.streams import stream
+
+_warmed: set[str] = set()
+
+
+@dataclass(frozen=True)
+class Ess:
+    graph: Graph
+    sampler: Sampler
+    seed: int = 0
+
+    headline: ClassVar[tuple[str, ...]] = ("ess", "tau", "rhat", "converged", "ess_per_s")
+
+    def __post_init__(self) -> None:
+        require_at_least(0, seed=self.seed)
+
+    def run(self) -> Result:
+        model, sampler = self.graph.build(), self.sampler
+        sampler.require_room(model)
+        if repr(sampler) not in _warmed:
+            sampler.warm_up()
+            _warmed.add(repr(sampler))
+        rng = stream(self.seed, "sampler")
+        draw, setup_seconds = timed(lambda: sampler.prepare(model, rng))
+        draws, sampling_seconds = timed(lambda: draw(rng))
+
+        exact = _exact_metrics(model, sampler)
+        score = score_draws(
+            model,
+            draws.states,
+            independent=sampler.independent,
+            tau_exact=exact.get("tau_exact"),
+            rng=stream(self.seed, "floors"),
+        )
+        costs = {
+            "ess_per_s": sampling_seconds,
+            "ess_per_s_amortized": setup_seconds + sampling_seconds,
+            "ess_per_update": draws.updates,
+        }
+        metrics = {
+            **draws.metrics,
+            **score.metrics,
+            **exact,
+            **{name: score.metrics["ess"] / cost for name, cost in costs.items() if cost > 0},
+            "setup_seconds": setup_seconds,
+            "sampling_seconds": sampling_seconds,
+            "n_variables": model.n,
+        }
+        return Result(
+            {name: float(value) for name, value in metrics.items() if np.isfinite(value)},
+            artifacts={
+                "draws.npz": draws_to_arrays(score.evidence.states),
+                "diagnostics.png": diagnostics_figure(score),
+            },
+            notes=score.notes,
+        )
+
+
+def _exact_metrics(model: MRF, sampler: Sampler) -> dict[str, float]:
+    if sampler.independent:
+        return {"tau_exact": 1.0, "spectral_gap": 1.0}
+    blocks = sampler.random_scan_blocks(model) if has_exact_mixing(model) else None
+    if blocks is None or not (exact := exact_mixing(model, blocks, getattr(sampler, "thin", 1))):
+        return {}
+    return {"spectral_gap": exact.spectral_gap} | ({"tau_exact": exact.tau} if exact.tau else {})

@@ -1,0 +1,77 @@
+"""What exact inference knows of a model, and how far draws are from it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bornbench.categorical import Categorical
+from bornbench.metrics.distances import fidelity, kl_divergence, total_variation
+from bornbench.metrics.indicators import Indicators
+from bornbench.mrf import enumeration
+from bornbench.mrf.exact import TooWideError, solve
+from bornbench.mrf.model import MRF
+
+_FLOOR_REPEATS = 8
+
+
+@dataclass(frozen=True)
+class Truth:
+    """`marginals[variable, state]`, the mean of the log weight, and the table if it fits."""
+
+    marginals: np.ndarray
+    mean_log_weight: float
+    probabilities: np.ndarray | None
+
+
+def find_truth(model: MRF) -> Truth | None:
+    """None where the model is too wide for exact inference."""
+    try:
+        solution = solve(model)
+    except TooWideError:
+        return None
+    # The entropy first: its pass through the tree leaves the marginals too.
+    mean_log_weight = solution.log_z - solution.entropy_bits * math.log(2)
+    return Truth(
+        solution.marginals,
+        mean_log_weight,
+        enumeration.probabilities(model) if enumeration.is_enumerable(model) else None,
+    )
+
+
+def true_frequencies(truth: Truth, series: Indicators) -> np.ndarray:
+    return truth.marginals[series.variable, series.state].clip(0, 1)
+
+
+def distances(
+    model: MRF, states: np.ndarray, series: Indicators, truth: Truth, rng: np.random.Generator
+) -> dict[str, float]:
+    """Each distance beside its floor: its mean for as many exact independent draws."""
+    count = states.shape[0] * states.shape[1]
+    expected = true_frequencies(truth, series)
+    simulated = rng.binomial(count, expected, (_FLOOR_REPEATS, len(expected))) / count
+    found = {
+        "marginal_max_error": np.abs(series.frequency - expected).max(),
+        "marginal_max_error_floor": np.abs(simulated - expected).max(axis=1).mean(),
+    }
+    if (table := truth.probabilities) is not None:
+        exact = Categorical(table)
+        floors = [_joint_distances(exact.draw(count, rng), table) for _ in range(_FLOOR_REPEATS)]
+        for name, value in _joint_distances(
+            enumeration.state_indices(model, states), table
+        ).items():
+            found[name] = value
+            found[f"{name}_floor"] = np.mean([floor[name] for floor in floors])
+    return {name: float(value) for name, value in found.items() if np.isfinite(value)}
+
+
+def _joint_distances(indices: np.ndarray, table: np.ndarray) -> dict[str, float]:
+    # The states never drawn count as one, which changes none of these distances.
+    seen, counts = np.unique(indices, return_counts=True)
+    drawn = np.append(counts / indices.size, 0)
+    exact = np.append(table[seen], max(0, 1 - table[seen].sum()))
+    return {
+        "tv": total_variation(drawn, exact),
+        "fidelity": fidelity(drawn, exact),
+        "kl": kl_divergence(drawn, exact),
+    }
