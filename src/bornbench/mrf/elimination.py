@@ -1,0 +1,131 @@
+"""The search for an order in which a model's variables are cheap to sum out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bornbench.errors import InputError
+from bornbench.kernels.elimination import eliminate
+from bornbench.mrf.model import MRF
+
+# A search is dropped at this width: its one table would hold at least 2^41 entries.
+_HOPELESS_WIDTH = 40
+# Placing one edge in a search takes about as long as filling this many table entries.
+_ENTRIES_PER_EDGE = 150
+_MAX_SEARCHED_EDGES = 1_500_000
+
+
+class TooWideError(InputError):
+    """Exact inference would need more memory or time than allowed."""
+
+
+class Elimination(NamedTuple):
+    """Step k sums out `order[k]`, whose neighbours are `separators[offsets[k]:offsets[k + 1]]`."""
+
+    order: np.ndarray
+    offsets: np.ndarray
+    separators: np.ndarray
+    entries: float
+
+    @property
+    def width(self) -> int:
+        return int(np.diff(self.offsets).max())
+
+
+def too_wide(width: int, log2_entries: float, max_entries: int) -> TooWideError:
+    return TooWideError(
+        f"The model is too wide for exact inference: the best elimination order found has width "
+        f"{width:,} and needs 2^{log2_entries:.1f} table entries; the limit is {max_entries:,} "
+        f"(2^{np.log2(max_entries):.3g}). Use a smaller or sparser model, or an MCMC sampler."
+    )
+
+
+def ranks_of(order: np.ndarray) -> np.ndarray:
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order))
+    return rank
+
+
+def find_elimination(model: MRF, max_entries: int) -> Elimination:
+    """The cheapest of a sweep across the graph, min-fill, and seeded variations of min-fill.
+
+    The search takes a fraction of the time that the tables will, and depends on the graph alone.
+    """
+    n, bits = model.n, np.log2(model.cardinalities)
+    edges = model.edges
+    if model.cardinalities.min() == 1:
+        edges = edges[(bits[edges] > 0).all(axis=1)]
+    sweep = _sweep(np.arange(n), edges, bits)
+    best, bound = None, 2.0 ** min(sweep.log2_entries, 1000)
+    run_cost = _ENTRIES_PER_EDGE * (n + len(edges))
+    if bound > run_cost and not _has_dense_core(n, edges):
+        best = _search(edges, bits, bound, max_entries)
+        bound = best.entries if best else bound
+        if bound > 2**22 and bound > run_cost:
+            sweep = min(sweep, _sweep(_banded_order(n, edges), edges, bits), key=lambda s: s[0])
+    if best and np.log2(best.entries) <= sweep.log2_entries:
+        if round(best.entries) > max_entries:
+            raise too_wide(best.width, np.log2(best.entries), max_entries)
+        return best
+    if sweep.log2_entries > np.log2(max_entries) + 1e-9:
+        raise too_wide(sweep.width, sweep.log2_entries, max_entries)
+    return Elimination(*eliminate(edges, bits, sweep.order, np.zeros(n), 0.0, n, np.inf))
+
+
+class _Sweep(NamedTuple):
+    log2_entries: float
+    width: int
+    order: np.ndarray
+
+
+def _sweep(order: np.ndarray, edges: np.ndarray, bits: np.ndarray) -> _Sweep:
+    """Bound an order's cost by its frontier, without eliminating anything."""
+    rank = ranks_of(order)
+    first_touched = rank.copy()
+    one, other = edges.T
+    np.minimum.at(first_touched, one, rank[other])
+    np.minimum.at(first_touched, other, rank[one])
+    n = len(order)
+    widths = np.cumsum(np.bincount(first_touched, minlength=n) - 1)
+    clique_bits = np.cumsum(np.bincount(first_touched, bits, n) - bits[order]) + bits[order]
+    peak = clique_bits.max()
+    return _Sweep(peak + np.log2(np.exp2(clique_bits - peak).sum()), int(widths.max()), order)
+
+
+def _banded_order(n: int, edges: np.ndarray) -> np.ndarray:
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    graph = csr_array((np.ones(len(edges), dtype=np.int8), tuple(edges.T)), shape=(n, n))
+    return reverse_cuthill_mckee(graph)[::-1].astype(np.int64)
+
+
+def _has_dense_core(n: int, edges: np.ndarray) -> bool:
+    """A subgraph with w edges per variable makes every order at least w wide."""
+    for _ in range(4):
+        degrees = np.bincount(edges.ravel(), minlength=n)
+        if len(edges) > _HOPELESS_WIDTH * np.count_nonzero(degrees):
+            return True
+        edges = edges[(degrees[edges] > _HOPELESS_WIDTH).all(axis=1)]
+    return False
+
+
+def _search(
+    edges: np.ndarray, bits: np.ndarray, bound: float, max_entries: int
+) -> Elimination | None:
+    n, best, searched = len(bits), None, 0
+    rng = np.random.default_rng(0)
+    ties, handicaps, size_weight = np.arange(n), np.ones(n), 0.0
+    while True:
+        found = Elimination(
+            *eliminate(edges, bits, ties, handicaps, size_weight, _HOPELESS_WIDTH, bound)
+        )
+        if found.entries < bound:
+            best, bound = found, found.entries
+        searched += 100 + n + max(len(edges), len(best.separators) if best else 0)
+        out_of_reach = bound > max_entries * 2**10
+        if out_of_reach or searched > min(bound / _ENTRIES_PER_EDGE / 2, _MAX_SEARCHED_EDGES):
+            return best
+        ties = rng.permutation(n)
+        handicaps = 1 + rng.random() * rng.random(n)
+        size_weight = rng.choice([0.0, 0.1, 1.0])

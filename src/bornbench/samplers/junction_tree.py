@@ -1,0 +1,24 @@
+"""Exact independent draws, in memory set by the graph's width and not by the number of states."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from bornbench.mrf.exact import solve
+from bornbench.mrf.model import MRF
+from bornbench.samplers.base import Draw, Draws, Sampler
+
+
+@dataclass(frozen=True, kw_only=True)
+class JunctionTree(Sampler):
+    independent: ClassVar[bool] = True
+
+    def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
+        solution = solve(model)
+
+        def draw(rng: np.random.Generator) -> Draws:
+            states = solution.sample(self.chains * self.draws, rng)
+            return Draws(states.reshape(self.chains, self.draws, model.n), updates=states.size)
+
+        return draw
