@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,81 +12,108 @@ from bornbench.metrics.scoring import Score
 from bornbench.metrics.truth import true_frequencies
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _MAX_CHAINS = 4
-_MAX_TRACE_POINTS = 150
+_MAX_TRACE_POINTS = 100
 _MAX_MARKERS = 500
+_BOTTOM, _HEIGHT = 0.17, 0.6
+_GUIDE = {"color": "0.85", "linewidth": 0.8}
 
 
 def diagnostics_figure(score: Score) -> Figure:
     from matplotlib.figure import Figure
-    from matplotlib.ticker import MaxNLocator, NullLocator
 
     figure = Figure(figsize=(10, 3.2), dpi=80)
-    panels = [
-        figure.add_axes((left, 0.16, width, 0.62))
-        for left, width in [(0.055, 0.36), (0.47, 0.22), (0.755, 0.22)]
-    ]
-    for axes in panels:
-        for axis in axes.xaxis, axes.yaxis:
-            axis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10], integer=True))
-            axis.set_minor_locator(NullLocator())
-        axes.spines[["top", "right"]].set_visible(False)
-    _traces(panels[0], score.evidence)
-    _autocorrelation(panels[1], score.evidence)
-    _frequencies(panels[2], score)
+    _traces(_Panel(figure, 0.06, 0.35), score.evidence)
+    _autocorrelation(_Panel(figure, 0.47, 0.22), score.evidence)
+    _frequencies(_Panel(figure, 0.755, 0.22), score)
 
     metrics = score.metrics
     verdict = "Converged" if metrics["converged"] else "NOT CONVERGED"
-    heading = f"{verdict}: ESS {metrics['ess']:,.0f} of {score.evidence.count:,} draws"
+    heading = f"{verdict}: ESS {metrics['ess']:,.0f} of {score.evidence.count:,}"
     if "rhat_worst" in metrics:
         heading += f", worst R-hat {metrics['rhat_worst']:.2f}"
-    figure.text(0.055, 0.92, heading, size=12, color="black" if metrics["converged"] else "C3")
+    figure.text(0.06, 0.92, heading, size=12, color="black" if metrics["converged"] else "C3")
     return figure
 
 
-def _label(axes: Axes, title: str, across: str) -> None:
-    # Fixed positions spare Matplotlib from measuring every tick label, which doubles the time.
-    axes.set_title(title, loc="left", size=10, y=1.02)
-    axes.set_xlabel(across)
-    axes.xaxis.set_label_coords(0.5, -0.14)
-    axes.yaxis.set_label_coords(0, 0)
+class _Panel:
+    """Bare lines and text. Matplotlib's Axes would cost more than the rest of a small run."""
+
+    def __init__(self, figure: Figure, left: float, width: float) -> None:
+        self.figure, self.left, self.width = figure, left, width
+
+    def frame(self, title: str, across: str, xs: Any, ys: Any) -> None:
+        """Label the panel, and scale it to hold these values."""
+        from matplotlib.ticker import MaxNLocator
+        from matplotlib.transforms import Bbox, BboxTransform, TransformedBbox
+
+        low, high = np.array([(np.min(values), np.max(values)) for values in (xs, ys)], float).T
+        high += high == low
+        limits = Bbox([low, high]).expanded(1.08, 1.08)
+        box = Bbox.from_bounds(self.left, _BOTTOM, self.width, _HEIGHT)
+        self.transform = BboxTransform(limits, TransformedBbox(box, self.figure.transFigure))
+        (x0, y0), (x1, y1) = limits.get_points()
+        locator = MaxNLocator(4, steps=[1, 2, 5, 10])
+        x_ticks = [x for x in locator.tick_values(x0, x1) if x0 <= x <= x1]
+        y_ticks = [y for y in locator.tick_values(y0, y1) if y0 <= y <= y1]
+        grid = [[(x, y0), (x, y1), (np.nan, np.nan)] for x in x_ticks]
+        grid += [[(x0, y), (x1, y), (np.nan, np.nan)] for y in y_ticks]
+        self.line(*np.concatenate(grid).T, **_GUIDE)
+        for x in x_ticks:
+            self._tick(x, y0 - 0.02 * (y1 - y0), x, ha="center", va="top")
+        for y in y_ticks:
+            self._tick(x0 - 0.02 * (x1 - x0), y, y, ha="right", va="center")
+        self.title(title)
+        self.figure.text(self.left + self.width / 2, 0.04, across, ha="center")
+
+    def title(self, text: str) -> None:
+        self.figure.text(self.left, 0.81, text)
+
+    def line(self, xs: Any, ys: Any, **style: Any) -> None:
+        from matplotlib.lines import Line2D
+
+        self.figure.add_artist(Line2D(xs, ys, transform=self.transform, **style))
+
+    def _tick(self, x: float, y: float, value: float, **alignment: Any) -> None:
+        self.figure.text(x, y, f"{value:g}", transform=self.transform, size=9, **alignment)
 
 
-def _traces(axes: Axes, evidence: Evidence) -> None:
+def _traces(panel: _Panel, evidence: Evidence) -> None:
     width = -(-evidence.draws // _MAX_TRACE_POINTS)
     starts = np.arange(0, evidence.draws - width + 1, width)
     weights = evidence.hamming_weights[:_MAX_CHAINS, : len(starts) * width]
     means = weights.reshape(len(weights), -1, width).mean(axis=2)
-    axes.plot(starts, means.T, linewidth=0.8, marker="." if len(starts) == 1 else None)
     averaged = f", means of {width}" if width > 1 else ""
-    _label(axes, f"Hamming weight by chain{averaged}", "draw")
+    panel.frame(f"Hamming weight by chain{averaged}", "draw", [0, evidence.draws], means)
+    marker = "." if len(starts) == 1 else None
+    for chain, trace in enumerate(means):
+        panel.line(starts, trace, color=f"C{chain}", linewidth=0.9, marker=marker)
 
 
-def _autocorrelation(axes: Axes, evidence: Evidence) -> None:
-    _label(axes, "Its autocorrelation", "lag")
+def _autocorrelation(panel: _Panel, evidence: Evidence) -> None:
     if not (mixing := evidence.hamming_mixing):
-        axes.text(0.5, 0.5, "undefined", ha="center")
+        panel.title("No autocorrelation to show")
         return
     means, table = half_autocovariance(evidence.hamming_weights)
-    shown = table[: max(10, int(1.5 * mixing.window[0]))]
     between = means.var(ddof=1)
-    axes.plot([0, len(shown) - 1], [0, 0], color="0.8", linewidth=0.8)
-    axes.plot((shown + between) / (table[0] + between), color="black")
+    rho = (table[: max(11, int(1.5 * mixing.window[0]))] + between) / (table[0] + between)
+    lags = np.arange(len(rho))
+    panel.frame("Its autocorrelation", "lag", lags, [0, 1, rho.min()])
+    panel.line(lags, rho, color="black")
 
 
-def _frequencies(axes: Axes, score: Score) -> None:
+def _frequencies(panel: _Panel, score: Score) -> None:
     """Each chain's frequency of each state, against the truth or else all chains together."""
-    evidence = score.evidence
-    series = evidence.series
+    series = score.evidence.series
     reference = true_frequencies(score.truth, series) if score.truth else series.frequency
     by_chain = series.chain_frequency[:, :_MAX_CHAINS]
     # Of a large model, an even spread of the errors from the largest down.
     errors = np.abs(by_chain - reference[:, None]).max(axis=1)
     shown = np.argsort(-errors)[:: -(-len(errors) // _MAX_MARKERS)]
-    top = max(reference[shown].max(), by_chain[shown].max())
-    axes.plot([0, top], [0, top], color="0.8", linewidth=0.8)
-    axes.plot(reference[shown], by_chain[shown], ".", markersize=4)
-    _label(axes, "Marginals by chain", "exact" if score.truth else "all chains")
+    span = [0, max(reference[shown].max(), by_chain[shown].max())]
+    panel.frame("Marginals by chain", "exact" if score.truth else "all chains", span, span)
+    panel.line(span, span, color="0.5", linewidth=0.8)
+    for chain, seen in enumerate(by_chain[shown].T):
+        panel.line(reference[shown], seen, color=f"C{chain}", linestyle="", marker=".")

@@ -134,7 +134,7 @@ def _never_updated(evidence: Evidence) -> Iterator[Fault]:
 
 
 def _chances_to_move(model: MRF, probes: np.ndarray) -> np.ndarray:
-    """Per probe and variable, the conditional odds of its next state against its own, as a chance."""
+    """Per probe and variable, its chance to take its next state if offered that or its own."""
     owner = np.repeat(np.arange(model.n_factors), np.diff(model.scope_offsets))
     sizes = model.cardinalities[model.scopes]
     logs = np.cumsum(np.log(sizes))
