@@ -1,12 +1,28 @@
 """The scans that the Gibbs samplers share: over single variables, and over blocks of them."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
+from bornbench.kernels.block_draws import Plan, run_blocks
+from bornbench.kernels.incidence import Incidence
 from bornbench.kernels.sites import run_sites
 from bornbench.mrf.model import MRF
 from bornbench.samplers.base import Draw, Draws, MarkovChain
+from bornbench.samplers.block_plans import new_workspace
 from bornbench.samplers.incidence import incidence_of
 from bornbench.samplers.starts import scattered_starts
+
+_AWKWARD = MRF.from_factors([2, 3], [((0, 1), [0, 0, 0, 0, 0, -np.inf])])
+
+
+@dataclass(frozen=True, kw_only=True)
+class FactorChain(MarkovChain):
+    """A chain that has kernels for models with zeros or more than two states."""
+
+    def warm_up(self) -> None:
+        super().warm_up()
+        replace(self, chains=1, draws=1, burn_in=0).sample(_AWKWARD, np.random.default_rng(0))
 
 
 def systematic_scan(sampler: MarkovChain, model: MRF) -> Draw:
@@ -41,6 +57,23 @@ def _site_scan(sampler: MarkovChain, model: MRF, systematic: bool) -> Draw:
             entries,
             weights,
             out,
+        )
+        return Draws(out, updates)
+
+    return draw
+
+
+def block_scan(
+    sampler: MarkovChain, model: MRF, graph: Incidence, plan: Plan, group_offsets: np.ndarray
+) -> Draw:
+    """A step picks a group of blocks uniformly, and redraws each of its blocks exactly."""
+
+    def draw(rng: np.random.Generator) -> Draws:
+        states = scattered_starts(model, sampler.chains, rng)
+        out = np.empty((sampler.chains, sampler.draws, model.n), model.state_dtype)
+        work = new_workspace(model, plan)
+        updates = run_blocks(
+            graph, plan, work, group_offsets, sampler.burn_in, sampler.thin, rng, states, out
         )
         return Draws(out, updates)
 

@@ -1,0 +1,54 @@
+"""Block Gibbs sampling over maximal cliques."""
+
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from bornbench.kernels.block_plans import Neighbours, plan_given_blocks
+from bornbench.kernels.couplings import mark_triangles
+from bornbench.mrf.cliques import maximal_cliques
+from bornbench.mrf.model import MRF, offsets_of
+from bornbench.samplers import block_plans
+from bornbench.samplers.base import Draw
+from bornbench.samplers.blocks import FactorChain, block_scan, random_scan
+from bornbench.samplers.incidence import incidence_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlockGibbs(FactorChain):
+    """A step redraws one maximal clique of the free variables, chosen uniformly."""
+
+    def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
+        if not len(model.free_variables):
+            return random_scan(self, model)
+        graph = incidence_of(model)
+        neighbours = block_plans.neighbours_of(model, graph)
+        sizes, members = _free_cliques(model, neighbours)
+        if sizes.max() >= block_plans.MAX_KEPT_ENTRIES.bit_length():
+            raise block_plans.too_large(sizes.max())
+        buckets = block_plans.new_buckets(offsets_of(sizes), len(members), sizes.max() - 1)
+        buckets.variables[:] = members
+        scratch = block_plans.new_scratch(model.n, len(members))
+        plan_given_blocks(neighbours, graph.cardinalities, buckets, scratch)
+        plan = block_plans.plan_blocks(model, graph, neighbours, buckets)
+        return block_scan(self, model, graph, plan, np.arange(len(sizes) + 1))
+
+
+def _free_cliques(model: MRF, neighbours: Neighbours) -> tuple[np.ndarray, np.ndarray]:
+    """The cliques' sizes, and their variables end to end."""
+    degrees = np.diff(neighbours.offsets)
+    arcs = np.column_stack([np.repeat(np.arange(model.n), degrees), neighbours.variables])
+    in_triangle = np.zeros(len(arcs), bool)
+    mark_triangles(neighbours, np.full(model.n, -1), in_triangle)
+    # An edge in no triangle is a clique by itself: only the rest need the much slower search.
+    upward = arcs[:, 0] < arcs[:, 1]
+    pairs, rest = arcs[upward & ~in_triangle], arcs[upward & in_triangle]
+    variables = np.unique(rest)
+    cliques = maximal_cliques(len(variables), np.searchsorted(variables, rest))
+    alone = model.free_variables[degrees[model.free_variables] == 0]
+    sizes = np.repeat([1, 2], [len(alone), len(pairs)])
+    return (
+        np.concatenate([sizes, np.fromiter(map(len, cliques), np.int64)]),
+        np.concatenate([alone, pairs.ravel(), variables[np.fromiter(chain(*cliques), np.int64)]]),
+    )
