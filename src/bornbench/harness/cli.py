@@ -50,6 +50,8 @@ def _run(options: argparse.Namespace) -> int:
         if not folder.is_dir():
             raise InputError(f"--config-dir {folder} is not a folder.")
     sys.path.extend(str(folder) for folder in folders)
+    # Python's cache misses an edit that keeps a file's size and second; the identity would not.
+    sys.dont_write_bytecode |= bool(folders)
     grid = Grid(options.overrides, folders)
     if not (options.multirun or grid.name):
         for key in (key for key, values in grid.axes.items() if len(values) > 1):

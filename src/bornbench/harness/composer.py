@@ -12,7 +12,7 @@ from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, RangeSweep
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import OmegaConf
@@ -136,7 +136,8 @@ def _values(override: Override) -> list[Any]:
         return [override.value()]
     if not override.is_discrete_sweep():
         raise InputError(f"'{override.input_line}' has no end. List the values, or use range().")
-    if isinstance(sweep := override.value(), RangeSweep) and sweep.step:
+    sweep: Any = override.value()
+    if override.is_range_sweep() and sweep.step:
         _require_few_enough((sweep.stop - sweep.start) / sweep.step)
     values = [Override._convert_value(value) for value in override.sweep_iterator()]
     if not values:

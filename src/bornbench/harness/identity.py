@@ -27,12 +27,6 @@ def run_identity(used: Mapping[str, Any], inputs: Mapping[str, str], targets: It
     return digest([used, list(inputs.values()), code_digest(), own_code, versions(*_NUMERICAL)])
 
 
-def input_digests(parts: Iterable[Any]) -> dict[str, str]:
-    """The content hash of each file that these parts read."""
-    files = [file for part in parts for file in getattr(part, "input_files", list)()]
-    return {str(file): file_digest(Path(file)) for file in files}
-
-
 def file_digest(file: Path) -> str:
     try:
         status = file.stat()

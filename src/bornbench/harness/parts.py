@@ -5,13 +5,16 @@ import inspect
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cache
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from bornbench.errors import InputError
+from bornbench.harness.catalogue import unknown
 
 TARGET = "_target_"
 _REQUIRED = inspect.Parameter.empty
@@ -25,18 +28,19 @@ class Part:
     target: str
     arguments: Mapping[str, Any]
 
-    def build(self, built: list[Any] | None = None) -> Any:
-        """Make the object. `built` collects it, and every part inside it."""
+    def build(self, files: list[Path] | None = None) -> Any:
+        """Make the object. `files` collects the input files of it and of the parts inside it."""
         arguments = {
-            name: value.build(built) if isinstance(value, Part) else value
+            name: value.build(files) if isinstance(value, Part) else value
             for name, value in self.arguments.items()
         }
         try:
             made = load(self.target)(**arguments)
         except ValueError as error:
             raise InputError(f"{self.key}: {error}") from error
-        if built is not None:
-            built.append(made)
+        if files is not None:
+            paths = [value for value in arguments.values() if isinstance(value, Path)]
+            files += made.input_files() if hasattr(made, "input_files") else paths
         return made
 
 
@@ -75,6 +79,8 @@ class Resolver:
             if isinstance(value, dict):
                 return self.part(key, value, target)
         if value is _REQUIRED or (isinstance(value, str) and value == "???"):
+            for misspelt in get_close_matches(key, self.strays, 1, cutoff=0.8):
+                raise unknown("key", misspelt, self.strays[misspelt])
             raise InputError(f"{key} is required. Add {key}=... to the command.")
         checked, self.used[key] = _checked(key, json.dumps(value, default=str), annotation)
         return checked

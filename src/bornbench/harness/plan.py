@@ -10,7 +10,7 @@ from typing import Any
 from bornbench.errors import InputError, require_at_least
 from bornbench.harness.catalogue import unknown
 from bornbench.harness.composer import Cell, Grid
-from bornbench.harness.identity import input_digests, run_identity
+from bornbench.harness.identity import file_digest, run_identity
 from bornbench.harness.job import Job
 from bornbench.harness.parts import TARGET, Resolver
 from bornbench.reports import TABLES
@@ -65,12 +65,7 @@ def make_plan(grid: Grid) -> Plan:
     taken: set[str] = set()
     for cell in grid:
         resolver = Resolver(cell.config)
-        try:
-            job, experiment = _job(cell, resolver, axes)
-        except InputError:
-            # A misspelt key is often why a required one is missing, so name it first.
-            _refuse_strays(resolver.strays, tolerated=_OPTIONAL_KEYS | taken)
-            raise
+        job, experiment = _job(cell, resolver, axes)
         _refuse_strays(resolver.strays, tolerated=_OPTIONAL_KEYS | grid.axes.keys())
         jobs.setdefault(job.identity, job)
         headline.update(dict.fromkeys(getattr(experiment, "headline", ())))
@@ -94,14 +89,14 @@ def make_plan(grid: Grid) -> Plan:
 
 def _job(cell: Cell, resolver: Resolver, axes: Sequence[str]) -> tuple[Job, Any]:
     part = resolver.part("experiment", cell.config["experiment"])
-    built: list[Any] = []
-    experiment = part.build(built)
+    files: list[Path] = []
+    experiment = part.build(files)
     used = resolver.used
     targets = {key: value for key, value in used.items() if key.endswith(TARGET)}
     groups = [key.removesuffix(f".{TARGET}") for key in targets]
     choices = {group: cell.choices[group] for group in groups if group in cell.choices}
     params = choices | {key: _as_param(value) for key, value in used.items() if key not in targets}
-    inputs = input_digests(built)
+    inputs = {str(file): file_digest(file) for file in files}
     identity = run_identity(params | targets, inputs, targets.values())
     return Job(identity, _name(choices, params, axes), part, used, params, inputs), experiment
 

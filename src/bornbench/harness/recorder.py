@@ -156,7 +156,10 @@ def _metrics(outcome: Outcome) -> list[Any]:
     from mlflow.entities import Metric
 
     now = int(time.time() * 1000)
-    logged = [Metric(name, value, now, 0) for name, value in outcome.metrics.items()]
+    logged = [  # after any curve of the same name, since MLflow shows the last step
+        Metric(name, value, now, len(outcome.curves.get(name, ())))
+        for name, value in outcome.metrics.items()
+    ]
     for name, curve in outcome.curves.items():
         stride = max(1, -(-len(curve) // _MAX_CURVE_POINTS))
         steps = sorted({*range(0, len(curve), stride), len(curve) - 1} - {-1})

@@ -83,7 +83,9 @@ def _summary(plan: Plan, outcomes: Mapping[str, Outcome]) -> str:
     runs = []
     for job in plan.jobs:
         outcome = outcomes[job.identity]
-        runs.append(Run(job.name, job.params, outcome.metrics, outcome.notes, outcome.error))
+        metrics = {name: curve[-1] for name, curve in outcome.curves.items() if curve}
+        metrics.update(outcome.metrics)
+        runs.append(Run(job.name, job.params, metrics, outcome.notes, outcome.error))
     return summarise(runs, plan.axes, plan.headline, plan.options.tables)
 
 

@@ -38,8 +38,8 @@ def _overview(runs: Sequence[Run], axes: Sequence[str], headline: Sequence[str])
         too_long = len(grouped(runs, kept)) > _MAX_ROWS
         if axis in kept and (too_long or (axis == "seed" and len(kept) > 1)):
             kept.remove(axis)
-    logged = dict.fromkeys(metric for run in runs for metric in run.metrics)
-    metrics = [metric for metric in headline or logged if metric in logged]
+    logged = {metric for run in runs for metric in run.metrics}
+    metrics = [metric for metric in headline or sorted(logged) if metric in logged]
     rows = []
     for settings, members in grouped(runs, kept).items():
         failed = sum(bool(run.error) for run in members)

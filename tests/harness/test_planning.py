@@ -1,0 +1,129 @@
+import pytest
+from hydra import compose, initialize_config_dir
+
+from bornbench.harness.catalogue import SHIPPED, catalogue
+from bornbench.harness.cli import main
+from bornbench.harness.composer import Grid
+from bornbench.harness.plan import make_plan
+
+
+def plan(command, folders=()):
+    return make_plan(Grid(command.split(), folders))
+
+
+def identities(command):
+    return [job.identity for job in plan(command).jobs]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("sampler=gibs", "Did you mean gibbs? Valid: amplitude,"),
+        ("-m sampler=gibbs,Gibbs", "Unknown sampler 'Gibbs'"),
+        ("sampelr=gibbs", "Did you mean sampler?"),
+        ("sampler.chians=2", "Did you mean sampler.chains?"),
+        ("experiment=exact sampler.chians=2", "Did you mean sampler.chains?"),
+        ("graph=file graph.paht=x.uai", "Did you mean graph.path?"),
+        ("graph=chain graph.path=x.uai", "Unknown key 'graph.path'"),
+        ("graph=file", "graph.path is required"),
+        ("graph=file graph.path=missing.uai", "missing.uai"),
+        ("sweeps=es", "Did you mean ess?"),
+        ("-m n=8,ten", "n=ten is not valid"),
+        ("n=8.5", "valid integer"),
+        ("n=true", "should be a number"),
+        ("-m n=8,0", "n must be at least 1"),
+        ("-m seed=0,-1", "seed must be at least 0"),
+        ("graph.beta=nan", "finite"),
+        ("graph.potentials=table", "'pairwise' or 'clique_table'"),
+        ("-m sampler.draws=10,0", "draws must be at least 1"),
+        ("n=8,10", "Add -m"),
+        ("n=8 n=10", "given twice"),
+        ("n.size=8", "plain value"),
+        ("gibbs", "Cannot read 'gibbs'"),
+        ("force=perhaps", "valid boolean"),
+        ("workers=0", "workers must be at least 1"),
+        ("tables=[nothing]", "Unknown table"),
+        ("-m seed=range(10000000000)", "may have 1,000,000 runs"),
+        ("-m seed=interval(0,1)", "has no end"),
+        ("hydra.run.dir=x", "not supported"),
+        ("n=${nowhere}", "Cannot resolve n"),
+    ],
+)
+def test_a_bad_command_says_what_is_valid_and_runs_nothing(
+    command, message, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    assert main(["run", *command.split()]) == 2
+    assert message in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_lists_every_choice(capsys):
+    assert main(["run", "--help"]) == 0
+    text = capsys.readouterr().out
+    for group, choices in catalogue([]).items():
+        assert f"\n{group}=\n" in text
+        assert all(f"\n  {choice} " in text for choice in choices)
+
+
+@pytest.mark.parametrize("name", catalogue([])["sweeps"])
+def test_every_named_sweep_is_valid(name):
+    assert len(plan(f"sweeps={name}").jobs) > 1
+
+
+def test_an_axis_of_a_named_sweep_can_be_overridden():
+    assert len(plan("sweeps=ess").jobs) == 360
+    assert {job.params["seed"] for job in plan("sweeps=ess seed=0,1").jobs} == {"0", "1"}
+
+
+def test_a_cell_is_what_hydra_itself_composes():
+    (cell,) = Grid(["graph=barbell", "n=7", "seed=${n}", "+sampler.thin=3"])
+    with initialize_config_dir(str(SHIPPED / "conf"), version_base=None):
+        expected = compose("config", ["graph=barbell", "n=7", "seed=${n}", "+sampler.thin=3"])
+    assert {key: expected[key] for key in expected} == cell.config
+
+
+def test_a_run_logs_only_what_it_uses():
+    (exact,) = plan("experiment=exact graph=chain sampler=gibbs,amplitude").jobs
+    assert {"experiment", "graph", "n", "seed", "graph.potentials"} <= exact.params.keys()
+    assert not any(key.startswith(("sampler", "backend")) for key in exact.params)
+    gibbs, *amplitudes = plan("sampler=gibbs,amplitude backend=native,aer sampler.thin=2").jobs
+    assert gibbs.params["sampler.thin"] == "2"
+    assert "backend" not in gibbs.params
+    assert [job.params["backend"] for job in amplitudes] == ["native", "aer"]
+    assert "sampler.thin" not in amplitudes[0].params
+
+
+def test_a_key_applies_to_the_choices_that_have_it(tmp_path):
+    file = tmp_path / "é(1).txt"
+    file.write_text("1 2 0.5\n")
+    chain, own = plan(f"graph=chain,file graph.path={file}").jobs
+    assert "graph.path" not in chain.params
+    assert own.params["graph.path"] == str(file)
+    assert "n" not in own.params
+
+
+def test_identity_follows_values_not_how_they_are_written():
+    assert identities("n=10") == identities("graph.beta=1 n=10.0 force=true workers=1 backend=aer")
+    assert len(set(identities("graph.beta=1,2 sampler.thin=1,2 seed=0,1 n=4,5"))) == 16
+
+
+def test_identity_follows_a_model_file_and_the_evidence_beside_it(tmp_path):
+    model = tmp_path / "model.uai"
+    seen = set()
+    for file, text in [
+        (model, "MARKOV 1 2 1 1 0 2 0.5 0.5"),
+        (model, "MARKOV 1 2 1 1 0 2 0.25 0.5"),
+        (tmp_path / "model.uai.evid", "1 0 1"),
+        (tmp_path / "model.uai.evid", "1 0 0\n"),
+    ]:
+        file.write_text(text)
+        seen.update(identities(f"graph=file graph.path={model}"))
+    assert len(seen) == 4
+
+
+def test_a_users_config_may_not_hide_behind_a_shipped_one(tmp_path, capsys):
+    (tmp_path / "sampler").mkdir()
+    (tmp_path / "sampler" / "gibbs.yaml").write_text("draws: 1")
+    assert main(["run", "--config-dir", str(tmp_path)]) == 2
+    assert "sampler=gibbs already exists" in capsys.readouterr().err

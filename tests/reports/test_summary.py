@@ -1,0 +1,34 @@
+from bornbench.reports import Run, summarise
+
+
+def ess_run(sampler, seed, tau, converged=1, **params):
+    params = {"experiment": "ess", "sampler": sampler, "seed": str(seed), **params}
+    return Run(f"{sampler} {seed}", params, {"tau": tau, "converged": converged})
+
+
+def row(text, title, label):
+    lines = text[text.index(title) :].splitlines()
+    return next(line for line in lines if line.startswith(label)).removeprefix(label).split()
+
+
+def test_ratios_pair_runs_by_instance_and_leave_out_unconverged_ones():
+    runs = [ess_run("amplitude", seed, tau) for seed, tau in enumerate([1, 2, 1])]
+    runs += [ess_run("gibbs", 1, 40), ess_run("gibbs", 0, 10), ess_run("gibbs", 2, 900, 0)]
+    text = summarise(runs, ["seed", "sampler"], ["tau"], ["ess_ratios"])
+    assert row(text, "Table I.", "gibbs") == ["15", "15", "10", "20", "2", "of", "3", "16.35"]
+
+
+def test_settings_of_one_sampler_are_never_pooled():
+    runs = [ess_run("amplitude", 0, 1)]
+    runs += [ess_run("gibbs", 0, 16 / thin, **{"sampler.thin": str(thin)}) for thin in (1, 4)]
+    text = summarise(runs, ["sampler", "sampler.thin"], ["tau"], ["ess_ratios"])
+    assert row(text, "Table I.", "gibbs sampler.thin=1")[0] == "16"
+    assert row(text, "Table I.", "gibbs sampler.thin=4")[0] == "4"
+
+
+def test_the_overview_averages_seeds_and_counts_failures():
+    runs = [ess_run("gibbs", 0, 10), ess_run("gibbs", 1, 20), ess_run("amplitude", 0, 1)]
+    runs.append(Run("late", ess_run("gibbs", 2, 0).params, {}, error="Too wide."))
+    text = summarise(runs, ["seed", "sampler"], ["tau"], [])
+    assert row(text, "Means over seed", "gibbs") == ["2", "(+1", "failed)", "15"]
+    assert "late: Too wide." in text
