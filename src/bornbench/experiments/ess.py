@@ -1,5 +1,6 @@
 """One sampler on one model: how many effective draws it makes, how fast, and how truly."""
 
+import zlib
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -36,7 +37,8 @@ class Ess:
         if repr(sampler) not in _warmed:
             sampler.warm_up()
             _warmed.add(repr(sampler))
-        rng = stream(self.seed, "sampler")
+        # With one stream per seed, a sweep's graphs would share their luck and not average it out.
+        rng = stream(self.seed, f"sampler {zlib.crc32(model.scopes.tobytes())}")
         draw, setup_seconds = timed(lambda: sampler.prepare(model, rng))
         draws, sampling_seconds = timed(lambda: draw(rng))
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,6 @@ import numpy as np
 from bornbench.metrics.autocorrelation import MIN_DRAWS, Mixing
 from bornbench.metrics.evidence import Evidence
 from bornbench.metrics.truth import Truth, true_frequencies
-from bornbench.mrf.model import MRF
 
 # The nominal chance that one rule refuses a sound run.
 FALSE_ALARM = 1e-6
@@ -22,7 +22,6 @@ _HALF_CHAIN_ESS = 12
 _DISPERSION_SLACK = 4
 # Changes come in bursts, so a still series needs several times the Poisson evidence.
 _BURST = 4
-_PROBED_STATES = 16
 
 
 class Fault(NamedTuple):
@@ -121,34 +120,13 @@ def _never_updated(evidence: Evidence) -> Iterator[Fault]:
     still &= model.cardinalities > 1
     if not still.any():
         return
-    flat = evidence.states.reshape(-1, model.n)
-    probes = flat[np.linspace(0, len(flat) - 1, _PROBED_STATES).astype(int)]
-    chance = np.median(_chances_to_move(model, probes), axis=0)
-    expected = chance * evidence.count / evidence.typical_tau
+    expected = evidence.chances_to_move * evidence.count / evidence.typical_tau
     if (frozen := still & (expected > _BURST * _surprise(model.n))).any():
         yield Fault(
             f"Variable {frozen.argmax()} is frozen: it never changes, though its neighbours "
             "leave it free to.",
             1,
         )
-
-
-def _chances_to_move(model: MRF, probes: np.ndarray) -> np.ndarray:
-    """Per probe and variable, its chance to take its next state if offered that or its own."""
-    owner = np.repeat(np.arange(model.n_factors), np.diff(model.scope_offsets))
-    sizes = model.cardinalities[model.scopes]
-    logs = np.cumsum(np.log(sizes))
-    strides = np.rint(np.exp(logs[model.scope_offsets[owner + 1] - 1] - logs)).astype(np.int64)
-    chances = np.empty(probes.shape)
-    for chance, probe in zip(chances, probes, strict=True):
-        held = probe[model.scopes].astype(np.int64)
-        entry = np.bincount(owner, held * strides, model.n_factors).astype(np.int64)
-        here = (model.table_offsets[:-1] + entry)[owner]
-        there = here + strides * np.where(held + 1 < sizes, 1, -held)
-        with np.errstate(invalid="ignore"):
-            gain = model.log_tables[there] - model.log_tables[here]
-        chance[:] = (1 + np.tanh(np.bincount(model.scopes, gain, model.n) / 2)) / 2
-    return chances
 
 
 def _unmixed(
@@ -180,8 +158,6 @@ def _unmixed(
 
 def _largest_spread(freedom: int, tests: int) -> float:
     """What the largest of several chi-squares over `freedom` seldom passes (Wilson-Hilferty)."""
-    from statistics import NormalDist
-
     variance = 2 / (9 * freedom)
     return (1 - variance - NormalDist().inv_cdf(1e-3 / tests) * math.sqrt(variance)) ** 3
 

@@ -34,6 +34,12 @@ class BlockGibbs(FactorChain):
         plan = block_plans.plan_blocks(model, graph, neighbours, buckets)
         return block_scan(self, model, graph, plan, np.arange(len(sizes) + 1))
 
+    def random_scan_blocks(self, model: MRF) -> list[list[int]]:
+        if not len(model.free_variables):
+            return []
+        sizes, members = _free_cliques(model, block_plans.neighbours_of(model, incidence_of(model)))
+        return [block.tolist() for block in np.split(members, sizes.cumsum()[:-1])]
+
 
 def _free_cliques(model: MRF, neighbours: Neighbours) -> tuple[np.ndarray, np.ndarray]:
     """The cliques' sizes, and their variables end to end."""
