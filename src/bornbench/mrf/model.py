@@ -198,31 +198,58 @@ class MRF:
         An observed variable keeps its number and its states. It leaves every factor, and gains one
         of its own that allows the observed state alone.
         """
-        _require_known_variables(np.array(list(evidence), dtype=np.int64), self.n)
-        indicators = []
-        for variable, state in evidence.items():
-            states = self.cardinalities[variable]
-            if not 0 <= state < states:
-                raise InputError(
-                    f"The evidence sets variable {variable} to {state}, "
-                    f"but its states are 0 to {states - 1}."
-                )
-            indicators.append(Factor([variable], np.where(np.arange(states) == state, 0, -np.inf)))
-        sliced = [
-            Factor(
-                [variable for variable in scope if variable not in evidence],
-                table[tuple(evidence.get(variable, slice(None)) for variable in scope)],
+        if not evidence:
+            return self
+        variables, states = np.array(list(evidence.items()), dtype=np.int64).T
+        _require_known_variables(variables, self.n)
+        sizes = self.cardinalities[variables]
+        if (wrong := np.flatnonzero((states < 0) | (states >= sizes))).size:
+            raise InputError(
+                f"The evidence sets variable {variables[wrong[0]]} to {states[wrong[0]]}, "
+                f"but its states are 0 to {sizes[wrong[0]] - 1}."
             )
-            for scope, table in self.factors()
-        ]
-        for index, (_, table) in enumerate(sliced):
-            if np.max(table) == -np.inf:
-                raise InputError(
-                    f"The evidence makes factor {index} zero everywhere, so Z = 0. "
-                    "Correct the evidence."
-                )
-        model = MRF.from_factors(self.cardinalities, sliced + indicators)
-        return replace(model, evidence={**self.evidence, **evidence})
+        observed = np.full(self.n, -1)
+        observed[variables] = states
+        stays, agrees = observed[self.scopes] < 0, self._entries_agreeing(observed)
+        table_offsets, tables = offsets_of(agrees)[self.table_offsets], self.log_tables[agrees]
+        if (empty := np.maximum.reduceat(tables, table_offsets[:-1]) == -np.inf).any():
+            raise InputError(
+                f"The evidence makes factor {empty.argmax()} zero everywhere, so Z = 0. "
+                "Correct the evidence."
+            )
+        indicators = np.full(sizes.sum(), -np.inf)
+        indicators[offsets_of(sizes)[:-1] + states] = 0
+        orders = np.diff(offsets_of(stays)[self.scope_offsets])
+        return MRF(
+            self.cardinalities,
+            offsets_of(np.concatenate([orders, np.ones_like(variables)])),
+            np.concatenate([self.scopes[stays], variables]),
+            offsets_of(np.concatenate([np.diff(table_offsets), sizes])),
+            np.concatenate([tables, indicators]),
+            {**self.evidence, **evidence},
+        )
+
+    def _entries_agreeing(self, observed: np.ndarray) -> np.ndarray:
+        """Which table entries match the observed states, where -1 means not observed."""
+        sizes = np.diff(self.table_offsets)
+        owners = np.repeat(np.arange(self.n_factors), sizes)
+        agrees = np.ones(len(owners), dtype=bool)
+        touched = np.diff(offsets_of(observed[self.scopes] >= 0)[self.scope_offsets]) > 0
+        entries = np.flatnonzero(touched[owners])
+        owners = owners[entries]
+        rest, places = entries - self.table_offsets[owners], self.scope_offsets[owners + 1] - 1
+        while entries.size:  # one digit of each entry's index a round, the fastest first
+            variables = self.scopes[places]
+            rest, states = np.divmod(rest, self.cardinalities[variables])
+            agrees[entries] &= (observed[variables] < 0) | (observed[variables] == states)
+            more = places > self.scope_offsets[owners]
+            entries, owners, rest, places = (
+                entries[more],
+                owners[more],
+                rest[more],
+                places[more] - 1,
+            )
+        return agrees
 
 
 def _require_known_variables(variables: np.ndarray, n: int) -> None:

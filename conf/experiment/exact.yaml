@@ -1,0 +1,2 @@
+# Exact ln Z, marginals and entropy of one model.
+_target_: bornbench.experiments.exact.Exact

@@ -1,0 +1,147 @@
+"""The model and evidence formats of the UAI inference competitions."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from bornbench.errors import InputError
+from bornbench.mrf.model import MAX_TABLE_ENTRIES, MAX_VARIABLES, MRF, offsets_of
+from bornbench.mrf.text_file import is_number, line_error, not_a_number, numbered_fields, read_text
+
+HEADER = re.compile(r"^[^\S\n]*(MARKOV|BAYES)(?=\s*(?:[\d#]|\Z))", re.IGNORECASE | re.MULTILINE)
+_PIECE = re.compile(r".{1,1000000}\S*", re.DOTALL)
+_UNDERFLOW = re.compile(r"-(?<=[eE]-)0*(32[4-9]|3[3-9]\d|[4-9]\d\d|[1-9]\d{3,})")
+
+
+class _Numbers:
+    """All the numbers in a text. A number's line is worked out only to report an error."""
+
+    def __init__(self, path: Path, text: str, first_line: int = 1) -> None:
+        self.path, self.text, self.first_line = path, re.sub("#.*", "", text), first_line
+        pieces = (match[0].replace("\n", " ") for match in _PIECE.finditer(self.text))
+        try:
+            parts = [np.loadtxt([piece], ndmin=1) for piece in pieces if not piece.isspace()]
+        except ValueError as error:
+            for line, fields in numbered_fields(self.text, first_line):
+                for field in fields:
+                    if not is_number(field):
+                        raise line_error(path, line, not_a_number(field)) from None
+            raise InputError(f"{path}: {error}") from None
+        self.values = np.concatenate([np.empty(0), *parts])
+
+    def error(self, position: int, cause: str) -> InputError:
+        line = self.first_line
+        for line, fields in numbered_fields(self.text, self.first_line):  # noqa: B007
+            position -= len(fields)
+            if position < 0:
+                break
+        return line_error(self.path, line, cause)
+
+    def require(self, count: int, what: str) -> None:
+        if count > len(self.values):
+            raise self.error(count, f"the file ends before {what}. It may be cut short.")
+
+    def integers(self, positions: np.ndarray, low: int, high: int, what: str) -> np.ndarray:
+        self.require(int(positions.max(initial=-1)) + 1, what)
+        values = self.values[positions]
+        if (wrong := ~((low <= values) & (values <= high) & (values == np.floor(values)))).any():
+            raise self.error(
+                positions[wrong][0],
+                f"{what} must be a whole number from {low} to {high:,}, not {values[wrong][0]:.15g}.",
+            )
+        return values.astype(np.int64)
+
+    def integer(self, position: int, low: int, high: int, what: str) -> int:
+        return int(self.integers(np.array([position]), low, high, what)[0])
+
+
+def parse_uai(path: Path, text: str) -> MRF:
+    """A MARKOV or a BAYES file: either is the product of its tables."""
+    if not (header := HEADER.search(text)):
+        raise line_error(path, 1, "a UAI model must begin with MARKOV or BAYES.")
+    numbers = _Numbers(path, text[header.end() :], 1 + text.count("\n", 0, header.end()))
+    n = numbers.integer(0, 1, MAX_VARIABLES, "the number of variables")
+    numbers.require(n + 1, f"all {n:,} cardinalities")
+    cardinalities = numbers.integers(np.arange(1, n + 1), 1, MAX_TABLE_ENTRIES, "a cardinality")
+    scope_offsets, scopes, position = _read_scopes(numbers, n)
+    sizes = np.multiply.reduceat(np.append(cardinalities[scopes], 1.0), scope_offsets[:-1])
+    sizes[np.diff(scope_offsets) == 0] = 1
+    if sizes.sum() > MAX_TABLE_ENTRIES:
+        cause = (
+            f"the scopes call for {sizes.sum():.3g} entries; the limit is {MAX_TABLE_ENTRIES:,}."
+        )
+        raise numbers.error(position - 1, cause)
+    table_offsets = offsets_of(sizes)
+    log_tables = _read_tables(numbers, position, table_offsets)
+    try:
+        return MRF(cardinalities, scope_offsets, scopes, table_offsets, log_tables)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _read_scopes(numbers: _Numbers, n: int) -> tuple[np.ndarray, np.ndarray, int]:
+    count = numbers.integer(n + 1, 0, MAX_TABLE_ENTRIES, "the number of factors")
+    values, position, starts = numbers.values.data, n + 2, []
+    for _ in range(count):
+        starts.append(position)
+        if position >= len(values) or not 0 <= values[position] <= n:
+            break
+        position += int(values[position]) + 1
+    heads = np.array(starts, dtype=np.int64)
+    orders = numbers.integers(heads, 0, n, "the size of a factor's scope")
+    places = np.delete(np.arange(n + 2, position), heads - (n + 2))
+    return offsets_of(orders), numbers.integers(places, 0, n - 1, "a scope's variable"), position
+
+
+def _read_tables(numbers: _Numbers, position: int, offsets: np.ndarray) -> np.ndarray:
+    values, sizes = numbers.values[position:], np.diff(offsets)
+    heads = offsets[:-1] + np.arange(len(sizes))
+    present = heads[heads < len(values)]
+    if (wrong := np.flatnonzero(values[present] != sizes[: len(present)])).size:
+        factor = wrong[0]
+        raise numbers.error(
+            position + heads[factor],
+            f"factor {factor} needs {sizes[factor]} entries, but the count here is "
+            f"{values[heads[factor]]:.15g}. Check this table, the one before, and the scopes.",
+        )
+    end = offsets[-1] + len(sizes)
+    numbers.require(position + end, "the last table is complete")
+    if len(values) > end:
+        raise numbers.error(
+            position + end, "numbers follow the last table. Check the factor count."
+        )
+    if (wrong := np.flatnonzero(~((values >= 0) & (values < np.inf)))).size:
+        cause = f"an entry is {values[wrong[0]]}. Tables hold finite weights from 0 up, not logs."
+        raise numbers.error(position + wrong[0], cause)
+    if not values.all() and (tiny := _UNDERFLOW.search(numbers.text)):
+        line = numbers.first_line + numbers.text.count("\n", 0, tiny.start())
+        raise line_error(
+            numbers.path, line, "an entry is too small for float64. Rescale its table."
+        )
+    with np.errstate(divide="ignore"):
+        return np.log(np.delete(values, heads))
+
+
+def read_evidence(path: Path) -> dict[int, int]:
+    """`k` and then k pairs of variable and state, perhaps after a count of 1 for the sets."""
+    numbers = _Numbers(path, read_text(path))
+    values = numbers.integers(np.arange(len(numbers.values)), 0, 2**31, "each number").tolist()
+    # Some published files that observe nothing have one stray pair after the 0.
+    if not values or (values[0] == 0 and len(values) in (1, 3)):
+        return {}
+    first, *rest = (fields for _, fields in numbered_fields(numbers.text))
+    are_sets = len(first) == 1 and all(len(row) == 1 + 2 * float(row[0]) for row in rest)
+    if are_sets and len(rest) == values[0] > 1:
+        raise numbers.error(0, f"there are {values[0]} sets of evidence. Keep one to a file.")
+    start = int(values[0] == 1 and len(values) % 2 == 0 and (len(values) > 2 or are_sets))
+    pairs = values[start + 1 :]
+    if len(pairs) != 2 * values[start]:
+        cause = f"a count of {values[start]} needs {2 * values[start]} numbers, not {len(pairs)}."
+        raise numbers.error(start, f"{cause} Write the count, then each variable and its state.")
+    evidence: dict[int, int] = {}
+    for index, (variable, state) in enumerate(zip(pairs[::2], pairs[1::2], strict=True)):
+        if evidence.setdefault(variable, state) != state:
+            cause = f"variable {variable} is observed in two states. Keep one."
+            raise numbers.error(start + 1 + 2 * index, cause)
+    return evidence
