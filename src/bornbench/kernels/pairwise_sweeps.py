@@ -89,6 +89,8 @@ def lockstep_kernel(width: int) -> Any:
                             planes[plane, place] = bits >> 8 * plane
                     done = stop
 
+    # Cached machine code is linked by name, so the widths must not share one.
+    sweep_in_lockstep.__qualname__ = f"sweep_{width}_in_lockstep"
     return kernel(_nrt=False)(sweep_in_lockstep)
 
 

@@ -15,10 +15,11 @@ from bornbench.kernels.jit import kernel
 from bornbench.kernels.vectors import exceeds, full, load, pack_bits, store, to_float, view
 
 STREAMS = 8
-BATCH = 2 * STREAMS  # each half of a 64-bit word makes one variate
+BATCH = 32
 
+_WORDS = 2 * STREAMS  # each half of a 64-bit output makes one variate
 _LOW_31 = 2**31 - 1
-_TAIL = 2**21  # a 32-bit word this near either end of its range is in a tail
+_TAIL = 2**20
 _MANTISSA_BITS = 23
 _LN2_PER_EXPONENT = math.log(2) / 2**_MANTISSA_BITS
 
@@ -30,7 +31,7 @@ def seed_streams(rng: np.random.Generator) -> np.ndarray:
 
 @register_jitable(forceinline=True)
 def _advance(state: Any) -> Any:
-    """(BATCH random 32-bit words, the next state)."""
+    """(_WORDS random 32-bit words, the next state)."""
     a, b, c, counter = state
     word = a + b + counter
     following = b ^ (b >> 11), c + (c << 3), ((c << 24) | (c >> 40)) + word, counter + 1
@@ -50,12 +51,17 @@ def _log_ratio(top: Any, bottom: Any) -> Any:
     return to_float(exponent) * _LN2_PER_EXPONENT + series * s
 
 
+@register_jitable(forceinline=True)
+def _with_sign(sizes: Any, words: Any) -> Any:
+    return view(view(sizes, np.int32) ^ (words & ~_LOW_31), np.float32)
+
+
 @kernel()
 def fill_logistic(streams: np.ndarray, noise: np.ndarray) -> None:
     """Fill float32 `noise`, whose length is a multiple of BATCH, with ln(u / (1 - u)).
 
-    u and 1 - u are formed apart, so both tails are equally precise. They have 31 bits, and 62
-    within 2^-11 of either end, where 31 would be coarser than float32.
+    A word gives a sign and the lesser of u and 1 - u, so both tails are equally precise. Its steps
+    are 2^-32, and 2^-63 below 2^-12, where the coarser ones would show in float32.
     """
     state = (
         load(streams, 0, STREAMS),
@@ -63,18 +69,20 @@ def fill_logistic(streams: np.ndarray, noise: np.ndarray) -> None:
         load(streams, 2 * STREAMS, STREAMS),
         load(streams, 3 * STREAMS, STREAMS),
     )
-    for batch in range(len(noise) // BATCH):
+    for step in range(len(noise) // _WORDS):
         words, state = _advance(state)
-        below = above = full(BATCH, np.float32(0.5))
-        # The sum wraps round, which moves both tails to the top of the signed range.
-        if pack_bits(exceeds(words + (2**31 - _TAIL), _LOW_31 - 2 * _TAIL)):
+        cells, fractions = words & _LOW_31, full(_WORDS, np.float32(0.5))
+        if pack_bits(exceeds(full(_WORDS, np.int32(_TAIL)), cells)):
             finer, state = _advance(state)
-            below = (to_float(finer >> 1) + 0.5) * 2.0**-31
-            above = (to_float((finer >> 1) ^ _LOW_31) + 0.5) * 2.0**-31
-        cell = words >> 1
-        variates = _log_ratio(to_float(cell) + below, to_float(cell ^ _LOW_31) + above)
-        store(noise, batch * BATCH, variates)
+            fractions = (to_float(finer & _LOW_31) + 0.5) * 2.0**-31
+        store(noise, step * _WORDS, _with_sign(to_float(cells) + fractions, words))
     store(streams, 0, state[0])
     store(streams, STREAMS, state[1])
     store(streams, 2 * STREAMS, state[2])
     store(streams, 3 * STREAMS, state[3])
+    # A loop of its own, as the two together run out of registers.
+    for batch in range(len(noise) // BATCH):
+        signed = view(load(noise, batch * BATCH, BATCH), np.int32)
+        lesser = view(signed & _LOW_31, np.float32)
+        greater = full(BATCH, np.float32(2.0**32)) - lesser
+        store(noise, batch * BATCH, _with_sign(_log_ratio(greater, lesser), signed))

@@ -11,11 +11,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
 _CACHE_LINE = 64
+
+# Numba's annotations count the typing context among an intrinsic's arguments.
+intrinsic: Any = extending.intrinsic
 
 
 def aligned_zeros(size: int, dtype: DTypeLike) -> np.ndarray:

@@ -139,7 +139,7 @@ class PairwiseSweeps:
         if not self._row_length:
             return units, fields, weights
         matrix = aligned_zeros(self.n * self._row_length, np.int32)
-        degrees = np.diff(self.offsets.astype(np.int64))
+        degrees = np.diff(self.offsets).astype(np.int64)
         matrix[np.repeat(np.arange(self.n) * self._row_length, degrees) + self.neighbours] = weights
         return units, fields, matrix
 
