@@ -6,7 +6,8 @@ import pytest
 
 from bornbench.errors import InputError
 from bornbench.experiments.ess import Ess
-from bornbench.mrf import MRF, ModelFile, RandomGraph
+from bornbench.mrf import MRF, RandomGraph
+from bornbench.mrf.files import ModelFile
 from bornbench.samplers.block_gibbs import BlockGibbs
 from bornbench.samplers.gibbs import Gibbs
 from bornbench.samplers.inverse_cdf import InverseCdf

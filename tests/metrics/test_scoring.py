@@ -69,6 +69,16 @@ def test_modes_that_differ_only_a_little(no_truth):
     assert_refused(score, "variable 3", 30)
 
 
+def test_a_slow_variable_behind_a_fast_hamming_weight_is_named():
+    model, states = coins([0.5] * 8)
+    states[..., 0] = np.repeat(states[:, :50, 0], 60, axis=1)
+    states[..., 1] = ~states[..., 0]
+    score = score_draws(model, states)
+    assert score.metrics["converged"] == 1
+    assert score.metrics["ess_worst"] == pytest.approx(200, rel=0.5)
+    assert "hides a slow variable" in score.notes[0]
+
+
 def test_a_mode_that_every_chain_misses():
     model = MRF.from_pairwise(np.zeros(8), [(0, 1)], [20], spins=True)
     states = exact_draws(model)

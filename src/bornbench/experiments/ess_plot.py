@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bornbench.metrics.autocorrelation import half_autocovariance
+from bornbench.metrics.autocorrelation import HalfChains
 from bornbench.metrics.evidence import Evidence
 from bornbench.metrics.scoring import Score
 from bornbench.metrics.truth import true_frequencies
@@ -96,10 +96,10 @@ def _autocorrelation(panel: _Panel, evidence: Evidence) -> None:
     if not (mixing := evidence.hamming_mixing):
         panel.title("No autocorrelation to show")
         return
-    means, table = half_autocovariance(evidence.hamming_weights)
-    between = means.var(ddof=1)
-    rho = (table[: max(11, int(1.5 * mixing.window[0]))] + between) / (table[0] + between)
-    lags = np.arange(len(rho))
+    halves = HalfChains(evidence.hamming_weights)
+    lags = np.arange(min(halves.length, max(11, int(1.5 * mixing.window[0]))))
+    covariances = halves.autocovariance(lags) + halves.means.var(ddof=1)
+    rho = covariances / covariances[0]
     panel.frame("Its autocorrelation", "lag", lags, [0, 1, rho.min()])
     panel.line(lags, rho, color="black")
 

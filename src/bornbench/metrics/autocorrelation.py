@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bornbench.errors import InputError
+from bornbench.kernels.geyer import add_lagged_products, extend_sums
 
 MIN_DRAWS = 10
 MAX_RHAT = 100.0
+# Past this lag, one Fourier transform is cheaper than a product per lag.
+_MAX_DIRECT_LAG = 400
 
 # (series, lags) -> their autocovariances, averaged over the half chains.
 Autocovariance = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -34,15 +38,16 @@ def mixing(
 ) -> Mixing:
     """From `means[series, half chain]`, each over `length` draws.
 
-    `resolution` limits the pairs of lags evaluated in each doubling of the lag.
+    With a `resolution`, long lags are sampled at steps of about lag / resolution.
     """
     variance = autocovariance(np.arange(len(means)), np.zeros(1, dtype=np.int64))[:, 0]
     within = variance * length / (length - 1)
     between = (means - means[:, :1]).var(axis=1, ddof=1)
     pooled = variance + between
     least = 1 / np.log10(length * means.shape[1])
-    tau, window = _geyer(autocovariance, within, pooled, length, resolution)
-    inner_tau, _ = _geyer(autocovariance, variance, variance, length, resolution)
+    # The second estimate ignores the differences between the halves.
+    variances = np.array([within, variance]), np.array([pooled, variance])
+    (tau, inner_tau), (window, _) = _geyer(autocovariance, variances, length, resolution)
     with np.errstate(divide="ignore", invalid="ignore"):
         return Mixing(
             np.maximum(tau, least),
@@ -55,50 +60,53 @@ def mixing(
 
 def _geyer(
     autocovariance: Autocovariance,
-    within: np.ndarray,
-    pooled: np.ndarray,
+    variances: tuple[np.ndarray, np.ndarray],
     length: int,
     resolution: int | None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Sum pairs of autocorrelations while they are positive, each capped by the one before."""
-    tau = np.where(pooled > 0, -1.0, np.nan)
+    """Geyer's sums and their last lags, asking for long lags only of the series that need them."""
+    ceiling = np.where(variances[1] > 0, np.inf, 0)
+    tau = np.where(ceiling, -1.0, np.nan)
     window = tau + 1
-    rows = np.flatnonzero(pooled > 0)
-    ceiling = np.full(len(rows), np.inf)
     start, end = 0, (length - 1) // 2
-    while len(rows):
-        stop = min(max(2 * start, 2), end)
+    while len(rows := np.flatnonzero(ceiling.any(axis=0))):
+        stop = min(start + max(4, start // 2), end)
         pairs = np.arange(start, stop, max(1, start // resolution) if resolution else 1)
-        widths = np.diff(pairs, append=stop)
-        lags = (2 * pairs[:, None] + np.arange(2)).ravel()
-        rho = 1 - (within[rows, None] - autocovariance(rows, lags)) / pooled[rows, None]
-        rho[:, lags == 0] = 1
-        even = rho[:, ::2]
-        sums = np.minimum.accumulate(np.minimum(even + rho[:, 1::2], ceiling[:, None]), axis=1)
-        counted = sums > 0
-        counted[:, -1] &= stop < end
-        tau[rows] += 2 * (sums * counted * widths).sum(axis=1)
-        window[rows] += 2 * (counted * widths).sum(axis=1)
-        done = ~counted[:, -1]
-        # The even lag of the first pair left out lowers the variance for antithetic chains.
-        tau[rows[done]] += np.maximum(even[done, counted[done].sum(axis=1)], 0)
-        rows, ceiling, start = rows[~done], sums[~done, -1], stop
+        lags = (2 * pairs[:, None] + (0, 1)).ravel()
+        found = autocovariance(rows, lags)
+        extend_sums(rows, lags, found, 2 * stop, 2 * end, variances, (tau, window, ceiling))
+        start = stop
     return tau, window
 
 
-def half_autocovariance(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean of each half of each chain, and their mean autocovariance at every lag."""
-    length = series.shape[1] // 2
-    halves = np.concatenate([series[:, :length], series[:, -length:]]) - np.float64(series[0, 0])
-    means = halves.mean(axis=1)
-    size = 1 << (2 * length).bit_length()
-    power = (np.abs(np.fft.rfft(halves - means[:, None], size)) ** 2).mean(axis=0)
-    return means, np.fft.irfft(power, size)[:length] / length
+class HalfChains:
+    """One real series, split into the centred halves of its chains."""
+
+    def __init__(self, series: np.ndarray) -> None:
+        self.length = series.shape[1] // 2
+        halves = [series[:, : self.length], series[:, -self.length :]]
+        self._centred = np.concatenate(halves, dtype=np.float64)
+        self._centred -= series[0, 0]  # so that a constant series is exactly zero
+        self.means = self._centred.mean(axis=1)
+        self._centred -= self.means[:, None]
+
+    def autocovariance(self, lags: np.ndarray) -> np.ndarray:
+        """The mean over the halves, at rising lags."""
+        if lags[-1] > _MAX_DIRECT_LAG:
+            return self._all_products[lags] / self._centred.size
+        sums = np.zeros(len(lags))
+        add_lagged_products(self._centred, lags, sums)
+        return sums / self._centred.size
+
+    @cached_property
+    def _all_products(self) -> np.ndarray:
+        size = 1 << (2 * self.length).bit_length()
+        return np.fft.irfft((np.abs(np.fft.rfft(self._centred, size)) ** 2).sum(axis=0))
 
 
 def series_mixing(series: ArrayLike) -> Mixing:
     """The mixing of one real series of shape (chains, draws)."""
-    values = np.atleast_2d(np.asarray(series, dtype=np.float64))
+    values = np.atleast_2d(np.asarray(series))
     if values.ndim != 2 or not len(values) or values.shape[1] < MIN_DRAWS:
         raise InputError(
             f"A series needs the shape (chains, draws) with at least {MIN_DRAWS} draws, "
@@ -106,8 +114,8 @@ def series_mixing(series: ArrayLike) -> Mixing:
         )
     if not np.isfinite(values).all():
         raise InputError("The series holds NaN or infinite values. Pass finite ones.")
-    means, table = half_autocovariance(values)
-    return mixing(means[None], values.shape[1] // 2, lambda _, lags: table[None, lags])
+    halves = HalfChains(values)
+    return mixing(halves.means[None], halves.length, lambda _, at: halves.autocovariance(at)[None])
 
 
 def effective_sample_size(series: ArrayLike) -> float:

@@ -15,6 +15,7 @@ from bornbench.streams import stream
 
 # An estimate of tau this many times under the exact value has missed a slow part of the chain.
 _EXACT_TAU_SLACK = 3
+_HIDDEN_SLOWNESS = 20
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ def score_draws(
         notes = ["Not converged. " + faults[0].reason, *(fault.reason for fault in faults[1:])]
     elif not independent and evidence.variable_mixing is None:
         notes.append("The model has in effect one state, so each chain counts as one draw.")
+    elif not independent and ess > _HIDDEN_SLOWNESS * worst:
+        notes.append(f"The Hamming weight hides a slow variable, whose ESS is only {worst:,.0f}.")
     metrics |= {"ess": ess, "tau": evidence.count / ess, "converged": not faults}
     return Score({name: float(value) for name, value in metrics.items()}, notes, evidence, truth)
 
