@@ -13,6 +13,7 @@ import numpy as np
 from bornbench.kernels.block_plans import Buckets, Neighbours
 from bornbench.kernels.incidence import Incidence
 from bornbench.kernels.jit import kernel
+from bornbench.kernels.sites import record
 
 # The product of two weights this small is still a normal float.
 TINY = 1e-150
@@ -217,6 +218,5 @@ def run_blocks(
                             new += tables[row + value] <= target
                         state[variable] = new
                     updates += last - first
-            for column in range(len(state)):
-                out[chain, draw, column] = state[column]
+            record(state, out[chain, draw])
     return updates

@@ -12,6 +12,18 @@ from bornbench.kernels.incidence import Incidence
 from bornbench.kernels.jit import kernel
 
 
+@kernel(_nrt=False, forceinline=True)
+def record(state: np.ndarray, row: np.ndarray) -> None:
+    """Write a uint32 state as little-endian bytes, so that no kernel is compiled per dtype."""
+    if len(row) == len(state):
+        for column in range(len(state)):
+            row[column] = state[column]
+    else:
+        width = len(row) // len(state)
+        for place in range(len(row)):
+            row[place] = state[place // width] >> 8 * (place % width)
+
+
 @kernel(_nrt=False)
 def locate(graph: Incidence, state: np.ndarray, entries: np.ndarray) -> None:
     for factor in range(len(entries)):
@@ -86,5 +98,4 @@ def run_sites(
                 for turn in range(per_step):
                     variable = free[turn if systematic else int(rng.random() * len(free))]
                     redraw(graph, variable, 1.0, rng.random(), state, entries, weights)
-            for column in range(len(state)):
-                out[chain, draw, column] = state[column]
+            record(state, out[chain, draw])

@@ -8,7 +8,7 @@ import numpy as np
 from bornbench.kernels.incidence import Incidence
 from bornbench.kernels.jit import kernel
 from bornbench.kernels.random import fill_logistic
-from bornbench.kernels.sites import locate, redraw
+from bornbench.kernels.sites import locate, record, redraw
 from bornbench.kernels.vectors import exceeds, full, load, store, to_float
 
 LANES = 32
@@ -68,8 +68,7 @@ def temper_factors(
                         total += graph.log_tables[entry]
                     ladder.log_weights[replica] = total
                 _swap(ladder, holders, sweeps > ladder.burn_in, rng)
-        for column in range(out.shape[1]):
-            out[draw, column] = states[holders[0], column]
+        record(states[holders[0]], out[draw])
 
 
 @kernel(_nrt=False)

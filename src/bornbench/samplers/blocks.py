@@ -42,7 +42,7 @@ def _site_scan(sampler: MarkovChain, model: MRF, systematic: bool) -> Draw:
     updates = steps * (len(free) if systematic else min(1, len(free)))
 
     def draw(rng: np.random.Generator) -> Draws:
-        states = scattered_starts(model, sampler.chains, rng)
+        states = scattered_starts(model, sampler.chains, rng).astype(np.uint32)
         out = np.empty((sampler.chains, sampler.draws, model.n), model.state_dtype)
         entries = np.empty(model.n_factors, np.uint32)
         weights = np.empty(model.cardinalities.max())
@@ -56,7 +56,7 @@ def _site_scan(sampler: MarkovChain, model: MRF, systematic: bool) -> Draw:
             states,
             entries,
             weights,
-            out,
+            out.view(np.uint8),
         )
         return Draws(out, updates)
 
@@ -69,11 +69,19 @@ def block_scan(
     """A step picks a group of blocks uniformly, and redraws each of its blocks exactly."""
 
     def draw(rng: np.random.Generator) -> Draws:
-        states = scattered_starts(model, sampler.chains, rng)
+        states = scattered_starts(model, sampler.chains, rng).astype(np.uint32)
         out = np.empty((sampler.chains, sampler.draws, model.n), model.state_dtype)
         work = new_workspace(model, plan)
         updates = run_blocks(
-            graph, plan, work, group_offsets, sampler.burn_in, sampler.thin, rng, states, out
+            graph,
+            plan,
+            work,
+            group_offsets,
+            sampler.burn_in,
+            sampler.thin,
+            rng,
+            states,
+            out.view(np.uint8),
         )
         return Draws(out, updates)
 

@@ -82,9 +82,9 @@ class ParallelTempering(FactorChain):
         ) -> None:
             entries = np.empty((self.replicas, model.n_factors), np.uint32)
             weights = np.empty(model.cardinalities.max())
-            for start, draws in zip(starts, out, strict=True):
+            for start, draws in zip(starts, out.view(np.uint8), strict=True):
                 ladder = self._ladder(1, self.replicas, acceptance)
-                states = np.tile(start, (self.replicas, 1))
+                states = np.tile(start.astype(np.uint32), (self.replicas, 1))
                 temper_factors(graph, free, ladder, rng, states, entries, weights, draws)
 
         return run

@@ -36,7 +36,7 @@ def scattered_starts(model: MRF, count: int, rng: np.random.Generator) -> np.nda
         graph = incidence_of(model)
         search = _new_search(model)
         for start in starts:
-            _make_possible(model, graph, search, start, rng)
+            start[:] = _made_possible(model, graph, search, start.astype(np.int64), rng)
     return starts
 
 
@@ -64,9 +64,9 @@ def _new_search(model: MRF) -> Search:
     )
 
 
-def _make_possible(
+def _made_possible(
     model: MRF, graph: Incidence, search: Search, state: np.ndarray, rng: np.random.Generator
-) -> None:
+) -> np.ndarray:
     """Search with restarts. Variables that met dead ends are settled first the next time."""
     budget = SEARCH_ENTRIES + SEARCH_PASSES * len(model.log_tables)
     search.blame[:] = 0
@@ -80,7 +80,7 @@ def _make_possible(
         fresh = search._replace(allowed=search.allowed.copy())
         outcome, work = find_state(graph, fresh, order, 100 + 20 * attempt + model.n // 10, state)
         if outcome == FOUND:
-            return
+            return state
         if outcome == IMPOSSIBLE:
             raise InputError(
                 "Every state has probability zero, so Z = 0: the model's zeros and the evidence "

@@ -17,12 +17,15 @@ from bornbench.samplers.blocks import FactorChain, block_scan, random_scan
 from bornbench.samplers.incidence import incidence_of
 
 MAX_PARTITIONS = 64
+MAX_BUCKETS = 2**25
 
-_DEFAULT_BLOCK = 64
-_DEFAULT_TABLE = 32
+_DEFAULT_PARTITIONS = 8
+_DEFAULT_BUCKETS = 2**20
+_DEFAULT_BLOCK = 256
+_DEFAULT_TABLE = 128
 _LARGEST_DEFAULT_TABLE = 1024
-# After each partition, the pairs that it split gain this weight on the ones that it joined.
-_SPLIT_BONUS = 4.0
+# After each partition, the couplings that it cut count this many times more, so seams move.
+_SPLIT_BONUS = 2.0
 _WEAKEST = 1e-9
 
 
@@ -36,14 +39,15 @@ class TunedBlockGibbs(FactorChain):
     """A step picks one of several partitions of the free variables and redraws all its blocks.
 
     So every free variable is redrawn once a step. A block has at most `max_block` variables: by
-    default 64, or half the free variables if that is fewer, so that the sampler is always a Markov
-    chain. Drawing it needs no table of over `max_table` entries: by default 32, or enough for a
-    pair of the variables with the most states, up to 1,024.
+    default 256, or half the free variables if that is fewer, so that the sampler stays a Markov
+    chain. Drawing it needs no table of over `max_table` entries: by default 128, or up to 1,024 if
+    a pair of variables needs that. By default there are 8 `partitions`, or as few as 2 for very
+    small and very large models.
     """
 
     max_block: int | None = None
     max_table: int | None = None
-    partitions: int = 2
+    partitions: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -78,18 +82,25 @@ class TunedBlockGibbs(FactorChain):
         max_block = self.max_block or min(_DEFAULT_BLOCK, (len(free) + 1) // 2)
         pair_table = int(model.cardinalities[free].max(initial=1)) ** 2
         max_table = self.max_table or min(max(_DEFAULT_TABLE, pair_table), _LARGEST_DEFAULT_TABLE)
+        affordable = _DEFAULT_BUCKETS // max(1, len(free))
+        partitions = self.partitions or max(2, min(_DEFAULT_PARTITIONS, len(free) // 5, affordable))
+        if partitions * len(free) > MAX_BUCKETS:
+            raise InputError(
+                f"{partitions} partitions of {len(free):,} variables are too many: their product "
+                f"may be at most {MAX_BUCKETS:,}. Lower sampler.partitions."
+            )
 
         strengths = np.full(len(neighbours.variables), _WEAKEST)
         peaks = block_plans.factor_peaks(model)
         measure_couplings(graph, neighbours, peaks, np.full(n, -1), strengths)
         owners = np.repeat(np.arange(n), np.diff(neighbours.offsets))
 
-        count = self.partitions * len(free)
+        count = partitions * len(free)
         width = max_table.bit_length() - 1
         buckets = block_plans.new_buckets(np.zeros(count + 1, np.int64), count, width)
         scratch = block_plans.new_scratch(n, count)
         offsets = [0]
-        for _ in range(self.partitions):
+        for _ in range(partitions):
             strongest = np.zeros(n)
             np.maximum.at(strongest, owners, strengths)
             seeds = free[np.argsort(-strongest[free], kind="stable")]

@@ -1,0 +1,193 @@
+"""What every sampler in conf/sampler must do. A new YAML there is tested without further ado."""
+
+from functools import cache
+from pathlib import Path
+from pkgutil import resolve_name
+
+import numpy as np
+import pytest
+import yaml
+
+from bornbench.errors import InputError
+from bornbench.mrf import MRF, random_mrf
+from bornbench.samplers import MarkovChain
+from oracles import all_states, brute_force, random_model
+
+CONFIGS = {
+    path.stem: yaml.safe_load(path.read_text())
+    for path in sorted((Path(__file__).parents[2] / "conf" / "sampler").glob("*.yaml"))
+}
+CLASSES = {name: resolve_name(config["_target_"]) for name, config in CONFIGS.items()}
+CHAINS = [name for name in CLASSES if issubclass(CLASSES[name], MarkovChain)]
+BINARY_ONLY = {"amplitude"}
+
+
+def frustrated():
+    rng = np.random.default_rng(0)
+    edges = [(1, 0), (1, 2), (3, 2), (0, 3), (0, 2), (4, 3)]
+    return MRF.from_pairwise(rng.normal(0, 0.4, 5), edges, rng.normal(0, 0.5, 6), spins=True)
+
+
+MODELS = {
+    "pairwise": frustrated(),
+    "pairwise_evidence": frustrated().given({2: 1, 4: 0}),
+    "higher_order": random_model(1, [2] * 5, max_order=4),
+    "binary_zeros": random_model(2, [2] * 5, zeros=0.7),
+    "non_binary": random_model(3, [3, 2, 4, 2]),
+    "non_binary_zeros": random_model(4, [3, 2, 1, 4, 2], zeros=0.4),
+    "evidence": random_model(5, [2, 3, 3, 2, 2], zeros=0.2).given({1: 2, 3: 0}),
+    "no_factors": MRF.from_factors([2, 2], []),
+    "all_observed": frustrated().given(dict(enumerate([1, 0, 0, 1, 1]))),
+}
+
+
+def make(name, **settings):
+    keys = {key: value for key, value in CONFIGS[name].items() if key != "_target_"}
+    return CLASSES[name](**keys | settings)
+
+
+def sample(name, model, seed=0, **settings):
+    return make(name, **settings).sample(model, np.random.default_rng(seed))
+
+
+@cache
+def truth(label):
+    return brute_force(MODELS[label])[0]
+
+
+def assert_follows(states, model, exact):
+    """Compare every state's and every marginal's frequency with the truth, within 5 errors.
+
+    The errors come from the scatter between chains, so correlation within one does no harm.
+    """
+    indices = states @ np.cumprod([1, *model.cardinalities[:-1]])
+    assert exact[indices].all(), "an impossible state was drawn"
+    shares = np.array([np.bincount(row, minlength=len(exact)) for row in indices]) / len(indices[0])
+    grid = all_states(model)
+    events = np.column_stack([np.eye(len(exact)), grid == 0, grid == 1])
+    observed, expected = shares @ events, np.minimum(exact @ events, 1)
+    # An event that is seldom seen shows too little scatter, so the error has a floor.
+    independent = np.sqrt(expected * (1 - expected) / indices.size)
+    error = np.maximum(observed.std(axis=0, ddof=1) / np.sqrt(len(states)), independent)
+    excess, tolerance = observed.mean(axis=0) - expected, 5 * error + 5 / indices.size
+    assert (excess <= tolerance).all()
+    # A rare state that is slow to leave may go unvisited, and then no scatter shows the error.
+    assert (excess >= -tolerance)[expected > 0.005].all()
+    assert error.max() < 0.01, "the draws are too few, or too correlated, to show a bias"
+
+
+def test_the_samplers_are_found():
+    assert len(CLASSES) >= 8
+    assert len(CHAINS) >= 5
+
+
+def test_the_check_catches_a_slightly_wrong_distribution():
+    model = MODELS["non_binary"]
+    states = sample("gibbs", model.tempered(0.9), chains=128, draws=1000).states
+    with pytest.raises(AssertionError):
+        assert_follows(states, model, truth("non_binary"))
+
+
+@pytest.mark.parametrize("label", MODELS)
+@pytest.mark.parametrize("name", CLASSES)
+def test_draws_follow_the_model(name, label):
+    model = MODELS[label]
+    if name in BINARY_ONLY and not model.is_binary:
+        with pytest.raises(InputError, match="binary|two states"):
+            sample(name, model)
+        return
+    settings = {"thin": 4} if name in CHAINS else {}
+    states = sample(name, model, chains=128, draws=1000, **settings).states
+    assert states.shape == (128, 1000, model.n)
+    assert states.dtype == model.state_dtype
+    assert_follows(states, model, truth(label))
+
+
+@pytest.mark.parametrize("name", sorted(CLASSES.keys() - BINARY_ONLY))
+def test_states_past_255_are_kept(name):
+    model = MRF.from_factors([2, 300], [([1], np.where(np.arange(300) >= 250, 0, -np.inf))])
+    states = sample(name, model, chains=1, draws=2000).states
+    assert states.dtype == np.uint16
+    assert set(states[0, :, 0]) == {0, 1}
+    assert set(states[0, :, 1]) == set(range(250, 300))
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("name", CHAINS)
+def test_chains_follow_random_models(name, seed):
+    sizes = np.random.default_rng(seed).integers(1, 4, 6).tolist()
+    model = random_model(seed, sizes, n_factors=7, zeros=0.15 * (seed % 3))
+    states = sample(name, model, seed, chains=64, draws=1000, thin=10).states
+    assert_follows(states, model, brute_force(model)[0])
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_huge_weights_neither_overflow_nor_vanish(name):
+    """The steep terms cancel, but only when taken together."""
+    model = MODELS["higher_order"]
+    steep = np.array([[0.0, 900.0], [-2000.0, 400.0]])
+    extra = [((0, 3), steep), ((3, 0), -steep.T), ((1,), [5000.0, 5000.0])]
+    steeper = MRF.from_factors(model.cardinalities, [*model.factors(), *extra])
+    states = sample(name, steeper, chains=128, draws=3000).states
+    assert_follows(states, model, truth("higher_order"))
+
+
+@pytest.mark.parametrize("label", ["pairwise", "binary_zeros"])
+@pytest.mark.parametrize("name", CLASSES)
+def test_the_seed_alone_decides_the_draws(name, label):
+    first, again, other = (sample(name, MODELS[label], seed, draws=50) for seed in (7, 7, 8))
+    assert np.array_equal(first.states, again.states)
+    assert not np.array_equal(first.states, other.states)
+    assert not np.array_equal(first.states[0], first.states[1])
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_one_set_up_serves_many_draws(name):
+    draw = make(name, draws=50).prepare(MODELS["pairwise"], np.random.default_rng(0))
+    first = draw(np.random.default_rng(1)).states
+    copy = first.copy()
+    draw(np.random.default_rng(2))
+    assert np.array_equal(first, copy)
+    assert np.array_equal(first, draw(np.random.default_rng(1)).states)
+
+
+@pytest.mark.parametrize("label", ["pairwise", "non_binary_zeros"])
+@pytest.mark.parametrize("name", CHAINS)
+def test_burn_in_and_thin_only_leave_steps_out(name, label):
+    every = sample(name, MODELS[label], chains=1, draws=67, burn_in=0)
+    some = sample(name, MODELS[label], chains=1, draws=20, burn_in=7, thin=3)
+    assert np.array_equal(some.states, every.states[:, 7:][:, 2::3])
+    assert some.updates == every.updates > 0
+
+
+@pytest.mark.parametrize("name", CHAINS)
+def test_even_the_first_draw_is_possible(name):
+    differ = np.where(np.eye(3), -np.inf, 0)
+    colouring = MRF.from_factors([3] * 64, [(e, differ) for e in random_mrf("grid", 64).edges])
+    model = colouring.given({0: 1, 63: 2})
+    states = sample(name, model, chains=8, draws=20, burn_in=0).states
+    assert np.isfinite(model.log_weight(states)).all()
+
+
+@pytest.mark.parametrize("name", CHAINS)
+def test_chains_run_on_a_hundred_thousand_variables(name):
+    model = random_mrf("chain", 100_000)
+    states = sample(name, model, chains=1, draws=2, burn_in=0).states
+    assert states.shape == (1, 2, 100_000)
+    assert states.max() == 1
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_a_contradiction_is_refused(name):
+    same, differ = np.where(np.eye(2), 0, -np.inf), np.where(np.eye(2), -np.inf, 0)
+    model = MRF.from_factors([2] * 3, [((0, 1), same), ((1, 2), same), ((0, 2), differ)])
+    with pytest.raises(InputError, match="Z = 0"):
+        sample(name, model)
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_bad_settings_are_refused(name):
+    bad = {"chains": 0, "draws": 0} | ({"burn_in": -1, "thin": 0} if name in CHAINS else {})
+    for key, value in bad.items():
+        with pytest.raises(InputError, match=key):
+            make(name, **{key: value})
