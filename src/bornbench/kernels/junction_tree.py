@@ -68,7 +68,7 @@ def collect(
 ) -> float:
     """Sum out every variable and return ln Z, or NaN if plain weights could underflow.
 
-    `floors` holds the log of each term's least positive entry. Unless `keep`, cliques share a table.
+    `floors` is the log of each term's least positive entry. Unless `keep`, cliques share a table.
     """
     cardinalities, schedule, clique_offsets, cliques, table_offsets, member_offsets, members = tree
     _, _, starts, values = terms

@@ -12,7 +12,7 @@ def sum_sets(
     """The sum of prod odds[i] * prod damping[i, j], and a bound on the part left out.
 
     Damping is at most 1, so a set's extensions weigh no more than they would with none. They are
-    left out when that is under `cutoff` times the sum so far. Past `max_sets` the bound is infinite.
+    left out when that is under `cutoff` times the sum so far. Past `max_sets` there is no bound.
     """
     n = len(odds)
     # At each depth: the odds given the set, the bound on what follows each variable, and a cursor.

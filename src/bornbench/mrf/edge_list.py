@@ -46,7 +46,8 @@ class _Rows:
         for line, fields in numbered_fields(self.text, self.first_line):
             if len(fields) != 3:
                 cause = f"a row needs 3 fields, `i j weight`, not {len(fields)}."
-                raise line_error(self.path, line, f"{cause} Write decimals with a point.")
+                advice = " Numbers must hold no comma." if len(fields) > 3 else ""
+                raise line_error(self.path, line, cause + advice)
             for field in fields:
                 if not is_number(field):
                     raise line_error(self.path, line, not_a_number(field))
@@ -55,14 +56,14 @@ class _Rows:
     def refuse(self, wrong: np.ndarray, cause: str) -> None:
         if wrong.any():
             rows = numbered_fields(self.text, self.first_line)
-            line, fields = next(islice(rows, int(wrong.argmax()), None))
+            line, fields = next(islice(rows, int(wrong.nonzero()[0][0]), None))
             raise line_error(self.path, line, f"in `{' '.join(fields)}`, {cause}")
 
 
 def parse_edge_list(
     path: Path, text: str, vartype: Vartype | None, base: int | None, sum_repeats: bool
 ) -> MRF:
-    """log P = -E - ln Z, where E sums weight * v_i * v_j over the rows, or weight * v_i if i = j."""
+    """P ~ exp(-E), where E sums weight * v_i * v_j over the rows, or weight * v_i if i = j."""
     text = text.replace('"', "").replace("\N{MINUS SIGN}", "-")
     preamble = _read_preamble(path, text)
     if vartype and preamble.vartype and vartype != preamble.vartype:
@@ -79,19 +80,18 @@ def parse_edge_list(
         )
     ends, weights = table[:, :2], table[:, 2]
     rows.refuse(~np.isfinite(weights), "the weight must be finite.")
-    rows.refuse((ends != np.floor(ends)).any(axis=1), "i and j must be whole numbers.")
+    rows.refuse(ends != np.floor(ends), "i and j must be whole numbers.")
     if base is None:
         base = int(ends.min() > 0) if preamble.base is None else preamble.base
     last = (preamble.n or MAX_VARIABLES) - 1 + base
-    outside = ((ends < base) | (ends > last)).any(axis=1)
-    rows.refuse(outside, f"i and j must be from {base} to {last:,}.")
+    rows.refuse((ends < base) | (ends > last), f"i and j must be from {base} to {last:,}.")
     low, high = np.sort(ends.astype(np.int64) - base, axis=1).T
     n = preamble.n or int(high.max()) + 1
     pairs, firsts, slots = np.unique(low * n + high, return_index=True, return_inverse=True)
     if not sum_repeats:
         rows.refuse(
             firsts[slots] != np.arange(len(slots)),
-            "the pair is a repeat. List each pair once, or add them up with graph.sum_repeats=true.",
+            "the pair is a repeat. List it once, or add repeats up with graph.sum_repeats=true.",
         )
     (low, high), gains = np.divmod(pairs, n), -np.bincount(slots, weights)
     is_field = low == high
@@ -108,11 +108,12 @@ def _is_qubo(path: Path) -> bool:
 
 
 def _read_preamble(path: Path, text: str) -> _Preamble:
-    preamble = _Preamble()
+    preamble, has_column_names = _Preamble(), False
     for index, match in enumerate(re.finditer("^.*", text, re.MULTILINE)):
         line = match[0].lower()
         fields = re.sub("[,;]", " ", line.partition("#")[0]).split()
         numeric = [is_number(field) for field in fields]
+        are_sizes = len(fields) == 2 and all(map(str.isdecimal, fields)) and not has_column_names
         problem = None
         if declared := _VARTYPE.search(line):
             preamble.vartype = declared[1]
@@ -126,7 +127,7 @@ def _read_preamble(path: Path, text: str) -> _Preamble:
                 preamble = _Preamble(n=n, rows=nodes + couplers, base=0, vartype="binary")
             else:
                 problem = "expected `p qubo topology variables nodes couplers`."
-        elif len(fields) == 2 and all(map(str.isdecimal, fields)) and preamble.n is None:
+        elif are_sizes and preamble.n is None:
             preamble.n, preamble.rows = map(int, fields)
         elif not fields or fields[0] == "c" or fields[0].startswith("%"):
             continue
@@ -135,6 +136,8 @@ def _read_preamble(path: Path, text: str) -> _Preamble:
             return preamble
         elif len(fields) == 3 and _WEIGHT_NAMES.intersection(fields[:2]):
             problem = "the columns must be in the order `i j weight`."
+        else:  # a title, or the columns' names
+            has_column_names = len(fields) == 3 and fields[2] in _WEIGHT_NAMES
         if preamble.n is not None and not 1 <= preamble.n <= MAX_VARIABLES:
             problem = f"a model needs 1 to {MAX_VARIABLES:,} variables, not {preamble.n:,}."
         if problem:

@@ -1,5 +1,6 @@
 """The search for an order in which a model's variables are cheap to sum out."""
 
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ _HOPELESS_WIDTH = 40
 # Placing one edge in a search takes about as long as filling this many table entries.
 _ENTRIES_PER_EDGE = 150
 _MAX_SEARCHED_EDGES = 1_500_000
+# Below this size, weighing up a sweep takes longer than it could save.
+_SMALL_MODEL_BITS = 16
 
 
 class TooWideError(InputError):
@@ -32,6 +35,12 @@ class Elimination(NamedTuple):
         return int(np.diff(self.offsets).max())
 
 
+class _Sweep(NamedTuple):
+    log2_entries: float
+    width: int
+    order: np.ndarray
+
+
 def too_wide(width: int, log2_entries: float, max_entries: int) -> TooWideError:
     return TooWideError(
         f"The model is too wide for exact inference: the best elimination order found has width "
@@ -49,33 +58,46 @@ def ranks_of(order: np.ndarray) -> np.ndarray:
 def find_elimination(model: MRF, max_entries: int) -> Elimination:
     """The cheapest of a sweep across the graph, min-fill, and seeded variations of min-fill.
 
-    The search takes a fraction of the time that the tables will, and depends on the graph alone.
+    The search takes a fraction of the time that the tables will, and uses no table's values.
     """
-    n, bits = model.n, np.log2(model.cardinalities)
-    edges = model.edges
-    if model.cardinalities.min() == 1:
-        edges = edges[(bits[edges] > 0).all(axis=1)]
-    sweep = _sweep(np.arange(n), edges, bits)
-    best, bound = None, 2.0 ** min(sweep.log2_entries, 1000)
-    run_cost = _ENTRIES_PER_EDGE * (n + len(edges))
-    if bound > run_cost and not _has_dense_core(n, edges):
-        best = _search(edges, bits, bound, max_entries)
-        bound = best.entries if best else bound
-        if bound > 2**22 and bound > run_cost:
-            sweep = min(sweep, _sweep(_banded_order(n, edges), edges, bits), key=lambda s: s[0])
-    if best and np.log2(best.entries) <= sweep.log2_entries:
-        if round(best.entries) > max_entries:
-            raise too_wide(best.width, np.log2(best.entries), max_entries)
+    n, (edges, bits) = model.n, _graph(model)
+    if model.log2_states <= _SMALL_MODEL_BITS and (
+        best := _search(edges, bits, max_entries + 0.5, max_entries)
+    ):
         return best
+    sweep, best = _sweep(np.arange(n), edges, bits), None
+    bound = 2.0 ** min(sweep.log2_entries, 1000)
+    run_cost = _ENTRIES_PER_EDGE * (n + len(edges))
+    if bound > min(run_cost, max_entries) and not _has_dense_core(n, edges):
+        best = _search(edges, bits, bound, max_entries)
+        if (best.entries if best else bound) > min(max(run_cost, 2**22), max_entries):
+            sweep = min(sweep, _sweep(_banded_order(n, edges), edges, bits), key=itemgetter(0))
+    if not best or np.log2(best.entries) > sweep.log2_entries:
+        return _follow(sweep, edges, bits, max_entries)
+    if round(best.entries) > max_entries:
+        raise too_wide(best.width, np.log2(best.entries), max_entries)
+    return best
+
+
+def sweep_elimination(model: MRF, max_entries: int) -> Elimination:
+    """The narrower of two sweeps. On a lattice it has smaller tables than min-fill, but more."""
+    edges, bits = _graph(model)
+    orders = np.arange(model.n), _banded_order(model.n, edges)
+    sweep = min((_sweep(order, edges, bits) for order in orders), key=itemgetter(1))
+    return _follow(sweep, edges, bits, max_entries)
+
+
+def _graph(model: MRF) -> tuple[np.ndarray, np.ndarray]:
+    """The edges between variables that have a choice of state, and each variable's bits."""
+    edges, bits = model.edges, np.log2(model.cardinalities)
+    return edges if bits.all() else edges[(bits[edges] > 0).all(axis=1)], bits
+
+
+def _follow(sweep: _Sweep, edges: np.ndarray, bits: np.ndarray, max_entries: int) -> Elimination:
     if sweep.log2_entries > np.log2(max_entries) + 1e-9:
         raise too_wide(sweep.width, sweep.log2_entries, max_entries)
+    n = len(bits)
     return Elimination(*eliminate(edges, bits, sweep.order, np.zeros(n), 0.0, n, np.inf))
-
-
-class _Sweep(NamedTuple):
-    log2_entries: float
-    width: int
-    order: np.ndarray
 
 
 def _sweep(order: np.ndarray, edges: np.ndarray, bits: np.ndarray) -> _Sweep:
@@ -114,7 +136,6 @@ def _search(
     edges: np.ndarray, bits: np.ndarray, bound: float, max_entries: int
 ) -> Elimination | None:
     n, best, searched = len(bits), None, 0
-    rng = np.random.default_rng(0)
     ties, handicaps, size_weight = np.arange(n), np.ones(n), 0.0
     while True:
         found = Elimination(
@@ -126,6 +147,7 @@ def _search(
         out_of_reach = bound > max_entries * 2**10
         if out_of_reach or searched > min(bound / _ENTRIES_PER_EDGE / 2, _MAX_SEARCHED_EDGES):
             return best
+        rng = np.random.default_rng(searched)
         ties = rng.permutation(n)
         handicaps = 1 + rng.random() * rng.random(n)
         size_weight = rng.choice([0.0, 0.1, 1.0])

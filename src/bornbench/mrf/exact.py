@@ -1,12 +1,13 @@
 """Exact inference: ln Z, marginals, entropy and independent draws."""
 
 import math
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from bornbench.errors import require_at_least
-from bornbench.mrf.elimination import TooWideError, find_elimination, too_wide
+from bornbench.mrf.elimination import TooWideError, find_elimination, sweep_elimination, too_wide
 from bornbench.mrf.junction_tree import CliqueTree
 from bornbench.mrf.model import MRF
 from bornbench.mrf.repulsive import repulsive_log_partition
@@ -61,13 +62,16 @@ def solve(model: MRF, max_entries: int = MAX_ENTRIES) -> Solution:
 def log_partition(model: MRF, max_entries: int = MAX_ENTRIES) -> float:
     """ln Z alone, with at most `max_entries` held at once. It reaches further than `solve`."""
     max_entries = _checked_limit(max_entries)
-    is_dense = model.n > 24 and len(model.edges) > 5 * model.n
+    is_dense = model.n > 32 and len(model.edges) > 5 * model.n
     if is_dense and (log_z := repulsive_log_partition(model, _MAX_SETS)) is not None:
         return log_z
     elimination = find_elimination(model, _TURNOVER * max_entries)
     tree = CliqueTree(model, elimination)
-    if tree.working_entries > max_entries:
-        raise too_wide(elimination.width, math.log2(tree.working_entries), max_entries)
+    if (needed := tree.working_entries) > max_entries:
+        with suppress(TooWideError):
+            tree = CliqueTree(model, sweep_elimination(model, _TURNOVER * max_entries))
+        if tree.working_entries > max_entries:
+            raise too_wide(elimination.width, math.log2(needed), max_entries)
     return tree.collect(keep=False)
 
 

@@ -19,6 +19,8 @@ class CliqueTree:
             order, rank, offsets, separators, model.cardinalities
         )
         clique_offsets = offsets + np.arange(n + 1)
+        in_separator = np.ones(len(cliques), dtype=bool)
+        in_separator[clique_offsets[:-1]] = False
         table_sizes = sizes * model.cardinalities[order]
         homes = np.concatenate([_factor_homes(model, rank), parents])
         self._model = model
@@ -33,7 +35,7 @@ class CliqueTree:
         )
         self._terms = (
             np.concatenate([model.scope_offsets[:-1], len(model.scopes) + offsets]),
-            np.concatenate([model.scopes, np.delete(cliques, clique_offsets[:-1])]),
+            np.concatenate([model.scopes, cliques[in_separator]]),
             np.concatenate([model.table_offsets[:-1], len(model.log_tables) + starts]),
         )
         self._all_entries, self._largest = int(table_sizes.sum()), int(table_sizes.max())

@@ -47,7 +47,10 @@ def require_size(variables: int, table_entries: int) -> None:
 
 def offsets_of(sizes: ArrayLike) -> np.ndarray:
     """Where each of several runs of these sizes starts in one flat array, and where they end."""
-    return np.concatenate([[0], np.cumsum(np.asarray(sizes, dtype=np.int64))])
+    counts = np.asarray(sizes, dtype=np.int64)
+    offsets = np.zeros(len(counts) + 1, dtype=np.int64)
+    np.add.accumulate(counts, out=offsets[1:])
+    return offsets
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,13 +165,15 @@ class MRF:
         """The pairs (i < j) that share a factor, sorted, with shape (edges, 2)."""
         orders = np.diff(self.scope_offsets)
         codes = [np.empty(0, dtype=np.int64)]
-        for order in np.unique(orders[orders > 1]):
+        for order in np.bincount(orders)[2:].nonzero()[0] + 2:
             starts = self.scope_offsets[:-1][orders == order]
-            scopes = np.sort(self.scopes[starts[:, None] + np.arange(order)], axis=1)
-            low, high = np.triu_indices(order, 1)
-            codes.append((scopes[:, low] * self.n + scopes[:, high]).ravel())
+            for later in range(1, order):
+                one = self.scopes[starts + later]
+                others = self.scopes[np.arange(later)[:, None] + starts]
+                codes.append((np.minimum(one, others) * self.n + np.maximum(one, others)).ravel())
         ordered = np.sort(np.concatenate(codes))
-        return np.column_stack(np.divmod(ordered[np.diff(ordered, prepend=-1) > 0], self.n))
+        distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] > ordered[:-1]]])
+        return np.column_stack(np.divmod(distinct, self.n))
 
     def factors(self) -> Iterator[Factor]:
         states, scopes = self.cardinalities.tolist(), self.scopes.tolist()

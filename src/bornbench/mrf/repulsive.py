@@ -29,6 +29,6 @@ def repulsive_log_partition(model: MRF, max_sets: int) -> float | None:
         return None
     # With the likeliest variables first, what is left after any of them is light.
     order = np.argsort(-fields)
-    damping = np.exp(couplings[np.ix_([*order, n], order)])
+    damping = np.exp(couplings[np.ix_(np.append(order, n), order)])
     total, omitted = sum_sets(np.exp(fields[order]), damping, TOLERANCE / max_sets / 2, max_sets)
     return float(constant + np.log(total)) if omitted <= TOLERANCE * total else None

@@ -48,7 +48,7 @@ class _Numbers:
         if (wrong := ~((low <= values) & (values <= high) & (values == np.floor(values)))).any():
             raise self.error(
                 positions[wrong][0],
-                f"{what} must be a whole number from {low} to {high:,}, not {values[wrong][0]:.15g}.",
+                f"{what} must be an integer from {low} to {high:,}, not {values[wrong][0]:.15g}.",
             )
         return values.astype(np.int64)
 
@@ -127,8 +127,10 @@ def read_evidence(path: Path) -> dict[int, int]:
     """`k` and then k pairs of variable and state, perhaps after a count of 1 for the sets."""
     numbers = _Numbers(path, read_text(path))
     values = numbers.integers(np.arange(len(numbers.values)), 0, 2**31, "each number").tolist()
+    if not values:
+        raise InputError(f"{path} is empty. For no evidence, write 0 or set graph.evidence=none.")
     # Some published files that observe nothing have one stray pair after the 0.
-    if not values or (values[0] == 0 and len(values) in (1, 3)):
+    if values[0] == 0 and len(values) in (1, 3):
         return {}
     first, *rest = (fields for _, fields in numbered_fields(numbers.text))
     are_sets = len(first) == 1 and all(len(row) == 1 + 2 * float(row[0]) for row in rest)
