@@ -93,6 +93,11 @@ def test_tuned_blocks_follow_the_strong_couplings():
     assert sorted(TunedBlockGibbs().blocks(model)[0]) == [[0, 2, 4], [1, 3, 5]]
 
 
+def test_a_hub_does_not_hold_a_tuned_block_back():
+    star = MRF.from_pairwise(np.zeros(200), [(0, leaf) for leaf in range(1, 200)], np.ones(199))
+    assert len(TunedBlockGibbs(max_table=4).blocks(star)[0][0]) == 100
+
+
 def test_tuned_blocks_cross_zeros_that_trap_single_sites():
     same = np.where(np.eye(2), 0, -np.inf)
     model = MRF.from_factors([2] * 8, [((v, v + 4), same) for v in range(4)])

@@ -93,7 +93,7 @@ def test_the_check_catches_a_slightly_wrong_distribution():
 def test_draws_follow_the_model(name, label):
     model = MODELS[label]
     if name in BINARY_ONLY and not model.is_binary:
-        with pytest.raises(InputError, match="binary|two states"):
+        with pytest.raises(InputError, match="binary"):
             sample(name, model)
         return
     settings = {"thin": 4} if name in CHAINS else {}

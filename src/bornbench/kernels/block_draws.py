@@ -115,7 +115,7 @@ def _eliminate(
     for bucket in range(first, last):
         work.eliminated[buckets.variables[bucket]] = 1
         work.first_child[bucket - first] = -1
-    for bucket in range(first, last):
+    for bucket in range(last - 1, first - 1, -1):
         variable = buckets.variables[bucket]
         size = graph.cardinalities[variable]
         start, end = plan.table_offsets[bucket] - origin, plan.table_offsets[bucket + 1] - origin
@@ -203,8 +203,7 @@ def run_blocks(
                         for in_logs in False, True:
                             if _eliminate(graph, plan, work, block, state, at, in_logs):
                                 break
-                    for turn in range(last - first):
-                        bucket = np.uint64(last - 1 - turn)
+                    for bucket in range(np.uint64(first), np.uint64(last)):
                         variable = buckets.variables[bucket]
                         size = stride = sizes[variable]
                         row = at + plan.table_offsets[bucket] - origin

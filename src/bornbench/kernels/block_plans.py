@@ -1,7 +1,7 @@
 """Blocks of variables, and the tables needed to draw each one exactly by variable elimination.
 
-A block's variables are eliminated in the order in which they joined it. Each has a bucket: a table
-over itself and its separator, the later variables of the block that it is tied to by then.
+A block's variables are eliminated from the last that joined it to the first. Each has a bucket: a
+table over itself and its separator, the earlier variables of the block that it is tied to by then.
 """
 
 from typing import NamedTuple
@@ -9,6 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bornbench.kernels.jit import kernel
+
+# A block stops growing once this many neighbours in a row have not fitted.
+_PATIENCE = 32
 
 
 class Neighbours(NamedTuple):
@@ -23,7 +26,7 @@ class Buckets(NamedTuple):
 
     offsets: np.ndarray
     variables: np.ndarray
-    parents: np.ndarray  # the bucket of the separator's first variable, or -1
+    parents: np.ndarray  # the bucket of the separator's latest variable, or -1
     sizes: np.ndarray  # table entries, as floats because a clique's may be astronomical
     widths: np.ndarray
     separators: np.ndarray  # row k starts with `widths[k]` variables
@@ -31,8 +34,27 @@ class Buckets(NamedTuple):
 
 class Scratch(NamedTuple):
     bucket_of: np.ndarray  # per variable: its latest bucket, or -1
-    seen: np.ndarray  # per bucket
-    path: np.ndarray
+    path: np.ndarray  # the buckets that a join has changed, with their old widths
+
+
+@kernel(_nrt=False)
+def _parent(buckets: Buckets, scratch: Scratch, bucket: int) -> int:
+    parent = -1
+    for axis in range(buckets.widths[bucket]):
+        parent = max(parent, scratch.bucket_of[buckets.separators[bucket, axis]])
+    return parent
+
+
+@kernel(_nrt=False)
+def _widen(
+    buckets: Buckets, cardinalities: np.ndarray, bucket: int, variable: int, max_table: float
+) -> bool:
+    if buckets.sizes[bucket] * cardinalities[variable] > max_table:
+        return False
+    buckets.separators[bucket, buckets.widths[bucket]] = variable
+    buckets.widths[bucket] += 1
+    buckets.sizes[bucket] *= cardinalities[variable]
+    return True
 
 
 @kernel(_nrt=False)
@@ -48,30 +70,41 @@ def _join(
 ) -> bool:
     """Make `variable` bucket `new` of the block begun at `first`, unless a table would overflow.
 
-    It enters the separator of every bucket between its neighbours and their roots.
+    Its separator is its neighbours in the block. Summing it out ties those together, so they
+    enter the separator of its parent, and so on upwards while that changes anything.
     """
-    touched, fits = 0, True
+    buckets.variables[new], buckets.widths[new] = variable, 0
+    buckets.sizes[new], fits = cardinalities[variable], True
     for link in range(graph.offsets[variable], graph.offsets[variable + 1]):
-        bucket = scratch.bucket_of[graph.variables[link]]
-        while fits and bucket >= first and not scratch.seen[bucket]:
-            scratch.seen[bucket] = True
-            scratch.path[touched] = bucket
-            touched += 1
-            fits = buckets.sizes[bucket] * cardinalities[variable] <= max_table
-            bucket = buckets.parents[bucket]
+        if fits and scratch.bucket_of[graph.variables[link]] >= first:
+            fits = _widen(buckets, cardinalities, new, graph.variables[link], max_table)
+    bucket, touched = new, 0
+    while fits and buckets.widths[bucket] > 1:
+        parent = _parent(buckets, scratch, bucket)
+        before = buckets.widths[parent]
+        scratch.path[touched, 0], scratch.path[touched, 1] = parent, before
+        touched += 1
+        for axis in range(buckets.widths[bucket]):
+            other = buckets.separators[bucket, axis]
+            known = other == buckets.variables[parent]
+            for held in range(before):
+                known |= other == buckets.separators[parent, held]
+            if fits and not known:
+                fits = _widen(buckets, cardinalities, parent, other, max_table)
+        if buckets.widths[parent] == before:
+            break
+        bucket = parent
     for index in range(touched):
-        bucket = scratch.path[index]
-        scratch.seen[bucket] = False
-        if fits:
-            buckets.separators[bucket, buckets.widths[bucket]] = variable
-            buckets.widths[bucket] += 1
-            buckets.sizes[bucket] *= cardinalities[variable]
-            if buckets.parents[bucket] < 0:
-                buckets.parents[bucket] = new
+        bucket, before = scratch.path[index, 0], scratch.path[index, 1]
+        while not fits and buckets.widths[bucket] > before:
+            buckets.widths[bucket] -= 1
+            buckets.sizes[bucket] /= cardinalities[
+                buckets.separators[bucket, buckets.widths[bucket]]
+            ]
+        buckets.parents[bucket] = _parent(buckets, scratch, bucket)
     if fits:
         scratch.bucket_of[variable] = new
-        buckets.variables[new] = variable
-        buckets.sizes[new] = cardinalities[variable]
+        buckets.parents[new] = _parent(buckets, scratch, new)
     return fits
 
 
@@ -111,9 +144,9 @@ def grow_blocks(
     for seed in seeds:
         if scratch.bucket_of[seed] >= start:
             continue
-        first, found, tried = new, 1, 0
+        first, found, tried, refused = new, 1, 0, 0
         frontier[0] = seed
-        while tried < found and new - first < max_block:
+        while tried < found and new - first < max_block and refused < _PATIENCE:
             best = tried
             for index in range(tried + 1, found):
                 if pull[frontier[index]] > pull[frontier[best]]:
@@ -122,8 +155,9 @@ def grow_blocks(
             frontier[best] = frontier[tried]
             frontier[tried] = variable
             tried += 1
+            refused += 1
             if _join(graph, cardinalities, buckets, scratch, first, new, variable, max_table):
-                new += 1
+                new, refused = new + 1, 0
                 for link in range(graph.offsets[variable], graph.offsets[variable + 1]):
                     other = graph.variables[link]
                     if scratch.bucket_of[other] < start:

@@ -29,7 +29,7 @@ class BlockGibbs(FactorChain):
             raise block_plans.too_large(sizes.max())
         buckets = block_plans.new_buckets(offsets_of(sizes), len(members), sizes.max() - 1)
         buckets.variables[:] = members
-        scratch = block_plans.new_scratch(model.n, len(members))
+        scratch = block_plans.new_scratch(model.n)
         plan_given_blocks(neighbours, graph.cardinalities, buckets, scratch)
         plan = block_plans.plan_blocks(model, graph, neighbours, buckets)
         return block_scan(self, model, graph, plan, np.arange(len(sizes) + 1))

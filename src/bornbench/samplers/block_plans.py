@@ -35,8 +35,8 @@ def new_buckets(offsets: np.ndarray, count: int, max_width: int) -> Buckets:
     )
 
 
-def new_scratch(n: int, count: int) -> Scratch:
-    return Scratch(np.full(n, -1), np.zeros(count, bool), np.empty(n, np.int64))
+def new_scratch(n: int) -> Scratch:
+    return Scratch(np.full(n, -1), np.empty((n, 2), np.int64))
 
 
 def factor_peaks(model: MRF) -> np.ndarray:

@@ -22,7 +22,7 @@ MAX_BUCKETS = 2**25
 _DEFAULT_PARTITIONS = 8
 _DEFAULT_BUCKETS = 2**20
 _DEFAULT_BLOCK = 256
-_DEFAULT_TABLE = 128
+_DEFAULT_TABLE = 256
 _LARGEST_DEFAULT_TABLE = 1024
 # After each partition, the couplings that it cut count this many times more, so seams move.
 _SPLIT_BONUS = 2.0
@@ -40,7 +40,7 @@ class TunedBlockGibbs(FactorChain):
 
     So every free variable is redrawn once a step. A block has at most `max_block` variables: by
     default 256, or half the free variables if that is fewer, so that the sampler stays a Markov
-    chain. Drawing it needs no table of over `max_table` entries: by default 128, or up to 1,024 if
+    chain. Drawing it needs no table of over `max_table` entries: by default 256, or up to 1,024 if
     a pair of variables needs that. By default there are 8 `partitions`, or as few as 2 for very
     small and very large models.
     """
@@ -98,7 +98,7 @@ class TunedBlockGibbs(FactorChain):
         count = partitions * len(free)
         width = max_table.bit_length() - 1
         buckets = block_plans.new_buckets(np.zeros(count + 1, np.int64), count, width)
-        scratch = block_plans.new_scratch(n, count)
+        scratch = block_plans.new_scratch(n)
         offsets = [0]
         for _ in range(partitions):
             strongest = np.zeros(n)
