@@ -164,7 +164,7 @@ def follow_flips(
                     changes = (pack_bits(ones) ^ bits) & waiting
                     if not changes:
                         break
-                    lane = trailing_zeros(changes)
+                    lane: int = trailing_zeros(changes)  # type: ignore[call-arg]
                     bits ^= 1 << lane
                     waiting &= -2 << lane
                     flips += 1
