@@ -45,9 +45,9 @@ def _propagate(graph: Incidence, search: Search, waiting: int, trail: int) -> tu
         if consistent:
             places = range(graph.scope_offsets[factor], graph.scope_offsets[factor + 1])
             first, last = graph.table_offsets[factor], graph.table_offsets[factor + 1]
-            work += np.int64(last - first)
+            work += last - first
             consistent = False
-            for entry in range(np.int64(last - first)):
+            for entry in range(last - first):
                 usable = graph.log_tables[first + entry] > -np.inf
                 for marking in range(2):
                     for place in places:
@@ -77,7 +77,7 @@ def _propagate(graph: Incidence, search: Search, waiting: int, trail: int) -> tu
 @kernel(_nrt=False)
 def find_state(
     graph: Incidence, search: Search, order: np.ndarray, patience: int, state: np.ndarray
-) -> tuple[int, int]:
+) -> tuple[int, np.int64]:
     """Make `state` possible, settling the variables in `order` and keeping each value if it can.
 
     Gives up after `patience` dead ends. Returns (outcome, table entries read).
@@ -101,7 +101,7 @@ def find_state(
                     search.allowed[slot] = False
                     search.trail[trail] = slot
                     trail += 1
-            waiting = 0
+            waiting = np.int64(0)
             if trail > before:
                 search.decisions[depth, 0] = turn
                 search.decisions[depth, 1] = chosen

@@ -57,7 +57,7 @@ def redraw(
         # An impossible flip makes the product inf or NaN, and either compares false.
         new = old + step if uniform * (1.0 + math.exp(beta * loss)) < 1.0 else old
     else:
-        peak, total, new = -np.inf, 0.0, 0
+        peak, total, new = -np.inf, 0.0, np.int64(0)
         for value in range(size):
             score = 0.0
             for link in links:

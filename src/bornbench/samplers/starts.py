@@ -1,7 +1,5 @@
 """Where Markov chains begin: states that are far apart, and all possible."""
 
-from itertools import count as count_up
-
 import numpy as np
 
 from bornbench.errors import InputError
@@ -70,7 +68,8 @@ def _made_possible(
     """Search with restarts. Variables that met dead ends are settled first the next time."""
     budget = SEARCH_ENTRIES + SEARCH_PASSES * len(model.log_tables)
     search.blame[:] = 0
-    for attempt in count_up():
+    attempt = 0
+    while budget > 0:
         if attempt % 4 == 1:  # lattices and networks are often easy in their own numbering
             order = np.arange(model.n)
         else:
@@ -87,9 +86,8 @@ def _made_possible(
                 "contradict each other. Correct the factors or the evidence."
             )
         budget -= work + model.n
-        if budget < 0:
-            raise InputError(
-                "Found no state of non-zero probability to start from; there may be none. "
-                "Check the zeros and the evidence, or use sampler=junction_tree, which needs "
-                "no start."
-            )
+        attempt += 1
+    raise InputError(
+        "Found no state of non-zero probability to start from; there may be none. "
+        "Check the zeros and the evidence, or use sampler=junction_tree, which needs no start."
+    )
