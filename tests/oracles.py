@@ -1,4 +1,4 @@
-"""Small models, and their distributions by plain enumeration that shares no code with the product."""
+"""Small models, and their distributions by an enumeration of the tests' own."""
 
 import itertools
 

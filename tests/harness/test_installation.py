@@ -30,7 +30,7 @@ def test_the_wheel_works_in_an_empty_folder(tmp_path):
         env=os.environ | {"PYTHONPATH": path},
         text=True,
     )
-    assert output.count("# ess ") == 360
+    assert output.count("\nexperiment:\n") == 360
 
 
 def test_a_gibbs_run_loads_no_heavy_library():

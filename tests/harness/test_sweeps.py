@@ -27,7 +27,7 @@ def test_a_sweep_logs_prints_its_tables_and_resumes(project):
     assert {run.info.status for run in [parent, *runs]} == {"FINISHED"}
     assert "Table I." in artifact(parent, "summary.txt").read_text()
 
-    run = next(run for run in runs if run.info.run_name == "ess chain gibbs n=6 seed=1")
+    run = next(run for run in runs if run.info.run_name == "chain gibbs n=6 seed=1")
     assert {"graph": "chain", "n": "6", "sampler.draws": "3000"}.items() <= run.data.params.items()
     assert json.loads(run.data.tags["bornbench.versions"])["numpy"] == np.__version__
     assert yaml.safe_load(artifact(run, "config.yaml").read_text())["sampler"]["burn_in"] == 1000

@@ -135,3 +135,12 @@ def test_published_answers(public_data, name):
     listed = [model.n, *(number for size, row in rows for number in (size, *row[:size]))]
     published = np.array(path.with_suffix(".uai.MAR").read_text().split()[1:], dtype=float)
     assert listed == pytest.approx(published, abs=1e-6)
+
+
+def test_a_large_lattice_is_refused_and_a_long_strip_is_not():
+    with pytest.raises(TooWideError, match="width 250 "):
+        solve(random_mrf("grid", 250**2))
+    n, rng = 60_000, np.random.default_rng(0)
+    edges = np.vstack([np.column_stack([np.arange(n - k), np.arange(k, n)]) for k in (1, 2)])
+    model = MRF.from_pairwise(np.zeros(n), rng.permutation(n)[edges], np.zeros(len(edges)))
+    assert log_partition(model) == pytest.approx(n * np.log(2))

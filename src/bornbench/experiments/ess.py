@@ -37,8 +37,8 @@ class Ess:
         if repr(sampler) not in _warmed:
             sampler.warm_up()
             _warmed.add(repr(sampler))
-        # With one stream per seed, a sweep's graphs would share their luck and not average it out.
-        rng = stream(self.seed, f"sampler {zlib.crc32(model.scopes.tobytes())}")
+        # With one stream per seed, a sweep's runs would share their luck and not average it out.
+        rng = stream(self.seed, f"{type(sampler).__name__} {zlib.crc32(model.scopes.tobytes())}")
         draw, setup_seconds = timed(lambda: sampler.prepare(model, rng))
         draws, sampling_seconds = timed(lambda: draw(rng))
 

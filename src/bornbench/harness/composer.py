@@ -9,12 +9,13 @@ from typing import Any
 
 import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_repository import CachingConfigRepository
+from hydra._internal.defaults_list import create_defaults_list
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, OverrideParseException
-from hydra.types import RunMode
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -30,14 +31,14 @@ Config = dict[str, Any]
 class Cell:
     """One point of the grid: the choice in each group, and the config with overrides applied."""
 
-    choices: Mapping[str, str]
+    choices: Mapping[str, Any]
     config: Config
 
 
 class Grid:
     """The product of a command's axes and those of its named sweep.
 
-    Composing takes Hydra tens of milliseconds, so it is done once for each mix of group choices,
+    Composing is slow, so it is done once for each mix of group choices,
     and plain values are then laid over the result.
     """
 
@@ -47,6 +48,7 @@ class Grid:
         for folder in SHIPPED, *config_dirs:
             search_path.prepend("bornbench", f"file://{folder}", SearchPathQuery("schema"))
         self._loader = ConfigLoaderImpl(search_path)
+        self._files = CachingConfigRepository(self._loader.repository)
         self._parser = OverridesParser.create(config_loader=self._loader)
         self._composed: dict[tuple[str, ...], tuple[Cell, list[str]]] = {}
         self._added: set[str] = set()
@@ -112,22 +114,29 @@ class Grid:
     def _compose(self, picks: tuple[str, ...]) -> tuple[Cell, list[str]]:
         """The config for these group choices, and the axes that it declares."""
         if picks not in self._composed:
+            # As `load_configuration` does, less Hydra's own node, which is most of its cost.
             try:
-                config = self._loader.load_configuration("config", list(picks), RunMode.RUN)
+                overrides = [self._parse_one(pick) for pick in picks]
+                defaults = create_defaults_list(
+                    self._files, "config", overrides, prepend_hydra=False, skip_missing=False
+                )
+                config = self._loader._compose_config_from_defaults_list(
+                    defaults.defaults, self._files
+                )
             except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
                 cause = error.__cause__ or error.__context__ or error
                 raise InputError(f"Cannot compose {' '.join(picks)}: {cause}") from error
             plain: Any = OmegaConf.to_container(config)
-            hydra = plain.pop("hydra")
+            declared = plain.pop("hydra", {}).get("sweeper", {}).get("params") or {}
             axes = [
                 f"{key}={','.join(map(str, value)) if isinstance(value, list) else value}"
-                for key, value in (hydra["sweeper"]["params"] or {}).items()
+                for key, value in declared.items()
             ]
             if SWEEPS in plain:
                 raise InputError(
                     f"Start the sweep {self.name} with the line '# @package _global_'."
                 )
-            self._composed[picks] = Cell(hydra["runtime"]["choices"], plain), axes
+            self._composed[picks] = Cell(defaults.overrides.known_choices, plain), axes
         return self._composed[picks]
 
 

@@ -13,6 +13,8 @@ from bornbench.errors import InputError
 from bornbench.harness.identity import file_digest
 from bornbench.harness.parts import Part
 
+_MAX_BYTES_TO_ZIP = 2**22  # past this, compressing can take longer than the run did
+
 
 @dataclass(frozen=True)
 class Job:
@@ -77,6 +79,7 @@ def _save(artifact: Any, file: Path) -> None:
     elif isinstance(artifact, Mapping):
         import numpy as np
 
-        np.savez_compressed(file, allow_pickle=False, **artifact)
+        small = sum(np.asarray(array).nbytes for array in artifact.values()) <= _MAX_BYTES_TO_ZIP
+        (np.savez_compressed if small else np.savez)(file, allow_pickle=False, **artifact)
     else:
         artifact.savefig(file)

@@ -106,9 +106,10 @@ def _as_param(value: Any) -> str:
 
 
 def _name(choices: Mapping[str, str], params: Mapping[str, str], axes: Sequence[str]) -> str:
-    """Such as 'ess barbell gibbs n=10 seed=0'."""
+    """Such as 'barbell gibbs n=10 seed=0'. The UI shows only a name's start."""
     paths = {group: f"{group}.path" for group in choices}
-    words = [Path(params.get(paths[group], choice)).name for group, choice in choices.items()]
+    named = [group for group in choices if group != "experiment" or group in axes]
+    words = [Path(params.get(paths[group], choices[group])).name for group in named]
     shown = [key for key in params if "." not in key or key in axes]
     settings = [key for key in shown if key not in choices and key not in paths.values()]
     return " ".join(words + [f"{key}={params[key]}" for key in settings])

@@ -135,7 +135,7 @@ def _unmixed(
     def named(index: np.intp) -> str:
         return name or f"variable {evidence.series.variable[index]}"
 
-    varying = np.count_nonzero(np.isfinite(mixing.tau))
+    varying = int(np.isfinite(mixing.tau).sum())
     spread = _largest_spread(2 * evidence.chains - 1, varying)
     limit = RHAT_LIMIT if name else max(RHAT_LIMIT, math.sqrt(1 + spread / _HALF_CHAIN_ESS))
     apart = (mixing.rhat > limit) | (mixing.dispersion > _DISPERSION_SLACK * spread)

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 
 import numpy as np
 
-from bornbench.kernels.weighing import add_log_weights, add_move_gains
+from bornbench.kernels.weighing import add_move_gains
 from bornbench.metrics.autocorrelation import MIN_DRAWS, Mixing, series_mixing
 from bornbench.metrics.indicators import Indicators, indicators
 from bornbench.mrf.model import MRF
@@ -14,7 +13,6 @@ from bornbench.mrf.model import MRF
 # Past this many table look-ups, the log weight is taken at evenly spaced draws only.
 _LOOKUP_BUDGET = 2**28
 _LEAST_WEIGHED = 512
-_BATCH = 256
 _PROBES = 16
 
 
@@ -48,13 +46,7 @@ class Evidence:
     def log_weights(self) -> np.ndarray:
         affordable = max(_LEAST_WEIGHED, _LOOKUP_BUDGET // (len(self.model.scopes) + 1))
         stride = min(-(-self.count // affordable), max(1, self.draws // MIN_DRAWS))
-        weighed = self.states[:, ::stride]
-        totals = np.zeros(weighed.shape[:2])
-        for chain, start in product(range(self.chains), range(0, totals.shape[1], _BATCH)):
-            columns = np.ascontiguousarray(weighed[chain, start : start + _BATCH].T)
-            scratch = np.empty(columns.shape[1], dtype=np.uint32)
-            add_log_weights(*self._factors, columns, scratch, totals[chain, start : start + _BATCH])
-        return totals
+        return np.array([self.model.log_weight(chain[::stride]) for chain in self.states])
 
     @cached_property
     def chances_to_move(self) -> np.ndarray:
@@ -63,14 +55,8 @@ class Evidence:
         probes = flat[np.linspace(0, len(flat) - 1, _PROBES).astype(int)].astype(np.int64)
         gains = np.zeros(probes.shape)
         for probe, gain in zip(probes, gains, strict=True):
-            add_move_gains(*self._factors, probe, gain)
+            add_move_gains(self.model.terms, self.model.cardinalities, probe, gain)
         return np.median(1 + np.tanh(gains / 2), axis=0) / 2
-
-    @property
-    def _factors(self) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
-        model = self.model
-        terms = model.scope_offsets, model.scopes, model.table_offsets, model.log_tables
-        return terms, model.cardinalities
 
     @cached_property
     def series(self) -> Indicators:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-# Past this size draws are bit-packed, which leaves the compressor an eighth of the work.
+# Past this size draws are bit-packed, which is far quicker than compressing them.
 MAX_PLAIN_BYTES = 2**22
 
 

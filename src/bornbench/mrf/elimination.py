@@ -16,6 +16,7 @@ _ENTRIES_PER_EDGE = 150
 _MAX_SEARCHED_EDGES = 1_500_000
 # Below this size, weighing up a sweep takes longer than it could save.
 _SMALL_MODEL_BITS = 16
+_PATCH_VARIABLES = 20_000
 
 
 class TooWideError(InputError):
@@ -68,7 +69,7 @@ def find_elimination(model: MRF, max_entries: int) -> Elimination:
     sweep, best = _sweep(np.arange(n), edges, bits), None
     bound = 2.0 ** min(sweep.log2_entries, 1000)
     run_cost = _ENTRIES_PER_EDGE * (n + len(edges))
-    if bound > min(run_cost, max_entries) and not _has_dense_core(n, edges):
+    if bound > min(run_cost, max_entries) and not _is_hopeless(edges, bits):
         best = _search(edges, bits, bound, max_entries)
         if (best.entries if best else bound) > min(max(run_cost, 2**22), max_entries):
             sweep = min(sweep, _sweep(_banded_order(n, edges), edges, bits), key=itemgetter(0))
@@ -120,6 +121,18 @@ def _banded_order(n: int, edges: np.ndarray) -> np.ndarray:
 
     graph = csr_array((np.ones(len(edges), dtype=np.int8), tuple(edges.T)), shape=(n, n))
     return reverse_cuthill_mckee(graph)[::-1].astype(np.int64)
+
+
+def _is_hopeless(edges: np.ndarray, bits: np.ndarray) -> bool:
+    """Whether a part of the graph already defeats min-fill, which spares a search of the whole."""
+    n, size = len(bits), _PATCH_VARIABLES
+    if _has_dense_core(n, edges):
+        return True
+    if n < 3 * size:
+        return False
+    ranked = ranks_of(_banded_order(n, edges))[edges]
+    patch = np.sort(ranked[(ranked < size).all(axis=1)], axis=1)
+    return _search(patch, np.ones(size), np.inf, 0) is None
 
 
 def _has_dense_core(n: int, edges: np.ndarray) -> bool:

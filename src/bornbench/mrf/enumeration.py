@@ -56,8 +56,7 @@ def _log_weights_and_peak(model: MRF) -> tuple[np.ndarray, float]:
             "the factors, such as sampler=junction_tree."
         )
     table = np.empty(model.cardinalities.prod())
-    terms = model.scope_offsets, model.scopes, model.table_offsets, model.log_tables
-    enumerate_log_weights(table, terms, model.cardinalities, True)
+    enumerate_log_weights(table, model.terms, model.cardinalities, True)
     if (peak := table.max()) == -np.inf:
         raise InputError(ZERO_PARTITION)
     return table, peak

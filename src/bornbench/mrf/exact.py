@@ -8,6 +8,7 @@ import numpy as np
 
 from bornbench.errors import require_at_least
 from bornbench.mrf.elimination import TooWideError, find_elimination, sweep_elimination, too_wide
+from bornbench.mrf.enumeration import log_weights
 from bornbench.mrf.junction_tree import CliqueTree
 from bornbench.mrf.model import MRF
 from bornbench.mrf.repulsive import repulsive_log_partition
@@ -18,6 +19,7 @@ MAX_ENTRIES = 2**28
 # ln Z alone discards each table after use, so it may pass through this many times as many entries.
 _TURNOVER = 16
 _MAX_SETS = 2**23
+_ENUMERATED_BITS = 14  # up to here, listing the states is quicker than planning a tree
 
 
 class Solution:
@@ -62,6 +64,10 @@ def solve(model: MRF, max_entries: int = MAX_ENTRIES) -> Solution:
 def log_partition(model: MRF, max_entries: int = MAX_ENTRIES) -> float:
     """ln Z alone, with at most `max_entries` held at once. It reaches further than `solve`."""
     max_entries = _checked_limit(max_entries)
+    if model.log2_states <= min(_ENUMERATED_BITS, math.log2(max_entries)):
+        table = log_weights(model)
+        peak = table.max()
+        return float(peak + np.log(np.exp(table - peak).sum()))
     is_dense = model.n > 32 and len(model.edges) > 5 * model.n
     if is_dense and (log_z := repulsive_log_partition(model, _MAX_SETS)) is not None:
         return log_z

@@ -12,9 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bornbench.errors import InputError
+from bornbench.kernels.weighing import add_log_weights
 
 MAX_VARIABLES = 10_000_000
 MAX_TABLE_ENTRIES = 2**28
+_BATCH = 256  # states weighed at once
 ZERO_PARTITION = (
     "The zeros in the factors and the evidence rule out every state, so Z = 0 and the model has "
     "no distribution. Correct the factors or the evidence."
@@ -139,6 +141,11 @@ class MRF:
     def n_factors(self) -> int:
         return len(self.scope_offsets) - 1
 
+    @property
+    def terms(self) -> tuple[np.ndarray, ...]:
+        """The factors as kernels take them."""
+        return self.scope_offsets, self.scopes, self.table_offsets, self.log_tables
+
     @cached_property
     def is_binary(self) -> bool:
         return bool((self.cardinalities == 2).all())
@@ -186,10 +193,19 @@ class MRF:
     def log_weight(self, states: ArrayLike) -> np.ndarray:
         """log P + ln Z of each state; the last axis runs over the variables."""
         values = np.asarray(states)
-        total = np.zeros(values.shape[:-1])
-        for scope, table in self.factors():
-            total += table[tuple(values[..., variable] for variable in scope)]
-        return total
+        if values.shape[-1:] != (self.n,) or ((values < 0) | (values >= self.cardinalities)).any():
+            raise InputError(
+                f"A state needs {self.n} values, each from 0 to below its cardinality."
+            )
+        rows = values.reshape(-1, self.n)
+        totals = np.zeros(len(rows))
+        for start in range(0, len(rows), _BATCH):
+            columns = np.ascontiguousarray(rows[start : start + _BATCH].T, dtype=self.state_dtype)
+            scratch = np.empty(columns.shape[1], dtype=np.uint32)
+            add_log_weights(
+                self.terms, self.cardinalities, columns, scratch, totals[start:][:_BATCH]
+            )
+        return totals.reshape(values.shape[:-1])
 
     def tempered(self, beta: float) -> MRF:
         """The model proportional to P^beta. Zeros stay zeros."""

@@ -1,5 +1,25 @@
 """Samplers of Markov random fields, one to a file."""
 
+from bornbench.samplers.amplitude import Amplitude
 from bornbench.samplers.base import Draws, MarkovChain, Sampler
+from bornbench.samplers.block_gibbs import BlockGibbs
+from bornbench.samplers.gibbs import Gibbs
+from bornbench.samplers.inverse_cdf import InverseCdf
+from bornbench.samplers.junction_tree import JunctionTree
+from bornbench.samplers.parallel_tempering import ParallelTempering
+from bornbench.samplers.sweep_gibbs import SweepGibbs
+from bornbench.samplers.tuned_block_gibbs import TunedBlockGibbs
 
-__all__ = ["Draws", "MarkovChain", "Sampler"]
+__all__ = [
+    "Amplitude",
+    "BlockGibbs",
+    "Draws",
+    "Gibbs",
+    "InverseCdf",
+    "JunctionTree",
+    "MarkovChain",
+    "ParallelTempering",
+    "Sampler",
+    "SweepGibbs",
+    "TunedBlockGibbs",
+]

@@ -6,14 +6,14 @@ import numpy as np
 
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise import as_pairwise
-from bornbench.samplers.base import Draw, Draws, MarkovChain
-from bornbench.samplers.blocks import systematic_scan
+from bornbench.samplers.base import Draw, Draws
+from bornbench.samplers.blocks import FactorChain, systematic_scan
 from bornbench.samplers.pairwise_sweeps import MAX_FIELD, PairwiseSweeps, Schedule
 from bornbench.samplers.starts import scattered_starts
 
 
 @dataclass(frozen=True, kw_only=True)
-class SweepGibbs(MarkovChain):
+class SweepGibbs(FactorChain):
     """One step redraws every free variable once, in index order.
 
     Binary pairwise models run on vector kernels, unless their couplings need float64.
