@@ -9,6 +9,8 @@ defaults:
 
 n: 10 # variables in a generated graph
 seed: 0 # fixes the instance, and every random stream
+chi: 32 # the bond dimension of an MPS
+train: {} # steps, restarts, optimizer, lr, loss; each model has its own defaults
 
 # How a sweep is run. None of these is part of a run's identity.
 force: false # run again what has already finished
