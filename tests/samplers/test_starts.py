@@ -6,8 +6,8 @@ import pytest
 from bornbench.errors import InputError
 from bornbench.mrf import MRF, random_mrf
 from bornbench.mrf.files import ModelFile
+from bornbench.mrf.starts import scattered_starts
 from bornbench.samplers import starts
-from bornbench.samplers.starts import scattered_starts
 from oracles import all_states
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from bornbench.kernels.block_plans import Neighbours, plan_given_blocks
 from bornbench.kernels.couplings import mark_triangles
 from bornbench.mrf.cliques import maximal_cliques
+from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.model import MRF, offsets_of
 from bornbench.samplers import block_plans
 from bornbench.samplers.base import Draw
 from bornbench.samplers.blocks import FactorChain, block_scan, random_scan
-from bornbench.samplers.incidence import incidence_of
 
 
 @dataclass(frozen=True, kw_only=True)

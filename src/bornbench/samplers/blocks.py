@@ -7,11 +7,11 @@ import numpy as np
 from bornbench.kernels.block_draws import Plan, run_blocks
 from bornbench.kernels.incidence import Incidence
 from bornbench.kernels.sites import run_sites
+from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.model import MRF
+from bornbench.mrf.starts import scattered_starts
 from bornbench.samplers.base import Draw, Draws, MarkovChain
 from bornbench.samplers.block_plans import new_workspace
-from bornbench.samplers.incidence import incidence_of
-from bornbench.samplers.starts import scattered_starts
 
 _AWKWARD = MRF.from_factors([2, 3], [((0, 1), [0, 0, 0, 0, 0, -np.inf])])
 

@@ -9,13 +9,13 @@ from bornbench.errors import InputError, require_at_least
 from bornbench.kernels.random import seed_streams
 from bornbench.kernels.tempering import LANES, Ladder, temper_factors, temper_pairwise
 from bornbench.kernels.vectors import aligned_zeros
+from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise import as_pairwise
+from bornbench.mrf.starts import scattered_starts
 from bornbench.samplers.base import MAX_DRAW_BYTES, Draw, Draws
 from bornbench.samplers.blocks import FactorChain
-from bornbench.samplers.incidence import incidence_of
 from bornbench.samplers.pairwise_sweeps import MAX_LOCKSTEP_FIELD, PairwiseSweeps
-from bornbench.samplers.starts import scattered_starts
 
 MAX_REPLICAS = 1024
 

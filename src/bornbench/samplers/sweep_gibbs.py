@@ -6,10 +6,10 @@ import numpy as np
 
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise import as_pairwise
+from bornbench.mrf.starts import scattered_starts
 from bornbench.samplers.base import Draw, Draws
 from bornbench.samplers.blocks import FactorChain, systematic_scan
 from bornbench.samplers.pairwise_sweeps import MAX_FIELD, PairwiseSweeps, Schedule
-from bornbench.samplers.starts import scattered_starts
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,11 +10,11 @@ from bornbench.errors import InputError, require_at_least
 from bornbench.kernels.block_plans import Buckets, Neighbours, grow_blocks
 from bornbench.kernels.couplings import measure_couplings
 from bornbench.kernels.incidence import Incidence
+from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.model import MRF
 from bornbench.samplers import block_plans
 from bornbench.samplers.base import Draw
 from bornbench.samplers.blocks import FactorChain, block_scan, random_scan
-from bornbench.samplers.incidence import incidence_of
 
 MAX_PARTITIONS = 64
 MAX_BUCKETS = 2**25

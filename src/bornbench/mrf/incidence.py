@@ -1,4 +1,4 @@
-"""A model in the form that the Markov chain kernels read."""
+"""A model in the form that kernels read when they visit one variable at a time."""
 
 import numpy as np
 

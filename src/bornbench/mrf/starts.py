@@ -5,8 +5,8 @@ import numpy as np
 from bornbench.errors import InputError
 from bornbench.kernels.constraints import FOUND, IMPOSSIBLE, Search, find_state
 from bornbench.kernels.incidence import Incidence
+from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.model import MRF, offsets_of
-from bornbench.samplers.incidence import incidence_of
 
 # The search for one start ends after reading this many table entries, plus this many passes
 # over the whole model.
