@@ -1,14 +1,16 @@
 """What every back end is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
 from bornbench.circuits.circuit import Circuit
-from bornbench.errors import InputError
+from bornbench.errors import InputError, require_at_least
+
+MAX_DISTRIBUTION_QUBITS = 28
 
 # (shots, generator) -> uint8 array with a row for each shot and a column for each qubit
 Shoot = Callable[[int, np.random.Generator], np.ndarray]
@@ -19,6 +21,7 @@ class Backend(ABC):
     """Runs circuits. One that fails raises; none falls back to another."""
 
     max_qubits: ClassVar[int]
+    max_exact_qubits: ClassVar[int] = MAX_DISTRIBUTION_QUBITS  # 0 where there are only shots
 
     @abstractmethod
     def probabilities(self, circuit: Circuit) -> np.ndarray:
@@ -31,6 +34,20 @@ class Backend(ABC):
     def sample(self, circuit: Circuit, shots: int, rng: np.random.Generator) -> np.ndarray:
         return self.prepare(circuit)(shots, rng)
 
+    def distributions(
+        self, circuits: Iterable[Circuit], shots: int | None, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        """Each circuit's 2^n probabilities, or their frequencies in so many shots, in order.
+
+        A back end may read some circuits ahead, to run them as a batch.
+        """
+        for circuit in circuits:
+            self.require_distribution(circuit.n, shots)
+            if shots is None:
+                yield self.probabilities(circuit)
+            else:
+                yield frequencies_of(self.sample(circuit, shots, rng))
+
     def warm_up(self) -> None:
         """Load whatever the first circuit would, so that it stays out of the timings."""
         self.sample(Circuit(1, []), 1, np.random.default_rng(0))
@@ -41,6 +58,36 @@ class Backend(ABC):
                 f"{type(self).__name__} runs up to {self.max_qubits} qubits, not {n}. "
                 "Use a smaller model or another back end."
             )
+
+    def require_shots(self, shots: int) -> None:
+        require_at_least(1, shots=shots)
+
+    def require_gates(self, cx_count: int) -> None:  # noqa: B027
+        """Refuse a circuit of so many CX gates, if that is too many here."""
+
+    def require_distribution(self, n: int, shots: int | None) -> None:
+        """Refuse what `distributions` cannot give: exact if `shots` is None, else frequencies."""
+        self.require_qubits(n)
+        if n > MAX_DISTRIBUTION_QUBITS:
+            raise InputError(
+                f"A whole distribution is held for up to {MAX_DISTRIBUTION_QUBITS} qubits, "
+                f"not {n}. Use a smaller model."
+            )
+        if shots is not None:
+            self.require_shots(shots)
+        elif n > self.max_exact_qubits:
+            limit = f" past {self.max_exact_qubits} qubits" if self.max_exact_qubits else ""
+            raise InputError(
+                f"{type(self).__name__} gives no exact probabilities{limit}, only shots. "
+                "Set a number of shots, or use backend=native."
+            )
+
+
+def frequencies_of(bits: np.ndarray) -> np.ndarray:
+    """The share of the shots that each of the 2^n outcomes got."""
+    shots, n = bits.shape
+    indices = np.einsum("si,i->s", bits, 1 << np.arange(n), dtype=np.int64)
+    return np.bincount(indices, minlength=2**n) / shots
 
 
 def bits_of(indices: np.ndarray, n: int) -> np.ndarray:
