@@ -1,0 +1,2 @@
+# A CX on every pair of qubits.
+_target_: bornbench.circuits.ansatz.Full

@@ -1,0 +1,130 @@
+"""Adam, SGD and L-BFGS with restarts, for any function that returns a loss and its gradient."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+
+from bornbench.errors import InputError, require_at_least
+
+Optimizer = Literal["adam", "sgd", "lbfgs"]
+Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+_ADAM_DECAYS = 0.9, 0.999
+_ADAM_EPSILON = 1e-8
+_LBFGS_MEMORY = 20
+
+
+@dataclass(frozen=True)
+class Descent:
+    """Where one start ended. The curves hold the start and then a value for each step."""
+
+    parameters: np.ndarray
+    losses: list[float]
+    gradient_norms: list[float]
+
+    @property
+    def loss(self) -> float:
+        return self.losses[-1]
+
+    @property
+    def curves(self) -> dict[str, list[float]]:
+        return {"loss": self.losses, "gradient_norm": self.gradient_norms}
+
+
+def require_settings(optimizer: str, steps: int, lr: float, restarts: int = 1) -> None:
+    if optimizer not in get_args(Optimizer):
+        raise InputError(f"{optimizer!r} is not one of: {', '.join(get_args(Optimizer))}.")
+    require_at_least(0, steps=steps)
+    if not lr > 0:
+        raise InputError(f"lr must be above 0, not {lr}.")
+    if restarts < 1:
+        raise InputError(f"restarts counts the first start too: use 1 or more, not {restarts}.")
+
+
+def minimize(
+    objective: Objective,
+    start: np.ndarray,
+    *,
+    optimizer: Optimizer,
+    steps: int,
+    lr: float = 0.05,
+    tolerance: float = 1e-9,
+) -> Descent:
+    """Adam and SGD take all their steps at rate `lr`. L-BFGS needs a loss free of noise, finds its
+    own step lengths, and stops once a step gains under `tolerance` times max(|loss|, 1).
+    """
+    require_settings(optimizer, steps, lr)
+    parameters = np.array(start, dtype=np.float64)
+    if optimizer == "lbfgs" and steps:
+        return _lbfgs(objective, parameters, steps, tolerance)
+    direction = _adam() if optimizer == "adam" else lambda gradient: gradient
+    losses, norms = [], []
+    for step in range(steps + 1):
+        loss, gradient = objective(parameters)
+        losses.append(float(loss))
+        norms.append(float(np.linalg.norm(gradient)))
+        if not np.isfinite(losses[-1] + norms[-1]):
+            raise InputError(f"Training diverged at step {step}. Lower train.lr from {lr}.")
+        if step < steps:
+            parameters = parameters - lr * direction(gradient)
+    return Descent(parameters, losses, norms)
+
+
+def best_of(
+    restarts: int,
+    descend: Callable[[np.ndarray], Descent],
+    start: Callable[[int, Descent | None], np.ndarray],
+) -> Descent:
+    """The descent that ends lowest. `start` gets the attempt's number and the best one so far."""
+    best = descend(start(0, None))
+    for attempt in range(1, restarts):
+        best = min(best, descend(start(attempt, best)), key=lambda descent: descent.loss)
+    return best
+
+
+def _adam() -> Callable[[np.ndarray], np.ndarray]:
+    first, second = _ADAM_DECAYS
+    mean, square, step = np.zeros(()), np.zeros(()), 0
+
+    def direction(gradient: np.ndarray) -> np.ndarray:
+        nonlocal mean, square, step
+        step += 1
+        mean = first * mean + (1 - first) * gradient
+        square = second * square + (1 - second) * gradient**2
+        return mean / (1 - first**step) / (np.sqrt(square / (1 - second**step)) + _ADAM_EPSILON)
+
+    return direction
+
+
+def _lbfgs(objective: Objective, start: np.ndarray, steps: int, tolerance: float) -> Descent:
+    from scipy.optimize import fmin_l_bfgs_b
+
+    reached, latest = start, (0.0, 0.0)
+    path: list[tuple[float, float]] = []
+
+    def evaluate(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        nonlocal latest
+        loss, gradient = objective(parameters.reshape(start.shape))
+        latest = float(loss), float(np.linalg.norm(gradient))
+        if not path:
+            path.append(latest)
+        return loss, np.asarray(gradient, dtype=np.float64).ravel()
+
+    def accept(parameters: np.ndarray) -> None:  # a line search ends on the point it accepts
+        nonlocal reached
+        reached = parameters.reshape(start.shape).copy()
+        path.append(latest)
+
+    fmin_l_bfgs_b(
+        evaluate,
+        start.ravel(),
+        m=_LBFGS_MEMORY,
+        factr=tolerance / np.finfo(float).eps,
+        pgtol=0,
+        maxiter=steps,
+        maxfun=np.inf,
+        callback=accept,
+    )
+    return Descent(reached, [loss for loss, _ in path], [norm for _, norm in path])
