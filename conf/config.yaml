@@ -16,4 +16,4 @@ train: {} # steps, restarts, optimizer, lr, loss; each model has its own default
 force: false # run again what has already finished
 workers: null # processes; by default, cores / threads
 threads: 1 # per process; more can change the last digits of a result
-tables: [] # printed after the summary
+tables: [] # printed in place of the plain summary

@@ -32,3 +32,29 @@ def test_the_overview_averages_seeds_and_counts_failures():
     text = summarise(runs, ["seed", "sampler"], ["tau"], [])
     assert row(text, "Means over seed", "gibbs") == ["2", "(+1", "failed)", "15"]
     assert "late: Too wide." in text
+
+
+def test_experiments_line_up_by_size_and_the_paper_shows_only_for_its_own_setting():
+    def run(experiment, fidelity, **params):
+        params = {"experiment": experiment, "graph": "erdos_renyi", "n": "8", **params}
+        return Run("", params, {"fidelity": fidelity, "n_params": 24})
+
+    runs = [run("entanglement", 0.9), run("mps_scaling", 0.8, chi="2")]
+    runs.append(run("mps_scaling", 0.95, chi="4"))
+    lines = summarise(runs, ["experiment", "chi"], [], ["vqc_vs_mps"]).splitlines()
+    assert lines[3].split() == ["8", "2", "0.9", "0.306", "24", "0.8", "0.99", "24"]
+    assert lines[4].split() == ["8", "4", "0.9", "24", "0.95", "24"]
+
+
+def test_gains_are_paired_and_carry_a_student_interval():
+    runs = [
+        Run(
+            "",
+            {"experiment": "entanglement", "ansatz": ansatz, "seed": str(seed)},
+            {"fidelity": 0.1 * seed + gain * (1 + seed), "density": seed},
+        )
+        for ansatz, gain in [("linear", 0), ("full", 0.01)]
+        for seed in range(3)
+    ]
+    text = summarise(runs, ["seed", "ansatz"], [], ["entanglement_gains"])
+    assert row(text, "Table V.", "full") == ["0.0200", "+-", "0.0248", "3", "1"]  # t = 4.303

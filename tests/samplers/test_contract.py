@@ -16,6 +16,7 @@ from oracles import all_states, brute_force, random_model
 CONFIGS = {
     path.stem: yaml.safe_load(path.read_text())
     for path in sorted((Path(__file__).parents[2] / "conf" / "sampler").glob("*.yaml"))
+    if not path.stem.endswith("_as_published")  # faulty by design; tested as such elsewhere
 }
 CLASSES = {name: resolve_name(config["_target_"]) for name, config in CONFIGS.items()}
 CHAINS = [name for name in CLASSES if issubclass(CLASSES[name], MarkovChain)]

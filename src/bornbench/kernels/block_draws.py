@@ -172,20 +172,22 @@ def run_blocks(
     plan: Plan,
     work: Workspace,
     group_offsets: np.ndarray,
+    in_turn: bool,
     burn_in: int,
     thin: int,
     rng: np.random.Generator,
     states: np.ndarray,
     out: np.ndarray,
 ) -> int:
-    """A step redraws, in order, the blocks of one random group. Returns the variables redrawn."""
+    """A step redraws the blocks of a random group, or the next. Returns the variables redrawn."""
     buckets, borders, sizes, tables = plan.buckets, plan.borders, graph.cardinalities, work.tables
     updates, unused = 0, len(work.messages)
     for chain in range(len(states)):
-        state = states[chain]
+        state, step, groups = states[chain], 0, len(group_offsets) - 1
         for draw in range(out.shape[1]):
             for _ in range(thin if draw else burn_in + thin):
-                group = np.uint64(rng.random() * (len(group_offsets) - 1))
+                group = np.uint64(step % groups) if in_turn else np.uint64(rng.random() * groups)
+                step += 1
                 for block in range(group_offsets[group], group_offsets[group + 1]):
                     first, last = buckets.offsets[block], buckets.offsets[block + 1]
                     origin, at, key = plan.table_offsets[first], 0, plan.key_offsets[block]

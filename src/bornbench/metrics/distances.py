@@ -26,6 +26,15 @@ def kl_divergence(p: ArrayLike, q: ArrayLike) -> float:
         return float((first[held] * (np.log(first[held]) - np.log(second[held]))).sum())
 
 
+def marginal_errors(p: ArrayLike, q: ArrayLike) -> np.ndarray:
+    """Each variable's total variation, from two (variable, state) arrays of marginals.
+
+    For a binary variable that is the absolute error in P(x = 1).
+    """
+    first, second = _pair(p, q)
+    return np.abs(first - second).sum(axis=1) / 2
+
+
 def _pair(p: ArrayLike, q: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     first, second = np.asarray(p, dtype=np.float64), np.asarray(q, dtype=np.float64)
     if first.shape != second.shape:

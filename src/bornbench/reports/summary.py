@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
-from bornbench.reports import ess
+from bornbench.reports import ess, paper_tables
 from bornbench.reports.runs import Run, grouped, mean_of, table
 
 TABLES: dict[str, Callable[[Sequence[Run], Sequence[str]], str]] = {
     "ess_ratios": ess.ess_ratios,
     "ess_rates": ess.ess_rates,
+    **paper_tables.TABLES,
 }
 
 _MAX_ROWS = 24
@@ -20,9 +21,9 @@ def summarise(
     runs: Sequence[Run], axes: Sequence[str], headline: Sequence[str], tables: Sequence[str]
 ) -> str:
     sections = []
-    if len(runs) > 1:
+    if len(runs) > 1 and not tables:
         sections.append(_overview(runs, axes, headline))
-    elif runs[0].metrics:
+    elif len(runs) == 1 and runs[0].metrics:
         sections.append(
             table(runs[0].name, ["metric", "value"], sorted(runs[0].metrics.items()), 7)
         )

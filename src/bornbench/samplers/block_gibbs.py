@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import chain
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,12 +20,14 @@ from bornbench.samplers.blocks import FactorChain, block_scan, random_scan
 class BlockGibbs(FactorChain):
     """A step redraws one maximal clique of the free variables, chosen uniformly."""
 
+    in_turn: ClassVar[bool] = False
+
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
         if not len(model.free_variables):
             return random_scan(self, model)
         graph = incidence_of(model)
         neighbours = block_plans.neighbours_of(model, graph)
-        sizes, members = _free_cliques(model, neighbours)
+        sizes, members = self._blocks(model, neighbours)
         if sizes.max() >= block_plans.MAX_KEPT_ENTRIES.bit_length():
             raise block_plans.too_large(sizes.max())
         buckets = block_plans.new_buckets(offsets_of(sizes), len(members), sizes.max() - 1)
@@ -32,9 +35,14 @@ class BlockGibbs(FactorChain):
         scratch = block_plans.new_scratch(model.n)
         plan_given_blocks(neighbours, graph.cardinalities, buckets, scratch)
         plan = block_plans.plan_blocks(model, graph, neighbours, buckets)
-        return block_scan(self, model, graph, plan, np.arange(len(sizes) + 1))
+        return block_scan(self, model, graph, plan, np.arange(len(sizes) + 1), self.in_turn)
 
-    def random_scan_blocks(self, model: MRF) -> list[list[int]]:
+    def _blocks(self, model: MRF, neighbours: Neighbours) -> tuple[np.ndarray, np.ndarray]:
+        return _free_cliques(model, neighbours)
+
+    def random_scan_blocks(self, model: MRF) -> list[list[int]] | None:
+        if self.in_turn:
+            return None
         if not len(model.free_variables):
             return []
         sizes, members = _free_cliques(model, block_plans.neighbours_of(model, incidence_of(model)))

@@ -64,9 +64,14 @@ def _site_scan(sampler: MarkovChain, model: MRF, systematic: bool) -> Draw:
 
 
 def block_scan(
-    sampler: MarkovChain, model: MRF, graph: Incidence, plan: Plan, group_offsets: np.ndarray
+    sampler: MarkovChain,
+    model: MRF,
+    graph: Incidence,
+    plan: Plan,
+    group_offsets: np.ndarray,
+    in_turn: bool = False,
 ) -> Draw:
-    """A step picks a group of blocks uniformly, and redraws each of its blocks exactly."""
+    """A step picks a group of blocks, uniformly or in turn, and redraws each block exactly."""
 
     def draw(rng: np.random.Generator) -> Draws:
         states = scattered_starts(model, sampler.chains, rng).astype(np.uint32)
@@ -77,6 +82,7 @@ def block_scan(
             plan,
             work,
             group_offsets,
+            in_turn,
             sampler.burn_in,
             sampler.thin,
             rng,

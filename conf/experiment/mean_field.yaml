@@ -1,0 +1,2 @@
+# The best product distribution for one MRF, scored against exact inference.
+_target_: bornbench.experiments.approximations.MeanField
