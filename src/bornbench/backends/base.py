@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from bornbench.circuits.circuit import Circuit
+from bornbench.circuits.circuit import Circuit, require_writable
 from bornbench.errors import InputError, require_at_least
 
 MAX_DISTRIBUTION_QUBITS = 28
@@ -21,6 +21,7 @@ class Backend(ABC):
     """Runs circuits. One that fails raises; none falls back to another."""
 
     max_qubits: ClassVar[int]
+    max_shots: ClassVar[int] = 10**9
     max_exact_qubits: ClassVar[int] = MAX_DISTRIBUTION_QUBITS  # 0 where there are only shots
 
     @abstractmethod
@@ -61,9 +62,15 @@ class Backend(ABC):
 
     def require_shots(self, shots: int) -> None:
         require_at_least(1, shots=shots)
+        if shots > self.max_shots:
+            raise InputError(
+                f"{type(self).__name__} takes up to {self.max_shots:,} shots of a circuit, not "
+                f"{shots:,}. Ask for fewer shots or draws."
+            )
 
-    def require_gates(self, cx_count: int) -> None:  # noqa: B027
-        """Refuse a circuit of so many CX gates, if that is too many here."""
+    def require_gates(self, cx_count: int, rotations: int = 0) -> None:
+        """Refuse a circuit of so many CX and RY or RZ gates, if that is too many here."""
+        require_writable(cx_count)
 
     def require_distribution(self, n: int, shots: int | None) -> None:
         """Refuse what `distributions` cannot give: exact if `shots` is None, else frequencies."""

@@ -1,13 +1,24 @@
-"""Our own statevector simulator. Every gate is real, so the amplitudes are too."""
+"""Our own statevector simulator, which works on real amplitudes alone.
 
+A circuit with phases gets one more qubit, above the others, that tells the imaginary parts from
+the real ones. Multiplying by a phase is then a real rotation of that qubit.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import ClassVar
+from itertools import groupby
+from typing import Any, ClassVar
 
 import numpy as np
 
 from bornbench.backends.base import Backend, Shoot, bits_of
 from bornbench.categorical import Categorical
-from bornbench.circuits.circuit import Circuit, Gate, MultiplexedRY
+from bornbench.circuits.circuit import Circuit, DiagonalLayer, Gate, MultiplexedRY
+from bornbench.errors import InputError
+from bornbench.kernels.statevector import TILE_QUBITS, apply_gates, rotate_pairs
+from bornbench.kernels.vectors import aligned_zeros
+
+_MIN_AMPLITUDES = 4  # one register
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,33 +27,64 @@ class Native(Backend):
 
     def probabilities(self, circuit: Circuit) -> np.ndarray:
         self.require_qubits(circuit.n)
-        state = np.zeros(2**circuit.n)
+        n, size, is_complex = circuit.n, 2**circuit.n, any(map(_has_phase, circuit.gates))
+        state = aligned_zeros(max(size << is_complex, _MIN_AMPLITUDES), np.float64)
         state[0] = 1
-        touched = 0  # the qubits from here up are still 0, so only a prefix of the state is live
-        for gate in circuit.gates:
-            highest = gate.target if isinstance(gate, MultiplexedRY) else max(gate.qubits)
-            touched = max(touched, highest + 1)
-            _apply(gate, state[: 2**touched])
-        return np.square(state, out=state)
+        live = 0  # a mask of the qubits that may have left 0
+        run: Any
+        for kind, run in groupby(circuit.gates, type):
+            if kind is Gate:
+                live = _apply_elementary(run, n, state, live)
+            elif kind is DiagonalLayer:
+                rotate_pairs(state, sum(layer.phases(n) for layer in run), 1.0)
+                live |= size
+            else:
+                for gate in run:
+                    live = _apply_multiplexed(gate, n, state, live)
+        np.square(state, out=state)
+        return state[:size] + state[size:] if is_complex else state[:size]
 
     def prepare(self, circuit: Circuit) -> Shoot:
         outcomes = Categorical(self.probabilities(circuit))
         return lambda shots, rng: bits_of(outcomes.draw(shots, rng), circuit.n)
 
-
-def _apply(gate: Gate | MultiplexedRY, state: np.ndarray) -> None:
-    if isinstance(gate, MultiplexedRY):
-        _rotate(state, gate.target, gate.angles)
-    elif gate.name == "ry":
-        _rotate(state, gate.qubits[0], np.array(gate.angles))
-    else:
-        *controls, target = gate.qubits
-        tensor = state.reshape([2] * (len(state).bit_length() - 1)).T
-        active = tuple(slice(int(qubit in controls), 2) for qubit in range(tensor.ndim))
-        tensor[active] = np.flip(tensor[active], target)
+    def require_gates(self, cx_count: int, rotations: int = 0) -> None:
+        """There is no limit, since compact gates are applied as they are."""
 
 
-def _rotate(state: np.ndarray, target: int, angles: np.ndarray) -> None:
-    zero, one = state.reshape(-1, 2, 2**target).swapaxes(0, 1)
-    cos, sin = np.cos(angles / 2), np.sin(angles / 2)
-    zero[:], one[:] = cos * zero - sin * one, sin * zero + cos * one
+def _has_phase(gate: Gate | MultiplexedRY | DiagonalLayer) -> bool:
+    return gate.name == "rz" if isinstance(gate, Gate) else isinstance(gate, DiagonalLayer)
+
+
+def _apply_elementary(gates: Iterable[Gate], n: int, state: np.ndarray, live: int) -> int:
+    wires: list[int] = []
+    entries: list[complex] = []
+    turned = live
+    for gate in gates:
+        name, qubits, angles = gate
+        first, last = qubits[0], qubits[-1]
+        if not (0 <= first < n and 0 <= last < n) or (first != last) != (name == "cx"):
+            raise InputError(f"{name} cannot act on qubits {qubits} of a circuit of {n}.")
+        if name == "rz":  # up to a global phase, it turns the amplitudes where its qubit is 1
+            gate, last = Gate("ry", (n,), (2 * angles[0],)), n
+        wires += 1 << int(last), (first != last) << int(first)
+        entries += gate.matrix()
+        turned |= wires[-2]
+    apply_gates(
+        state,
+        np.array(wires, dtype=np.int64).reshape(-1, 2),
+        np.array(entries).reshape(-1, 4),
+        live,
+        aligned_zeros(min(len(state), 2**TILE_QUBITS), np.float64),
+        np.empty(len(wires) // 2, dtype=np.int64),
+        np.empty(16),
+    )
+    return int(turned)
+
+
+def _apply_multiplexed(gate: MultiplexedRY, n: int, state: np.ndarray, live: int) -> int:
+    if not 0 <= gate.target < n or len(gate.angles) != 2**gate.target:
+        raise InputError(f"A multiplexed RY needs a qubit k below {n}, and 2^k angles.")
+    live |= len(gate.angles)
+    rotate_pairs(state[: 1 << live.bit_length()], np.asarray(gate.angles, dtype=np.float64), 0.5)
+    return live

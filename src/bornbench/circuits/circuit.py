@@ -2,26 +2,44 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bornbench.errors import InputError
+from bornbench.kernels.vectors import aligned_zeros
+from bornbench.walsh import walsh_hadamard, walsh_hadamard_in_place
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
-MAX_ELEMENTARY_GATES = 2**20
+MAX_WRITTEN_CX = 2**19
 
 
 class Gate(NamedTuple):
     """An elementary gate, named as in OpenQASM. A CX lists its control first."""
 
-    name: Literal["x", "ry", "cx"]
+    name: Literal["x", "h", "ry", "rz", "cx"]
     qubits: tuple[int, ...]
     angles: tuple[float, ...] = ()
+
+    def matrix(self) -> tuple[complex, ...]:
+        """What it does to its last qubit, row by row. Only an RZ has entries that are not real."""
+        if self.name in ("x", "cx"):
+            return 0.0, 1.0, 1.0, 0.0
+        if self.name == "h":
+            return 0.5**0.5, 0.5**0.5, 0.5**0.5, -(0.5**0.5)
+        if self.name not in ("ry", "rz"):
+            raise InputError(f"There is no gate {self.name!r}. Use x, h, ry, rz or cx.")
+        cos, sin = math.cos(self.angles[0] / 2), math.sin(self.angles[0] / 2)
+        if self.name == "ry":
+            return cos, -sin, sin, cos
+        return complex(cos, -sin), 0.0, 0.0, complex(cos, sin)
 
 
 class MultiplexedRY(NamedTuple):
@@ -37,7 +55,7 @@ class MultiplexedRY(NamedTuple):
     def elementary(self) -> Iterator[Gate]:
         """RY and CX in turn, with the controls in Gray-code order (Mottonen et al., 2004)."""
         size = len(self.angles)
-        spectrum = _walsh_hadamard(self.angles) / size
+        spectrum = walsh_hadamard(self.angles) / size
         for step in range(size):
             yield Gate("ry", (self.target,), (float(spectrum[step ^ (step >> 1)]),))
             if self.target:
@@ -46,28 +64,77 @@ class MultiplexedRY(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class DiagonalLayer:
+    """exp(i sum of angles[s] Z_s), where Z_s is the product of Z over the qubits `subsets[s]`.
+
+    A row of `subsets` lists its qubits in rising order and is filled out with -1.
+    """
+
+    subsets: np.ndarray
+    angles: np.ndarray
+
+    def __post_init__(self) -> None:
+        if self.subsets.ndim != 2 or self.angles.shape != self.subsets.shape[:1]:
+            raise InputError("A diagonal layer needs a row of qubits for each angle.")
+        earlier, later = self.subsets[:, :-1], self.subsets[:, 1:]
+        if ((later >= 0) & ((earlier < 0) | (earlier >= later))).any():
+            raise InputError("Each subset must list distinct qubits in rising order, then any -1.")
+
+    @classmethod
+    def from_subsets(cls, subsets: Sequence[Sequence[int]], angles: ArrayLike) -> DiagonalLayer:
+        width = max(map(len, subsets), default=0)
+        rows = [sorted(subset) + [-1] * (width - len(subset)) for subset in subsets]
+        table = np.array(rows, dtype=np.int64).reshape(len(rows), width)
+        return cls(table, np.asarray(angles, dtype=np.float64))
+
+    @property
+    def cx_count(self) -> int:
+        rungs = self.subsets[:, 1:] >= 0
+        shared = np.logical_and.accumulate(self.subsets[1:] == self.subsets[:-1], axis=1)
+        return 2 * int(rungs.sum() - (rungs[1:] & shared[:, 1:]).sum())
+
+    def phases(self, n: int) -> np.ndarray:
+        """The angle by which each of the 2^n amplitudes turns."""
+        if self.subsets.max(initial=-1) >= n:
+            raise InputError(f"There is no qubit {self.subsets.max()} in a circuit of {n}.")
+        masks = np.append(1 << np.arange(n), 0)[self.subsets] @ np.ones(self.subsets.shape[1], int)
+        spectrum = aligned_zeros(2**n, np.float64)
+        np.add.at(spectrum, masks, self.angles)
+        return walsh_hadamard_in_place(spectrum)
+
+    def elementary(self) -> Iterator[Gate]:
+        """A ladder of CX gathers each subset's parity for an RZ. Neighbours share rungs."""
+        ladder: list[Gate] = []
+        for row, angle in zip(self.subsets.tolist(), self.angles.tolist(), strict=True):
+            qubits = [qubit for qubit in row if qubit >= 0]
+            wanted = [Gate("cx", pair) for pair in pairwise(qubits)]
+            while ladder != wanted[: len(ladder)]:
+                yield ladder.pop()
+            yield from wanted[len(ladder) :]
+            ladder = wanted
+            if qubits:
+                yield Gate("rz", (qubits[-1],), (-2 * angle,))
+        yield from reversed(ladder)
+
+
+@dataclass(frozen=True, eq=False)
 class Circuit:
     """Gates on `n` qubits that start at 0 and are all measured at the end."""
 
     n: int
-    gates: Sequence[Gate | MultiplexedRY]
+    gates: Sequence[Gate | MultiplexedRY | DiagonalLayer]
 
     @property
     def cx_count(self) -> int:
         return sum(
-            gate.cx_count if isinstance(gate, MultiplexedRY) else gate.name == "cx"
-            for gate in self.gates
+            gate.name == "cx" if isinstance(gate, Gate) else gate.cx_count for gate in self.gates
         )
 
     def elementary(self) -> list[Gate]:
-        if 2 * self.cx_count > MAX_ELEMENTARY_GATES:
-            raise InputError(
-                f"The circuit has {self.cx_count:,} CX gates, and at most "
-                f"{MAX_ELEMENTARY_GATES // 2:,} are written out. Use backend=native."
-            )
+        require_writable(self.cx_count)
         gates: list[Gate] = []
         for gate in self.gates:
-            gates.extend(gate.elementary() if isinstance(gate, MultiplexedRY) else [gate])
+            gates.extend([gate] if isinstance(gate, Gate) else gate.elementary())
         return gates
 
     def to_qiskit(self) -> QuantumCircuit:
@@ -88,7 +155,9 @@ class Circuit:
         return ";\n".join([*lines, "c = measure q", ""])
 
 
-def _walsh_hadamard(values: np.ndarray) -> np.ndarray:
-    for _ in range(len(values).bit_length() - 1):
-        values = np.concatenate([values[::2] + values[1::2], values[::2] - values[1::2]])
-    return values
+def require_writable(cx_count: int) -> None:
+    if cx_count > MAX_WRITTEN_CX:
+        raise InputError(
+            f"The circuit has {cx_count:,} CX gates, and at most {MAX_WRITTEN_CX:,} are written "
+            "out. Use backend=native."
+        )
