@@ -4,6 +4,7 @@ defaults:
   - graph: erdos_renyi
   - sampler: gibbs
   - backend: native
+  - ansatz: clique
   - _self_
   - sweeps: null
 

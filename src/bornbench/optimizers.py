@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Literal, get_args
 
 import numpy as np
@@ -82,6 +83,11 @@ def best_of(
     for attempt in range(1, restarts):
         best = min(best, descend(start(attempt, best)), key=lambda descent: descent.loss)
     return best
+
+
+def load_libraries() -> None:
+    """Import now what the first descent would, so that it stays out of the timings."""
+    import_module("scipy.optimize")
 
 
 def _adam() -> Callable[[np.ndarray], np.ndarray]:

@@ -6,9 +6,11 @@ from bornbench.samplers.block_gibbs import BlockGibbs
 from bornbench.samplers.gibbs import Gibbs
 from bornbench.samplers.inverse_cdf import InverseCdf
 from bornbench.samplers.junction_tree import JunctionTree
+from bornbench.samplers.mps import MpsSampler
 from bornbench.samplers.parallel_tempering import ParallelTempering
 from bornbench.samplers.sweep_gibbs import SweepGibbs
 from bornbench.samplers.tuned_block_gibbs import TunedBlockGibbs
+from bornbench.samplers.vqc import Vqc
 
 __all__ = [
     "Amplitude",
@@ -18,8 +20,10 @@ __all__ = [
     "InverseCdf",
     "JunctionTree",
     "MarkovChain",
+    "MpsSampler",
     "ParallelTempering",
     "Sampler",
     "SweepGibbs",
     "TunedBlockGibbs",
+    "Vqc",
 ]

@@ -1,0 +1,194 @@
+"""Training a layered circuit so that its measurements follow a model."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from bornbench.backends import Backend, Native
+from bornbench.circuits.ansatz import Ansatz, Layers
+from bornbench.circuits.circuit import Circuit
+from bornbench.circuits.losses import Loss, LossName, make_loss, moments
+from bornbench.circuits.simulator import Simulator
+from bornbench.circuits.state_preparation import require_binary
+from bornbench.errors import InputError, require_at_least
+from bornbench.mrf.enumeration import MAX_STATES, probabilities
+from bornbench.mrf.model import MRF
+from bornbench.optimizers import (
+    Descent,
+    Objective,
+    Optimizer,
+    best_of,
+    minimize,
+    require_settings,
+)
+from bornbench.streams import stream
+
+MAX_QUBITS = MAX_STATES.bit_length() - 1
+_HOP = 1.4  # radians by which a restart may move each of the best angles
+_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True, kw_only=True)
+class VqcTraining:
+    """The `train` keys. Those left at None follow from the back end, the shots and the size."""
+
+    loss: LossName = "infidelity"
+    optimizer: Optimizer | None = None
+    steps: int = 200
+    restarts: int | None = None
+    lr: float = 0.05
+    gradient: Literal["adjoint", "parameter_shift"] | None = None
+    shots: int | None = None
+
+    def __post_init__(self) -> None:
+        restarts = 1 if self.restarts is None else self.restarts
+        require_settings(self.optimizer or "adam", self.steps, self.lr, restarts)
+        if self.loss not in get_args(LossName):
+            raise InputError(f"{self.loss!r} is not one of: {', '.join(get_args(LossName))}.")
+        if self.gradient not in (None, "adjoint", "parameter_shift"):
+            raise InputError(f"{self.gradient!r} is not one of: adjoint, parameter_shift.")
+        if self.shots is None:
+            return
+        require_at_least(1, shots=self.shots)
+        if self.optimizer == "lbfgs":
+            raise InputError("L-BFGS cannot search through shot noise. Use train.optimizer=adam.")
+        if self.gradient == "adjoint":
+            raise InputError("The adjoint takes no shots. Use train.gradient=parameter_shift.")
+
+    def on(self, backend: Backend, n: int) -> "VqcTraining":
+        """These settings with nothing left open, or a refusal if the back end cannot meet them."""
+        if n > MAX_QUBITS:
+            raise InputError(
+                f"Training holds all 2^n probabilities, so it stops at {MAX_QUBITS} variables, "
+                f"not {n}. Use a smaller model, or an MPS."
+            )
+        try:
+            backend.require_distribution(n, self.shots)
+        except InputError as error:
+            raise InputError(f"{error} Training takes its shots from train.shots.") from error
+        native = type(backend) is Native  # a subclass may run circuits differently
+        if self.gradient == "adjoint" and not native:
+            raise InputError(
+                f"{type(backend).__name__} has no adjoint gradient. "
+                "Use train.gradient=parameter_shift, or backend=native."
+            )
+        adjoint = native and self.shots is None and self.gradient != "parameter_shift"
+        affordable = min(max(2 ** (21 - n), 2), 24) if adjoint else 2
+        return replace(
+            self,
+            gradient="adjoint" if adjoint else "parameter_shift",
+            optimizer=self.optimizer or ("adam" if self.shots else "lbfgs"),
+            restarts=self.restarts or int(affordable),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedVqc:
+    """`descent` is the start that ended lowest; `gradients` counts those of all starts."""
+
+    layers: Layers
+    initial_angles: np.ndarray
+    descent: Descent
+    settings: VqcTraining
+    gradients: int
+
+    @property
+    def angles(self) -> np.ndarray:
+        return self.descent.parameters
+
+    @property
+    def circuit(self) -> Circuit:
+        return self.layers.circuit(self.angles)
+
+
+def train_vqc(
+    model: MRF,
+    ansatz: Ansatz,
+    train: VqcTraining | None = None,
+    backend: Backend | None = None,
+    seed: int = 0,
+) -> TrainedVqc:
+    require_binary(model)
+    backend = backend or Native()
+    train = (train or VqcTraining()).on(backend, model.n)
+    layers, target = ansatz.layers(model, stream(seed, "ansatz")), probabilities(model)
+    loss = make_loss(train.loss, target, model.edges, train.shots)
+    objective: Objective
+    if train.gradient == "adjoint":
+        objective = partial(Simulator(layers).loss_and_gradient, loss=loss)
+    else:
+        objective = parameter_shift(layers, loss, backend, train.shots, stream(seed, "shots"))
+    gradients = 0
+
+    def counted(angles: np.ndarray) -> tuple[float, np.ndarray]:
+        nonlocal gradients
+        gradients += 1
+        return objective(angles)
+
+    # With the earlier layers near 0 the CX gates do little, and the last layer sets each qubit.
+    noise, earlier = small_angles(layers, seed), (layers.n_params - model.n, 0)
+    mode = int(target.argmax()) >> np.arange(model.n) & 1
+    marginals = np.diag(moments(target)).clip(0, 1)
+    firsts = [noise + np.pad(2 * np.arcsin(np.sqrt(ones)), earlier) for ones in (mode, marginals)]
+    rng = stream(seed, "restarts")
+
+    def start(attempt: int, best: Descent | None) -> np.ndarray:
+        if best is None or attempt < len(firsts):
+            return firsts[attempt]
+        return best.parameters + rng.uniform(-_HOP, _HOP, layers.n_params)
+
+    scale = float(target @ target) if train.loss == "squared_error" else 1
+    settings: dict[str, Any] = {"optimizer": train.optimizer, "steps": train.steps, "lr": train.lr}
+    descend = partial(minimize, counted, tolerance=_TOLERANCE * scale, **settings)
+    best = best_of(train.restarts or 1, descend, start)
+    return TrainedVqc(layers, firsts[0], best, train, gradients)
+
+
+def small_angles(layers: Layers, seed: int) -> np.ndarray:
+    """The paper's start, next to the state of all zeros."""
+    return np.random.default_rng(seed).uniform(-0.1, 0.1, layers.n_params)
+
+
+def shifted(angles: np.ndarray) -> Iterator[np.ndarray]:
+    """The angles with each in turn raised, then lowered, by pi / 2."""
+    for index in range(len(angles)):
+        for shift in np.pi / 2, -np.pi / 2:
+            moved = angles.copy()
+            moved[index] += shift
+            yield moved
+
+
+def distributions_at(
+    layers: Layers,
+    points: Iterable[np.ndarray],
+    backend: Backend,
+    shots: int | None,
+    rng: np.random.Generator,
+) -> Iterator[np.ndarray]:
+    """The circuit's output on the back end at each set of angles, in arrays free to overwrite."""
+    if type(backend) is not Native:
+        outputs = backend.distributions(map(layers.circuit, points), shots, rng)
+        return (np.array(output, dtype=np.float64) for output in outputs)
+    exact = map(Simulator(layers).probabilities, points)
+    return exact if shots is None else (rng.multinomial(shots, q / q.sum()) / shots for q in exact)
+
+
+def parameter_shift(
+    layers: Layers, loss: Loss, backend: Backend, shots: int | None, rng: np.random.Generator
+) -> Objective:
+    """The loss and its gradient from 2 n_params + 1 circuits.
+
+    The shift rule gives the derivative of each probability, and the chain rule does the rest.
+    """
+
+    def objective(angles: np.ndarray) -> tuple[float, np.ndarray]:
+        outputs = distributions_at(layers, [angles, *shifted(angles)], backend, shots, rng)
+        slopes = next(outputs)
+        value = loss(slopes)
+        linear = np.array([slopes @ output for output in outputs])
+        return value, (linear[::2] - linear[1::2]) / 2
+
+    return objective

@@ -1,0 +1,50 @@
+"""Shots from a variational circuit trained on the model: independent, but only approximate."""
+
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+import numpy as np
+
+from bornbench.backends import Backend, Native
+from bornbench.circuits.ansatz import Ansatz, Clique
+from bornbench.circuits.vqc import VqcTraining, train_vqc
+from bornbench.mrf.model import MRF
+from bornbench.samplers.base import Draw, Draws, Sampler
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vqc(Sampler):
+    """The back end both trains the circuit and takes the shots. Training counts as set-up."""
+
+    ansatz: Ansatz = field(default_factory=Clique)
+    backend: Backend = field(default_factory=Native)
+    train: VqcTraining = field(default_factory=VqcTraining)
+
+    independent: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.train.on(self.backend, 1)
+        self.backend.require_shots(self.chains * self.draws)
+
+    def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
+        trained = train_vqc(model, self.ansatz, self.train, self.backend, int(rng.integers(2**62)))
+        circuit = trained.circuit
+        shoot = self.backend.prepare(circuit)
+        metrics = {
+            "cx_count": circuit.cx_count,
+            "n_params": trained.layers.n_params,
+            "train_loss": trained.descent.loss,
+        }
+
+        def draw(rng: np.random.Generator) -> Draws:
+            states = shoot(self.chains * self.draws, rng).reshape(self.chains, self.draws, model.n)
+            return Draws(states, updates=states.size, metrics=metrics)
+
+        return draw
+
+    def warm_up(self) -> None:
+        """The back end warms itself: a circuit sent to it just for that might be paid for."""
+        brief = VqcTraining(steps=1, restarts=1)
+        Sampler.warm_up(replace(self, ansatz=Clique(), backend=Native(), train=brief))
+        self.backend.warm_up()
