@@ -3,12 +3,28 @@ from pathlib import Path
 
 import pytest
 
+from bluequbit_service import TOKEN, Service
 from project import Project
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 for library in "OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON":
     os.environ[f"{library}_NUM_THREADS"] = "1"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+
+@pytest.fixture(scope="session")
+def _shared_service():
+    with Service() as service:
+        yield service
+
+
+@pytest.fixture(autouse=True)
+def _bluequbit_on_loopback(_shared_service, monkeypatch):
+    """No test, nor any command that it starts, can reach the real service or use a real token."""
+    monkeypatch.setenv("BLUEQUBIT_MAIN_ENDPOINT", f"{_shared_service.address}/api/v1")
+    monkeypatch.setenv("BLUEQUBIT_API_TOKEN", TOKEN)
+    monkeypatch.setenv("BLUEQUBIT_TESTING", "1")
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,22 @@
-"""Qiskit Aer's statevector simulator."""
+"""Qiskit Aer's simulators: statevector, matrix product state, and noisy."""
 
+import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from bornbench.backends.base import Backend, Shoot, shots_from_counts
+from bornbench.backends.base import (
+    MAX_MPS_QUBITS,
+    Backend,
+    Shoot,
+    batches,
+    frequencies_of,
+    shots_from_counts,
+)
 from bornbench.circuits.circuit import Circuit
+from bornbench.errors import InputError, require_at_least
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,28 +24,121 @@ class Aer(Backend):
     max_qubits: ClassVar[int] = 28
 
     def probabilities(self, circuit: Circuit) -> np.ndarray:
-        from qiskit_aer.library import SaveProbabilities
-
-        self.require_qubits(circuit.n)
-        program = circuit.to_qiskit()
-        program.append(SaveProbabilities(circuit.n), program.qubits)
-        return np.asarray(self._run(program, shots=1).data()["probabilities"])
+        self.require_distribution(circuit.n, None)
+        return self._exact([circuit])[0]
 
     def prepare(self, circuit: Circuit) -> Shoot:
         self.require_qubits(circuit.n)
-        program = circuit.to_qiskit()
-        program.measure_all()
+        program = circuit.to_qiskit().measure_all(inplace=False)
+        return lambda shots, rng: self._shots([program], shots, rng)[0]
 
-        def shoot(shots: int, rng: np.random.Generator) -> np.ndarray:
-            result = self._run(program, shots=shots, seed_simulator=int(rng.integers(2**62)))
-            return shots_from_counts(result.get_counts(), rng)
+    def distributions(
+        self, circuits: Iterable[Circuit], shots: int | None, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        for batch in batches(circuits, self._batch_size):
+            self.require_distribution(batch[0].n, shots)
+            if shots is None:
+                yield from self._exact(batch)
+            else:
+                programs = [circuit.to_qiskit().measure_all(inplace=False) for circuit in batch]
+                yield from map(frequencies_of, self._shots(programs, shots, rng))
 
-        return shoot
+    def _batch_size(self, n: int) -> int:
+        return max(1, min(64, 2**20 >> n))
 
-    def _run(self, program: Any, **options: Any) -> Any:
+    def _options(self, n: int) -> dict[str, Any]:
+        return {"method": "statevector"}
+
+    def _exact(self, circuits: list[Circuit]) -> list[np.ndarray]:
+        from qiskit_aer.library import SaveProbabilities
+
+        programs = [circuit.to_qiskit() for circuit in circuits]
+        for program in programs:
+            program.append(SaveProbabilities(program.num_qubits), program.qubits)
+        result = self._run(programs, shots=1)
+        tables = [result.data(index)["probabilities"].clip(min=0) for index in range(len(programs))]
+        return [table / table.sum() for table in tables]  # a truncated MPS loses its norm
+
+    def _shots(self, programs: list[Any], shots: int, rng: np.random.Generator) -> list[np.ndarray]:
+        self.require_shots(shots)
+        result = self._run(programs, shots=int(shots), seed_simulator=int(rng.integers(2**62)))
+        return [shots_from_counts(result.get_counts(index), rng) for index in range(len(programs))]
+
+    def _run(self, programs: list[Any], **options: Any) -> Any:
         from qiskit_aer import AerSimulator
 
-        result = AerSimulator(method="statevector").run(program, **options).result()
+        # OpenMP reads the variable only when it is loaded, which may have been before it was set.
+        threads = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0)
+        settings = self._options(programs[0].num_qubits)
+        simulator = AerSimulator(max_parallel_threads=threads, **settings)
+        result = simulator.run(programs, **options).result()
         if not result.success:
             raise RuntimeError(f"Aer failed: {result.status}")
         return result
+
+
+@dataclass(frozen=True, kw_only=True)
+class AerMps(Aer):
+    """Exact, unless `max_bond` asks for truncation."""
+
+    max_bond: int | None = None
+
+    max_qubits: ClassVar[int] = MAX_MPS_QUBITS
+    max_exact_qubits: ClassVar[int] = 24
+
+    def __post_init__(self) -> None:
+        if self.max_bond is not None:
+            require_at_least(1, max_bond=self.max_bond)
+
+    def _options(self, n: int) -> dict[str, Any]:
+        return {
+            "method": "matrix_product_state",
+            "matrix_product_state_max_bond_dimension": self.max_bond,
+            "mps_sample_measure_algorithm": "mps_probabilities",
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class AerNoisy(Aer):
+    """After a gate, its qubits become maximally mixed with probability `gate_error` (one qubit) or
+    `cx_error`. Each measured bit then flips with probability `readout_error`."""
+
+    gate_error: float = 0.001
+    cx_error: float = 0.01
+    readout_error: float = 0.01
+
+    max_qubits: ClassVar[int] = 20
+    max_exact_qubits: ClassVar[int] = 12  # a density matrix has 4^n entries
+
+    def __post_init__(self) -> None:
+        for name in "gate_error", "cx_error", "readout_error":
+            if not 0 <= (chance := getattr(self, name)) <= 1:
+                raise InputError(f"{name} is a probability, from 0 to 1, not {chance}.")
+
+    def _batch_size(self, n: int) -> int:
+        # Trajectories take consecutive seeds, which would overlap between the circuits of a batch.
+        return super()._batch_size(n) if n <= self.max_exact_qubits else 1
+
+    def _options(self, n: int) -> dict[str, Any]:
+        from qiskit_aer.noise import NoiseModel, depolarizing_error
+
+        noise = NoiseModel(["x", "h", "ry", "rz", "cx"])
+        if self.gate_error:
+            error = depolarizing_error(self.gate_error, 1)
+            noise.add_all_qubit_quantum_error(error, ["x", "h", "ry", "rz"])
+        if self.cx_error:
+            noise.add_all_qubit_quantum_error(depolarizing_error(self.cx_error, 2), ["cx"])
+        method = "density_matrix" if n <= self.max_exact_qubits else "statevector"
+        return {"method": method, "noise_model": noise}
+
+    def _exact(self, circuits: list[Circuit]) -> list[np.ndarray]:
+        tables = super()._exact(circuits)
+        for table in tables:
+            for qubit in range(circuits[0].n):
+                pairs = table.reshape(-1, 2, 2**qubit)
+                pairs += self.readout_error * (pairs[:, ::-1] - pairs)
+        return tables
+
+    def _shots(self, programs: list[Any], shots: int, rng: np.random.Generator) -> list[np.ndarray]:
+        clean = super()._shots(programs, shots, rng)
+        return [bits ^ (rng.random(bits.shape) < self.readout_error) for bits in clean]

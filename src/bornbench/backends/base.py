@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby, islice
 from typing import ClassVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from bornbench.circuits.circuit import Circuit, require_writable
 from bornbench.errors import InputError, require_at_least
 
 MAX_DISTRIBUTION_QUBITS = 28
+MAX_MPS_QUBITS = 1000
 
 # (shots, generator) -> uint8 array with a row for each shot and a column for each qubit
 Shoot = Callable[[int, np.random.Generator], np.ndarray]
@@ -33,6 +35,7 @@ class Backend(ABC):
         """Do what all shots of this circuit share, and return the function that takes them."""
 
     def sample(self, circuit: Circuit, shots: int, rng: np.random.Generator) -> np.ndarray:
+        self.require_shots(shots)
         return self.prepare(circuit)(shots, rng)
 
     def distributions(
@@ -88,6 +91,13 @@ class Backend(ABC):
                 f"{type(self).__name__} gives no exact probabilities{limit}, only shots. "
                 "Set a number of shots, or use backend=native."
             )
+
+
+def batches(circuits: Iterable[Circuit], size: Callable[[int], int]) -> Iterator[list[Circuit]]:
+    """Runs of up to `size(n)` circuits, each of n qubits."""
+    for n, run in groupby(circuits, lambda circuit: circuit.n):
+        while batch := list(islice(run, size(n))):
+            yield batch
 
 
 def frequencies_of(bits: np.ndarray) -> np.ndarray:

@@ -5,36 +5,67 @@ from typing import ClassVar
 
 from bornbench.backends import Backend
 from bornbench.circuits.state_preparation import prepare_state, require_binary
+from bornbench.errors import require_at_least
 from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import timed
 from bornbench.metrics.distances import fidelity, total_variation
+from bornbench.metrics.scoring import score_draws
 from bornbench.mrf.enumeration import probabilities
+from bornbench.mrf.families import RandomGraph
 from bornbench.mrf.model import Graph
+from bornbench.samplers.amplitude import Amplitude, require_encodable
+from bornbench.streams import stream
 
 MAX_EXPORTED_QUBITS = 16
+DEFAULT_SHOTS = 10_000
 
 
 @dataclass(frozen=True)
 class AmplitudeCheck:
+    """Without `shots` the check is exact, if the back end can give exact probabilities."""
+
     graph: Graph
     backend: Backend
+    shots: int | None = None
+    seed: int = 0
 
-    headline: ClassVar = ("fidelity", "tv", "cx_count", "seconds")
+    headline: ClassVar = ("fidelity", "fidelity_floor", "tv", "tv_floor", "cx_count", "seconds")
+
+    def __post_init__(self) -> None:
+        require_at_least(0, seed=self.seed)
+        if self.shots is not None:
+            self.backend.require_shots(self.shots)
+        if isinstance(self.graph, RandomGraph):
+            require_encodable(self.graph.n, self.backend)
 
     def run(self) -> Result:
-        model = self.graph.build()
+        model, backend, shots = self.graph.build(), self.backend, self.shots
         require_binary(model)
-        self.backend.require_qubits(model.n)
-        self.backend.warm_up()
+        require_encodable(model.n, backend)
+        if shots is None and model.n > backend.max_exact_qubits:
+            shots = DEFAULT_SHOTS
+        if shots is not None:
+            Amplitude(chains=1, draws=shots).require_room(model)
+        backend.warm_up()
         target = probabilities(model)
         circuit, building = timed(lambda: prepare_state(target))
-        output, running = timed(lambda: self.backend.probabilities(circuit))
-        metrics = {
-            "fidelity": fidelity(output, target),
-            "tv": total_variation(output, target),
+        notes = []
+        if shots is None:
+            output, running = timed(lambda: backend.probabilities(circuit))
+            metrics = {"fidelity": fidelity(output, target), "tv": total_variation(output, target)}
+        else:
+            rng = stream(self.seed, "shots")
+            bits, running = timed(lambda: backend.sample(circuit, shots, rng))
+            score = score_draws(model, bits[None], independent=True, rng=rng).metrics
+            metrics = {
+                name: score[name] for name in ("fidelity", "fidelity_floor", "tv", "tv_floor")
+            }
+            metrics["shots"] = shots
+            notes.append(f"From {shots:,} shots; the floors are those of as many exact draws.")
+        metrics |= {
             "cx_count": circuit.cx_count,
             "n_variables": model.n,
             "seconds": building + running,
         }
         exported = {"circuit.qasm": circuit.to_qasm()} if model.n <= MAX_EXPORTED_QUBITS else {}
-        return Result(metrics, artifacts=exported)
+        return Result(metrics, artifacts=exported, notes=notes)

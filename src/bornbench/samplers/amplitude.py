@@ -7,7 +7,8 @@ import numpy as np
 
 from bornbench.backends import Backend, Native
 from bornbench.circuits.state_preparation import prepare_state, require_binary
-from bornbench.mrf.enumeration import probabilities
+from bornbench.errors import InputError
+from bornbench.mrf.enumeration import MAX_STATES, probabilities
 from bornbench.mrf.model import MRF
 from bornbench.samplers.base import Draw, Draws, Sampler
 
@@ -18,9 +19,13 @@ class Amplitude(Sampler):
 
     independent: ClassVar[bool] = True
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.backend.require_shots(self.chains * self.draws)
+
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
         require_binary(model)
-        self.backend.require_qubits(model.n)
+        require_encodable(model.n, self.backend)
         circuit = prepare_state(probabilities(model))
         shoot = self.backend.prepare(circuit)
 
@@ -34,3 +39,14 @@ class Amplitude(Sampler):
         """The back end warms itself: a circuit sent to it just for that might be paid for."""
         Sampler.warm_up(replace(self, backend=Native()))
         self.backend.warm_up()
+
+
+def require_encodable(n: int, backend: Backend) -> None:
+    """Refuse a state of n qubits that cannot be enumerated, or whose circuit will not run."""
+    backend.require_qubits(n)
+    if 2**n > MAX_STATES:
+        raise InputError(
+            f"Amplitude encoding lists every state, for up to {MAX_STATES.bit_length() - 1} "
+            f"variables, not {n}. Use a smaller model, or sampler=mps."
+        )
+    backend.require_gates(2**n - 2, rotations=2**n - 1)

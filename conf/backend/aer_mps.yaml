@@ -1,0 +1,2 @@
+# Qiskit Aer's matrix product state simulator.
+_target_: bornbench.backends.aer.AerMps

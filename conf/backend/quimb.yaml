@@ -1,0 +1,2 @@
+# A quimb matrix product state.
+_target_: bornbench.backends.quimb.Quimb

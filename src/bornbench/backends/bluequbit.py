@@ -1,0 +1,183 @@
+"""BlueQubit's cloud simulators. Nothing is contacted until a circuit is run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from bornbench.backends.base import (
+    MAX_MPS_QUBITS,
+    Backend,
+    Shoot,
+    batches,
+    frequencies_of,
+    shots_from_counts,
+)
+from bornbench.circuits.circuit import Circuit, Gate
+from bornbench.errors import InputError, require_at_least
+
+if TYPE_CHECKING:
+    from bornbench.backends.bluequbit_account import Account
+
+MAX_REQUEST_BYTES = 10_000_000
+MAX_QUEUED_JOBS = 10
+MAX_MPS_BOND = 2048
+MAX_MPS_CX = 10_000
+_CX_BYTES, _ROTATION_BYTES = 65, 81  # as QPY in base64, rounded down
+_ORDER_CHECK = Circuit(2, [Gate("x", (0,))])
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlueQubit(Backend):
+    """`max_cost` is in US dollars, for all the jobs of this object together. `timeout` is the
+    seconds that a batch may take, and `batch` the number of jobs queued at once."""
+
+    max_cost: float = 0.0
+    timeout: float = 600.0
+    batch: int = 5
+
+    service_device: ClassVar[str] = "cpu"
+    max_qubits: ClassVar[int] = 34
+    max_exact_qubits: ClassVar[int] = 16
+    max_shots: ClassVar[int] = 100_000
+
+    def __post_init__(self) -> None:
+        require_at_least(0, max_cost=self.max_cost, timeout=self.timeout)
+        if not 1 <= self.batch <= MAX_QUEUED_JOBS:
+            raise InputError(f"batch must be 1 to {MAX_QUEUED_JOBS}, not {self.batch}.")
+        _token()
+
+    def probabilities(self, circuit: Circuit) -> np.ndarray:
+        self.require_distribution(circuit.n, None)
+        return self._exact([self._request(circuit)])[0]
+
+    def prepare(self, circuit: Circuit) -> Shoot:
+        request = self._request(circuit)
+        return lambda shots, rng: self._shots([request], shots, rng)[0]
+
+    def distributions(
+        self, circuits: Iterable[Circuit], shots: int | None, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        for batch in batches(circuits, lambda n: self.batch):
+            self.require_distribution(batch[0].n, shots)
+            requests = list(map(self._request, batch))
+            if shots is None:
+                yield from self._exact(requests)
+            else:
+                yield from map(frequencies_of, self._shots(requests, shots, rng))
+
+    def warm_up(self) -> None:
+        """Only loads the libraries: a job might be paid for."""
+        self._request(_ORDER_CHECK)
+        _ = self._account
+
+    def require_gates(self, cx_count: int, rotations: int = 0) -> None:
+        size = cx_count * _CX_BYTES + rotations * _ROTATION_BYTES
+        if size > MAX_REQUEST_BYTES:
+            raise InputError(
+                f"The circuit takes over {size / 1e6:,.1f} MB, and BlueQubit accepts "
+                f"{MAX_REQUEST_BYTES // 10**6} MB. Use a smaller model or backend=native."
+            )
+
+    @cached_property
+    def _account(self) -> Account:
+        from bornbench.backends.bluequbit_account import Account
+
+        return Account(_token(), self.service_device, self.max_cost, self.timeout, self.batch)
+
+    @cached_property
+    def _reversed(self) -> dict[bool, bool]:
+        """Whether qubit 0 comes back as the highest bit, by whether the result is exact."""
+        return {}
+
+    def _options(self, circuit: Circuit) -> dict[str, int] | None:
+        return None
+
+    def _request(self, circuit: Circuit) -> tuple[Any, dict[str, int] | None]:
+        self.require_qubits(circuit.n)
+        self.require_gates(circuit.cx_count)
+        gates = circuit.elementary()
+        # The service may leave out the qubits that no gate touches.
+        idle = set(range(circuit.n)).difference(*(gate.qubits for gate in gates))
+        written = Circuit(circuit.n, gates + [Gate("ry", (qubit,), (0.0,)) for qubit in idle])
+        self.require_gates(written.cx_count, sum(len(gate.angles) for gate in gates))
+        return written.to_qiskit(), self._options(written)
+
+    def _run(self, requests: list[Any], shots: int | None) -> tuple[list[Any], bool]:
+        """The results, and whether they are reversed. The bit order is not documented, so the
+        first circuits take along one whose answer is known."""
+        exact = shots is None
+        if exact in self._reversed:
+            return self._account.run(requests, shots), self._reversed[exact]
+        known, *results = self._account.run([self._request(_ORDER_CHECK), *requests], shots)
+        outcomes = [f"{index:02b}" for index in np.flatnonzero(known > 1e-6)] if exact else [*known]
+        if outcomes not in (["01"], ["10"]):
+            raise RuntimeError(f"BlueQubit gave {outcomes} for an X on one of two qubits.")
+        return results, self._reversed.setdefault(exact, outcomes == ["10"])
+
+    def _exact(self, requests: list[Any]) -> list[np.ndarray]:
+        tables, is_reversed = self._run(requests, None)
+        shape = [2] * requests[0][0].num_qubits
+        return [table.reshape(shape).T.ravel() if is_reversed else table for table in tables]
+
+    def _shots(self, requests: list[Any], shots: int, rng: np.random.Generator) -> list[np.ndarray]:
+        self.require_shots(shots)
+        counts, is_reversed = self._run(requests, int(shots))
+        return [shots_from_counts(each, rng)[:, :: -1 if is_reversed else 1] for each in counts]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlueQubitMps(BlueQubit):
+    """Asks for a bond that holds the exact state, unless `max_bond` asks for truncation."""
+
+    max_bond: int | None = None
+
+    service_device: ClassVar[str] = "mps.cpu"
+    max_qubits: ClassVar[int] = MAX_MPS_QUBITS
+    max_exact_qubits: ClassVar[int] = 0
+    max_shots: ClassVar[int] = 2**17  # it takes more, but returns only so many distinct outcomes
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.max_bond is not None and not 1 <= self.max_bond <= MAX_MPS_BOND:
+            raise InputError(f"max_bond must be 1 to {MAX_MPS_BOND}, not {self.max_bond}.")
+
+    def require_gates(self, cx_count: int, rotations: int = 0) -> None:
+        if cx_count > MAX_MPS_CX:
+            raise InputError(
+                f"BlueQubit's MPS takes up to {MAX_MPS_CX:,} CX gates, not {cx_count:,}. "
+                "Use a smaller model or another back end."
+            )
+        super().require_gates(cx_count, rotations)
+
+    def _options(self, circuit: Circuit) -> dict[str, int]:
+        bond = self.max_bond or _sufficient_bond(circuit)
+        if bond > MAX_MPS_BOND:
+            raise InputError(
+                f"The exact state may need a bond over BlueQubit's {MAX_MPS_BOND}. Use another "
+                "back end, or set backend.max_bond to accept an approximation."
+            )
+        return {"mps_bond_dimension": bond}
+
+
+def _sufficient_bond(circuit: Circuit) -> int:
+    """A CX at most doubles the rank of a cut that it crosses."""
+    pairs = [sorted(gate.qubits) for gate in circuit.elementary() if gate.name == "cx"]
+    crossings = len(pairs)  # distant qubits may be brought together in any order
+    if all(high == low + 1 for low, high in pairs):
+        crossings = int(np.bincount([low for low, _ in pairs], minlength=1).max())
+    return 2 ** min(crossings, circuit.n // 2)
+
+
+def _token() -> str:
+    token = os.environ.get("BLUEQUBIT_API_TOKEN", "").strip()
+    if not token:
+        raise InputError("Set the environment variable BLUEQUBIT_API_TOKEN to your API token.")
+    if not (token.isascii() and token.isprintable()):  # the HTTP library would quote it back
+        raise InputError("BLUEQUBIT_API_TOKEN holds a line break or a stray symbol. Copy it again.")
+    return token

@@ -1,0 +1,236 @@
+"""One run's jobs on BlueQubit: priced first, submitted once, and never left running.
+
+This uses the SDK's job API rather than its client, which asks PyPI for updates, prices a job
+without its shots, resends a submission after a gateway error and waits minutes for a cancellation.
+"""
+
+import contextlib
+import logging
+import time
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import requests
+from bluequbit import EstimateResult, JobResult
+from bluequbit.api import jobs
+from bluequbit.backend_connection import BackendConnection
+from bluequbit.exceptions import BQJobExceedsSerializedCircuitSizeLimitError
+from bluequbit.job_metadata_constants import JOB_NON_TERMINAL_STATES
+
+from bornbench.errors import InputError
+
+# A Qiskit circuit without measurements, and the device's options.
+Request = tuple[Any, dict[str, int] | None]
+
+_REPLY_SECONDS = 60.0
+_CLEAN_UP_REPLY_SECONDS = 0.9  # three requests must fit in the time an interrupted worker has
+_PAUSES = (0.5, 1.0, 2.0, 4.0)  # between attempts, in seconds
+_LONGEST_POLL_PAUSE = 2.0
+_CLOCK_SKEW = timedelta(minutes=10)
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _SingleAttempt:
+    """The SDK's connection without its retries, and with a time limit of our own."""
+
+    connection: Any
+    seconds: float
+
+    def send_request(self, req_type: str, path: str, **parts: Any) -> requests.Response:
+        query = parts.get("params", {}).items()
+        response = requests.request(
+            req_type,
+            self.connection._main_endpoint + path,
+            params={key: ",".join(item) if isinstance(item, list) else item for key, item in query},
+            data=parts.get("data"),
+            json=parts.get("json_req"),
+            headers=self.connection._default_headers | parts.get("headers", {}),
+            timeout=self.seconds,
+            allow_redirects=False,
+        )
+        if response.status_code >= 300:
+            reason = f"HTTP {response.status_code}: {response.text}"
+            raise requests.HTTPError(reason, response=response)
+        return response
+
+
+class Account:
+    """`spent` is the dollars committed: for each job, the highest figure quoted or billed."""
+
+    def __init__(
+        self, token: str, device: str, max_cost: float, timeout: float, batch: int
+    ) -> None:
+        self._token, self._device, self._max_cost = token, device, max_cost
+        self._timeout, self._batch = timeout, batch
+        self._since = datetime.now(UTC) - _CLOCK_SKEW
+        self._costs: dict[str, float] = {}  # by job name
+        self._open: dict[str, str | None] = {}  # the id, once known, of each job that may be live
+
+    @property
+    def spent(self) -> float:
+        return sum(self._costs.values())
+
+    def run(self, circuits: Sequence[Request], shots: int | None) -> list[Any]:
+        """Each circuit's counts, or its probabilities if `shots` is None."""
+        sdk_log = logging.getLogger("bluequbit-python-sdk")
+        sdk_log.addFilter(self._redact_record)
+        try:
+            return self._run(circuits, shots)
+        except BQJobExceedsSerializedCircuitSizeLimitError as error:
+            failure: Exception = InputError(f"{error} Use a smaller model or backend=native.")
+        except (InputError, TimeoutError) as error:
+            failure = type(error)(self._redact(error))
+        except Exception as error:
+            reason = self._redact(f"{error} {error.__cause__ or ''}").strip()[:600]
+            failure = RuntimeError(f"BlueQubit failed: {reason}")
+        finally:
+            self._cancel_open_jobs()
+            sdk_log.removeFilter(self._redact_record)
+        raise failure  # out here it has no chain of causes, in which a reply could quote the token
+
+    @cached_property
+    def _connection(self) -> Any:
+        return BackendConnection(self._token)
+
+    def _run(self, circuits: Sequence[Request], shots: int | None) -> list[Any]:
+        names = [f"bornbench-{uuid.uuid4().hex}" for _ in circuits]
+        orders = {
+            name: {
+                "circuits": program if shots is None else program.measure_all(inplace=False),
+                "device": self._device,
+                "job_name": name,
+                "shots": shots,
+                "options": options,
+            }
+            for name, (program, options) in zip(names, circuits, strict=True)
+        }
+        prices = {name: self._estimate(order) for name, order in orders.items()}
+        finished: dict[str, Any] = {}
+        for start in range(0, len(names), self._batch):
+            deadline = time.monotonic() + self._timeout
+            for name in names[start : start + self._batch]:
+                self._require_budget(sum(prices.values()))
+                self._costs[name] = prices.pop(name)
+                self._note(name, self._submit(orders[name]), finished)
+            self._wait(deadline, finished)
+        return [_checked(finished[name], orders[name]["circuits"], shots) for name in names]
+
+    def _estimate(self, order: dict[str, Any]) -> float:
+        estimate = EstimateResult(jobs.submit_jobs(self._connection, **order, estimate_only=True))
+        if estimate.error_message or estimate.estimated_cost is None:
+            reason = estimate.error_message or "no reason given"
+            raise InputError(f"BlueQubit gave no price, so nothing was submitted: {reason}")
+        return estimate.estimated_cost
+
+    def _require_budget(self, upcoming: float) -> None:
+        if not self.spent + upcoming <= self._max_cost + 1e-9:
+            raise InputError(
+                f"BlueQubit's jobs would cost ${self.spent + upcoming:.2f} (${self.spent:.2f} so "
+                f"far), over this run's cap of ${self._max_cost:.2f}. Raise backend.max_cost to "
+                "spend more."
+            )
+
+    def _submit(self, order: dict[str, Any]) -> dict[str, Any]:
+        """A submission whose fate is unknown is looked for by name, and never sent again."""
+        name, once = order["job_name"], _SingleAttempt(self._connection, _REPLY_SECONDS)
+        for pause in _PAUSES:
+            self._open[name] = None
+            try:
+                return jobs.submit_jobs(once, **order, asynchronous=True)
+            except requests.RequestException as error:
+                failure = error
+            status = failure.response.status_code if failure.response is not None else 500
+            if not 400 <= status < 500:
+                break
+            del self._open[name]  # turned away, so there is no job
+            if status != 429:
+                raise failure
+            time.sleep(pause)
+        else:
+            raise failure
+        for pause in _PAUSES:
+            time.sleep(pause)
+            with contextlib.suppress(requests.RequestException):
+                if found := self._find(once).get(name):
+                    return found
+        raise RuntimeError(f"{name} was not sent again, as it might be billed twice. {failure}")
+
+    def _find(self, once: _SingleAttempt) -> dict[str, Any]:
+        recent = jobs.search_jobs(once, created_later_than=self._since)["data"]
+        return {job.get("job_name"): job for job in recent}
+
+    def _note(self, name: str, reply: dict[str, Any], finished: dict[str, Any]) -> None:
+        self._open[name] = reply["job_id"]
+        job = JobResult(reply)
+        self._costs[name] = max(self._costs[name], job.estimated_cost or 0, job.cost or 0)
+        if job.run_status in JOB_NON_TERMINAL_STATES:
+            self._require_budget(0)
+            return
+        del self._open[name]
+        if not job.ok:
+            raise RuntimeError(f"job {job.job_id} is {job.run_status}. {job.error_message or ''}")
+        finished[name] = job
+
+    def _wait(self, deadline: float, finished: dict[str, Any]) -> None:
+        pause = 0.02
+        while self._open:
+            if (left := deadline - time.monotonic()) <= 0:
+                raise TimeoutError(
+                    f"BlueQubit did not finish in {self._timeout:g} s. Raise backend.timeout."
+                )
+            time.sleep(min(pause, left))
+            pause = min(1.5 * pause, _LONGEST_POLL_PAUSE)
+            names = {job_id: name for name, job_id in self._open.items()}
+            once = _SingleAttempt(self._connection, min(_REPLY_SECONDS, left + 1))
+            with contextlib.suppress(requests.RequestException):  # the job outlives a lost poll
+                for reply in jobs.search_jobs(once, job_ids=list(names))["data"]:
+                    self._note(names[reply["job_id"]], reply, finished)
+
+    def _cancel_open_jobs(self) -> None:
+        if not self._open:
+            return
+        once = _SingleAttempt(self._connection, _CLEAN_UP_REPLY_SECONDS)
+        left, self._open = self._open, {}
+
+        def cancel(ids: dict[str, str]) -> None:
+            replies = jobs.cancel_jobs(once, list(ids.values())) if ids else []
+            for name, reply in zip(ids, replies, strict=True):
+                if reply.get("ret") != "FAILED":
+                    del left[name]
+
+        # Whatever goes wrong here must not hide the error that led here.
+        with contextlib.suppress(Exception):
+            cancel({name: job_id for name, job_id in left.items() if job_id})
+        with contextlib.suppress(Exception):
+            found = self._find(once) if None in left.values() else {}
+            cancel({name: found[name]["job_id"] for name in left if name in found})
+        if left:
+            _log.warning("Check on BlueQubit that these are not running: %s", ", ".join(left))
+
+    def _redact(self, text: object) -> str:
+        return str(text).replace(self._token, "[token]")
+
+    def _redact_record(self, record: logging.LogRecord) -> bool:
+        record.msg, record.args = self._redact(record.getMessage()), ()
+        return True
+
+
+def _checked(job: Any, program: Any, shots: int | None) -> Any:
+    n = program.num_qubits
+    if shots is None:
+        table = np.abs(job.get_statevector()) ** 2
+        if table.shape != (2**n,) or not abs(table.sum() - 1) < 1e-4:
+            raise RuntimeError(f"job {job.job_id} gave no normalised state of {n} qubits.")
+        return table / table.sum()
+    counts = job.get_counts() or {}
+    if (total := sum(counts.values())) != shots or any(count % 1 for count in counts.values()):
+        raise RuntimeError(f"the counts of job {job.job_id} sum to {total}, not {shots} shots.")
+    if any(len(outcome) != n or outcome.strip("01") for outcome in counts):
+        raise RuntimeError(f"the outcomes of job {job.job_id} are not strings of {n} bits.")
+    return {outcome: int(count) for outcome, count in counts.items() if count}

@@ -1,0 +1,86 @@
+"""Gates applied to a quimb matrix product state."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bornbench.backends.base import MAX_MPS_QUBITS, Backend, Shoot
+from bornbench.circuits.circuit import Circuit, Gate
+from bornbench.circuits.mps_draws import draw_canonical, right_canonical
+from bornbench.errors import InputError, require_at_least
+
+MAX_EXACT_BOND = 1024
+_ROUNDING = 1e-14  # singular values this far below the largest are noise
+_CX = np.eye(4)[[0, 1, 3, 2]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quimb(Backend):
+    """Exact, unless `max_bond` asks for truncation."""
+
+    max_bond: int | None = None
+
+    max_qubits: ClassVar[int] = MAX_MPS_QUBITS
+    max_exact_qubits: ClassVar[int] = 24
+
+    def __post_init__(self) -> None:
+        if self.max_bond is not None:
+            require_at_least(1, max_bond=self.max_bond)
+
+    def probabilities(self, circuit: Circuit) -> np.ndarray:
+        self.require_distribution(circuit.n, None)
+        amplitudes = np.ones((1, 1))
+        for tensor in self._tensors(circuit):  # each new qubit is the highest bit so far
+            amplitudes = (amplitudes @ tensor.swapaxes(0, 1)).reshape(-1, tensor.shape[2])
+        weights = np.abs(amplitudes.ravel()) ** 2
+        return weights / weights.sum()
+
+    def prepare(self, circuit: Circuit) -> Shoot:
+        self.require_qubits(circuit.n)
+        tensors = right_canonical(_as_real(self._tensors(circuit)))
+        return lambda shots, rng: draw_canonical(tensors, shots, rng)[0][:, : circuit.n]
+
+    def warm_up(self) -> None:
+        self.sample(Circuit(3, [Gate("h", (0,)), Gate("cx", (0, 2))]), 1, np.random.default_rng(0))
+
+    def _tensors(self, circuit: Circuit) -> list[np.ndarray]:
+        """The final state, as a (left, 2, right) array for each qubit."""
+        from quimb.tensor import MPS_computational_state
+
+        gates = circuit.elementary()
+        dtype = "complex128" if any(gate.name == "rz" for gate in gates) else "float64"
+        state = MPS_computational_state("0" * circuit.n, dtype=dtype)
+        centre: dict[str, Any] = {}  # where quimb notes the canonical centre between gates
+        for gate in gates:
+            if gate.name != "cx":
+                matrix = np.array(gate.matrix(), dtype=dtype).reshape(2, 2)
+                state.gate_(matrix, gate.qubits[0], contract=True)
+                continue
+            state.gate_with_auto_swap_(
+                _CX.astype(dtype),
+                gate.qubits,
+                info=centre,
+                max_bond=self.max_bond,
+                cutoff=_ROUNDING,
+                cutoff_mode="rel",
+            )
+            if self.max_bond is None and state.max_bond() > MAX_EXACT_BOND:
+                raise InputError(
+                    f"The exact state needs a bond over {MAX_EXACT_BOND}. Use backend=native, "
+                    "or set backend.max_bond to accept an approximation."
+                )
+        state.permute_arrays("lpr")
+        tensors, left = [], 1
+        for site in range(circuit.n):
+            tensors.append(np.asarray(state[site].data).reshape(left, 2, -1))
+            left = tensors[-1].shape[2]
+        return tensors
+
+
+def _as_real(tensors: list[np.ndarray]) -> list[np.ndarray]:
+    """Real tensors with the same draws. A last, extra site picks the real or the imaginary part."""
+    if not any(map(np.iscomplexobj, tensors)):
+        return tensors
+    doubled = [np.block([[[each.real, each.imag]], [[-each.imag, each.real]]]) for each in tensors]
+    return [doubled[0][:1], *doubled[1:], np.eye(2)[:, :, None]]
