@@ -20,7 +20,7 @@ CONFIGS = {
 }
 CLASSES = {name: resolve_name(config["_target_"]) for name, config in CONFIGS.items()}
 CHAINS = [name for name in CLASSES if issubclass(CLASSES[name], MarkovChain)]
-BINARY_ONLY = {"amplitude"}
+BINARY_ONLY = {"amplitude", "mps"}
 
 
 def frustrated():

@@ -1,0 +1,62 @@
+"""Narrow a wide MPS to bond `chi`: reorder its sites, then fit variationally."""
+
+import numpy as np
+
+from bornbench.circuits.mps import Mps
+from bornbench.circuits.mps_growth import compress, leading_basis
+
+_SWAP_SWEEPS = 4
+_FIT_SWEEPS = 4
+
+
+def narrowed(wide: Mps, chi: int) -> Mps:
+    if wide.bond <= chi:
+        return wide
+    tensors, order, bond = wide.tensors, wide.order.copy(), wide.bond
+    for _ in range(_SWAP_SWEEPS):
+        tensors = _mirrored(_swap_sweep(tensors, order, bond, chi))
+        order = order[::-1].copy()
+    fitted = compress(tensors, chi)
+    for _ in range(_FIT_SWEEPS):
+        fitted, tensors = _mirrored(_fit_sweep(fitted, tensors)), _mirrored(tensors)
+        order = order[::-1].copy()
+    return Mps(fitted, order)
+
+
+def _mirrored(tensors: list[np.ndarray]) -> list[np.ndarray]:
+    """Read from the other end, which makes a left-canonical state right-canonical."""
+    return [np.ascontiguousarray(tensor.T) for tensor in reversed(tensors)]
+
+
+def _swap_sweep(
+    tensors: list[np.ndarray], order: np.ndarray, bond: int, chi: int
+) -> list[np.ndarray]:
+    """Exchange neighbours, in `order` too, where their cut then has less weight beyond `chi`."""
+    swept, centre = [], tensors[0]
+    for site, tensor in enumerate(tensors[1:]):
+        pair = np.tensordot(centre, tensor, 1)
+        cuts = np.stack([pair, pair.swapaxes(1, 2)]).reshape(2, 2 * len(pair), -1)
+        densities = cuts @ cuts.swapaxes(1, 2)
+        tails = np.linalg.eigvalsh(densities)[:, :-chi].sum(axis=1)
+        swap = int(tails[1] < tails[0] - 1e-12)
+        if swap:
+            order[[site, site + 1]] = order[[site + 1, site]]
+        basis = leading_basis(densities[swap], min(bond, cuts.shape[2]))
+        swept.append(basis.reshape(len(pair), 2, -1))
+        centre = (basis.T @ cuts[swap]).reshape(-1, 2, tensor.shape[2])
+    return [*swept, centre / np.linalg.norm(centre)]
+
+
+def _fit_sweep(fitted: list[np.ndarray], target: list[np.ndarray]) -> list[np.ndarray]:
+    """Give each tensor in turn the value that overlaps most with the target."""
+    rights = [np.ones((1, 1))]
+    for own, other in zip(fitted[:0:-1], target[:0:-1], strict=True):
+        rights.append((other @ rights[-1]).reshape(len(other), -1) @ own.reshape(len(own), -1).T)
+    swept, left = [], np.ones((1, 1))
+    for other in target:
+        block = (left @ other.reshape(len(other), -1)).reshape(-1, other.shape[2])
+        basis = np.linalg.qr(block @ rights.pop())[0]
+        swept.append(basis.reshape(len(left), 2, -1))
+        left = basis.T @ block
+    swept[-1] = swept[-1] * np.sign(left.item())
+    return swept

@@ -1,0 +1,149 @@
+"""The fidelity of an MPS's distribution q to its model P: F = (sum of sqrt(P q))^2.
+
+The estimates average w = sqrt(P / q) over draws from q, or 1 / w over draws from P. Either has a
+mean square of at most 1, so its variance is at most 1 - F. Errors use that bound, because the
+draws' own variance leaves out whatever they have not seen.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from bornbench.circuits.mps import Mps
+from bornbench.errors import InputError, require_at_least
+from bornbench.metrics.autocorrelation import effective_sample_size
+from bornbench.metrics.scoring import score_draws
+from bornbench.mrf import enumeration
+from bornbench.mrf.elimination import ranks_of
+from bornbench.mrf.exact import TooWideError, log_partition
+from bornbench.mrf.model import MRF
+from bornbench.samplers.base import MAX_DRAW_BYTES, Sampler
+from bornbench.samplers.parallel_tempering import ParallelTempering
+from bornbench.samplers.tuned_block_gibbs import TunedBlockGibbs
+
+MIN_DRAWS = 1000
+_DRAWS = 50_000
+_DEFAULT_BYTES = 2**27
+_CHAINS = 8
+
+
+@dataclass(frozen=True)
+class Fidelity:
+    """`impossible_mass` is q's mass on states that P rules out."""
+
+    value: float
+    se: float
+    method: Literal["enumeration", "exact_z", "two_sided"]
+    impossible_mass: float
+    converged: bool = True
+    notes: list[str] = field(default_factory=list)
+
+
+def mps_fidelity(
+    model: MRF, state: Mps, rng: np.random.Generator, draws: int | None = None
+) -> Fidelity:
+    """By the best method that the model allows. The default is 50,000 draws, or 128 MiB of them."""
+    if state.n != model.n or not model.is_binary:
+        raise InputError(f"An MPS of {state.n} sites needs a model of {state.n} binary variables.")
+    if enumeration.is_enumerable(model):
+        return enumerated_fidelity(model, state)
+    if draws is None:
+        draws = max(MIN_DRAWS, min(_DRAWS, _DEFAULT_BYTES // model.n))
+    require_draws(draws, model.n)
+    try:
+        log_z = log_partition(model)
+    except TooWideError:
+        return two_sided_fidelity(model, state, rng, draws)
+    return one_sided_fidelity(model, state, log_z, rng, draws)
+
+
+def require_draws(draws: int, n: int = 1) -> None:
+    require_at_least(MIN_DRAWS, draws=draws)
+    if draws > (most := MAX_DRAW_BYTES // (3 * n + 40)):
+        raise InputError(f"draws must be at most {most:,} here, not {draws:,}.")
+
+
+def enumerated_fidelity(model: MRF, state: Mps) -> Fidelity:
+    by_site = replace(model, scopes=ranks_of(state.order)[model.scopes], evidence={})
+    half = state.n // 2
+    left, right = np.ones((1, 1)), np.ones((1, 1))
+    for tensor in state.tensors[:half]:
+        left = np.concatenate([left @ tensor[:, 0], left @ tensor[:, 1]])
+    for tensor in reversed(state.tensors[half:]):
+        right = (right @ tensor.transpose(2, 1, 0).reshape(right.shape[1], -1)).reshape(
+            -1, len(tensor)
+        )
+    logs = enumeration.log_weights(by_site).reshape(len(right), len(left))
+    peak, overlap, total, impossible = logs.max(), 0.0, 0.0, 0.0
+    for start in range(0, len(right), 16):
+        sizes, block = np.abs(right[start : start + 16] @ left.T), logs[start : start + 16]
+        roots = np.exp((block - peak) / 2)
+        overlap += float(np.vdot(roots, sizes))
+        total += float(np.vdot(roots, roots))
+        impossible += float(np.square(sizes[block == -np.inf]).sum())
+    return Fidelity(min(1.0, overlap**2 / total), 0.0, "enumeration", impossible)
+
+
+def one_sided_fidelity(
+    model: MRF, state: Mps, log_z: float, rng: np.random.Generator, draws: int
+) -> Fidelity:
+    """F = (E_q sqrt(P / q))^2, given the exact ln Z."""
+    logs = _log_ratios(model, state, rng, draws)
+    ratios = np.exp(logs - log_z / 2)
+    root = min(1.0, float(ratios.mean()))
+    error = math.sqrt(max(1 - root**2, ratios.var()) / draws) + 1 / draws
+    return Fidelity(root**2, error * (2 * root + error), "exact_z", np.isneginf(logs).mean())
+
+
+def two_sided_fidelity(
+    model: MRF, state: Mps, rng: np.random.Generator, draws: int, sampler: Sampler | None = None
+) -> Fidelity:
+    """F = E_q sqrt(P / q) E_P sqrt(q / P), in which Z cancels. `sampler` draws from P."""
+    forward = _log_ratios(model, state, rng, draws)
+    impossible = float(np.isneginf(forward).mean())
+    for candidate in [sampler] if sampler else _reference_samplers(draws):
+        states = candidate.sample(model, rng).states
+        score = score_draws(model, states, independent=candidate.independent, rng=rng)
+        if score.metrics["converged"]:
+            break
+    backward = (state.log_probability(states) - model.log_weight(states)) / 2
+    (log_forward, ahead), (log_backward, behind) = _log_mean(forward), _log_mean(backward)
+    value = math.exp(min(0.0, log_forward + log_backward))
+    if not score.metrics["converged"]:
+        note = (
+            "The draws from the model did not converge, so the fidelity is unverified and its "
+            f"error spans 0 to 1. {score.notes[0].removeprefix('Not converged. ')}"
+        )
+        return Fidelity(value, max(value, 1 - value), "two_sided", impossible, False, [note])
+
+    effective = min(behind.size, score.metrics.get("ess_worst", behind.size))
+    if behind.std() > 1e-9:
+        effective = min(effective, effective_sample_size(behind))
+    inverse_count = 1 / draws + 1 / effective
+    seen = value**2 * (ahead.var() / draws + behind.var() / effective)
+    se = math.sqrt(max(value * (1 - value) * inverse_count, seen)) + inverse_count
+    return Fidelity(value, se, "two_sided", impossible)
+
+
+def _reference_samplers(draws: int) -> list[Sampler]:
+    """Tried in turn until one converges."""
+    each = draws // _CHAINS
+    ladder = ParallelTempering(chains=_CHAINS, draws=each, replicas=16, swap_interval=1)
+    return [
+        replace(ladder, min_beta=0.05, thin=2),
+        TunedBlockGibbs(chains=_CHAINS, draws=each, thin=2),
+        replace(ladder, replicas=64, min_beta=0.01, thin=4, burn_in=4000),
+    ]
+
+
+def _log_ratios(model: MRF, state: Mps, rng: np.random.Generator, draws: int) -> np.ndarray:
+    states, log_q = state.sample_with_logs(draws, rng)
+    return (model.log_weight(states) - log_q) / 2
+
+
+def _log_mean(logs: np.ndarray) -> tuple[float, np.ndarray]:
+    """The log of the mean, and each value as a multiple of that mean."""
+    log_mean = float(np.logaddexp.reduce(logs, axis=None)) - math.log(logs.size)
+    return log_mean, np.exp(logs - log_mean) if log_mean > -math.inf else np.zeros(logs.shape)

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from bornbench.circuits.mps import load_mps
+from bornbench.experiments.mps_scaling import MpsScaling
+from bornbench.metrics import fidelity
+from bornbench.mrf import RandomGraph
+from oracles import all_states, brute_force
+
+
+def test_the_metrics_describe_the_saved_state(tmp_path):
+    graph = RandomGraph("erdos_renyi", 9, potentials="clique_table")
+    result, model = MpsScaling(graph, chi=2).run(), graph.build()
+    np.savez(tmp_path / "mps.npz", **result.artifacts["mps.npz"])
+    state, grid = load_mps(tmp_path / "mps.npz"), all_states(model)
+    p, q = brute_force(model)[0], np.exp(state.log_probability(grid))
+    expected = {
+        "fidelity": fidelity(p, q),
+        "fidelity_se": 0,
+        "marginal_mae": np.abs((p - q) @ grid).mean(),
+        "n_params": 7 * 8 + 2 * 4,
+        "compression": 512 / 64,
+    }
+    assert {name: result.metrics[name] for name in expected} == pytest.approx(expected)
+
+
+def test_a_long_chain_has_finite_metrics():
+    metrics = MpsScaling(RandomGraph("chain", 1200), draws=1000).run().metrics
+    assert np.isfinite(list(metrics.values())).all()
+    assert metrics["log10_compression"] > 308
+    assert metrics["fidelity"] == pytest.approx(1)
