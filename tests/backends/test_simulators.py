@@ -12,6 +12,7 @@ from bornbench.circuits import Circuit, DiagonalLayer, Gate
 from bornbench.circuits.circuit import MultiplexedRY
 from bornbench.errors import InputError
 from bornbench.experiments.amplitude import AmplitudeCheck
+from bornbench.harness.catalogue import SHIPPED
 from bornbench.mrf import RandomGraph
 from bornbench.walsh import walsh_hadamard, walsh_hadamard_in_place
 
@@ -144,3 +145,10 @@ def test_a_circuit_too_long_to_write_out_is_refused_when_planned():
     AmplitudeCheck(RandomGraph("chain", 20), Native())
     with pytest.raises(InputError, match="backend=native"):
         AmplitudeCheck(RandomGraph("chain", 20), Aer())
+
+
+def test_the_example_in_the_docs_runs():
+    page = (SHIPPED / "docs" / "backends.md").read_text(encoding="utf-8")
+    names = {}
+    exec(page.partition("```python\n")[2].partition("```")[0], names)
+    assert np.abs(names["frequencies"][0] - names["exact"]).max() < 4 * 0.5 / np.sqrt(1000)

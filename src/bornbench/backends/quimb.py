@@ -12,7 +12,7 @@ from bornbench.errors import InputError, require_at_least
 
 MAX_EXACT_BOND = 1024
 _ROUNDING = 1e-14  # singular values this far below the largest are noise
-_CX = np.eye(4)[[0, 1, 3, 2]]
+_CX = np.eye(4, dtype=complex)[[0, 1, 3, 2]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,16 +49,16 @@ class Quimb(Backend):
         from quimb.tensor import MPS_computational_state
 
         gates = circuit.elementary()
-        dtype = "complex128" if any(gate.name == "rz" for gate in gates) else "float64"
-        state = MPS_computational_state("0" * circuit.n, dtype=dtype)
+        # Complex even for real gates: quimb compiles its routines, slowly, for each type it meets.
+        state = MPS_computational_state("0" * circuit.n, dtype="complex128")
         centre: dict[str, Any] = {}  # where quimb notes the canonical centre between gates
         for gate in gates:
             if gate.name != "cx":
-                matrix = np.array(gate.matrix(), dtype=dtype).reshape(2, 2)
+                matrix = np.array(gate.matrix(), dtype=complex).reshape(2, 2)
                 state.gate_(matrix, gate.qubits[0], contract=True)
                 continue
             state.gate_with_auto_swap_(
-                _CX.astype(dtype),
+                _CX,
                 gate.qubits,
                 info=centre,
                 max_bond=self.max_bond,
@@ -80,7 +80,7 @@ class Quimb(Backend):
 
 def _as_real(tensors: list[np.ndarray]) -> list[np.ndarray]:
     """Real tensors with the same draws. A last, extra site picks the real or the imaginary part."""
-    if not any(map(np.iscomplexobj, tensors)):
-        return tensors
+    if not any(each.imag.any() for each in tensors):
+        return [each.real for each in tensors]
     doubled = [np.block([[[each.real, each.imag]], [[-each.imag, each.real]]]) for each in tensors]
     return [doubled[0][:1], *doubled[1:], np.eye(2)[:, :, None]]
