@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 from bornbench.errors import InputError
-from bornbench.mrf import MRF, random_mrf
+from bornbench.mrf import MRF, random_mrf, starts
 from bornbench.mrf.files import ModelFile
 from bornbench.mrf.starts import scattered_starts
-from bornbench.samplers import starts
 from oracles import all_states
 
 
