@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import yaml
 
+from bornbench.backends import Native
 from bornbench.errors import InputError
 from bornbench.mrf import MRF, random_mrf
 from bornbench.samplers import MarkovChain
@@ -20,7 +21,7 @@ CONFIGS = {
 }
 CLASSES = {name: resolve_name(config["_target_"]) for name, config in CONFIGS.items()}
 CHAINS = [name for name in CLASSES if issubclass(CLASSES[name], MarkovChain)]
-BINARY_ONLY = {"amplitude", "mps"}
+BINARY_ONLY = {"amplitude", "mps", "vqc"}
 
 
 def frustrated():
@@ -54,6 +55,16 @@ def sample(name, model, seed=0, **settings):
 @cache
 def truth(label):
     return brute_force(MODELS[label])[0]
+
+
+def promised(name, model, exact):
+    """What the draws must follow: the truth, or for `vqc` a circuit that is only close to it."""
+    if name != "vqc":
+        return exact
+    trained = make(name).fit(model, np.random.default_rng(0))
+    output = Native().probabilities(trained.circuit)
+    assert np.sqrt(output * exact).sum() ** 2 > 0.95
+    return output
 
 
 def assert_follows(states, model, exact):
@@ -101,7 +112,7 @@ def test_draws_follow_the_model(name, label):
     states = sample(name, model, chains=128, draws=1000, **settings).states
     assert states.shape == (128, 1000, model.n)
     assert states.dtype == model.state_dtype
-    assert_follows(states, model, truth(label))
+    assert_follows(states, model, promised(name, model, truth(label)))
 
 
 @pytest.mark.parametrize("name", sorted(CLASSES.keys() - BINARY_ONLY))
@@ -130,7 +141,7 @@ def test_huge_weights_neither_overflow_nor_vanish(name):
     extra = [((0, 3), steep), ((3, 0), -steep.T), ((1,), [5000.0, 5000.0])]
     steeper = MRF.from_factors(model.cardinalities, [*model.factors(), *extra])
     states = sample(name, steeper, chains=128, draws=3000).states
-    assert_follows(states, model, truth("higher_order"))
+    assert_follows(states, model, promised(name, steeper, truth("higher_order")))
 
 
 @pytest.mark.parametrize("label", ["pairwise", "binary_zeros"])

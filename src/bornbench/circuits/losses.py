@@ -5,6 +5,8 @@ from typing import Literal
 
 import numpy as np
 
+from bornbench.kernels.overlap import overlap_and_ratios
+
 LossName = Literal["infidelity", "kl", "forward_kl", "squared_error", "marginals"]
 
 # Takes q and returns the loss. To save memory it overwrites q with d loss / d q.
@@ -42,8 +44,7 @@ def moments(probabilities: np.ndarray) -> np.ndarray:
 
 def _infidelity(root: np.ndarray, unseen: float) -> Loss:
     def loss(q: np.ndarray) -> float:
-        overlap = float(np.sqrt(q, out=q) @ root)
-        np.divide(root, np.maximum(q, unseen**0.5 or _ROOT_FLOOR, out=q), out=q)
+        overlap = overlap_and_ratios(q, root, unseen**0.5 or _ROOT_FLOOR)
         q *= -max(overlap, unseen)  # shots that all miss the target must still point towards it
         return 1 - overlap**2
 

@@ -7,14 +7,7 @@ import numpy as np
 from bornbench.circuits.ansatz import Layers
 from bornbench.circuits.losses import Loss
 from bornbench.errors import InputError
-from bornbench.kernels.rotations import (
-    MIN_QUBITS,
-    fill_product,
-    permute,
-    product_gradient,
-    turn,
-    turn_both,
-)
+from bornbench.kernels.rotations import MIN_QUBITS, run_layers, undo_layers
 from bornbench.kernels.vectors import aligned_zeros
 
 MAX_QUBITS = 28
@@ -31,47 +24,31 @@ class Simulator:
         self._n, self._size = layers.n, 2**layers.n
         qubits = max(layers.n, MIN_QUBITS)  # any extra ones stay at 0
         self._angles = np.zeros((layers.depth, qubits))
-        self._vectors = [aligned_zeros(2**qubits, np.float64) for _ in range(3)]
-        self._scratch = np.empty(16)
+        self._gradient = np.empty_like(self._angles)
+        self._vectors = tuple(aligned_zeros(2**qubits, np.float64) for _ in range(3))
+        self._scratch = np.empty(16 + qubits)
         self._forward = _route(qubits, layers.pairs)
-        self._backward = _route(qubits, layers.pairs[::-1])
-        self._in_place = _route(qubits, ())
+        self._backward = _route(qubits, ()), _route(qubits, layers.pairs[::-1])
 
     def probabilities(self, angles: np.ndarray) -> np.ndarray:
-        return np.square(self._run(angles)[0][: self._size])
+        return np.square(self._run(angles)[: self._size])
 
     def loss_and_gradient(self, angles: np.ndarray, loss: Loss) -> tuple[float, np.ndarray]:
-        state, adjoint, spare = self._run(angles)
-        value = loss(np.square(state, out=adjoint)[: self._size])
-        adjoint *= state
-        gradient, undoing, route = np.empty_like(self._angles), -self._angles, self._in_place
-        for layer in range(len(undoing) - 1, 0, -1):
-            turns = undoing[layer]
-            permute(state, spare, *route, turns[0], turns[1], self._scratch)
-            permute(adjoint, state, *route, turns[0], turns[1], self._scratch)
-            state, adjoint, spare = spare, state, adjoint
-            turn_both(state, adjoint, turns, gradient[layer], self._scratch)
-            route = self._backward
-        permute(adjoint, spare, *route, 0.0, 0.0, self._scratch)
-        product_gradient(spare, self._angles[0], state, gradient[0])
-        return value, 2 * gradient[:, : self._n].ravel()  # a probability is an amplitude squared
+        value = loss(np.square(self._run(angles), out=self._vectors[1])[: self._size])
+        undo_layers(self._angles, self._backward, self._vectors, self._gradient, self._scratch)
+        return value, self._gradient[:, : self._n].flatten()
 
-    def _run(self, angles: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The final state, and the two free vectors."""
-        self._angles[:, : self._n] = np.reshape(angles, (len(self._angles), self._n))
-        state, spare, other = self._vectors
-        fill_product(state, self._angles[0])
-        for turns in self._angles[1:]:
-            permute(state, spare, *self._forward, turns[0], turns[1], self._scratch)
-            state, spare = spare, state
-            turn(state, turns)
-        return state, spare, other
+    def _run(self, angles: np.ndarray) -> np.ndarray:
+        self._angles[:, : self._n] = np.asarray(angles).reshape(len(self._angles), self._n)
+        state, spare, _ = self._vectors
+        run_layers(self._angles, self._forward, state, spare, self._scratch)
+        return state
 
 
 def _route(n: int, pairs: tuple[tuple[int, int], ...]) -> _Route:
-    """The tables with which `permute` applies these CX gates, which map indices linearly mod 2.
+    """The tables with which the kernels apply these CX gates, which map indices linearly mod 2.
 
-    It visits the indices along a basis that takes the lowest bits of the destination and of the
+    They visit the indices along a basis that takes the lowest bits of the destination and of the
     source in turn, so that both sides use up a cache line while they have it.
     """
     basis: list[int] = []

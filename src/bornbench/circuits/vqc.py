@@ -153,7 +153,8 @@ def small_angles(layers: Layers, seed: int) -> np.ndarray:
 
 
 def shifted(angles: np.ndarray) -> Iterator[np.ndarray]:
-    """The angles with each in turn raised, then lowered, by pi / 2."""
+    """The angles as they are, then with each in turn raised and lowered by pi / 2."""
+    yield angles
     for index in range(len(angles)):
         for shift in np.pi / 2, -np.pi / 2:
             moved = angles.copy()
@@ -185,7 +186,7 @@ def parameter_shift(
     """
 
     def objective(angles: np.ndarray) -> tuple[float, np.ndarray]:
-        outputs = distributions_at(layers, [angles, *shifted(angles)], backend, shots, rng)
+        outputs = distributions_at(layers, shifted(angles), backend, shots, rng)
         slopes = next(outputs)
         value = loss(slopes)
         linear = np.array([slopes @ output for output in outputs])

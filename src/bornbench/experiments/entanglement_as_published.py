@@ -58,7 +58,7 @@ class EntanglementAsPublished:
         loss, rng = make_loss("kl", probabilities(model), model.edges), stream(self.seed, "shots")
 
         def shift_the_loss(angles: np.ndarray) -> tuple[float, np.ndarray]:
-            outputs = distributions_at(layers, [angles, *shifted(angles)], self.backend, None, rng)
+            outputs = distributions_at(layers, shifted(angles), self.backend, None, rng)
             losses = np.array([loss(output) for output in outputs])
             return losses[0], (losses[1::2] - losses[2::2]) / 2
 

@@ -16,7 +16,7 @@ _CACHED_QUBITS = 14  # the passes below this qubit finish one block of the state
 
 
 @kernel()
-def fill_product(state: np.ndarray, angles: np.ndarray) -> None:
+def _fill_product(state: np.ndarray, angles: np.ndarray) -> None:
     """The first layer, which acts on all zeros."""
     state[0] = 1
     for qubit in range(len(angles)):
@@ -28,12 +28,12 @@ def fill_product(state: np.ndarray, angles: np.ndarray) -> None:
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def product_gradient(
+def _product_gradient(
     adjoint: np.ndarray, angles: np.ndarray, scratch: np.ndarray, gradient: np.ndarray
 ) -> None:
     """Of the adjoint's inner product with the first layer's state. It uses the adjoint up."""
     for qubit in range(len(angles) - 1, -1, -1):
-        fill_product(scratch, angles[:qubit])
+        _fill_product(scratch, angles[:qubit])
         cos, sin = np.cos(angles[qubit] / 2), np.sin(angles[qubit] / 2)
         zero, one = adjoint[: 1 << qubit], adjoint[1 << qubit :]
         total = 0.0
@@ -44,26 +44,20 @@ def product_gradient(
 
 
 @kernel()
-def permute(
-    source: np.ndarray,
-    state: np.ndarray,
-    outer: np.ndarray,
-    inner: np.ndarray,
-    lanes: np.ndarray,
-    angle0: float,
-    angle1: float,
-    matrix: np.ndarray,
+def _permute(
+    source: np.ndarray, state: np.ndarray, route: Any, angles: np.ndarray, matrix: np.ndarray
 ) -> None:
     """Gather `source` into `state`, then turn qubits 0 and 1. `matrix` is scratch for 16 values.
 
     The XOR of a row of `outer` and one of `inner` is (where four amplitudes go, where the first
     comes from). The others come from there XOR `lanes`.
     """
+    outer, inner, lanes = route
+    cos0, sin0, cos1, sin1 = _pass(angles, np.int64(0))[1]
+    lower, upper = (cos0, sin0, -sin0, cos0), (cos1, sin1, -sin1, cos1)
     for entry in range(16):
         row, column = entry & 3, entry >> 2
-        matrix[entry] = np.cos(angle0 / 2 + ((column & 1) - (row & 1)) * np.pi / 2) * np.cos(
-            angle1 / 2 + ((column >> 1) - (row >> 1)) * np.pi / 2
-        )
+        matrix[entry] = lower[2 * (column & 1) + (row & 1)] * upper[(column & 2) + (row >> 1)]
     a, b, c, d = load(matrix, 0, 4), load(matrix, 4, 4), load(matrix, 8, 4), load(matrix, 12, 4)
     second, third, fourth = lanes[1], lanes[2], lanes[3]
     for block in range(len(outer)):
@@ -109,7 +103,7 @@ def _pass(angles: np.ndarray, qubit: int) -> Any:
 
 
 @kernel()
-def turn(state: np.ndarray, angles: np.ndarray) -> None:
+def _turn(state: np.ndarray, angles: np.ndarray) -> None:
     """Turn the qubits from 2 up."""
     block = min(len(state), 1 << _CACHED_QUBITS)
     for end in range(block, len(state) + 1, block):
@@ -124,7 +118,7 @@ def turn(state: np.ndarray, angles: np.ndarray) -> None:
 
 
 @kernel()
-def turn_both(
+def _turn_both(
     state: np.ndarray,
     adjoint: np.ndarray,
     angles: np.ndarray,
@@ -172,3 +166,42 @@ def turn_both(
             for lane in range(4):
                 gradient[low] += sums[lane] / 2 if low == qubit else 0.0
                 gradient[low + 1] += sums[4 + lane] / 2
+
+
+@kernel()
+def run_layers(
+    angles: np.ndarray, route: Any, state: np.ndarray, spare: np.ndarray, scratch: np.ndarray
+) -> None:
+    """Leave the circuit's final amplitudes in `state`."""
+    if len(angles) % 2 == 0:
+        state, spare = spare, state
+    _fill_product(state, angles[0])
+    for layer in range(1, len(angles)):
+        _permute(state, spare, route, angles[layer], scratch)
+        state, spare = spare, state
+        _turn(state, angles[layer])
+
+
+@kernel()
+def undo_layers(
+    angles: np.ndarray, routes: Any, vectors: Any, gradient: np.ndarray, scratch: np.ndarray
+) -> None:
+    """Write the gradient. `vectors` are the final state, the loss's slope in each probability and
+    a spare; `routes` are the one that moves nothing and the one that undoes the CX gates.
+    `scratch` has 16 values and one for each qubit.
+    """
+    state, adjoint, spare = vectors
+    for index in range(len(state)):
+        adjoint[index] *= 2 * state[index]
+    route, turns = routes[0], scratch[16:]
+    for layer in range(len(angles) - 1, 0, -1):
+        for qubit in range(len(turns)):
+            turns[qubit] = -angles[layer, qubit]
+        _permute(state, spare, route, turns, scratch)
+        _permute(adjoint, state, route, turns, scratch)
+        state, adjoint, spare = spare, state, adjoint
+        _turn_both(state, adjoint, turns, gradient[layer], scratch)
+        route = routes[1]
+    turns[0] = turns[1] = 0
+    _permute(adjoint, spare, route, turns, scratch)
+    _product_gradient(spare, angles[0], state, gradient[0])

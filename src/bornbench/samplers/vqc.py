@@ -7,7 +7,7 @@ import numpy as np
 
 from bornbench.backends import Backend, Native
 from bornbench.circuits.ansatz import Ansatz, Clique
-from bornbench.circuits.vqc import VqcTraining, train_vqc
+from bornbench.circuits.vqc import TrainedVqc, VqcTraining, train_vqc
 from bornbench.mrf.model import MRF
 from bornbench.samplers.base import Draw, Draws, Sampler
 
@@ -27,8 +27,11 @@ class Vqc(Sampler):
         self.train.on(self.backend, 1)
         self.backend.require_shots(self.chains * self.draws)
 
+    def fit(self, model: MRF, rng: np.random.Generator) -> TrainedVqc:
+        return train_vqc(model, self.ansatz, self.train, self.backend, int(rng.integers(2**62)))
+
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
-        trained = train_vqc(model, self.ansatz, self.train, self.backend, int(rng.integers(2**62)))
+        trained = self.fit(model, rng)
         circuit = trained.circuit
         shoot = self.backend.prepare(circuit)
         metrics = {

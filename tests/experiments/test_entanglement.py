@@ -1,0 +1,129 @@
+import re
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pytest
+
+from bornbench.backends import Aer, Native
+from bornbench.circuits.ansatz import Linear
+from bornbench.circuits.vqc import VqcTraining
+from bornbench.errors import InputError
+from bornbench.experiments.entanglement import Entanglement
+from bornbench.experiments.entanglement_as_published import EntanglementAsPublished
+from bornbench.harness.catalogue import SHIPPED
+from bornbench.mrf import MRF, RandomGraph, random_mrf
+from bornbench.samplers import Vqc
+from oracles import all_states, brute_force, random_model
+
+
+@dataclass
+class Given:
+    model: MRF
+
+    def build(self):
+        return self.model
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShotsOnly(Native):
+    max_exact_qubits: ClassVar[int] = 0
+
+
+@pytest.mark.parametrize("n, least", [(8, 0.99), (10, 0.975), (12, 0.975)])
+def test_the_defaults_train_well(n, least):
+    result = Entanglement(RandomGraph("erdos_renyi", n)).run()
+    assert result.metrics["fidelity"] >= least
+    assert result.curves["loss"][-1] == pytest.approx(1 - result.metrics["fidelity"])
+
+
+@pytest.mark.parametrize(
+    "n, untrained, published, corrected",
+    [(8, 0.333, 0.306, 0.783), (10, 0.245, 0.210, 0.656), (12, 0.191, 0.165, 0.631)],
+)
+def test_the_published_figures_come_from_the_gradient_alone(n, untrained, published, corrected):
+    graph = RandomGraph("erdos_renyi", n)
+    faulty = EntanglementAsPublished(graph).run()
+    assert faulty.metrics["fidelity_initial"] == pytest.approx(untrained, abs=5e-4)
+    assert faulty.metrics["fidelity"] == pytest.approx(published, abs=5e-4)
+    assert faulty.notes[0].startswith("Faulty")
+    same = VqcTraining(loss="kl", optimizer="sgd", lr=0.03, steps=30, restarts=1)
+    true = Entanglement(graph, train=same).run()
+    assert true.metrics["fidelity"] == pytest.approx(corrected, abs=5e-4)
+
+
+def test_the_metrics_describe_the_exported_circuit():
+    from qiskit import qasm3
+    from qiskit.quantum_info import Statevector
+
+    model = random_model(2, [2] * 5, zeros=0.7).given({3: 1})
+    result = Entanglement(Given(model), Linear(depth=2), train=VqcTraining(steps=3)).run()
+    circuit = qasm3.loads(result.artifacts["circuit.qasm"]).remove_final_measurements(inplace=False)
+    q, p = Statevector(circuit).probabilities(), brute_force(model)[0]
+    kept = q[p > 0] / q[p > 0].sum()
+    expected = {
+        "fidelity": np.sqrt(p * q).sum() ** 2,
+        "kl": kept @ np.log(kept / p[p > 0]),
+        "impossible_mass": q[p == 0].sum(),
+        "tv": np.abs(p - q).sum() / 2,
+        "marginal_mae": np.abs((p - q) @ all_states(model)).mean(),
+        "n_params": circuit.count_ops()["ry"],
+        "cx_count": circuit.count_ops()["cx"],
+        "compression": 3.2,
+    }
+    assert {name: result.metrics[name] for name in expected} == pytest.approx(expected)
+    angles = [[g.params[0] for g in circuit.data if g.qubits == (one,)] for one in circuit.qubits]
+    assert result.artifacts["angles.npz"]["angles"].T.tolist() == angles
+
+
+def test_aer_trains_to_the_same_circuit():
+    graph, train = RandomGraph("chain", 3), VqcTraining(steps=4, restarts=1)
+    native, aer = (Entanglement(graph, Linear(depth=2), b, train).run() for b in (Native(), Aer()))
+    assert aer.curves["loss"] == pytest.approx(native.curves["loss"], abs=1e-8)
+    assert aer.metrics["circuits"] == 13 * aer.metrics["gradients"]
+
+
+def test_a_back_end_with_only_shots_needs_them_and_is_scored_beside_a_floor():
+    graph = RandomGraph("chain", 3)
+    with pytest.raises(InputError, match=r"train\.shots"):
+        Entanglement(graph, backend=ShotsOnly())
+    with pytest.raises(InputError, match=r"train\.shots"):
+        Vqc(backend=ShotsOnly())
+    train = VqcTraining(shots=1000, steps=30, restarts=1)
+    found = Entanglement(graph, Linear(depth=2), ShotsOnly(), train).run().metrics
+    assert found["fidelity_initial"] < 0.95 < found["fidelity"]
+    assert 0.99 < found["fidelity_floor"] < 1
+
+
+def test_the_sampler_leaves_warming_up_to_its_back_end_but_takes_its_shots_there():
+    prepared = []
+
+    @dataclass(frozen=True, kw_only=True)
+    class Paid(Aer):
+        def warm_up(self):
+            pass
+
+        def distributions(self, circuits, shots, rng):
+            prepared.append("training")
+            return super().distributions(circuits, shots, rng)
+
+        def prepare(self, circuit):
+            prepared.append("shots")
+            return super().prepare(circuit)
+
+    sampler = Vqc(backend=Paid(), train=VqcTraining(steps=0, restarts=1), draws=5)
+    sampler.warm_up()
+    assert not prepared
+    sampler.sample(random_mrf("chain", 2), np.random.default_rng(0))
+    assert prepared == ["training", "shots"]
+
+
+def test_the_manuals_own_ansatz_runs(project):
+    page = (SHIPPED / "docs" / "vqc.md").read_text(encoding="utf-8").partition("## Your own")[2]
+    source, config, command = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)[:3]
+    project.write("star.py", source)
+    project.write("ansatz/star.yaml", config)
+    project.run(*command.split()[2:])
+    (run,) = project.runs()
+    assert (run.data.params["ansatz"], run.data.metrics["cx_count"]) == ("star", 15)
+    assert len(project.client.get_metric_history(run.info.run_id, "gradient_norm")) > 1
