@@ -6,11 +6,13 @@ import json
 import threading
 import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 TOKEN = "secret-7f3a9c51e2"
+_SIMULATOR = ThreadPoolExecutor(1)  # Qiskit crashes if the thread that imported it has ended
 
 
 class Service(ThreadingHTTPServer):
@@ -57,8 +59,8 @@ class Service(ThreadingHTTPServer):
             "device_options": order["circuit"].get("options"),
             "results_path": f"{self.address}/results/{job_id}/",
         }
-        self.jobs[job_id] = job | self.simulate(job_id, order) | {"cost": self.bill}
-        self.jobs[job_id]["run_status"] = self.status
+        results = _SIMULATOR.submit(self.simulate, job_id, order).result()
+        self.jobs[job_id] = job | results | {"cost": self.bill, "run_status": self.status}
         return job
 
     def simulate(self, job_id, order):

@@ -143,6 +143,7 @@ def test_ctrl_c_cancels_even_a_job_whose_submission_is_unanswered(service, proje
     service.status, service.faults = "RUNNING", [(200, True), ("hang", True)]
     process = project.start(*COMMAND)
     service.wait_for_jobs(2)
+    project.wait_for(["RUNNING"])
     os.killpg(process.pid, signal.SIGINT)
     output, _ = process.communicate(timeout=60)
     assert process.returncode == 130, output
