@@ -20,7 +20,7 @@ from probe_helper import FACTOR
 class Probe:
     seed: int
     mode: str = "ok"
-    file: Path | None = None
+    files: tuple[Path, ...] = ()
 
     def run(self):
         if self.mode == "raise":

@@ -24,7 +24,11 @@ def identities(command):
         ("sampler.chians=2", "Did you mean sampler.chains?"),
         ("experiment=exact sampler.chians=2", "Did you mean sampler.chains?"),
         ("graph=file graph.paht=x.uai", "Did you mean graph.path?"),
-        ("graph=chain graph.path=x.uai", "Unknown key 'graph.path'"),
+        ("graph=chain graph.path=x.uai", "Add graph=file"),
+        ("graph=chain graph.family=grid", "Write graph=..."),
+        ("train.stpes=3", "has the key train.stpes"),
+        ("experiment=exact sampler.draws=-5", "draws must be at least 1"),
+        ("-m seed=range(0,5,0)", "step of 0"),
         ("graph=file", "graph.path is required"),
         ("graph=file graph.path=missing.uai", "missing.uai"),
         ("sweeps=es", "Did you mean ess?"),
@@ -95,12 +99,19 @@ def test_a_run_logs_only_what_it_uses():
 
 
 def test_a_key_applies_to_the_choices_that_have_it(tmp_path):
-    file = tmp_path / "é(1).txt"
+    file = tmp_path / "é(1),2.txt"
     file.write_text("1 2 0.5\n")
     chain, own = plan(f"graph=chain,file graph.path={file}").jobs
     assert "graph.path" not in chain.params
     assert own.params["graph.path"] == str(file)
     assert "n" not in own.params
+
+
+def test_a_pattern_sweeps_over_files(tmp_path):
+    for name in "b.txt", "a.txt", "other.csv":
+        (tmp_path / name).write_text("1 2 0.5\n")
+    jobs = plan(f"experiment=exact graph=file graph.path={tmp_path}/*.txt").jobs
+    assert [job.name for job in jobs] == ["a.txt", "b.txt"]
 
 
 def test_identity_follows_values_not_how_they_are_written():

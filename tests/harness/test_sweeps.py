@@ -66,7 +66,7 @@ def test_failed_jobs_are_recorded_and_the_rest_go_on(project):
 
 def test_a_run_is_redone_when_its_code_or_input_changes_or_it_is_deleted(project):
     project.write("input.txt", "a")
-    command = [*project.add_probe(), "experiment.file=input.txt", "seed=5"]
+    command = [*project.add_probe(), "experiment.files=[input.txt]", "seed=5"]
     project.run(*command)
     project.write("probe_helper.py", "FACTOR = 3\n")
     project.run(*command)
@@ -99,6 +99,7 @@ def test_an_interrupted_sweep_leaves_true_statuses_and_resumes_after_a_move(proj
     moved.wait_for(["FINISHED", "FINISHED", "KILLED", "KILLED"])
     finished = [run for run in moved.runs() if run.info.status == "FINISHED"]
     assert [artifact(run, "note.txt").read_text() for run in finished] == ["hello"] * 2
+    assert not list((moved.folder / "outputs").glob(".running/*"))
 
 
 def test_the_tracking_uri_overrides_the_store(project):

@@ -77,6 +77,7 @@ def test_a_slow_variable_behind_a_fast_hamming_weight_is_named():
     assert score.metrics["converged"] == 1
     assert score.metrics["ess_worst"] == pytest.approx(200, rel=0.5)
     assert "hides a slow variable" in score.notes[0]
+    assert score.metrics["ess"] == score.metrics["ess_worst"] < score.metrics["ess_hamming"] / 20
 
 
 def test_a_mode_that_every_chain_misses():

@@ -3,7 +3,11 @@ from bornbench.reports import Run, summarise
 
 def ess_run(sampler, seed, tau, converged=1, **params):
     params = {"experiment": "ess", "sampler": sampler, "seed": str(seed), **params}
-    return Run(f"{sampler} {seed}", params, {"tau": tau, "converged": converged})
+    return Run(
+        f"{sampler} {seed}",
+        params,
+        {"tau": tau, "ess": 100 / tau, "ess_worst": 50 / tau, "converged": converged},
+    )
 
 
 def row(text, title, label):
@@ -11,11 +15,20 @@ def row(text, title, label):
     return next(line for line in lines if line.startswith(label)).removeprefix(label).split()
 
 
-def test_ratios_pair_runs_by_instance_and_leave_out_unconverged_ones():
+def test_ratios_pair_runs_by_instance_and_rank_unconverged_ones_last():
     runs = [ess_run("amplitude", seed, tau) for seed, tau in enumerate([1, 2, 1])]
     runs += [ess_run("gibbs", 1, 40), ess_run("gibbs", 0, 10), ess_run("gibbs", 2, 900, 0)]
     text = summarise(runs, ["seed", "sampler"], ["tau"], ["ess_ratios"])
-    assert row(text, "Table I.", "gibbs") == ["15", "15", "10", "20", "2", "of", "3", "16.35"]
+    assert row(text, "Table I.", "gibbs") == [">15", "20", "10", ">20", ">15", "2", "of", "3"]
+
+
+def test_a_point_mass_gives_no_ratio():
+    runs = [ess_run("amplitude", seed, 1) for seed in (0, 1)]
+    runs += [ess_run("gibbs", 0, 10), ess_run("gibbs", 1, 3000)]
+    runs[-1].metrics["point_mass"] = 1
+    text = summarise(runs, ["seed", "sampler"], [], ["ess_ratios"])
+    assert row(text, "Table I.", "gibbs") == [*["10"] * 5, "1", "of", "1"]
+    assert "one state" in text
 
 
 def test_settings_of_one_sampler_are_never_pooled():

@@ -2,14 +2,16 @@
 
 import zlib
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
+from bornbench.backends import Native
 from bornbench.errors import require_at_least
 from bornbench.experiments.ess_plot import diagnostics_figure
 from bornbench.experiments.result import Result
-from bornbench.experiments.stopwatch import timed
+from bornbench.experiments.stopwatch import best_timed
 from bornbench.metrics.scoring import score_draws
 from bornbench.metrics.storage import draws_to_arrays
 from bornbench.metrics.transition import exact_mixing, has_exact_mixing
@@ -26,7 +28,14 @@ class Ess:
     sampler: Sampler
     seed: int = 0
 
-    headline: ClassVar[tuple[str, ...]] = ("ess", "tau", "rhat", "converged", "ess_per_s")
+    headline: ClassVar[tuple[str, ...]] = (
+        "ess",
+        "ess_worst",
+        "tau",
+        "rhat",
+        "converged",
+        "ess_per_s",
+    )
 
     def __post_init__(self) -> None:
         require_at_least(0, seed=self.seed)
@@ -39,8 +48,10 @@ class Ess:
             _warmed.add(repr(sampler))
         # With one stream per seed, a sweep's runs would share their luck and not average it out.
         rng = stream(self.seed, f"{type(sampler).__name__} {zlib.crc32(model.scopes.tobytes())}")
-        draw, setup_seconds = timed(lambda: sampler.prepare(model, rng))
-        draws, sampling_seconds = timed(lambda: draw(rng))
+        # Any other back end might charge for a repeat.
+        calls = 5 if isinstance(getattr(sampler, "backend", Native()), Native) else 1
+        draw, setup_seconds = best_timed(partial(sampler.prepare, model), rng, calls)
+        draws, sampling_seconds = best_timed(draw, rng, calls)
 
         exact = _exact_metrics(model, sampler)
         score = score_draws(

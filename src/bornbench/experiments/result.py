@@ -1,10 +1,10 @@
-"""What an experiment is, and what it hands back."""
+"""What an experiment's `run()` hands back."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
     import numpy as np
@@ -23,12 +23,3 @@ class Result:
     curves: Mapping[str, Sequence[float]] = field(default_factory=dict)
     artifacts: Mapping[str, Artifact] = field(default_factory=dict)
     notes: Sequence[str] = ()
-
-
-class Experiment(Protocol):
-    """A dataclass of parts and settings. Making one only checks them; `run` does the work.
-
-    An optional class attribute, `headline`, names the metrics that a sweep's summary shows.
-    """
-
-    def run(self) -> Result: ...

@@ -1,10 +1,16 @@
 """Timing that leaves compilation out."""
 
+import copy
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
+
+_REPEAT_SECONDS = 0.05
 
 
 def timed(work: Callable[[], T]) -> tuple[T, float]:
@@ -17,3 +23,18 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
         value = work()
         elapsed = time.perf_counter() - start
     return value, elapsed - sum(compiling)
+
+
+def best_timed(
+    work: Callable[[np.random.Generator], T], rng: np.random.Generator, calls: int
+) -> tuple[T, float]:
+    """As `timed`, but brief work is repeated on the same random numbers and its best time taken.
+
+    One reading of a millisecond says more about the other processes than about the work.
+    """
+    start = copy.deepcopy(rng)
+    value, seconds = timed(partial(work, rng))
+    readings = [seconds]
+    while len(readings) < calls and sum(readings) + min(readings) < _REPEAT_SECONDS:
+        readings.append(timed(partial(work, copy.deepcopy(start)))[1])
+    return value, min(readings)

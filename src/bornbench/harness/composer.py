@@ -1,7 +1,9 @@
 """From a command line to one config for each cell of the sweep, through Hydra."""
 
+import glob
 import itertools
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +25,8 @@ from bornbench.errors import InputError
 from bornbench.harness.catalogue import SHIPPED, SWEEPS, catalogue, unknown
 
 MAX_CELLS = 1_000_000
+_DEFINING_KEYS = {"graph.family"}  # a run would be filed under one family and made from another
+_FILE_KEYS = (".path", ".evidence")
 
 Config = dict[str, Any]
 
@@ -74,13 +78,18 @@ class Grid:
                 top = key.partition(".")[0]
                 if top not in config and key not in self._added:
                     raise unknown("key", top, [*config, SWEEPS])
+                if key in _DEFINING_KEYS:
+                    raise InputError(f"{key} is set by the choice. Write {top}=... instead.")
                 config = _with_value(config, key, value)
             yield Cell(base.choices, _interpolated(config))
 
     def _parse(self, overrides: Sequence[str]) -> dict[str, list[Any]]:
         axes = {}
         for text in overrides:
-            override = self._parse_one(text)
+            key, _, value = text.partition("=")
+            files = _files(value) if key.endswith(_FILE_KEYS) else []
+            # Hydra's grammar has no room for the commas, brackets and accents of file names.
+            override = self._parse_one(f"{key}=file" if files else text)
             key = override.key_or_group
             if override.is_hydra_override() or override.is_delete() or override.package:
                 raise InputError(
@@ -90,7 +99,7 @@ class Grid:
                 self._added.add(key)
             if key in axes:
                 raise InputError(f"{key} is given twice. Give it once; sweep it as {key}=a,b.")
-            axes[key] = _values(override)
+            axes[key] = files or _values(override)
             for value in axes[key] if key in self._groups else ():
                 if str(value) not in self._groups[key]:
                     raise unknown(key.removesuffix("s"), str(value), self._groups[key])
@@ -100,12 +109,6 @@ class Grid:
         try:
             return self._parser.parse_overrides([text])[0]
         except OverrideParseException as error:
-            key, _, value = text.partition("=")
-            # Hydra's grammar has no room for the brackets and accents of ordinary file names.
-            if key.endswith(("path", "evidence")) and Path(value).exists():
-                override = self._parse_one(f"{key}=placeholder")
-                override._value = value
-                return override
             raise InputError(
                 f"Cannot read '{text}'. Write key=value or key=a,b, and quote a value that has "
                 f"brackets or accents: \"{key}='...'\"."
@@ -140,13 +143,23 @@ class Grid:
         return self._composed[picks]
 
 
+def _files(text: str) -> list[str]:
+    """The file of this name, or else those that match it as a pattern."""
+    name = os.path.expanduser(text)  # noqa: PTH111 (Path would raise for an unknown user)
+    if os.path.exists(name):  # noqa: PTH110 (Path would raise for a long list of names)
+        return [name]
+    return sorted(glob.glob(name)) if "*" in name else []  # noqa: PTH207 (it may be absolute)
+
+
 def _values(override: Override) -> list[Any]:
     if not override.is_sweep_override():
         return [override.value()]
     if not override.is_discrete_sweep():
         raise InputError(f"'{override.input_line}' has no end. List the values, or use range().")
     sweep: Any = override.value()
-    if override.is_range_sweep() and sweep.step:
+    if override.is_range_sweep():
+        if not sweep.step:
+            raise InputError(f"'{override.input_line}' has a step of 0. Give it another.")
         _require_few_enough((sweep.stop - sweep.start) / sweep.step)
     values = [Override._convert_value(value) for value in override.sweep_iterator()]
     if not values:

@@ -1,8 +1,10 @@
 """One run: what it is, and doing it."""
 
+import logging
 import math
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -51,7 +53,8 @@ def execute(job: Job, folder: Path) -> Outcome:
     folder.mkdir()
     (folder / "config.yaml").write_text(job.config_yaml(), encoding="utf-8")
     try:
-        result = job.experiment.build().run()
+        with _logged_notes() as logged:
+            result = job.experiment.build().run()
         for file, expected in job.inputs.items():
             if file_digest(Path(file)) != expected:
                 raise InputError(f"{file} changed during the sweep. Run the command again.")
@@ -63,12 +66,27 @@ def execute(job: Job, folder: Path) -> Outcome:
         return Outcome(
             {name: value for name, value in metrics.items() if name not in unfit},
             {name: list(map(float, curve)) for name, curve in result.curves.items()},
-            [*result.notes, *(f"{name} is {value}." for name, value in unfit.items())],
+            [*result.notes, *logged, *(f"{name} is {value}." for name, value in unfit.items())],
         )
     except Exception as error:
         (folder / "traceback.txt").write_text(traceback.format_exc(), encoding="utf-8")
         kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
         return Outcome(error=f"{kind}{error}")
+
+
+@contextmanager
+def _logged_notes() -> Iterator[list[str]]:
+    """Collects what the library says as it works, such as how it read a file."""
+    notes: list[str] = []
+    handler = logging.Handler()
+    handler.emit = lambda record: notes.append(record.getMessage())  # type: ignore[method-assign]
+    logger = logging.getLogger("bornbench")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield notes
+    finally:
+        logger.removeHandler(handler)
 
 
 def _save(artifact: Any, file: Path) -> None:

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, get_type_hints
+from typing import Any, get_origin, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -39,9 +39,15 @@ class Part:
         except ValueError as error:
             raise InputError(f"{self.key}: {error}") from error
         if files is not None:
-            paths = [value for value in arguments.values() if isinstance(value, Path)]
-            files += made.input_files() if hasattr(made, "input_files") else paths
+            files += made.input_files() if hasattr(made, "input_files") else _paths_in(arguments)
         return made
+
+
+def _paths_in(value: Any) -> list[Path]:
+    if isinstance(value, dict | list | tuple):
+        members = value.values() if isinstance(value, dict) else value
+        return [path for member in members for path in _paths_in(member)]
+    return [value] if isinstance(value, Path) else []
 
 
 @dataclass
@@ -127,11 +133,18 @@ def _schema(target: str) -> dict[str, tuple[Any, Any]]:
 def _checked(key: str, encoded: str, annotation: Any) -> tuple[Any, Any]:
     """The value as its annotation wants it, and in the one plain form that is logged and hashed."""
     value = json.loads(encoded)
+    if get_origin(annotation) in (tuple, list) and not isinstance(value, list):
+        value = [value]
     adapter = _adapter(annotation)
     try:
         checked = adapter.validate_python(value)
     except ValidationError as error:
-        reasons = "; or ".join(each["msg"].removeprefix("Input ") for each in error.errors())
+        reasons = "; or ".join(
+            "should be a path"
+            if each["type"] == "path_type"
+            else each["msg"].removeprefix("Input ")
+            for each in error.errors()
+        )
         raise InputError(f"{key}={value} is not valid: it {reasons}.") from error
     if isinstance(value, bool) and not isinstance(checked, bool):
         raise InputError(f"{key}={encoded} is not valid: it should be a number.")

@@ -121,13 +121,20 @@ def _is_among(key: str, keys: set[str]) -> bool:
 
 def _refuse_strays(strays: Mapping[str, list[str]], tolerated: set[str]) -> None:
     for key in sorted(strays.keys() - tolerated):
+        if key in ("graph.path", "graph.evidence"):
+            raise InputError(f"{key} belongs to a model file. Add graph=file.")
         raise unknown("key", key, strays[key])
 
 
 def _check_idle_key(key: str, cell: Cell) -> None:
-    """A misspelling is an error even in a group that no job uses."""
+    """A misspelling or a bad value is an error even in a group that no job uses."""
     group = key.partition(".")[0]
     if isinstance(node := cell.config.get(group), dict) and TARGET in node and key != group:
         resolver = Resolver(cell.config)
-        resolver.part(group, node)
+        part = resolver.part(group, node)
         _refuse_strays(resolver.strays, tolerated=_OPTIONAL_KEYS)
+        part.build()
+    elif isinstance(node, dict) and key != group:
+        raise InputError(
+            f"No run of this command has the key {key}. Remove it, or check --cfg job."
+        )

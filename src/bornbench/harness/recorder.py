@@ -5,19 +5,19 @@ from __future__ import annotations
 import getpass
 import itertools
 import json
+import os
+import platform
 import subprocess
 import time
-import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from bornbench.harness.catalogue import SHIPPED
 from bornbench.harness.identity import code_digest, digest, logged_versions
 from bornbench.harness.job import Job, Outcome
+from bornbench.harness.lease import is_alive
 from bornbench.harness.plan import Plan
 from bornbench.harness.store import CODE_TAG, IDENTITY_TAG, NOTES_TAG, Store
 
@@ -26,19 +26,23 @@ OWNER_TAG = "bornbench.owner"
 SWEEP_TAG = "bornbench.sweep"
 _SWEEP_IDENTITY_TAG = "bornbench.sweep_identity"
 _MAX_CURVE_POINTS = 1000
+_RUNNING_RUNS = """
+    SELECT run_uuid, value FROM runs JOIN tags USING (run_uuid)
+    WHERE key = ? AND status = 'RUNNING' AND lifecycle_stage = 'active'
+"""
 
 
 class Recorder:
     """One MLflow experiment for each sweep name, and in it one parent run for each set of jobs."""
 
-    def __init__(self, store: Store, plan: Plan) -> None:
+    def __init__(self, store: Store, plan: Plan, owner: str) -> None:
         self._store = store
         self._client = store.client
         self._open: dict[str, Any] = {}  # MLflow's RunInfo by job identity
         self._tags = {"mlflow.user": getpass.getuser(), SWEEP_TAG: plan.name, **_provenance()}
-        self._lease: Any = None
-        if store.embedded:
-            self._claim(store.embedded.folder / "owners")
+        self._tags[OWNER_TAG] = owner
+        self._tags["bornbench.threads"] = str(plan.options.threads)
+        self._end_abandoned_runs()
         self._experiment = self._experiment_id(plan.name)
         self._parent = self._parent_run(plan) if len(plan.jobs) > 1 else None
         if self._parent:
@@ -84,23 +88,13 @@ class Recorder:
             for name, text in texts.items():
                 self._client.log_text(self._parent, text, name)
             self._client.set_terminated(self._parent, status)
-        if self._lease:
-            self._lease.release()
-            Path(self._lease.lock_file).unlink(missing_ok=True)
 
-    def _claim(self, owners: Path) -> None:
-        """Hold a lock for as long as this process lives, and end the runs of any that did not."""
-        owner = self._tags[OWNER_TAG] = uuid.uuid4().hex
-        self._lease = FileLock(owners / owner)
-        self._lease.acquire()
-        running = "SELECT run_uuid, value FROM runs JOIN tags USING (run_uuid) WHERE key = ? "
-        assert self._store.embedded
-        for run, other in self._store.embedded.query(f"{running}AND status = 'RUNNING'", OWNER_TAG):
-            lock = owners / Path(other).name
-            with suppress(Timeout), FileLock(lock, blocking=False):
-                if self._client.get_run(run).info.status == "RUNNING":
+    def _end_abandoned_runs(self) -> None:
+        """Only in this folder's store: elsewhere a run may belong to a sweep that we cannot see."""
+        if embedded := self._store.embedded:
+            for run, owner in embedded.query(_RUNNING_RUNS, OWNER_TAG):
+                if not is_alive(owner) and self._client.get_run(run).info.status == "RUNNING":
                     self._client.set_terminated(run, "KILLED")
-                lock.unlink(missing_ok=True)
 
     def _experiment_id(self, name: str) -> str:
         from mlflow.exceptions import MlflowException
@@ -129,8 +123,7 @@ class Recorder:
         earlier = self._client.search_runs([self._experiment], condition, max_results=1)
         if earlier and not plan.options.force:
             parent = earlier[0].info.run_id
-            if owner := self._tags.get(OWNER_TAG):
-                self._client.set_tag(parent, OWNER_TAG, owner)
+            self._client.set_tag(parent, OWNER_TAG, self._tags[OWNER_TAG])
             self._client.update_run(parent, "RUNNING")
             return parent
         name = f"{plan.name}: {len(plan.jobs)} runs over {', '.join(plan.axes)}"
@@ -144,6 +137,7 @@ _EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 
 def _provenance() -> dict[str, str]:
     tags = {CODE_TAG: code_digest(), "bornbench.versions": json.dumps(logged_versions())}
+    tags["bornbench.machine"] = f"{platform.platform()}, {os.cpu_count()} cores"
     if (SHIPPED / ".git").exists():
         with suppress(OSError, subprocess.CalledProcessError):
             command = ["git", "-C", str(SHIPPED), "rev-parse", "HEAD"]

@@ -2,20 +2,18 @@
 
 import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from bornbench.harness.job import Job, Outcome
+from bornbench.harness.lease import lease
 from bornbench.harness.plan import Plan
 from bornbench.harness.pool import Pool
 from bornbench.harness.recorder import Recorder
 from bornbench.harness.store import Store
 from bornbench.reports import Run, summarise
-
-OUTPUTS = Path("outputs")
 
 
 def run_sweep(plan: Plan) -> int:
@@ -29,7 +27,8 @@ def run_sweep(plan: Plan) -> int:
         outcomes = {} if plan.options.force else dict(store.finished(identities))
         skipped = len(outcomes)
         if waiting := [job for job in plan.jobs if job.identity not in outcomes]:
-            _run_jobs(plan, waiting, store, outcomes)
+            with lease() as staging:
+                _run_jobs(plan, waiting, store, staging, outcomes)
     failed = sum(bool(outcome.error) for outcome in outcomes.values())
     print(_summary(plan, outcomes))
     print(
@@ -41,23 +40,21 @@ def run_sweep(plan: Plan) -> int:
 
 
 def _run_jobs(
-    plan: Plan, waiting: Sequence[Job], store: Store, outcomes: dict[str, Outcome]
+    plan: Plan, waiting: Sequence[Job], store: Store, staging: Path, outcomes: dict[str, Outcome]
 ) -> None:
     from joblib import cpu_count
     from tqdm import tqdm
 
     workers = plan.options.workers or max(1, cpu_count() // plan.options.threads)
-    OUTPUTS.mkdir(exist_ok=True)
     tqdm.monitor_interval = 0  # no thread, since workers are forked
     recorder = None
     try:
         with (
-            tempfile.TemporaryDirectory(prefix=".staging-", dir=OUTPUTS.resolve()) as staging,
-            Pool(waiting, workers, Path(staging)) as pool,
+            Pool(waiting, workers, staging) as pool,
             tqdm(total=len(waiting), desc=plan.name, unit="run", leave=False, disable=None) as bar,
         ):
             started, now = pool.start_jobs(), time.time()
-            recorder = Recorder(store, plan)  # MLflow loads while the first jobs run
+            recorder = Recorder(store, plan, staging.name)  # MLflow loads while the jobs run
             while True:
                 for job in started:
                     recorder.start(job, now)
@@ -66,7 +63,7 @@ def _run_jobs(
                 ended = pool.collect()
                 started, now = pool.start_jobs(), time.time()
                 for job, outcome in ended:
-                    folder = Path(staging, job.identity)
+                    folder = staging / job.identity
                     outcomes[job.identity] = recorder.finish(job, outcome, folder)
                     shutil.rmtree(folder, ignore_errors=True)
                     bar.update()

@@ -68,8 +68,11 @@ def score_draws(
         notes = ["Not converged. " + faults[0].reason, *(fault.reason for fault in faults[1:])]
     elif not independent and evidence.variable_mixing is None:
         notes.append("The model has in effect one state, so each chain counts as one draw.")
+        metrics["point_mass"] = True
     elif not independent and ess > _HIDDEN_SLOWNESS * worst:
-        notes.append(f"The Hamming weight hides a slow variable, whose ESS is only {worst:,.0f}.")
+        notes.append("The Hamming weight hides a slow variable, so the ESS is that variable's.")
+        ess = worst
+        metrics.pop("ess_se", None)
     metrics |= {"ess": ess, "tau": evidence.count / ess, "converged": not faults}
     return Score({name: float(value) for name, value in metrics.items()}, notes, evidence, truth)
 
@@ -84,6 +87,7 @@ def _mixing_metrics(evidence: Evidence) -> dict[str, float]:
         # Madras and Sokal's variance of a sum of autocorrelations over a window.
         relative_error = math.sqrt(2 * (2 * hamming.window[0] + 1) / evidence.count)
         metrics |= {"ess": ess, "ess_se": ess * relative_error, "rhat": hamming.rhat[0]}
+        metrics["ess_hamming"] = ess
     return metrics
 
 

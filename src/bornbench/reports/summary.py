@@ -1,5 +1,6 @@
 """What a sweep prints when it ends."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from bornbench.reports import ess, paper_tables
@@ -28,7 +29,7 @@ def summarise(
             table(runs[0].name, ["metric", "value"], sorted(runs[0].metrics.items()), 7)
         )
     sections += [TABLES[name](runs, axes) for name in tables]
-    sections.append(_messages("Notes", [(run, note) for run in runs for note in run.notes]))
+    sections.append(_messages("Notes", _notes(runs)))
     sections.append(_messages("Failed", [(run, run.error) for run in runs if run.error]))
     return "\n\n".join(filter(None, sections))
 
@@ -48,6 +49,19 @@ def _overview(runs: Sequence[Run], axes: Sequence[str], headline: Sequence[str])
         rows.append([*settings, count, *(mean_of(members, metric) for metric in metrics)])
     pooled = ", ".join(axis for axis in axes if axis not in kept)
     return table(f"Means over {pooled}" if pooled else "Results", [*kept, "runs", *metrics], rows)
+
+
+def _notes(runs: Sequence[Run]) -> list[tuple[Run, str]]:
+    """Each distinct note once, those of unconverged runs first."""
+    first_with: dict[str, Run] = {}
+    for run in sorted(runs, key=lambda run: run.metrics.get("converged", 1)):
+        for note in run.notes:
+            first_with.setdefault(note, run)
+    counts = Counter(note for run in runs for note in run.notes)
+    return [
+        (run, note + f" ({counts[note]} runs)" * (counts[note] > 1))
+        for note, run in first_with.items()
+    ]
 
 
 def _messages(title: str, messages: Sequence[tuple[Run, str]]) -> str:
