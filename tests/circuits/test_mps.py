@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from bornbench.circuits.mps import Mps, load_mps
+from bornbench.circuits.mps_beam import likely_states, superpose
 from bornbench.circuits.mps_build import build_mps
 from bornbench.circuits.mps_draws import draw_from_tensors
 from bornbench.circuits.mps_frontier import follow_conditionals
@@ -50,7 +51,12 @@ def test_every_method_is_exact_in_any_order_when_the_bond_suffices(seed):
     model = model.given({3: 0} if seed % 2 else {})
     order, plain = np.random.default_rng(seed).permutation(7), merged_terms(model)
     exact = brute_force(model)[0]
-    for method in grow, follow_conditionals:
+
+    def from_beam(terms, order, bond):
+        states = likely_states(terms, order, 2**7)
+        return superpose(states, model.log_weight(states), order, bond)
+
+    for method in grow, follow_conditionals, from_beam:
         for terms in plain, with_foresight(plain):
             state = Mps(method(terms, order, 2**6), order)
             assert table(state, model) == pytest.approx(exact, abs=1e-7)
@@ -61,6 +67,11 @@ def test_every_method_is_exact_in_any_order_when_the_bond_suffices(seed):
 def test_strong_frustrated_couplings_lose_nothing(family, scale):
     model = spin_glass(family, 10, scale)
     assert fidelity(table(build_mps(model), model), probabilities(model)) > 1 - 1e-8
+
+
+def test_a_dense_frustrated_model_with_few_likely_states_is_found():
+    model = random_mrf("erdos_renyi", 22, 11, "clique_table")
+    assert mps_fidelity(model, build_mps(model, 16), None).value > 0.98
 
 
 def test_both_modes_of_a_ferromagnet_are_kept():

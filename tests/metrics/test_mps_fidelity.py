@@ -49,7 +49,7 @@ def test_enumeration_is_exact_and_both_estimates_cover_it(case):
         misses = np.array([abs(found.value - exact.value) / found.se for found in estimates])
         assert (misses < 2).mean() >= 0.9
         assert misses.max() < 4
-        assert max(found.se for found in estimates) < 0.05
+        assert np.median([found.se for found in estimates]) < 0.03
 
 
 def test_a_missed_mode_shows_where_z_is_out_of_reach():

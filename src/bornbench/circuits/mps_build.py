@@ -1,20 +1,20 @@
 """Choose an order and a method by cheap trials, and build the MPS of a model."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from bornbench.circuits.mps import Mps
+from bornbench.circuits.mps_beam import likely_states, superpose
 from bornbench.circuits.mps_frontier import follow_conditionals
-from bornbench.circuits.mps_growth import CUTOFF, MAX_JOINT_BOND, VanishedError, grow
+from bornbench.circuits.mps_growth import CUTOFF, VanishedError, grow
+from bornbench.circuits.mps_layout import Layout, affordable, lay_out
 from bornbench.circuits.mps_order import candidate_orders
 from bornbench.circuits.mps_polish import narrowed
 from bornbench.circuits.mps_terms import Terms, merged_terms, with_foresight
 from bornbench.circuits.state_preparation import require_binary
 from bornbench.errors import InputError
-from bornbench.mrf.elimination import ranks_of
 from bornbench.mrf.model import MRF
 from bornbench.mrf.starts import scattered_starts
 
@@ -22,37 +22,16 @@ MAX_CHI = 512
 MAX_SITES = 200_000
 MAX_FACTORS = 2_000_000
 MAX_FACTOR_ORDER = 20
-MAX_ENTRIES = 2**29
-MAX_WORK = 2e12  # the sum over site updates of the joint bond cubed
 
 _EXTRA_BOND = 16
 _TRIAL_BOND = 8
 _SURPRISE = 0.05  # in ln sqrt(F)
-_TRIAL_WORK = 6e9
-_UPDATE_OVERHEAD = 50**3  # what the calls of one site update cost, however small its matrices
+_TRIAL_WORK = 3e9
 _FRONTIER_BOND = 64
 _MAX_FRONTIER = 14
 _FRONTIER_ENTRIES = 2**22
-
-_Method = Callable[[Terms, np.ndarray, int], list[np.ndarray]]
-
-
-class _Layout(NamedTuple):
-    """An order, the size of each cut's frontier, and the span and bond of each operator."""
-
-    order: np.ndarray
-    frontiers: np.ndarray
-    spans: np.ndarray
-    widths: np.ndarray
-
-    def cost(self, bond: int) -> tuple[float, float]:
-        """Bounds on the work of growing at this bond, and on the numbers held."""
-        n = len(self.order)
-        to_an_end = np.minimum(np.arange(1, n + 1), np.arange(n)[::-1])
-        bonds = np.minimum(bond, 2.0 ** np.minimum(self.frontiers, to_an_end).clip(max=20))
-        joint = np.minimum(self.widths * bonds.max(), max(MAX_JOINT_BOND, 2 * bond))
-        entries = 7 * bonds @ bonds + 3 * (self.spans * joint**2).max()
-        return float(self.spans @ (joint**3 + _UPDATE_OVERHEAD)), float(entries)
+_MAX_BEAM = 2**15
+_BEAM_WORK = 2**28
 
 
 def require_chi(chi: int) -> None:
@@ -66,57 +45,83 @@ def build_mps(model: MRF, chi: int = 32) -> Mps:
     _require_fit(model)
     plain = merged_terms(model)
     foreseen = with_foresight(plain)
-    working, trial_bond = chi + _EXTRA_BOND, min(chi, _TRIAL_BOND)
     orders = candidate_orders(foreseen, model.edges, np.random.default_rng(0))
     distinct = {order.tobytes(): order for order in orders}.values()
-    layouts = _affordable([_lay_out(model, order) for order in distinct], working)
-
-    def attempt(
-        method: _Method, terms: Terms, order: np.ndarray, bond: int
-    ) -> tuple[float, Mps | None]:
-        try:
-            state = narrowed(Mps(method(terms, order, bond), order), chi)
-        except VanishedError:
-            return -math.inf, None
-        return _log_overlap(model, state), state
+    layouts = affordable([lay_out(model, order) for order in distinct], chi + _EXTRA_BOND)
 
     narrowest = min(layouts, key=lambda layout: layout.frontiers.max())
-    width = int(narrowest.frontiers.max())
-    if width <= 1 < chi:  # a chain: nothing is truncated, so there is nothing to choose
+    if narrowest.frontiers.max() <= 1 < chi:  # a chain: nothing is cut, so nothing is to choose
         return Mps(follow_conditionals(plain, narrowest.order, chi), narrowest.order)
 
-    spent = np.cumsum([layout.cost(trial_bond)[0] for layout in layouts])
-    tried = [layout.order for layout in layouts[: max(1, np.count_nonzero(spent < _TRIAL_WORK))]]
-    found = [attempt(grow, foreseen, order, trial_bond) for order in tried]
-    best = int(np.argmax([score for score, _ in found]))
-    # Messages that have settled on one of several modes do more harm than good.
-    found.append(attempt(grow, plain, tried[best], trial_bond))
-    promised = max(found[-1][0], found[best][0])
-    for terms in (plain, foreseen) if found[-1][0] > found[best][0] else (foreseen, plain):
-        found.append(attempt(grow, terms, tried[best], working))
-        if abs(found[-1][0] - promised) < _SURPRISE:  # the trials were a fair guide
-            break
+    rivals = _Rivals(model, chi)
+    layout = _enter_grown(rivals, plain, foreseen, layouts)
     if _is_stiff(plain):
-        fitting = [
-            layout.order
-            for layout in layouts
-            if layout.frontiers.max() <= _MAX_FRONTIER
-            and (2.0**layout.frontiers).sum() <= _FRONTIER_ENTRIES
-        ]
-        if any(order is tried[best] for order in fitting):
-            fitting = [tried[best]]
-        for order in fitting[:1]:
-            bond = max(working, _FRONTIER_BOND)
-            found.append(attempt(follow_conditionals, plain, order, bond))
-
-    score, state = max(reversed(found), key=lambda pair: pair[0])
-    if state is None or score == -math.inf:
+        _enter_conditionals(rivals, plain, [layout, *layouts])
+        _enter_likely_states(rivals, foreseen, layout.order)
+    if rivals.best is None:
         scattered_starts(model, 1, np.random.default_rng(0))  # says so if no state is possible
         raise InputError(
             f"At chi={chi} the MPS keeps almost no state that the model's zeros allow. "
             "Raise chi, or use sampler=junction_tree or sampler=tuned_block_gibbs."
         )
-    return state
+    return rivals.best
+
+
+@dataclass
+class _Rivals:
+    """Keeps the best of the states entered."""
+
+    model: MRF
+    chi: int
+    best: Mps | None = None
+    score: float = -math.inf
+
+    def enter(self, tensors: list[np.ndarray], order: np.ndarray) -> float:
+        state = narrowed(Mps(tensors, order), self.chi)
+        if (score := _log_overlap(self.model, state)) > self.score:
+            self.best, self.score = state, score
+        return score
+
+
+def _enter_grown(rivals: _Rivals, plain: Terms, foreseen: Terms, layouts: list[Layout]) -> Layout:
+    """Try the orders at a small bond, and grow the best of them, which is returned, in full."""
+
+    def attempt(terms: Terms, layout: Layout, bond: int) -> float:
+        try:
+            return rivals.enter(grow(terms, layout.order, bond), layout.order)
+        except VanishedError:
+            return -math.inf
+
+    small = min(rivals.chi, _TRIAL_BOND)
+    spent = np.cumsum([layout.cost(small)[0] for layout in layouts])
+    tried = layouts[: max(1, int(np.count_nonzero(spent < _TRIAL_WORK)))]
+    scores = [attempt(foreseen, layout, small) for layout in tried]
+    layout = tried[int(np.argmax(scores))]
+    # Messages that have settled on one of several modes do more harm than good.
+    lead = attempt(plain, layout, small) - max(scores)
+    promised = rivals.score
+    for terms in (plain, foreseen) if lead > 0 else (foreseen, plain):
+        gain = attempt(terms, layout, rivals.chi + _EXTRA_BOND) - promised
+        if abs(gain) < _SURPRISE or abs(lead) < gain / 10:
+            break  # the trials were a fair guide, or the messages make little difference
+    return layout
+
+
+def _enter_conditionals(rivals: _Rivals, terms: Terms, layouts: list[Layout]) -> None:
+    bond = max(rivals.chi + _EXTRA_BOND, _FRONTIER_BOND)
+    for order, frontiers, *_ in layouts:
+        if frontiers.max() <= _MAX_FRONTIER and (2.0**frontiers).sum() <= _FRONTIER_ENTRIES:
+            rivals.enter(follow_conditionals(terms, order, bond), order)
+            return
+
+
+def _enter_likely_states(rivals: _Rivals, terms: Terms, order: np.ndarray) -> None:
+    model = rivals.model
+    count = min(_MAX_BEAM, _BEAM_WORK // (model.n**2 + len(model.scopes)))
+    if count and len(states := likely_states(terms, order, count)):
+        logs = model.log_weight(states)
+        if np.logaddexp.reduce(logs) / 2 > rivals.score:  # else their mass is too little to win
+            rivals.enter(superpose(states, logs, order, rivals.chi + _EXTRA_BOND), order)
 
 
 def _require_fit(model: MRF) -> None:
@@ -131,42 +136,6 @@ def _require_fit(model: MRF) -> None:
                 f"An MPS takes at most {limit:,} {what}, not {count:,}. "
                 "Use a smaller model, or a classical sampler."
             )
-
-
-def _lay_out(model: MRF, order: np.ndarray) -> _Layout:
-    n, site_of = model.n, ranks_of(order)
-    sizes = np.diff(model.scope_offsets)
-    sites, starts, sizes = (
-        site_of[model.scopes],
-        model.scope_offsets[:-1][sizes > 0],
-        sizes[sizes > 0],
-    )
-    first, last = np.minimum.reduceat(sites, starts), np.maximum.reduceat(sites, starts)
-    reach_left, reach_right, larger = np.arange(n), np.arange(n), sizes > 2
-    np.minimum.at(reach_left, last[~larger], first[~larger])
-    np.maximum.at(reach_right, sites, last.repeat(sizes))
-    return _Layout(
-        order,
-        frontiers=np.cumsum(1 - np.bincount(reach_right, minlength=n)),
-        spans=np.concatenate([np.arange(n) - reach_left, (last - first)[larger]]) + 1,
-        widths=np.concatenate([np.full(n, 2), 2 ** (sizes[larger] // 2)]),
-    )
-
-
-def _affordable(layouts: list[_Layout], bond: int) -> list[_Layout]:
-    """Those within the limits, cheapest first."""
-    costs = sorted(((*layout.cost(bond), layout) for layout in layouts), key=lambda row: row[0])
-    kept = [
-        layout for work, entries, layout in costs if work <= MAX_WORK and entries <= MAX_ENTRIES
-    ]
-    if not kept:
-        work, entries, _ = costs[0]
-        raise InputError(
-            f"This MPS could need {entries * 8 / 2**30:,.1f} GiB and {work:.1e} units of work; the "
-            f"limits are {MAX_ENTRIES * 8 // 2**30} GiB and {MAX_WORK:.0e}. Lower chi, or use a "
-            "smaller or sparser model."
-        )
-    return kept
 
 
 def _is_stiff(terms: Terms) -> bool:

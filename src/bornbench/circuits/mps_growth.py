@@ -47,7 +47,7 @@ def compress(tensors: list[np.ndarray], chi: int) -> list[np.ndarray]:
 def leading_basis(density: np.ndarray, most: int) -> np.ndarray:
     """As columns, the eigenvectors that matter, `most` at most."""
     values, vectors = np.linalg.eigh(density)
-    return vectors[:, -min(most, np.count_nonzero(values > CUTOFF * values[-1])) :]
+    return vectors[:, -min(most, int(np.count_nonzero(values > CUTOFF * values[-1]))) :]
 
 
 class _Chain:
