@@ -41,7 +41,7 @@ def test_settings_of_one_sampler_are_never_pooled():
 
 def test_the_overview_averages_seeds_and_counts_failures():
     runs = [ess_run("gibbs", 0, 10), ess_run("gibbs", 1, 20), ess_run("amplitude", 0, 1)]
-    runs.append(Run("late", ess_run("gibbs", 2, 0).params, {}, error="Too wide."))
+    runs.append(Run("late", ess_run("gibbs", 2, 1).params, {}, error="Too wide."))
     text = summarise(runs, ["seed", "sampler"], ["tau"], [])
     assert row(text, "Means over seed", "gibbs") == ["2", "(+1", "failed)", "15"]
     assert "late: Too wide." in text

@@ -111,7 +111,7 @@ class Grid:
         except OverrideParseException as error:
             raise InputError(
                 f"Cannot read '{text}'. Write key=value or key=a,b, and quote a value that has "
-                f"brackets or accents: \"{key}='...'\"."
+                "brackets or accents: \"key='...'\"."
             ) from error
 
     def _compose(self, picks: tuple[str, ...]) -> tuple[Cell, list[str]]:

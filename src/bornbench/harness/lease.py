@@ -19,13 +19,13 @@ def lease() -> Iterator[Path]:
         if not is_alive(folder.name):
             shutil.rmtree(folder, ignore_errors=True)
     folder = _RUNNING.resolve() / uuid.uuid4().hex
-    with FileLock(folder.with_suffix(".lock")):
-        folder.mkdir()
-        try:
+    try:
+        with FileLock(folder.with_suffix(".lock")):
+            folder.mkdir()
             yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-    folder.with_suffix(".lock").unlink(missing_ok=True)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.with_suffix(".lock").unlink(missing_ok=True)
 
 
 def is_alive(owner: str) -> bool:

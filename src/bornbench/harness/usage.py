@@ -28,7 +28,7 @@ def usage(config_dirs: Sequence[Path]) -> str:
     groups = catalogue(config_dirs)
     sections = [_INTRODUCTION]
     for group in dict.fromkeys(["experiment", SWEEPS, *groups]):
-        rows = [f"  {name:<20}{description(file)}" for name, file in groups[group].items()]
+        rows = [f"  {name:<19} {description(file)}" for name, file in groups[group].items()]
         sections.append("\n".join([f"{group}=", *rows]))
     lines = (SHIPPED / "conf" / "config.yaml").read_text(encoding="utf-8").splitlines()
     keys = [line.replace(": ", "=", 1).partition(" # ") for line in lines if " # " in line]
