@@ -5,7 +5,8 @@ from typing import ClassVar
 import numpy as np
 import pytest
 
-from bornbench.backends import Aer, Native
+from bluequbit_service import TOKEN, Service
+from bornbench.backends import Aer, BlueQubit, Native
 from bornbench.circuits.ansatz import Linear
 from bornbench.circuits.vqc import VqcTraining
 from bornbench.errors import InputError
@@ -81,6 +82,19 @@ def test_aer_trains_to_the_same_circuit():
     native, aer = (Entanglement(graph, Linear(depth=2), b, train).run() for b in (Native(), Aer()))
     assert aer.curves["loss"] == pytest.approx(native.curves["loss"], abs=1e-8)
     assert aer.metrics["circuits"] == 13 * aer.metrics["gradients"]
+
+
+def test_bluequbit_gets_the_circuits_that_are_counted(monkeypatch):
+    graph, ansatz = RandomGraph("chain", 2), Linear(depth=1)
+    train = VqcTraining(optimizer="sgd", steps=1, restarts=1)
+    with Service() as service:
+        monkeypatch.setenv("BLUEQUBIT_MAIN_ENDPOINT", f"{service.address}/api/v1")
+        monkeypatch.setenv("BLUEQUBIT_API_TOKEN", TOKEN)
+        monkeypatch.setenv("BLUEQUBIT_TESTING", "1")
+        remote = Entanglement(graph, ansatz, BlueQubit(), train).run().metrics
+    native = Entanglement(graph, ansatz, Native(), train).run().metrics
+    assert remote["fidelity"] == pytest.approx(native["fidelity"], abs=1e-6)
+    assert len(service.jobs) >= remote["circuits"] == 10
 
 
 def test_a_back_end_with_only_shots_needs_them_and_is_scored_beside_a_floor():

@@ -114,7 +114,9 @@ def train_vqc(
     require_binary(model)
     backend = backend or Native()
     train = (train or VqcTraining()).on(backend, model.n)
-    layers, target = ansatz.layers(model, stream(seed, "ansatz")), probabilities(model)
+    layers = ansatz.layers(model, stream(seed, "ansatz"))
+    backend.require_gates(len(layers.pairs) * (layers.depth - 1), layers.n_params)
+    target = probabilities(model)
     loss = make_loss(train.loss, target, model.edges, train.shots)
     objective: Objective
     if train.gradient == "adjoint":
