@@ -3,7 +3,7 @@ import pytest
 
 from bornbench.errors import InputError
 from bornbench.experiments.exact import Exact
-from bornbench.mrf import MRF, RandomGraph, log_partition, random_mrf, read_mrf, solve
+from bornbench.mrf import MRF, ModelFile, RandomGraph, log_partition, random_mrf, read_mrf, solve
 from bornbench.mrf.enumeration import log_weights, probabilities, state_indices, states_at
 from bornbench.mrf.exact import TooWideError
 from bornbench.mrf.repulsive import repulsive_log_partition
@@ -144,3 +144,23 @@ def test_a_large_lattice_is_refused_and_a_long_strip_is_not():
     edges = np.vstack([np.column_stack([np.arange(n - k), np.arange(k, n)]) for k in (1, 2)])
     model = MRF.from_pairwise(np.zeros(n), rng.permutation(n)[edges], np.zeros(len(edges)))
     assert log_partition(model) == pytest.approx(n * np.log(2))
+
+
+def test_the_experiment_falls_back_on_ln_z_alone():
+    result = Exact(RandomGraph("erdos_renyi", 40)).run()
+    assert result.metrics["log_z"] == pytest.approx(4.067685, abs=1e-6)
+    assert "entropy_bits" not in result.metrics
+    assert "only ln Z" in result.notes[-1]
+
+
+@pytest.mark.parametrize(("family", "n"), [("erdos_renyi", 100), ("grid", 1600)])
+def test_the_experiment_refuses_a_model_too_wide_for_ln_z(family, n):
+    with pytest.raises(TooWideError, match=r"width \d+ .* limit is"):
+        Exact(RandomGraph(family, n)).run()
+
+
+def test_hardness_figures_count_free_variables(tmp_path):
+    (tmp_path / "m.txt").write_text("".join(f"{i} {i} 1\n" for i in range(40)))
+    (tmp_path / "m.evid").write_text("35 " + " ".join(f"{i} 0" for i in range(35)))
+    metrics = Exact(ModelFile(tmp_path / "m.txt")).run().metrics
+    assert metrics["max_prob"] == pytest.approx((1 + np.exp(-2)) ** -5)

@@ -121,6 +121,17 @@ def test_missing_or_rival_files_are_refused_before_building(save, tmp_path):
         (ROWS.replace("0.5", "0.25\n2 1 0.25"), {"sum_repeats": True}, -1),
         (ROWS, {"vartype": "binary"}, 0),
         ("# vartype=BINARY\n" + ROWS, {}, 0),
+        ("# QUBO\n" + ROWS, {}, 0),
+        ("# type: BINARY\n" + ROWS, {}, 0),
+        ("# Ising form of a QUBO\n" + ROWS, {"vartype": "spin"}, -1),
+        ("2024 run, 3 spins\n" + ROWS, {}, -1),
+        ("# coupling strength sweep\n# i j w\n3 3\n" + ROWS, {}, -1),
+        ("3 3 2.0\n1 2 0.5\n3 2 -1.25\n", {}, -1),
+        *[
+            (names + "\n0.5,1,2\n-1.25,3,2\n2,3,3\n", {}, -1)
+            for names in ("J,i,j", "j,i,j", "J,j,i", "# J i j", "Weight,node1,node2")
+        ],
+        *[(names + "\n" + ROWS, {}, -1) for names in ("i,j,J", "j,i,J", "I,J,V", "i,j,h")],
         ("c qbsolv\np qubo 0 3 1 2\n2 2 2\nc couplers\n0 1 0.5\n1 2 -1.25\n", {}, 0),
     ],
 )
@@ -128,6 +139,33 @@ def test_edge_lists_give_the_boltzmann_weights(save, text, settings, low):
     model = read_mrf(save(text), beta=0.5, **settings)
     a, b, c = np.where(all_states(model), 1, low).T
     assert weights(model) == pytest.approx(np.exp(-0.5 * (0.5 * a * b - 1.25 * b * c + 2 * c)))
+
+
+def test_the_name_can_say_qubo_but_a_declaration_wins(save):
+    binary, spin = (weights(read_mrf(save(ROWS), vartype=kind)) for kind in ("binary", "spin"))
+    for name in "qubo.txt", "My_QUBO_3.csv", "m.qubo":
+        assert weights(read_mrf(save(ROWS, name))) == pytest.approx(binary)
+    assert weights(read_mrf(save("# vartype=SPIN\n" + ROWS, "qubo.txt"))) == pytest.approx(spin)
+    with pytest.raises(InputError, match="'qubo' and 'ising'"):
+        read_mrf(save(ROWS, "qubo_to_ising.txt"))
+
+
+def test_the_limit_on_weights_applies_after_beta(save):
+    scaled = read_mrf(save("1 2 0.5e18\n3 2 -1.25e18\n3 3 2e18\n"), beta=1e-18)
+    assert weights(scaled) == pytest.approx(weights(read_mrf(save(ROWS))))
+    with pytest.raises(InputError, match=r"Lower graph\.beta"):
+        read_mrf(save(UAI), beta=1e308)
+
+
+def test_a_note_says_how_the_file_was_read(save):
+    model = read_mrf(save(ROWS))
+    assert model.given({0: 1}).tempered(2).notes == (
+        "Read model.txt as an Ising model (spins, numbered from 1) with 3 variables, "
+        "2 couplings and 1 field; no evidence.",
+    )
+    assert "QUBO (binary, numbered from 0)" in read_mrf(save("0 1 1", "qubo.txt")).notes[0]
+    save("1 0 1", "m.evid")
+    assert "3 factors; 1 observed, from m.evid." in read_mrf(save(UAI, "m.uai")).notes[0]
 
 
 def test_the_base_can_be_stated(save):
@@ -147,7 +185,17 @@ def test_the_base_can_be_stated(save):
         (ROWS + "1 99999999999 1", {}, "line 4: .* 10,000,000"),
         ("99999999999 3\n" + ROWS, {}, "line 1: a model needs"),
         ("1;2;0,5\n", {}, "line 1: '0,5'"),
-        ("weight,i,j\n1,1,2\n", {}, "order"),
+        ("weight,a,b\n1,1,2\n", {}, "name the columns"),
+        ("3 3 2\n1 2 1\n2 3 1\n", {}, "line 1: .* sizes as `3 2`, or a field as `3 3 2.0`"),
+        ("1 x 0.5\n" + ROWS, {}, "line 1: 'x' is not a number"),
+        ("2024 01 run four\n" + ROWS, {}, "line 1: .* start it with #"),
+        ("# Ising form of a QUBO\n" + ROWS, {}, "graph.vartype=binary"),
+        ("# made from a QUBO\n" + ROWS, {}, "graph.vartype=binary"),
+        ("# type: binary tree\n" + ROWS, {}, "graph.vartype=binary"),
+        ("# vartype=SPIN\n# type: QUBO\n" + ROWS, {}, "line 2: .* earlier line"),
+        ("0 1 1e308\n1 2 1e308\n", {}, "line 1: .* Lower graph.beta"),
+        ("0 1 -1e18\n2 2 0.5\n", {}, "line 1: .* past 1e.10"),
+        (ROWS, {"beta": 1e308}, "Lower graph.beta"),
         ("%%MatrixMarket matrix coordinate real general\n4 4 3\n" + ROWS, {}, "Matrix Market"),
         ("0 1 1\n", {"base": 1}, "line 1: .* from 1"),
         ("# vartype=SPIN\n" + ROWS, {"vartype": "binary"}, "says it is spin"),

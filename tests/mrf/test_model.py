@@ -66,3 +66,10 @@ def test_bad_evidence_is_refused(evidence, cause):
     model = MRF.from_factors([2, 2], [((0, 1), [[-np.inf, -np.inf], [0, 0]])])
     with pytest.raises(InputError, match=cause):
         model.given(evidence)
+
+
+def test_log_potentials_that_would_hide_others_are_refused():
+    with pytest.raises(InputError, match=r"size 1e\+18"):
+        MRF.from_pairwise([0, 0.5], [(0, 1)], [-1e18])
+    with pytest.raises(InputError, match=r"Lower graph\.beta"):
+        random_mrf("chain", 3).tempered(1e308)

@@ -7,8 +7,10 @@ import numpy as np
 
 from bornbench.experiments.result import Result
 from bornbench.mrf.enumeration import is_enumerable, probabilities
-from bornbench.mrf.exact import solve
+from bornbench.mrf.exact import TooWideError, log_partition, solve
 from bornbench.mrf.model import MRF, Graph
+
+_ONLY_Z = "The model is too wide for marginals and entropy, so only ln Z is logged."
 
 
 @dataclass(frozen=True)
@@ -25,25 +27,30 @@ class Exact:
 
     def run(self) -> Result:
         model = self.graph.build()
-        solution = solve(model)
-        metrics = {
-            "log_z": solution.log_z,
-            "log10_z": solution.log_z / float(np.log(10)),
+        try:
+            solution = solve(model)
+        except TooWideError:
+            solution = None
+        if solution is None:
+            return Result(_size_and_z(model, log_partition(model)), notes=[_ONLY_Z])
+        metrics = _size_and_z(model, solution.log_z) | {
             "entropy_bits": solution.entropy_bits,
             "width": solution.width,
-            "n_variables": model.n,
         }
         arrays = {"marginals": solution.marginals, "cardinalities": model.cardinalities}
         del solution  # frees its tables before enumeration makes another
-        if is_enumerable(model):
-            metrics |= _concentration(model)
+        if is_enumerable(free := model.restricted_to_free()):
+            metrics |= _concentration(free)
         return Result(metrics, artifacts={"marginals.npz": arrays})
 
 
+def _size_and_z(model: MRF, log_z: float) -> dict[str, float]:
+    return {"log_z": log_z, "log10_z": log_z / float(np.log(10)), "n_variables": model.n}
+
+
 def _concentration(model: MRF) -> dict[str, float]:
-    """The head is the likeliest sixteenth of the unobserved variables' states, and at least 4."""
+    """The head is the likeliest sixteenth of the states, and at least 4."""
     table = probabilities(model)
-    states = int(model.cardinalities[model.free_variables].prod())
-    cut = len(table) - min(states, max(4, states // 16))
+    cut = max(0, len(table) - max(4, len(table) // 16))
     table.partition(cut)
     return {"max_prob": float(table[cut:].max()), "head_mass": float(table[cut:].sum())}

@@ -29,7 +29,7 @@ class ExactMixing:
 
 
 def has_exact_mixing(model: MRF) -> bool:
-    return model.log2_states <= np.log2(MAX_CHAIN_STATES) + 1e-9
+    return model.restricted_to_free().log2_states <= np.log2(MAX_CHAIN_STATES) + 1e-9
 
 
 def exact_mixing(model: MRF, blocks: Sequence[Sequence[int]], thin: int = 1) -> ExactMixing | None:
@@ -39,6 +39,9 @@ def exact_mixing(model: MRF, blocks: Sequence[Sequence[int]], thin: int = 1) -> 
     """
     if not has_exact_mixing(model):
         return None
+    places = {variable: place for place, variable in enumerate(model.free_variables.tolist())}
+    blocks = [[places[variable] for variable in block if variable in places] for block in blocks]
+    model = model.restricted_to_free()
     table = enumeration.probabilities(model)
     support = np.flatnonzero(table)
     if len(support) < 2 or not 0 < len(support) * len(blocks) <= MAX_OPERATOR_ENTRIES:

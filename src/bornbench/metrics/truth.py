@@ -17,7 +17,10 @@ _FLOOR_REPEATS = 8
 
 @dataclass(frozen=True)
 class Truth:
-    """`marginals[variable, state]`, the mean of the log weight, and the table if it fits."""
+    """`marginals[variable, state]`, the mean of the log weight, and the table if it fits.
+
+    The table is over the free variables alone.
+    """
 
     marginals: np.ndarray
     mean_log_weight: float
@@ -32,10 +35,11 @@ def find_truth(model: MRF) -> Truth | None:
         return None
     # The entropy first: its pass through the tree leaves the marginals too.
     mean_log_weight = solution.log_z - solution.entropy_bits * math.log(2)
+    free = model.restricted_to_free()
     return Truth(
         solution.marginals,
         mean_log_weight,
-        enumeration.probabilities(model) if enumeration.is_enumerable(model) else None,
+        enumeration.probabilities(free) if enumeration.is_enumerable(free) else None,
     )
 
 
@@ -57,9 +61,8 @@ def distances(
     if (table := truth.probabilities) is not None:
         exact = Categorical(table)
         floors = [_joint_distances(exact.draw(count, rng), table) for _ in range(_FLOOR_REPEATS)]
-        for name, value in _joint_distances(
-            enumeration.state_indices(model, states), table
-        ).items():
+        indices = enumeration.FreeStates(model).indices(states)
+        for name, value in _joint_distances(indices, table).items():
             found[name] = value
             found[f"{name}_floor"] = np.mean([floor[name] for floor in floors])
     return {name: float(value) for name, value in found.items() if np.isfinite(value)}
@@ -69,7 +72,8 @@ def _joint_distances(indices: np.ndarray, table: np.ndarray) -> dict[str, float]
     # The states never drawn count as one, which changes none of these distances.
     seen, counts = np.unique(indices, return_counts=True)
     drawn = np.append(counts / indices.size, 0)
-    exact = np.append(table[seen], max(0, 1 - table[seen].sum()))
+    masses = np.where(seen < 0, 0, table[seen])
+    exact = np.append(masses, max(0, 1 - masses.sum()))
     return {
         "tv": total_variation(drawn, exact),
         "fidelity": fidelity(drawn, exact),

@@ -42,6 +42,31 @@ def states_at(model: MRF, indices: ArrayLike) -> np.ndarray:
     return (column // _strides(model) % model.cardinalities).astype(model.state_dtype)
 
 
+class FreeStates:
+    """Numbers a model's states by its free variables alone, which `restricted` is the model of."""
+
+    def __init__(self, model: MRF) -> None:
+        self._model = model
+        self.restricted = model.restricted_to_free()
+
+    def indices(self, states: np.ndarray) -> np.ndarray:
+        """The index of each state of the whole model, or -1 if it contradicts the evidence."""
+        fixed, free = self._model.fixed_states, self._model.free_variables
+        if self.restricted is self._model:
+            return state_indices(self._model, states)
+        indices = state_indices(self.restricted, states[..., free]) if len(free) else 0
+        return np.where(((states == fixed) | (fixed < 0)).all(axis=-1), indices, -1)
+
+    def at(self, indices: np.ndarray) -> np.ndarray:
+        """The state of the whole model with each index."""
+        model, values = self._model, states_at(self.restricted, indices)
+        if self.restricted is model:
+            return values
+        states = np.tile(model.fixed_states.astype(model.state_dtype), (*indices.shape, 1))
+        states[..., model.free_variables] = values
+        return states
+
+
 def _strides(model: MRF) -> np.ndarray:
     if model.log2_states >= 63:
         raise InputError(f"2^{model.log2_states:.4g} states are too many to number in 64 bits.")

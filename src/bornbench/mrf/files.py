@@ -1,14 +1,14 @@
 """Models from users' files."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from bornbench.errors import InputError
 from bornbench.mrf.edge_list import Vartype, parse_edge_list
 from bornbench.mrf.model import MRF
-from bornbench.mrf.text_file import read_text
+from bornbench.mrf.text_file import counted, read_text
 from bornbench.mrf.uai import HEADER, parse_uai, read_evidence
 
 
@@ -57,15 +57,24 @@ class ModelFile:
             if self.vartype or self.base == 1 or self.sum_repeats:
                 raise InputError(f"{self.path} is UAI; vartype, base and sum_repeats do not apply.")
             model = parse_uai(self.path, text)
+            model = model if self.beta == 1 else model.tempered(self.beta)
+            reading = (
+                f"a UAI model (numbered from 0) with {counted(model.n, 'variable')} and "
+                f"{counted(model.n_factors, 'factor')}"
+            )
         else:
-            model = parse_edge_list(self.path, text, self.vartype, self.base, self.sum_repeats)
+            model, reading = parse_edge_list(
+                self.path, text, self.vartype, self.base, self.sum_repeats, self.beta
+            )
+        observed = "no evidence"
         for path in self.input_files()[1:]:
             evidence = read_evidence(path)
             try:
                 model = model.given(evidence)
             except InputError as error:
                 raise InputError(f"{path}: {error}") from None
-        return model if self.beta == 1 else model.tempered(self.beta)
+            observed = f"{len(evidence):,} observed, from {path.name}"
+        return replace(model, notes=(f"Read {self.path.name} as {reading}; {observed}.",))
 
 
 def read_mrf(path: str | Path, **settings: Any) -> MRF:

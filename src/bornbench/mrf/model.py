@@ -16,6 +16,8 @@ from bornbench.kernels.weighing import add_log_weights
 
 MAX_VARIABLES = 10_000_000
 MAX_TABLE_ENTRIES = 2**28
+# Beside a larger one, float64 would round other log potentials by more than about 1e-6.
+MAX_LOG_POTENTIAL = 1e10
 _BATCH = 256  # states weighed at once
 ZERO_PARTITION = (
     "The zeros in the factors and the evidence rule out every state, so Z = 0 and the model has "
@@ -80,6 +82,7 @@ class MRF:
         _require_known_variables(self.scopes, self.n)
         if not (self.log_tables < np.inf).all():
             raise InputError("A log potential is NaN or +inf. Use finite values, or -inf for zero.")
+        _require_moderate(self.log_tables)
         owners = np.repeat(np.arange(self.n_factors), np.diff(self.scope_offsets))
         memberships = np.sort(owners * self.n + self.scopes)
         if (repeated := memberships[1:][np.diff(memberships) == 0]).size:
@@ -165,9 +168,14 @@ class MRF:
     @cached_property
     def free_variables(self) -> np.ndarray:
         """The variables that are neither observed nor limited to one state."""
-        free = self.cardinalities > 1
-        free[list(self.evidence)] = False
-        return np.flatnonzero(free)
+        return np.flatnonzero(self.fixed_states < 0)
+
+    @cached_property
+    def fixed_states(self) -> np.ndarray:
+        """The one state that each variable can take, or -1 if it is free."""
+        fixed = np.where(self.cardinalities > 1, -1, 0)
+        fixed[list(self.evidence)] = list(self.evidence.values())
+        return fixed
 
     @cached_property
     def edges(self) -> np.ndarray:
@@ -211,6 +219,7 @@ class MRF:
 
     def tempered(self, beta: float) -> MRF:
         """The model proportional to P^beta. Zeros stay zeros."""
+        _require_moderate(self.log_tables, beta)
         possible = np.isfinite(self.log_tables)
         scaled = np.multiply(self.log_tables, beta, out=self.log_tables.copy(), where=possible)
         return replace(self, log_tables=scaled)
@@ -233,8 +242,7 @@ class MRF:
             )
         observed = np.full(self.n, -1)
         observed[variables] = states
-        stays, agrees = observed[self.scopes] < 0, self._entries_agreeing(observed)
-        table_offsets, tables = offsets_of(agrees)[self.table_offsets], self.log_tables[agrees]
+        scope_offsets, scopes, table_offsets, tables = self._terms_given(observed)
         if (empty := np.maximum.reduceat(tables, table_offsets[:-1]) == -np.inf).any():
             raise InputError(
                 f"The evidence makes factor {empty.argmax()} zero everywhere, so Z = 0. "
@@ -242,15 +250,36 @@ class MRF:
             )
         indicators = np.full(sizes.sum(), -np.inf)
         indicators[offsets_of(sizes)[:-1] + states] = 0
-        orders = np.diff(offsets_of(stays)[self.scope_offsets])
         return MRF(
             self.cardinalities,
-            offsets_of(np.concatenate([orders, np.ones_like(variables)])),
-            np.concatenate([self.scopes[stays], variables]),
+            offsets_of(np.concatenate([np.diff(scope_offsets), np.ones_like(variables)])),
+            np.concatenate([scopes, variables]),
             offsets_of(np.concatenate([np.diff(table_offsets), sizes])),
             np.concatenate([tables, indicators]),
             {**self.evidence, **evidence},
             self.notes,
+        )
+
+    def restricted_to_free(self) -> MRF:
+        """The same weights over the free variables alone: variable k is `free_variables[k]`.
+
+        If none is free, the result has one variable with one state.
+        """
+        free = self.free_variables
+        if len(free) == self.n:
+            return self
+        scope_offsets, scopes, table_offsets, tables = self._terms_given(self.fixed_states)
+        sizes = self.cardinalities[free] if len(free) else np.ones(1, dtype=np.int64)
+        return MRF(sizes, scope_offsets, np.searchsorted(free, scopes), table_offsets, tables)
+
+    def _terms_given(self, observed: np.ndarray) -> tuple[np.ndarray, ...]:
+        """`terms` without the observed variables, where -1 means not observed."""
+        stays, agrees = observed[self.scopes] < 0, self._entries_agreeing(observed)
+        return (
+            offsets_of(stays)[self.scope_offsets],
+            self.scopes[stays],
+            offsets_of(agrees)[self.table_offsets],
+            self.log_tables[agrees],
         )
 
     def _entries_agreeing(self, observed: np.ndarray) -> np.ndarray:
@@ -274,6 +303,15 @@ class MRF:
                 places[more] - 1,
             )
         return agrees
+
+
+def _require_moderate(log_tables: np.ndarray, beta: float = 1.0) -> None:
+    size = float(np.abs(log_tables).max(where=log_tables > -np.inf, initial=0)) * abs(float(beta))
+    if size > MAX_LOG_POTENTIAL:
+        raise InputError(
+            f"A log potential has size {size:.3g}; past {MAX_LOG_POTENTIAL:.0e}, rounding hides "
+            "the other terms. Lower graph.beta or the weights, or forbid a state with a zero."
+        )
 
 
 def _require_known_variables(variables: np.ndarray, n: int) -> None:

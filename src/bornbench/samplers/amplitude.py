@@ -31,7 +31,8 @@ class Amplitude(Sampler):
 
         def draw(rng: np.random.Generator) -> Draws:
             states = shoot(self.chains * self.draws, rng).reshape(self.chains, self.draws, model.n)
-            return Draws(states, updates=states.size, metrics={"cx_count": circuit.cx_count})
+            updates = self.chains * self.draws * len(model.free_variables)
+            return Draws(states, updates, metrics={"cx_count": circuit.cx_count})
 
         return draw
 

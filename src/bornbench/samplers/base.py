@@ -19,7 +19,7 @@ class Draws:
     """`states[chain, draw, variable]`, of the model's `state_dtype`.
 
     `updates` counts the variables redrawn to get them, over all chains and replicas, burn-in
-    included: n for an independent draw. `metrics` holds the sampler's own figures.
+    included: the free ones for an independent draw. `metrics` holds the sampler's own figures.
     """
 
     states: np.ndarray

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from bornbench.categorical import Categorical
-from bornbench.mrf.enumeration import probabilities, states_at
+from bornbench.mrf.enumeration import FreeStates, probabilities
 from bornbench.mrf.model import MRF
 from bornbench.samplers.base import Draw, Draws, Sampler
 
@@ -16,11 +16,12 @@ class InverseCdf(Sampler):
     independent: ClassVar[bool] = True
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
-        distribution = Categorical(probabilities(model))
+        free = FreeStates(model)
+        distribution = Categorical(probabilities(free.restricted))
 
         def draw(rng: np.random.Generator) -> Draws:
             indices = distribution.draw(self.chains * self.draws, rng)
-            states = states_at(model, indices.reshape(self.chains, self.draws))
-            return Draws(states, updates=states.size)
+            states = free.at(indices.reshape(self.chains, self.draws))
+            return Draws(states, updates=indices.size * len(model.free_variables))
 
         return draw

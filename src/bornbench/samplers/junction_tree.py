@@ -19,6 +19,7 @@ class JunctionTree(Sampler):
 
         def draw(rng: np.random.Generator) -> Draws:
             states = solution.sample(self.chains * self.draws, rng)
-            return Draws(states.reshape(self.chains, self.draws, model.n), updates=states.size)
+            updates = len(states) * len(model.free_variables)
+            return Draws(states.reshape(self.chains, self.draws, model.n), updates)
 
         return draw
