@@ -1,6 +1,6 @@
 """Block Gibbs sampling over blocks grown along the strongest couplings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,11 +10,16 @@ from bornbench.errors import InputError, require_at_least
 from bornbench.kernels.block_plans import Buckets, Neighbours, grow_blocks
 from bornbench.kernels.couplings import measure_couplings
 from bornbench.kernels.incidence import Incidence
+from bornbench.kernels.tree_draws import run_trees
+from bornbench.mrf.families import random_mrf
 from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.model import MRF
+from bornbench.mrf.pairwise import Pairwise, as_pairwise
+from bornbench.mrf.starts import scattered_starts
 from bornbench.samplers import block_plans
-from bornbench.samplers.base import Draw
+from bornbench.samplers.base import Draw, Draws
 from bornbench.samplers.blocks import FactorChain, block_scan, random_scan
+from bornbench.samplers.pairwise_sweeps import PairwiseSweeps
 
 MAX_PARTITIONS = 64
 MAX_BUCKETS = 2**25
@@ -24,6 +29,11 @@ _DEFAULT_BUCKETS = 2**20
 _DEFAULT_BLOCK = 256
 _DEFAULT_TABLE = 256
 _LARGEST_DEFAULT_TABLE = 1024
+# With this table, binary blocks are trees: the default for pairwise models past the size below.
+_TREE_TABLE = 4
+_MOST_FOR_WIDE_BLOCKS = 4096
+# Blocks are seeded, and so drawn, this many variables at a time, whose factors stay in cache.
+_TILE = 1024
 # After each partition, the couplings that it cut count this many times more, so seams move.
 _SPLIT_BONUS = 2.0
 _WEAKEST = 1e-9
@@ -41,8 +51,8 @@ class TunedBlockGibbs(FactorChain):
     So every free variable is redrawn once a step. A block has at most `max_block` variables: by
     default 256, or half the free variables if that is fewer, so that the sampler stays a Markov
     chain. Drawing it needs no table of over `max_table` entries: by default 256, or up to 1,024 if
-    a pair of variables needs that. By default there are 8 `partitions`, or as few as 2 for very
-    small and very large models.
+    a pair of variables needs that, or 4 for a large binary pairwise model, whose blocks are then
+    trees. By default there are 8 `partitions`, or as few as 2 for very small and very large models.
     """
 
     max_block: int | None = None
@@ -67,8 +77,15 @@ class TunedBlockGibbs(FactorChain):
         graph = incidence_of(model)
         neighbours = block_plans.neighbours_of(model, graph)
         buckets, offsets = self._grow(model, graph, neighbours)
+        if self._table_limit(model) == _TREE_TABLE and (pairs := as_pairwise(model)):
+            return self._tree_scan(model, pairs, buckets, offsets)
         plan = block_plans.plan_blocks(model, graph, neighbours, buckets)
         return block_scan(self, model, graph, plan, offsets)
+
+    def warm_up(self) -> None:
+        super().warm_up()
+        trees = replace(self, chains=1, draws=1, burn_in=0, max_table=_TREE_TABLE)
+        trees.sample(random_mrf("chain", 4), np.random.default_rng(0))
 
     def blocks(self, model: MRF) -> list[list[list[int]]]:
         """The blocks of each partition, for inspection."""
@@ -77,11 +94,33 @@ class TunedBlockGibbs(FactorChain):
         blocks = [sorted(block.tolist()) for block in np.split(buckets.variables, buckets.offsets)]
         return [blocks[first + 1 : last + 1] for first, last in pairwise(offsets)]
 
+    def _table_limit(self, model: MRF) -> int:
+        free = model.free_variables
+        if self.max_table:
+            return self.max_table
+        if len(free) > _MOST_FOR_WIDE_BLOCKS and as_pairwise(model):
+            return _TREE_TABLE
+        pair_table = int(model.cardinalities[free].max(initial=1)) ** 2
+        return min(max(_DEFAULT_TABLE, pair_table), _LARGEST_DEFAULT_TABLE)
+
+    def _tree_scan(self, model: MRF, pairs: Pairwise, trees: Buckets, offsets: np.ndarray) -> Draw:
+        rows = PairwiseSweeps.of(pairs)
+        terms = rows.fields, rows.offsets, rows.neighbours, rows.weights
+        steps = self.chains * (self.burn_in + self.draws * self.thin)
+
+        def draw(rng: np.random.Generator) -> Draws:
+            states = scattered_starts(model, self.chains, rng).astype(np.uint32)
+            out = np.empty((self.chains, self.draws, model.n), np.uint8)
+            work = np.empty((np.diff(trees.offsets).max(), 3))
+            run_trees(terms, trees, offsets, work, self.burn_in, self.thin, rng, states, out)
+            return Draws(out, steps * len(model.free_variables))
+
+        return draw
+
     def _grow(self, model: MRF, graph: Incidence, neighbours: Neighbours) -> _Partitions:
         n, free = model.n, model.free_variables
         max_block = self.max_block or min(_DEFAULT_BLOCK, (len(free) + 1) // 2)
-        pair_table = int(model.cardinalities[free].max(initial=1)) ** 2
-        max_table = self.max_table or min(max(_DEFAULT_TABLE, pair_table), _LARGEST_DEFAULT_TABLE)
+        max_table = self._table_limit(model)
         affordable = _DEFAULT_BUCKETS // max(1, len(free))
         partitions = self.partitions or max(2, min(_DEFAULT_PARTITIONS, len(free) // 5, affordable))
         if partitions * len(free) > MAX_BUCKETS:
@@ -103,7 +142,7 @@ class TunedBlockGibbs(FactorChain):
         for _ in range(partitions):
             strongest = np.zeros(n)
             np.maximum.at(strongest, owners, strengths)
-            seeds = free[np.argsort(-strongest[free], kind="stable")]
+            seeds = free[np.lexsort((-strongest[free], np.arange(len(free)) // _TILE))]
             end = grow_blocks(
                 neighbours,
                 graph.cardinalities,
