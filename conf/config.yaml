@@ -5,6 +5,7 @@ defaults:
   - sampler: gibbs
   - backend: native
   - ansatz: clique
+  - data: blobs
   - _self_
   - sweeps: null
 

@@ -1,0 +1,2 @@
+# Noisy copies of a few random patterns.
+_target_: bornbench.data.blobs.Blobs
