@@ -1,0 +1,5 @@
+"""Models that learn to generate data."""
+
+from bornbench.generators.base import Generator, Trained
+
+__all__ = ["Generator", "Trained"]

@@ -1,0 +1,62 @@
+"""What a model of bitstrings provides: `fit` gives a `Trained`, which answers what it can."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from bornbench.data.bits import Bits
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Trained(ABC):
+    """A fitted model. It must override at least one of `distribution`, `parities` and `draw`, each
+    of which gives None where the model cannot do it. Scoring takes the first that answers."""
+
+    curves: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+
+    @property
+    @abstractmethod
+    def n_params(self) -> int:
+        """How many numbers were fitted."""
+
+    @abstractmethod
+    def artifacts(self) -> Mapping[str, str | Mapping[str, np.ndarray]]:
+        """Text or named arrays by file name. `model.npz` holds enough to load the model again."""
+
+    def distribution(self) -> np.ndarray | None:
+        """The exact probabilities of all 2^n states. Bit i of an index is column i."""
+        return None
+
+    def parities(
+        self, masks: np.ndarray, repeats: int, rng: np.random.Generator
+    ) -> np.ndarray | None:
+        """Estimates of <Z_a>, the mean of (-1)^(a.x), for each 0/1 row a of `masks` (uint8).
+
+        The shape is (repeats, len(masks)). Each row is unbiased and independent of the other rows,
+        so the product of two is unbiased for the square. Within a row, samples may be shared.
+        """
+        return None
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray | None:
+        """`count` independent rows of 0/1, as uint8."""
+        return None
+
+    def log_probability(self, rows: np.ndarray) -> np.ndarray | None:
+        """Exact, in nats. Override it only if that can be had without `distribution`."""
+        return None
+
+
+class Generator(ABC):
+    """A `model` part: a frozen dataclass whose fields are its config keys."""
+
+    @abstractmethod
+    def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> Trained:
+        """Learn from `train`. `validation` is only for choices such as when to stop."""
