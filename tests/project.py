@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bornbench.experiments.result import Result
+from bornbench.progress import report
 from probe_helper import FACTOR
 
 
@@ -29,7 +30,10 @@ class Probe:
             os.kill(os.getpid(), signal.SIGKILL)
         if self.mode == "bad_name":
             return Result({"a[0]": 1})
+        for step in range(1, 5001):
+            report(step, 5000, live=1 / step)
         while self.mode == "wait" and not Path("go").exists():
+            report(5000, 5000)
             time.sleep(0.02)
         metrics = {"value": FACTOR * self.seed, "undefined": float("inf")}
         return Result(metrics, {"loss": [3, 2, 1]}, {"note.txt": "hello"})

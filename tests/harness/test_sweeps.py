@@ -60,6 +60,9 @@ def test_failed_jobs_are_recorded_and_the_rest_go_on(project):
     assert "undefined" not in run.data.metrics
     history = project.client.get_metric_history(run.info.run_id, "loss")
     assert [(point.step, point.value) for point in history] == [(0, 3), (1, 2), (2, 1)]
+    live = project.client.get_metric_history(run.info.run_id, "live")
+    assert len(live) <= 1001
+    assert (live[-1].step, live[-1].value) == (5000, 1 / 5000)
     assert "0 finished, 6 failed, 2 skipped" in project.run(*command, status=1)
     assert [run.info.status for run in project.runs(parents=True)] == ["FAILED"]
 

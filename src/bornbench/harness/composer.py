@@ -26,7 +26,7 @@ from bornbench.harness.catalogue import SHIPPED, SWEEPS, catalogue, unknown
 
 MAX_CELLS = 1_000_000
 _DEFINING_KEYS = {"graph.family"}  # a run would be filed under one family and made from another
-_FILE_KEYS = (".path", ".evidence")
+_FILE_KEYS = ("path", ".evidence")
 
 Config = dict[str, Any]
 

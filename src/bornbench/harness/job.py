@@ -3,7 +3,7 @@
 import logging
 import math
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +13,9 @@ import yaml
 
 from bornbench.errors import InputError
 from bornbench.harness.identity import file_digest
+from bornbench.harness.live import Relay, Update
 from bornbench.harness.parts import Part
+from bornbench.progress import listening
 
 _MAX_BYTES_TO_ZIP = 2**22  # past this, compressing can take longer than the run did
 
@@ -47,14 +49,18 @@ class Outcome:
     curves: Mapping[str, Sequence[float]] = field(default_factory=dict)
     notes: Sequence[str] = ()
     error: str | None = None
+    curve_ends: Mapping[str, float] = field(default_factory=dict)  # MLflow shows these as metrics
 
 
-def execute(job: Job, folder: Path) -> Outcome:
+def execute(job: Job, folder: Path, send: Callable[[Update], None]) -> Outcome:
+    """`send` gets the curves while they grow."""
+    relay = Relay(send)
     folder.mkdir()
     (folder / "config.yaml").write_text(job.config_yaml(), encoding="utf-8")
     try:
-        with _logged_notes() as logged:
+        with _logged_notes() as logged, listening(relay):
             result = job.experiment.build().run()
+        relay.flush()
         for file, expected in job.inputs.items():
             if file_digest(Path(file)) != expected:
                 raise InputError(f"{file} changed during the sweep. Run the command again.")
@@ -63,10 +69,16 @@ def execute(job: Job, folder: Path) -> Outcome:
         metrics = {name: float(value) for name, value in result.metrics.items()}
         # MLflow would store these as 0 or 1.8e308, which pass for measurements.
         unfit = {name: value for name, value in metrics.items() if not math.isfinite(value)}
+        curves = {
+            name: list(map(float, curve))
+            for name, curve in result.curves.items()
+            if len(curve) and name not in relay.latest
+        }
         return Outcome(
             {name: value for name, value in metrics.items() if name not in unfit},
-            {name: list(map(float, curve)) for name, curve in result.curves.items()},
+            curves,
             [*result.notes, *logged, *(f"{name} is {value}." for name, value in unfit.items())],
+            curve_ends=relay.latest | {name: curve[-1] for name, curve in curves.items()},
         )
     except Exception as error:
         (folder / "traceback.txt").write_text(traceback.format_exc(), encoding="utf-8")

@@ -20,6 +20,12 @@ TARGET = "_target_"
 _REQUIRED = inspect.Parameter.empty
 
 
+class MissingKeyError(InputError):
+    def __init__(self, key: str) -> None:
+        super().__init__(f"{key} is required. Add {key}=... to the command.")
+        self.key = key
+
+
 @dataclass(frozen=True)
 class Part:
     """A constructor and its checked arguments, some of which are parts themselves."""
@@ -87,7 +93,7 @@ class Resolver:
         if value is _REQUIRED or (isinstance(value, str) and value == "???"):
             for misspelt in get_close_matches(key, self.strays, 1, cutoff=0.8):
                 raise unknown("key", misspelt, self.strays[misspelt])
-            raise InputError(f"{key} is required. Add {key}=... to the command.")
+            raise MissingKeyError(key)
         checked, self.used[key] = _checked(key, json.dumps(value, default=str), annotation)
         return checked
 

@@ -12,11 +12,16 @@ from bornbench.harness.catalogue import unknown
 from bornbench.harness.composer import Cell, Grid
 from bornbench.harness.identity import file_digest, run_identity
 from bornbench.harness.job import Job
-from bornbench.harness.parts import TARGET, Resolver
-from bornbench.reports import TABLES
+from bornbench.harness.parts import TARGET, MissingKeyError, Resolver
+from bornbench.reports import FIGURES, TABLES
 
 # Independent samplers have no use for these, but one command should suit every sampler.
 _OPTIONAL_KEYS = {"sampler.burn_in", "sampler.thin"}
+_FILE_CHOICES = {
+    "graph.path": "graph=file",
+    "graph.evidence": "graph=file",
+    "data.path": "data=bits_file",
+}
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")
 
 
@@ -28,6 +33,8 @@ class Options:
     workers: int | None
     threads: int
     tables: tuple[str, ...]
+    figures: tuple[str, ...]
+    optional_keys: tuple[str, ...]
 
     def __post_init__(self) -> None:
         require_at_least(1, threads=self.threads)
@@ -35,6 +42,8 @@ class Options:
             require_at_least(1, workers=self.workers)
         for table in set(self.tables) - TABLES.keys():
             raise unknown("table", table, TABLES)
+        for figure in set(self.figures) - FIGURES.keys():
+            raise unknown("figure", figure, FIGURES)
 
 
 _OPTION_KEYS = [option.name for option in fields(Options)]
@@ -63,15 +72,24 @@ def make_plan(grid: Grid) -> Plan:
     headline: dict[str, None] = {}
     strays: dict[str, list[str]] = {}
     taken: set[str] = set()
+    missing = None
     for cell in grid:
         resolver = Resolver(cell.config)
-        job, experiment = _job(cell, resolver, axes)
+        try:
+            job, experiment = _job(cell, resolver, axes)
+        except MissingKeyError as error:
+            if error.key in options.optional_keys:
+                missing = error
+                continue
+            raise
         _refuse_strays(resolver.strays, tolerated=_OPTIONAL_KEYS | grid.axes.keys())
         jobs.setdefault(job.identity, job)
         headline.update(dict.fromkeys(getattr(experiment, "headline", ())))
         strays.update(resolver.strays)
         taken.update(job.params)
     _refuse_strays(strays, tolerated=_OPTIONAL_KEYS | taken)
+    if missing and not jobs:
+        raise missing
 
     idle = [key for key in grid.axes if not _is_among(key, taken) and key not in _OPTION_KEYS]
     for key in idle:
@@ -121,8 +139,8 @@ def _is_among(key: str, keys: set[str]) -> bool:
 
 def _refuse_strays(strays: Mapping[str, list[str]], tolerated: set[str]) -> None:
     for key in sorted(strays.keys() - tolerated):
-        if key in ("graph.path", "graph.evidence"):
-            raise InputError(f"{key} belongs to a model file. Add graph=file.")
+        if key in _FILE_CHOICES:
+            raise InputError(f"{key} belongs to a file. Add {_FILE_CHOICES[key]}.")
         raise unknown("key", key, strays[key])
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from bornbench.harness.job import Job, Outcome, execute
+from bornbench.harness.live import Update
 
 # A fork starts with the driver's imports already done, but is safe only on Linux.
 _PROCESSES: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
@@ -61,12 +62,18 @@ class Pool:
             started.append(job)
         return started
 
-    def collect(self) -> list[tuple[Job, Outcome]]:
-        """Wait until at least one job has ended."""
+    def collect(self) -> list[tuple[Job, Outcome | Update]]:
+        """Wait until at least one job has news or has ended."""
+        news = []
         ready: Any = wait(list(self._running))
-        return [(self._running.pop(connection), self._outcome(connection)) for connection in ready]
+        for connection in ready:
+            message = self._receive(connection)
+            news.append((self._running[connection], message))
+            if isinstance(message, Outcome):
+                del self._running[connection]
+        return news
 
-    def _outcome(self, connection: Connection) -> Outcome:
+    def _receive(self, connection: Connection) -> Outcome | Update:
         try:
             return connection.recv()
         except (EOFError, ConnectionError):
@@ -92,7 +99,8 @@ def _serve(connection: Connection) -> None:
     threading.Thread(target=_die_with_driver, daemon=True).start()
     with contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError):
         while True:
-            connection.send(execute(*connection.recv()))
+            job, folder = connection.recv()
+            connection.send(execute(job, folder, connection.send))
 
 
 def _die_with_driver() -> None:

@@ -9,7 +9,7 @@ import os
 import platform
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from bornbench.harness.catalogue import SHIPPED
 from bornbench.harness.identity import code_digest, digest, logged_versions
 from bornbench.harness.job import Job, Outcome
 from bornbench.harness.lease import is_alive
+from bornbench.harness.live import MAX_CURVE_POINTS, Update
 from bornbench.harness.plan import Plan
 from bornbench.harness.store import CODE_TAG, IDENTITY_TAG, NOTES_TAG, Store
 
@@ -25,7 +26,6 @@ ERROR_TAG = "bornbench.error"
 OWNER_TAG = "bornbench.owner"
 SWEEP_TAG = "bornbench.sweep"
 _SWEEP_IDENTITY_TAG = "bornbench.sweep_identity"
-_MAX_CURVE_POINTS = 1000
 _RUNNING_RUNS = """
     SELECT run_uuid, value FROM runs JOIN tags USING (run_uuid)
     WHERE key = ? AND status = 'RUNNING' AND lifecycle_stage = 'active'
@@ -39,6 +39,7 @@ class Recorder:
         self._store = store
         self._client = store.client
         self._open: dict[str, Any] = {}  # MLflow's RunInfo by job identity
+        self._steps: dict[str, int] = {}  # the last step logged for each open run
         self._tags = {"mlflow.user": getpass.getuser(), SWEEP_TAG: plan.name, **_provenance()}
         self._tags[OWNER_TAG] = owner
         self._tags["bornbench.threads"] = str(plan.options.threads)
@@ -55,9 +56,17 @@ class Recorder:
         if job.inputs:
             tags["bornbench.inputs"] = json.dumps(job.inputs)
         run = self._client.create_run(self._experiment, int(started * 1000), tags, job.name)
-        self._open[job.identity] = run.info
+        self._open[job.identity], self._steps[job.identity] = run.info, 0
         params = list(itertools.starmap(Param, job.params.items()))
         self._client.log_batch(run.info.run_id, params=params)
+
+    def update(self, job: Job, update: Update) -> None:
+        from mlflow.entities import Metric
+
+        now = int(time.time() * 1000)
+        points = [Metric(name, value, now, step) for name, step, value in update.points]
+        self._client.log_batch(self._open[job.identity].run_id, points)
+        self._steps[job.identity] = max([self._steps[job.identity], *(p.step for p in points)])
 
     def finish(self, job: Job, outcome: Outcome, artifacts: Path) -> Outcome:
         """The status comes last, so that a finished run is whole. Returns what was recorded."""
@@ -69,7 +78,9 @@ class Recorder:
         texts = {NOTES_TAG: "\n".join(outcome.notes), ERROR_TAG: outcome.error}
         tags = [RunTag(key, text[:5000]) for key, text in texts.items() if text]
         try:
-            self._client.log_batch(run.run_id, _metrics(outcome), tags=tags)
+            self._client.log_batch(
+                run.run_id, _metrics(outcome, self._steps[job.identity]), tags=tags
+            )
         except MlflowException as error:
             if error.error_code != "INVALID_PARAMETER_VALUE" or outcome.error:
                 raise
@@ -77,16 +88,16 @@ class Recorder:
         if artifacts.is_dir():
             get_artifact_repository(run.artifact_uri, self._store.uri).log_artifacts(str(artifacts))
         self._client.set_terminated(run.run_id, "FAILED" if outcome.error else "FINISHED")
-        del self._open[job.identity]
+        del self._open[job.identity], self._steps[job.identity]
         return outcome
 
-    def close(self, status: str, texts: Mapping[str, str]) -> None:
+    def close(self, status: str, files: Sequence[Path] = ()) -> None:
         """Mark unfinished runs as killed, and give the parent its status and these files."""
         for run in self._open.values():
             self._client.set_terminated(run.run_id, "KILLED")
         if self._parent:
-            for name, text in texts.items():
-                self._client.log_text(self._parent, text, name)
+            for file in files:
+                self._client.log_artifact(self._parent, str(file))
             self._client.set_terminated(self._parent, status)
 
     def _end_abandoned_runs(self) -> None:
@@ -146,16 +157,17 @@ def _provenance() -> dict[str, str]:
     return tags
 
 
-def _metrics(outcome: Outcome) -> list[Any]:
+def _metrics(outcome: Outcome, last_step: int) -> list[Any]:
     from mlflow.entities import Metric
 
     now = int(time.time() * 1000)
-    logged = [  # after any curve of the same name, since MLflow shows the last step
-        Metric(name, value, now, len(outcome.curves.get(name, ())))
+    after_curves = max([last_step + 1, *map(len, outcome.curves.values())])
+    logged = [  # MLflow shows the last step, so a metric goes after any curve of its name
+        Metric(name, value, now, after_curves if name in outcome.curve_ends else 0)
         for name, value in outcome.metrics.items()
     ]
     for name, curve in outcome.curves.items():
-        stride = max(1, -(-len(curve) // _MAX_CURVE_POINTS))
-        steps = sorted({*range(0, len(curve), stride), len(curve) - 1} - {-1})
+        stride = max(1, -(-len(curve) // MAX_CURVE_POINTS))
+        steps = sorted({*range(0, len(curve), stride), len(curve) - 1})
         logged += [Metric(name, curve[step], now, step) for step in steps]
     return logged

@@ -1,6 +1,6 @@
 """Tables and figures from logged runs."""
 
 from bornbench.reports.runs import Run
-from bornbench.reports.summary import TABLES, summarise
+from bornbench.reports.summary import FIGURES, TABLES, summarise
 
-__all__ = ["TABLES", "Run", "summarise"]
+__all__ = ["FIGURES", "TABLES", "Run", "summarise"]

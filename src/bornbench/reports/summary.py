@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from bornbench.reports import ess, paper_tables
 from bornbench.reports.runs import Run, grouped, mean_of, table
@@ -11,6 +12,8 @@ TABLES: dict[str, Callable[[Sequence[Run], Sequence[str]], str]] = {
     "ess_rates": ess.ess_rates,
     **paper_tables.TABLES,
 }
+# Each returns a matplotlib Figure.
+FIGURES: dict[str, Callable[[Sequence[Run], Sequence[str]], Any]] = {}
 
 _MAX_ROWS = 24
 _MAX_MESSAGES = 8
