@@ -157,15 +157,18 @@ def test_the_limit_on_weights_applies_after_beta(save):
         read_mrf(save(UAI), beta=1e308)
 
 
-def test_a_note_says_how_the_file_was_read(save):
-    model = read_mrf(save(ROWS))
-    assert model.given({0: 1}).tempered(2).notes == (
-        "Read model.txt as an Ising model (spins, numbered from 1) with 3 variables, "
-        "2 couplings and 1 field; no evidence.",
-    )
-    assert "QUBO (binary, numbered from 0)" in read_mrf(save("0 1 1", "qubo.txt")).notes[0]
+def test_a_note_says_how_the_file_was_read(save, caplog):
+    caplog.set_level("INFO", "bornbench")
     save("1 0 1", "m.evid")
-    assert "3 factors; 1 observed, from m.evid." in read_mrf(save(UAI, "m.uai")).notes[0]
+    for file in save(ROWS), save("0 1 1", "qubo.txt"), save(UAI, "m.uai"):
+        read_mrf(file)
+    ising, qubo, uai = caplog.messages
+    assert ising == (
+        "Read model.txt as an Ising model (spins, numbered from 1) with 3 variables, "
+        "2 couplings and 1 field; no evidence."
+    )
+    assert "QUBO (binary, numbered from 0)" in qubo
+    assert "3 factors; 1 observed, from m.evid." in uai
 
 
 def test_the_base_can_be_stated(save):

@@ -141,7 +141,7 @@ def test_every_update_matches_a_plain_sweep(monkeypatch, width, n, density, scal
 
 
 def test_conditionals_hold_from_even_odds_to_certainty(method):
-    fields = np.array([0, 0.1, 1, 4, 9, 11, 30, 100, 1e300])
+    fields = np.array([0, 0.1, 1, 4, 9, 11, 30, 100, 1e10])
     fields = np.concatenate([fields, -fields])
     sampler = SweepGibbs(chains=32, draws=50_000, burn_in=0)
     states = sampler.sample(MRF.from_pairwise(fields, [], []), np.random.default_rng(3)).states

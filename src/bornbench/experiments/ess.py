@@ -15,6 +15,7 @@ from bornbench.experiments.stopwatch import best_timed
 from bornbench.metrics.scoring import score_draws
 from bornbench.metrics.storage import draws_to_arrays
 from bornbench.metrics.transition import exact_mixing, has_exact_mixing
+from bornbench.mrf.families import RandomGraph
 from bornbench.mrf.model import MRF, Graph
 from bornbench.samplers.base import Sampler
 from bornbench.streams import stream
@@ -39,6 +40,8 @@ class Ess:
 
     def __post_init__(self) -> None:
         require_at_least(0, seed=self.seed)
+        if isinstance(self.graph, RandomGraph) and hasattr(self.sampler, "backend"):
+            self.sampler.backend.require_qubits(self.graph.n)
 
     def run(self) -> Result:
         model, sampler = self.graph.build(), self.sampler

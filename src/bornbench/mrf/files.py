@@ -1,7 +1,8 @@
 """Models from users' files."""
 
+import logging
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -74,7 +75,8 @@ class ModelFile:
             except InputError as error:
                 raise InputError(f"{path}: {error}") from None
             observed = f"{len(evidence):,} observed, from {path.name}"
-        return replace(model, notes=(f"Read {self.path.name} as {reading}; {observed}.",))
+        logging.getLogger(__name__).info("Read %s as %s; %s.", self.path.name, reading, observed)
+        return model
 
 
 def read_mrf(path: str | Path, **settings: Any) -> MRF:

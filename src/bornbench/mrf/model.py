@@ -64,7 +64,6 @@ class MRF:
     Factor f has the variables `scopes[scope_offsets[f]:scope_offsets[f + 1]]` and the table
     `log_tables[table_offsets[f]:table_offsets[f + 1]]`, in which the last variable varies fastest.
     A factor with no variables is a constant. Build one with `from_factors` or `from_pairwise`.
-    `notes` says how a model was read from a file.
     """
 
     cardinalities: np.ndarray
@@ -73,7 +72,6 @@ class MRF:
     table_offsets: np.ndarray
     log_tables: np.ndarray
     evidence: Mapping[int, int] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         require_size(self.n, len(self.log_tables))
@@ -257,7 +255,6 @@ class MRF:
             offsets_of(np.concatenate([np.diff(table_offsets), sizes])),
             np.concatenate([tables, indicators]),
             {**self.evidence, **evidence},
-            self.notes,
         )
 
     def restricted_to_free(self) -> MRF:

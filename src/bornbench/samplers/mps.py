@@ -26,6 +26,7 @@ class MpsSampler(Sampler):
 
         def draw(rng: np.random.Generator) -> Draws:
             states = state.sample(self.chains * self.draws, rng)
-            return Draws(states.reshape(self.chains, self.draws, model.n), states.size, metrics)
+            updates = len(states) * len(model.free_variables)
+            return Draws(states.reshape(self.chains, self.draws, model.n), updates, metrics)
 
         return draw

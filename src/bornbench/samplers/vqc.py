@@ -42,7 +42,7 @@ class Vqc(Sampler):
 
         def draw(rng: np.random.Generator) -> Draws:
             states = shoot(self.chains * self.draws, rng).reshape(self.chains, self.draws, model.n)
-            return Draws(states, updates=states.size, metrics=metrics)
+            return Draws(states, self.chains * self.draws * len(model.free_variables), metrics)
 
         return draw
 
