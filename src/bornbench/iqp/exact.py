@@ -1,0 +1,96 @@
+"""Exact probabilities and gradients of an IQP circuit, by Walsh-Hadamard transforms."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from bornbench.errors import InputError
+from bornbench.iqp import losses
+from bornbench.iqp.devices import Array, Device, DeviceName, device_named
+from bornbench.iqp.gates import GateSet
+from bornbench.iqp.losses import Loss
+from bornbench.optimizers import Objective
+
+MAX_EXACT_QUBITS = 26
+
+
+class ExactEngine:
+    """The amplitudes are 2^-n W exp(i W angles). It keeps its work space, so make it once.
+
+    Angles and gradients are float64 NumPy vectors on any device; `dtype` is for the work between.
+    """
+
+    def __init__(
+        self, gates: GateSet, device: DeviceName | Device = "cpu", dtype: DTypeLike = np.float32
+    ) -> None:
+        if gates.n > MAX_EXACT_QUBITS:
+            raise InputError(
+                f"The exact engine takes up to {MAX_EXACT_QUBITS} qubits, not {gates.n}. "
+                "Use the estimator."
+            )
+        if len(np.unique(gates.masks)) < len(gates):
+            raise InputError("A gate is listed twice. Add up its angles.")
+        self.gates, self.device, self.dtype = gates, device_named(device), np.dtype(dtype)
+        self._masks = self.device.put(gates.masks)
+        self._cos, self._sin, self._real, self._imaginary, self._values = (
+            self.device.zeros(2**gates.n, dtype) for _ in range(5)
+        )
+
+    def probabilities(self, angles: ArrayLike) -> np.ndarray:
+        return self.device.get(self._forward(angles)).astype(np.float64)
+
+    def coefficients(self, angles: ArrayLike) -> np.ndarray:
+        """<Z_s> for every bit mask s."""
+        self.device.walsh(self._forward(angles))
+        return self.device.get(self._values).astype(np.float64)
+
+    def loss_and_gradient(self, angles: ArrayLike, loss: Loss) -> tuple[float, np.ndarray]:
+        """Six transforms for a loss of the probabilities, and eight for one of the coefficients."""
+        device, real, imaginary = self.device, self._real, self._imaginary
+        values = self._forward(angles)
+        if loss.of == "coefficients":
+            device.walsh(values)
+        value, slope = loss.function(values)
+        values[:] = slope
+        if loss.of == "coefficients":
+            device.walsh(values)
+        for part in (real, imaginary):
+            part *= values
+            device.walsh(part)
+        device.cross(self._cos, self._sin, real, imaginary)
+        device.walsh(real)
+        gradient = device.get(real[self._masks]).astype(np.float64)
+        return float(value), gradient * (2 / len(values))
+
+    def objective(self, loss: Loss) -> Objective:
+        """What `bornbench.optimizers.minimize` takes."""
+        return partial(self.loss_and_gradient, loss=loss)
+
+    def mmd(self, target: ArrayLike, order_weights: ArrayLike) -> Loss:
+        """MMD^2 from 2^n probabilities. `order_weights[k]` weighs each subset of k qubits."""
+        return losses.mmd(self._checked(target), order_weights, self.device, self.dtype)
+
+    def kl(self, target: ArrayLike) -> Loss:
+        return losses.kl(self._checked(target), self.device, self.dtype)
+
+    def hellinger(self, target: ArrayLike) -> Loss:
+        return losses.hellinger(self._checked(target), self.device, self.dtype)
+
+    def _checked(self, target: ArrayLike) -> np.ndarray:
+        given = np.asarray(target, dtype=np.float64)
+        if given.shape != (2**self.gates.n,) or given.min() < 0 or not abs(given.sum() - 1) < 1e-4:
+            raise InputError(f"The target must be 2^{self.gates.n} probabilities that sum to 1.")
+        return given
+
+    def _forward(self, angles: ArrayLike) -> Array:
+        device, cos, sin = self.device, self._cos, self._sin
+        cos[:] = 0
+        cos[self._masks] = device.put(self.gates.checked(angles), self.dtype)
+        device.walsh(cos)
+        device.turn(cos, sin)
+        for source, part in ((cos, self._real), (sin, self._imaginary)):
+            device.xp.multiply(source, 1 / len(cos), out=part)
+            device.walsh(part)
+        device.squared_modulus(self._real, self._imaginary, self._values)
+        return self._values
