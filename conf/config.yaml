@@ -6,6 +6,7 @@ defaults:
   - backend: native
   - ansatz: clique
   - data: blobs
+  - model: independent
   - _self_
   - sweeps: null
 

@@ -1,0 +1,118 @@
+"""Train one model on bitstrings and score it on shots that it has not seen."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from bornbench.data.bits import Bits, BitSource
+from bornbench.errors import InputError, require_at_least
+from bornbench.experiments.generative_plot import fit_figure
+from bornbench.experiments.result import Artifact, Result
+from bornbench.experiments.stopwatch import timed
+from bornbench.generators.base import Generator
+from bornbench.metrics.held_out import GROUPS, MIN_SHOTS, log_likelihood, mmd2, model_parities
+from bornbench.metrics.mmd import default_bandwidths, mask_rates
+from bornbench.metrics.parities import MAX_BITS, choose_masks
+from bornbench.streams import stream
+
+MAX_DRAWS = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generative:
+    """`draws` are saved, and score a model that offers nothing better. `bandwidths` are the
+    sigmas of the scoring kernel; by default they follow from the number of bits."""
+
+    data: BitSource
+    model: Generator
+    seed: int = 0
+    validation_share: float = 0.1
+    test_share: float = 0.2
+    draws: int = 2048
+    bandwidths: tuple[float, ...] = ()
+
+    headline: ClassVar = (
+        "mmd2_test",
+        "mmd2_test_se",
+        "mmd2_floor",
+        "log_likelihood_test",
+        "n_params",
+        "train_seconds",
+    )
+
+    def __post_init__(self) -> None:
+        shares = self.validation_share, self.test_share
+        if not (min(shares) > 0 and sum(shares) < 1):
+            raise InputError(
+                f"validation_share and test_share must be above 0 and sum to under 1, not {shares}."
+            )
+        require_at_least(GROUPS, draws=self.draws)
+        if self.draws > MAX_DRAWS:
+            raise InputError(f"draws must be at most {MAX_DRAWS:,}, not {self.draws:,}.")
+        if self.bandwidths:
+            mask_rates(self.bandwidths)
+        if not hasattr(self.model, "fit"):
+            raise InputError(
+                f"{type(self.model).__name__} is not a model of bitstrings. "
+                "Use model=iqp, rbm or independent."
+            )
+
+    def split(self) -> tuple[Bits, Bits, Bits]:
+        """Train, validation and test. They depend on the shots and `seed`, not on row order."""
+        bits = self.data.load()
+        if not isinstance(bits, Bits):
+            raise InputError("This experiment needs bitstrings, such as data=bits_file or blobs.")
+        if bits.n > MAX_BITS:
+            raise InputError(f"Rows of {bits.n:,} bits are over the limit of {MAX_BITS:,}.")
+        test = self.data.load_test() if hasattr(self.data, "load_test") else None
+        held = [self.validation_share] + ([self.test_share] if test is None else [])
+        shares = [1 - sum(held), *held]
+        if bits.total * min(shares) < MIN_SHOTS - 1e-9:
+            raise InputError(
+                f"{bits.total:,} shots are too few: training, validation and test need {MIN_SHOTS} "
+                f"each. Give at least {MIN_SHOTS / min(shares):,.0f}, or even out "
+                "experiment.validation_share and experiment.test_share."
+            )
+        parts = bits.distinct().split(shares, stream(self.seed, "split"))
+        if test is None:
+            return parts[0], parts[1], parts[2]
+        if test.n != bits.n or test.total < MIN_SHOTS:
+            raise InputError(
+                f"The test set has {test.total:,} shots of {test.n} bits. "
+                f"Give at least {MIN_SHOTS} of {bits.n} bits, as in the training data."
+            )
+        return parts[0], parts[1], test.distinct()
+
+    def run(self) -> Result:
+        train, validation, test = self.split()
+        getattr(self.model, "load_libraries", lambda: None)()
+        trained, seconds = timed(
+            lambda: self.model.fit(train, validation, stream(self.seed, "model"))
+        )
+
+        bandwidths = self.bandwidths or default_bandwidths(train.n)
+        masks = choose_masks(train.n, bandwidths, stream(self.seed, "masks"))
+        estimates, draws = model_parities(trained, masks, self.draws, stream(self.seed, "scoring"))
+        if draws is None:
+            draws = trained.draw(self.draws, stream(self.seed, "draws"))
+
+        metrics = {**trained.metrics, "n_params": trained.n_params, "train_seconds": seconds}
+        scores = {}
+        for name, part in ("validation", validation), ("test", test):
+            score = scores[name] = mmd2(estimates, part, masks, stream(self.seed, name))
+            metrics |= {f"mmd2_{name}": score.value, f"mmd2_{name}_se": score.se}
+            if likelihood := log_likelihood(trained, part):
+                metrics[f"log_likelihood_{name}"], metrics[f"log_likelihood_{name}_se"] = likelihood
+        metrics |= {
+            "mmd2_floor": scores["test"].floor,
+            "n_bits": train.n,
+            "train_shots": train.total,
+            "test_shots": test.total,
+        }
+
+        artifacts: dict[str, Artifact] = dict(trained.artifacts())
+        if draws is not None:
+            artifacts["draws.npz"] = {"rows": draws}
+        artifacts["fit.png"] = fit_figure(
+            scores["test"], masks, estimates, trained.curves, test, draws, stream(self.seed, "plot")
+        )
+        return Result(metrics, trained.curves, artifacts, trained.notes)

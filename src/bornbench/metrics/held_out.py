@@ -1,0 +1,98 @@
+"""How well a trained model matches held-out bitstrings: MMD^2 and log-likelihood, with errors."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bornbench.data.bits import Bits
+from bornbench.errors import InputError
+from bornbench.generators.base import Trained
+from bornbench.metrics.mmd import unbiased_square
+from bornbench.metrics.parities import Masks
+from bornbench.walsh import walsh_hadamard
+
+GROUPS = 32
+MIN_SHOTS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Mmd2:
+    """`floor` is what a perfect model stays under on about 19 data sets in 20."""
+
+    value: float
+    se: float
+    floor: float
+    by_order: np.ndarray
+    data_parities: np.ndarray
+
+
+def model_parities(
+    trained: Trained, masks: Masks, draws: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """GROUPS independent estimates of each mask's parity, and the draws if any were needed."""
+    if (distribution := trained.distribution()) is not None:
+        exact = walsh_hadamard(np.asarray(distribution, np.float64))[_states(masks.rows)]
+        return np.broadcast_to(exact, (GROUPS, len(exact))), None
+    if (estimates := trained.parities(masks.rows, GROUPS, rng)) is not None:
+        return np.asarray(estimates, np.float64), None
+    if (rows := trained.draw(GROUPS * -(-draws // GROUPS), rng)) is not None:
+        return np.array([masks.parities(Bits.of(part)) for part in np.split(rows, GROUPS)]), rows
+    raise InputError(f"{type(trained).__name__} must provide distribution, parities or draw.")
+
+
+def mmd2(estimates: np.ndarray, data: Bits, masks: Masks, rng: np.random.Generator) -> Mmd2:
+    """Unbiased in the data, the model's `estimates` and the masks. The error covers all three."""
+    if data.total < MIN_SHOTS:
+        raise InputError(f"MMD needs {MIN_SHOTS} shots or more, not {data.total}.")
+    count = min(len(estimates), data.total)
+    groups = data.split([1 / count] * count, rng)
+    grouped = np.array([masks.parities(group) for group in groups])
+    seen = np.array([group.total for group in groups]) @ grouped / data.total
+
+    modelled = estimates.mean(axis=0)
+    model_square = modelled**2 - estimates.var(axis=0, ddof=1) / len(estimates)
+    terms = masks.weights * (model_square - 2 * modelled * seen + unbiased_square(seen, data.total))
+
+    pooled = np.array([part.mean(axis=0) for part in np.array_split(estimates, count)])
+    variance = sum(_variances(pooled - grouped, masks.weights))
+    if len(sampled := terms[masks.listed :]):
+        variance += len(sampled) * sampled.var(ddof=1)
+    _, perfect = _variances(grouped - seen, masks.weights)
+    by_order = np.bincount(masks.orders, terms)
+    return Mmd2(float(terms.sum()), math.sqrt(variance), 2 * math.sqrt(perfect), by_order, seen)
+
+
+def log_likelihood(trained: Trained, data: Bits) -> tuple[float, float] | None:
+    """The exact mean in nats a shot and its standard error, or None if the model cannot say."""
+    logs = trained.log_probability(data.rows)
+    if logs is None:
+        if (distribution := trained.distribution()) is None:
+            return None
+        with np.errstate(divide="ignore"):
+            logs = np.log(distribution[_states(data.rows)], dtype=np.float64)
+    mean = float(np.average(logs, weights=data.counts))
+    if not math.isfinite(mean):
+        return mean, math.inf
+    return mean, math.sqrt(np.average((logs - mean) ** 2, weights=data.counts) / (data.total - 1))
+
+
+def _states(rows: np.ndarray) -> np.ndarray:
+    return rows @ (1 << np.arange(rows.shape[1]))
+
+
+def _variances(gaps: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The linear and the quadratic part of the variance of the mean product of two distinct rows.
+
+    The linear part vanishes as the model nears the truth. A jackknife counts the other twice.
+    """
+    count = len(gaps)
+    products = (gaps * weights) @ gaps.T
+    np.fill_diagonal(products, 0)
+    sums = products.sum(axis=1)
+    residuals = products - (sums[:, None] + sums - sums.sum() / (count - 1)) / (count - 2)
+    np.fill_diagonal(residuals, 0)
+    noise = np.sum(residuals**2) / (count * (count - 3))
+    jackknife = 4 * sums.var() / ((count - 1) * (count - 2) ** 2)
+    linear = max(0.0, jackknife - 4 * noise / (count * (count - 2)))
+    return linear, 2 * noise / (count * (count - 1))
