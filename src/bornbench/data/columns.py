@@ -1,0 +1,266 @@
+"""Decide which columns of a table are bits, counts and labels, and refuse where it is unclear."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bornbench.data.bits import Bits
+from bornbench.data.column_names import role_of
+from bornbench.data.table import Table
+from bornbench.errors import InputError
+from bornbench.kernels.cells import BIT, BITSTRING, EMPTY, MINUS_ONE, ONE, TEXT, ZERO
+
+Column = int | str
+
+# Text that may be data in a spelling that we do not read, and so cannot pass for a label.
+_UNREAD_DATA = re.compile(
+    r"[-+]?[\d.,'\s]*%?|0[xb][\da-f]+|[\[(][-+01.,\s]*[\])]?|[ynft]|yes|no|on|off|up|down"
+    r"|wahr|falsch|vrai|faux|nan?|#?n/a|null",
+    re.IGNORECASE,
+)
+_TELLING_ROWS = 20
+
+
+class Reading(NamedTuple):
+    bits: Bits
+    said: list[str]  # what was decided, as clauses
+    names: tuple[str, ...] = ()  # of the bit columns
+    from_strings: bool = False
+
+
+def read_columns(
+    table: Table, count_column: Column | None = None, label_columns: Sequence[Column] | None = None
+) -> Reading:
+    """None leaves a role to be inferred, and "none" says that no column has it."""
+    count, labels = _stated_roles(table, count_column, label_columns)
+    labels |= _plain_labels(table, labels | {count}, count is not None, label_columns is None)
+    left = [c for c in range(len(table.holds)) if c != count and c not in labels]
+    if not left:
+        raise InputError("no column holds bits. They must be 0 and 1, or -1 and 1.")
+    odd = [c for c in left if table.holds[c] & ~np.uint8(BIT)]
+    strings = _string_columns(table, left, odd)
+    spare = _spare_column(table, left, odd, strings)
+    if spare is not None and (count is not None or count_column is not None):
+        spare = None
+    kept = [c for c in left if c != spare]
+
+    if strings:
+        rows, spins = _joined_strings(table, kept, strings, count_column is not None), False
+    else:
+        rows, spins = _single_bits(table, kept)
+    if spare is not None:
+        _require_tally(table, spare, rows, bool(strings))
+        count = spare
+    elif count is None and count_column is None and not strings:
+        _require_no_column_of_ones(table, kept, rows)
+
+    said = ["-1 as 0 and +1 as 1"] if spins else []
+    if count is not None:
+        said.append(f"{table.title(count)} as counts")
+    if labels:
+        titles = [table.title(c) for c in sorted(labels)]
+        more = f" and {len(titles) - 10} more" if len(titles) > 10 else ""
+        said.append(f"{', '.join(titles[:10])}{more} left out as labels")
+    bits = Bits.of(rows, None if count is None else _counts(table, count))
+    names = tuple(table.names[c] for c in kept) if table.names else ()
+    return Reading(bits, said, names, bool(strings))
+
+
+def is_none(column: Column | None) -> bool:
+    return str(column).lower() == "none" and column is not None
+
+
+def _position(table: Table, column: Column, key: str) -> int:
+    width = len(table.holds)
+    if isinstance(column, str):
+        found = [c for c, name in enumerate(table.names) if name.lower() == column.lower()]
+        if len(found) == 1:
+            return found[0]
+    elif 1 <= abs(column) <= width:
+        return column - 1 if column > 0 else width + column
+    raise InputError(
+        f"data.{key}={column} does not pick one column. Give a name from the header, or a "
+        f"position from 1 to {width} (-1 is the last)."
+    )
+
+
+def _stated_roles(
+    table: Table, count_column: Column | None, label_columns: Sequence[Column] | None
+) -> tuple[int | None, set[int]]:
+    labels = {_position(table, c, "label_columns") for c in label_columns or () if not is_none(c)}
+    if is_none(count_column):
+        return None, labels
+    if count_column is not None:
+        count = _position(table, count_column, "count_column")
+        if count in labels:
+            raise InputError(f"{table.title(count)} is given as both counts and labels.")
+        return count, labels
+    roles = {c: role_of(name) or "" for c, name in enumerate(table.names) if c not in labels}
+    named = [c for c, role in roles.items() if role == "count"]
+    likely = [c for c, role in roles.items() if role == "likely count"]
+    if len(named := named or likely) > 1:
+        raise InputError(
+            f"{' and '.join(map(table.title, named))} may each be the counts. Choose with "
+            "data.count_column, and list the rest in data.label_columns."
+        )
+    if named and named == likely and not table.holds[named[0]] & ~np.uint8(BIT):
+        raise _bit_or_count(table, named[0])
+    return (named[0] if named else None), labels
+
+
+def _plain_labels(table: Table, taken: set[int | None], counted: bool, by_name: bool) -> set[int]:
+    """The columns that can only be labels: by their name, by their text, or as the index."""
+    labels, rows = set(), len(table.kinds)
+    for column, holds in enumerate(table.holds.tolist()):
+        name = table.names[column] if table.names else None
+        role = role_of(name) if name else None
+        if column in taken:
+            continue
+        if role == "label" or (column == 0 and name == "" and holds != BITSTRING):
+            is_label = by_name or bool(holds & ~BIT)
+        elif not holds & ~BIT:
+            if by_name and name and name.lower() == "y" and _is_alone_of_its_kind(table, column):
+                raise InputError(
+                    f"{table.title(column)} may be a bit or a label. Set "
+                    f"data.label_columns={column + 1}, or data.label_columns=none."
+                )
+            is_label = False
+        elif role == "likely label" or (role == "probability" and counted):
+            is_label = table.share(column, BITSTRING) < 0.9 and (
+                table.share(column, BIT) < 0.5 or _is_index(table, column)
+            )
+        elif holds == EMPTY:
+            is_label = not name and not (table.holds[:column] != EMPTY).any()
+        elif not holds & ~(TEXT | EMPTY):
+            row = int(np.argmax(table.kinds[:, column] == TEXT))
+            is_label = not _UNREAD_DATA.fullmatch(table.cell(row, column))
+        else:
+            is_label = column == 0 and rows > 3 and _is_index(table, column)
+        if is_label:
+            labels.add(column)
+    return labels
+
+
+def _is_index(table: Table, column: int) -> bool:
+    numbers = table.numbers(column)
+    return numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+
+
+def _is_alone_of_its_kind(table: Table, column: int) -> bool:
+    """As y is among x0, x1, ..., but not among x and z."""
+    return column in (0, len(table.names) - 1) and table.names[column - 1][-1:].isdigit()
+
+
+def _string_columns(table: Table, left: list[int], odd: list[int]) -> list[int]:
+    """Beside columns of single bits, 10 and 11 are numbers."""
+    if len(left) - len(odd) > 1 or len(left) > 64:
+        return []
+    strings = [c for c in odd if table.share(c, BITSTRING) >= 0.5]
+    if len(strings) == len(left) == 2:  # the counts may happen to be written with 0 and 1 alone
+        even = [c for c in strings if _is_even(table, c)]
+        return even if len(even) == 1 else strings
+    return strings
+
+
+def _is_even(table: Table, column: int) -> bool:
+    try:
+        table.bitstrings(column)
+    except InputError:
+        return False
+    return True
+
+
+def _spare_column(table: Table, left: list[int], odd: list[int], strings: list[int]) -> int | None:
+    """The one column, at either end and with no name, that may hold counts."""
+    others = [c for c in left if c not in strings] if strings else odd
+    ends = [c for c in others if c in (left[0], left[-1]) and not (table.names and table.names[c])]
+    whole = [c for c in ends if _are_counts(table.numbers(c), least=1).all()]
+    return whole[0] if len(whole) == 1 < len(left) else None
+
+
+def _are_counts(numbers: np.ndarray, least: int) -> np.ndarray:
+    return (numbers >= least) & (numbers == np.floor(numbers)) & np.isfinite(numbers)
+
+
+def _counts(table: Table, column: int) -> np.ndarray:
+    numbers = table.numbers(column)
+    if not (good := _are_counts(numbers, least=0)).all():
+        cause = "is not a count. Write the number of shots as plain digits."
+        raise table.error(int(good.argmin()), column, cause)
+    return numbers
+
+
+def _single_bits(table: Table, kept: list[int]) -> tuple[np.ndarray, bool]:
+    """The rows, and whether they were written as spins."""
+    whole = kept[-1] - kept[0] + 1 == len(kept)
+    kinds = table.kinds[:, kept[0] : kept[-1] + 1] if whole else table.kinds.take(kept, axis=1)
+    holds = int(np.bitwise_or.reduce(table.holds[kept]))
+    spins = bool(holds & MINUS_ONE)
+    if spins and holds & ZERO:
+        spins = bool(np.count_nonzero(kinds == MINUS_ONE) > np.count_nonzero(kinds == ZERO))
+    allowed = ONE | (MINUS_ONE if spins else ZERO)
+    if holds & ~allowed:
+        row, at = divmod(int(np.argmax((kinds & allowed) == 0)), len(kept))
+        raise _not_a_bit(table, row, kept[at], f"is not {-spins} or 1")
+    return (kinds == ONE).view(np.uint8), spins
+
+
+def _joined_strings(table: Table, kept: list[int], strings: list[int], sure: bool) -> np.ndarray:
+    parts = [table.bitstrings(column) for column in strings]
+    for column in kept:
+        if column not in strings:
+            raise _not_a_bit(table, 0, column, "stands beside a bitstring")
+    if len(parts) > 1 and not sure:
+        for column, part in zip(strings, parts, strict=True):
+            if part[:, 0].all():
+                raise _bit_or_count(table, column)
+    return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+
+def _not_a_bit(table: Table, row: int, column: int, cause: str) -> InputError:
+    advice = f"set data.count_column={column + 1} or data.label_columns={column + 1}"
+    if row == 0 and not table.names and table.text is not None:
+        advice += "; if the row is a header, set data.header=true"
+    return table.error(row, column, f"{cause}. Correct it or, if the column is not bits, {advice}.")
+
+
+def _bit_or_count(table: Table, column: int) -> InputError:
+    return InputError(
+        f"{table.title(column)} may hold bits or counts. Set data.count_column={column + 1}, or "
+        "data.count_column=none."
+    )
+
+
+def _are_distinct(rows: np.ndarray) -> bool:
+    return len(Bits(rows, np.ones(len(rows), np.int64)).distinct().rows) == len(rows)
+
+
+def _require_tally(table: Table, column: int, rows: np.ndarray, beside_strings: bool) -> None:
+    """Positive whole numbers may also be classes, identifiers, or ones with a slip among them."""
+    numbers = table.numbers(column)
+    levels, times = np.unique(numbers, return_counts=True)
+    if beside_strings and levels[-1] == 1:
+        return
+    like_classes = levels[-1] - levels[0] < 2 * len(levels)
+    mostly_ones = levels[0] == 1 and times[0] > times[1:].max(initial=0)
+    if beside_strings:
+        few = len(rows) < _TELLING_ROWS
+        falling = mostly_ones and (2 * times[1:2] < times[0]).all()
+        rising = (np.diff(numbers) > 0).all()
+        plausible = few or falling or not (like_classes or rising)
+    else:
+        most_states = 4 * len(rows) >= 2 ** rows.shape[1]
+        plausible = (levels > 1).sum() > 1 and not like_classes and (mostly_ones or most_states)
+    if not (plausible and _are_distinct(rows)):
+        raise _not_a_bit(table, int(np.argmax(numbers > 1)), column, "is not a bit")
+
+
+def _require_no_column_of_ones(table: Table, kept: list[int], rows: np.ndarray) -> None:
+    """Shots that never repeat have counts that look like a constant bit."""
+    constant = [c for c in kept if table.holds[c] in (ZERO, ONE, MINUS_ONE)]
+    if table.names or len(rows) < _TELLING_ROWS or constant not in ([kept[0]], [kept[-1]]):
+        return
+    if table.holds[constant[0]] == ONE and _are_distinct(rows):
+        raise _bit_or_count(table, constant[0])

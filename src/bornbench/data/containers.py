@@ -1,0 +1,90 @@
+"""Bytes out of plain, compressed and archived files, and arrays out of bytes, within a limit."""
+
+import bz2
+import gzip
+import io
+import lzma
+import math
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+
+from bornbench.errors import InputError
+
+MAX_BYTES = 2**30
+NPY = np.lib.format.MAGIC_PREFIX
+ZIP = b"PK\x03\x04"
+# zipfile raises RuntimeError for a password or an unknown method.
+UNREADABLE = OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
+
+_TRUSTED_BYTES = 2**27
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+def require_bytes(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"it is over the limit of {MAX_BYTES / 2**30:g} GiB, unpacked. Merge equal rows into "
+            "counts, or use fewer rows."
+        )
+
+
+def read_bytes(path: Path) -> bytes:
+    require_bytes(path.stat().st_size)
+    if path.suffix.lower() not in _OPENERS:
+        return path.read_bytes()
+    with _OPENERS[path.suffix.lower()](path) as stream:
+        content: bytes = stream.read(_TRUSTED_BYTES)
+        if len(content) < _TRUSTED_BYTES:
+            return content
+        # A stream does not state its size, so a long one is measured before it is kept.
+        require_bytes(stream.seek(MAX_BYTES + 1))
+        stream.seek(len(content))
+        content += stream.read()
+        return content
+
+
+def archived_files(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    """By name, without .npy. Folders and macOS's hidden files are left out."""
+    return {
+        each.filename.removesuffix(".npy"): each
+        for each in archive.infolist()
+        if not each.is_dir() and not PurePosixPath(each.filename).name.startswith(".")
+    }
+
+
+def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    require_bytes(member.file_size)
+    with archive.open(member) as stream:
+        # In pieces, since the stated size may be false.
+        return b"".join(iter(lambda: stream.read(2**22), b""))
+
+
+def array_layout(stream: Any) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """The shape, whether the order is Fortran's, and the type, from the head of a .npy file."""
+    try:
+        if np.lib.format.read_magic(stream) == (1, 0):
+            return np.lib.format.read_array_header_1_0(stream)
+        return np.lib.format.read_array_header_2_0(stream)
+    except (ValueError, TokenError):
+        raise InputError("its .npy header is damaged. Save it again with numpy.save.") from None
+
+
+def read_array(content: bytes) -> np.ndarray:
+    """A view of the bytes, so a false shape allocates nothing."""
+    stream = io.BytesIO(content)
+    shape, fortran, dtype = array_layout(stream)
+    if dtype.kind not in "biufSU" or not dtype.itemsize:
+        raise InputError(
+            f"an array of {dtype} is not read, and nothing is unpickled. Save plain numbers."
+        )
+    size = math.prod(shape)
+    if min(shape, default=0) < 0 or stream.tell() + size * dtype.itemsize != len(content):
+        raise InputError(f"it is not the length of one array of shape {shape}. Save it again.")
+    flat = np.frombuffer(content, dtype, size, stream.tell())
+    return flat.reshape(shape, order="F" if fortran else "C")

@@ -1,0 +1,107 @@
+"""A file's cells, before it is known which columns are bits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bornbench.errors import InputError
+from bornbench.kernels.cells import BIT, BITSTRING, EMPTY, MINUS_ONE, NUMBER, ONE, TEXT, ZERO
+
+MAX_COLUMNS = 100_000
+MAX_OTHER_CELLS = 2**26
+TOO_MANY_OTHERS = f"over {MAX_OTHER_CELLS:,} cells are not single bits. Use fewer rows or labels."
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`kinds[row, column]` is a flag of `kernels.cells`.
+
+    Cells that are neither bits nor empty have, in reading order, `values` (NaN for text) and, if
+    they come from `text`, `spans` in it. `cell` and `line` serve messages, and may be slow.
+    """
+
+    kinds: np.ndarray
+    values: np.ndarray
+    cell: Callable[[int, int], str]
+    line: Callable[[int], int] = lambda row: row + 1
+    names: tuple[str, ...] = ()
+    text: np.ndarray | None = None
+    spans: np.ndarray | None = None
+
+    @classmethod
+    def of_array(cls, array: np.ndarray) -> "Table":
+        require_columns(array.shape[1])
+        kinds = np.full(array.shape, NUMBER, np.uint8)
+        for value, kind in (0, ZERO), (1, ONE), (-1, MINUS_ONE):
+            kinds -= (array == value) * np.uint8(NUMBER - kind)
+        others = kinds == NUMBER
+        if np.count_nonzero(others) > MAX_OTHER_CELLS:
+            raise InputError(TOO_MANY_OTHERS)
+        return cls(kinds, array[others].astype(np.float64), lambda *at: str(array[at]))
+
+    @cached_property
+    def holds(self) -> np.ndarray:
+        """The kinds that occur in each column."""
+        return np.bitwise_or.reduce(self.kinds, axis=0)
+
+    def share(self, column: int, kinds: int) -> float:
+        return np.count_nonzero(self.kinds[:, column] & kinds) / len(self.kinds)
+
+    def numbers(self, column: int) -> np.ndarray:
+        kinds = self.kinds[:, column]
+        numbers = np.select([kinds == ZERO, kinds == ONE, kinds == MINUS_ONE], [0, 1, -1], np.nan)
+        numbers[(kinds & (BIT | EMPTY)) == 0] = self.values[self._others == column]
+        return numbers
+
+    def bitstrings(self, column: int) -> np.ndarray:
+        """A column of strings such as 0110 or 01 10, as a row of bits each."""
+        assert self.text is not None and self.spans is not None
+        kinds = self.kinds[:, column]
+        if (kinds != BITSTRING).any():
+            row = int(np.argmax(kinds != BITSTRING))
+            cell = self.cell(row, column)
+            stray = len(cell) - len(cell.lstrip("01 "))
+            if stray < len(cell):
+                cause = f"has {cell[stray]!r} as character {stray + 1}, which is not 0 or 1."
+                raise self.error(row, column, f"{cause} Correct or remove it.")
+            raise self.error(row, column, _UNEVEN)
+        starts, ends = self.spans[self._others == column].T
+        lengths = ends - starts
+        length = int(np.median(lengths[: len(lengths) - 1 | 1]))
+        if (lengths != length).any():
+            raise self.error(int(np.argmax(lengths != length)), column, _UNEVEN)
+        characters = np.lib.stride_tricks.sliding_window_view(self.text, length)[starts]
+        if characters.min() == ord(" "):
+            gaps = characters == ord(" ")
+            if (moved := (gaps != gaps[0]).any(axis=1)).any():
+                raise self.error(int(moved.argmax()), column, "is not spaced like the first row.")
+            characters = characters[:, ~gaps[0]]
+        characters &= 1
+        return characters
+
+    def title(self, column: int) -> str:
+        named = self.names and self.names[column]
+        return f"column {column + 1}" + (f" ({self.names[column][:30]!r})" if named else "")
+
+    def error(self, row: int, column: int, cause: str) -> InputError:
+        line, cell = self.line(row), self.cell(row, column)
+        where = f"row {row + 1}" + ("" if line == row + 1 else f" (line {line})")
+        shown = repr(cell[:40]) if cell else "an empty cell"
+        return InputError(f"{where}, {self.title(column)}: {shown} {cause}")
+
+    @cached_property
+    def _others(self) -> np.ndarray:
+        """The column of each of `values`."""
+        columns = np.flatnonzero(self.holds & (NUMBER | BITSTRING | TEXT))
+        found = np.flatnonzero((self.kinds[:, columns] & (BIT | EMPTY)) == 0)
+        return columns[found % max(1, len(columns))]
+
+
+_UNEVEN = "is not as long as the other bitstrings. If leading zeros were lost, save them as text."
+
+
+def require_columns(width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise InputError(f"{width:,} columns are over the limit of {MAX_COLUMNS:,}.")
