@@ -1,4 +1,4 @@
-"""Data sets of bitstrings: your own files, and built-in sources."""
+"""Data sets of bitstrings: your own files in `files`, and a module for each built-in source."""
 
 from bornbench.data.bits import Bits, BitSource
 

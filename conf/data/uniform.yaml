@@ -1,0 +1,2 @@
+# Fair, independent bits.
+_target_: bornbench.data.uniform.Uniform
