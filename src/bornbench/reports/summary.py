@@ -4,16 +4,19 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from bornbench.reports import ess, paper_tables
+from bornbench.reports import correlation_map, ess, paper_tables
 from bornbench.reports.runs import Run, grouped, mean_of, table
 
 TABLES: dict[str, Callable[[Sequence[Run], Sequence[str]], str]] = {
     "ess_ratios": ess.ess_ratios,
     "ess_rates": ess.ess_rates,
+    "correlation_map": correlation_map.verdict_table,
     **paper_tables.TABLES,
 }
 # Each returns a matplotlib Figure.
-FIGURES: dict[str, Callable[[Sequence[Run], Sequence[str]], Any]] = {}
+FIGURES: dict[str, Callable[[Sequence[Run], Sequence[str]], Any]] = {
+    "correlation_map": correlation_map.map_figure,
+}
 
 _MAX_ROWS = 24
 _MAX_MESSAGES = 8

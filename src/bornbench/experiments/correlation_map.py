@@ -1,0 +1,45 @@
+"""Where one data set lies on the map of QCLI against CCI."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from bornbench.data.bits import BitSource
+from bornbench.experiments.correlation_plot import information_figure, spectrum_figure
+from bornbench.experiments.result import Result
+from bornbench.metrics.placement import explanation, place
+from bornbench.metrics.qcli import binomial_shares
+from bornbench.streams import stream
+
+
+@dataclass(frozen=True)
+class CorrelationMap:
+    data: BitSource
+    seed: int = 0
+
+    headline: ClassVar[tuple[str, ...]] = (
+        "qcli",
+        "qcli_null",
+        "cci",
+        "cci_null",
+        "cci_enough_rows",
+        "promising",
+    )
+
+    def run(self) -> Result:
+        placement = place(self.data.load(), stream(self.seed, "null"))
+        arrays = {
+            "order_spectrum": placement.spectrum,
+            "binomial": binomial_shares(len(placement.spectrum) - 1),
+            "null_spectrum": placement.null_spectrum,
+            "mutual_information": placement.tree.mutual_information,
+            "tree_edges": placement.tree.edges,
+        }
+        return Result(
+            placement.metrics,
+            artifacts={
+                "order_spectrum.png": spectrum_figure(placement),
+                "mutual_information.png": information_figure(placement.tree),
+                "correlations.npz": arrays,
+            },
+            notes=[explanation(placement.metrics)],
+        )

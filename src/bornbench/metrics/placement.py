@@ -1,0 +1,143 @@
+"""A data set's place on the correlation map, judged against independent bits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from bornbench.data.bits import Bits
+from bornbench.metrics import map_nulls
+from bornbench.metrics.cci import ROUNDING_BITS, ChowLiuTree, chow_liu_tree
+from bornbench.metrics.qcli import check_size, divergence_from_binomial, order_spectrum
+
+SIGMAS = 6
+# Smaller effects are of no use to a model, and the nulls' tails are heavy down there.
+NEGLIGIBLE_DIVERGENCE = 1e-6
+NEGLIGIBLE_BITS = 0.01
+MAX_DISTINCT_SHARE = 0.9
+
+_SIDES = {-1: "below", 0: "level with", 1: "above"}
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    metrics: dict[str, float]
+    spectrum: np.ndarray
+    null_spectrum: np.ndarray
+    null_spectra: np.ndarray  # (draws, n + 1)
+    tree: ChowLiuTree
+
+
+def place(bits: Bits, rng: np.random.Generator) -> Placement:
+    bits = bits.distinct()
+    check_size(bits)
+    spectrum, tree = order_spectrum(bits), chow_liu_tree(bits)
+
+    # The tests compare like with like, so where the null is smaller the data is cut down to it.
+    share = map_nulls.simulated_shots(bits) / bits.total
+    sample = bits if share == 1 else bits.split([share, 1 - share], rng)[0]
+    null = map_nulls.simulate_null(sample, rng)
+    gap = map_nulls.spectrum_gap(bits, spectrum)
+    if sample is bits:
+        sample_gap, sample_information = gap, tree.information
+        spectra, null_cci = null.spectra, null.cci
+    else:
+        sample_gap = map_nulls.spectrum_gap(sample, order_spectrum(sample))
+        sample_information = chow_liu_tree(sample).information
+        spectra = map_nulls.approximate_null_spectra(bits, len(null.cci), rng)
+        null_cci = map_nulls.approximate_null_cci(bits, null.tree_information, sample.total, rng)
+
+    # Rare bits make a null so lumpy that its draws can miss what one chance coincidence does.
+    shots = sample.total
+    differs = _side(sample_gap**0.5, null.spectrum_gap**0.5, 0.25 / shots) > 0
+    differs &= gap > NEGLIGIBLE_DIVERGENCE
+    dependent = _side(sample_information, null.tree_information, np.log2(shots) / shots / 2) > 0
+    enough_rows = len(bits.rows) <= MAX_DISTINCT_SHARE * bits.total
+
+    qcli, null_qcli = divergence_from_binomial(spectrum), map_nulls.null_qcli(spectra)
+    metrics = {
+        "n_bits": bits.n,
+        "shots": bits.total,
+        "distinct_rows": len(bits.rows),
+        "null_shots": shots,
+        **_beside_null("qcli", qcli, null_qcli),
+        **_beside_null("cci", tree.cci, null_cci),
+        "qcli_verdict": _side(qcli, null_qcli) if differs else 0,
+        "spectrum_gap": gap,
+        "spectrum_differs": differs,
+        "total_correlation_bits": tree.total_correlation,
+        "tree_bits": tree.information,
+        "pairs_dependent": dependent,
+        "cci_enough_rows": enough_rows,
+        "promising": False,
+    }
+    if enough_rows:
+        metrics |= _beyond_tree(bits, tree, rng)
+        structured = dependent or metrics["beyond_tree"]
+        metrics["cci_verdict"] = _side(tree.cci, null_cci) if structured else 0
+        metrics["promising"] = differs and metrics["beyond_tree"]
+    expected = map_nulls.null_spectrum(bits.means, bits.total)
+    return Placement({k: float(v) for k, v in metrics.items()}, spectrum, expected, spectra, tree)
+
+
+def verdict(metrics: Mapping[str, float]) -> str:
+    if metrics["promising"]:
+        return "promising"
+    beyond_tree = metrics.get("beyond_tree")
+    if not (metrics["spectrum_differs"] or metrics["pairs_dependent"] or beyond_tree):
+        return "like independent bits"
+    if not metrics["cci_enough_rows"]:
+        return "structured; too few rows for CCI"
+    return "beyond a tree; spectrum like the null's" if beyond_tree else "a tree would do"
+
+
+def against_null(metrics: Mapping[str, float], figure: str) -> str:
+    """Where `qcli` or `cci` lies, in a word or three."""
+    if f"{figure}_verdict" not in metrics:
+        return "too few rows"
+    if figure == "qcli" and max(metrics["qcli"], metrics["qcli_null"]) < NEGLIGIBLE_DIVERGENCE:
+        return "negligible"
+    return f"{_SIDES[int(metrics[f'{figure}_verdict'])]} null"
+
+
+def explanation(metrics: Mapping[str, float]) -> str:
+    def beside_null(figure: str) -> str:
+        null = f"{metrics[f'{figure}_null']:.4g} +- {metrics[f'{figure}_null_sd']:.1g}"
+        return f"{figure.upper()} {metrics[figure]:.4g} (null {null})"
+
+    spectrum = "differs from" if metrics["spectrum_differs"] else "is close to"
+    text = (
+        f"Verdict: {verdict(metrics)}. {beside_null('qcli')}: {against_null(metrics, 'qcli')}; "
+        f"the order spectrum {spectrum} the null's. "
+    )
+    if not metrics["cci_enough_rows"]:
+        return text + (
+            f"There are too few rows for CCI: {metrics['distinct_rows']:,.0f} of "
+            f"{metrics['shots']:,.0f} are distinct, so it only counts them. "
+            "Give more rows or fewer columns."
+        )
+    missed = f"{metrics['beyond_tree_bits']:.3g} +- {metrics['beyond_tree_se']:.1g} bits a row"
+    return text + (
+        f"{beside_null('cci')}: {against_null(metrics, 'cci')}; the best tree misses "
+        f"{missed if metrics['beyond_tree'] else 'nothing that these rows can show'}."
+    )
+
+
+def _beside_null(name: str, value: float, null: np.ndarray) -> dict[str, float]:
+    return {name: value, f"{name}_null": null.mean(), f"{name}_null_sd": null.std(ddof=1)}
+
+
+def _side(value: float, null: np.ndarray, least_spread: float = 0) -> int:
+    excess = value - null.mean()
+    spread = max(null.std(ddof=1), least_spread, ROUNDING_BITS)
+    return int(np.sign(excess)) * bool(abs(excess) > SIGMAS * spread)
+
+
+def _beyond_tree(bits: Bits, tree: ChowLiuTree, rng: np.random.Generator) -> dict[str, float]:
+    """CCI's numerator, less what it would be if the rows were drawn from their own tree."""
+    chance = map_nulls.sampling_divergence(bits, tree.edges, rng)
+    excess = tree.total_correlation - tree.information - chance.mean()
+    # The 1 bounds the variance that a shot adds through the number of its twins.
+    error = np.sqrt((1 + chance.var()) / bits.total + chance.var() / len(chance))
+    found = excess > max(SIGMAS * error, NEGLIGIBLE_BITS)
+    return {"beyond_tree_bits": excess, "beyond_tree_se": error, "beyond_tree": found}
