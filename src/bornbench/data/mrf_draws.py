@@ -44,8 +44,6 @@ class MrfDraws:
 
     def load(self) -> Bits:
         model = self.graph.build()
-        for note in model.notes:
-            _log.info("%s", note)
         if (most := model.cardinalities.max()) > 2:
             raise InputError(
                 f"Variable {model.cardinalities.argmax()} has {most} states, so its draws are not "
