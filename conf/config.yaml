@@ -13,6 +13,7 @@ defaults:
 n: 10 # variables in a generated graph
 seed: 0 # fixes the instance, and every random stream
 chi: 32 # the bond dimension of an MPS
+device: cpu # or cuda, for the models that train through torch
 train: {} # steps, restarts, optimizer, lr, loss; each model has its own defaults
 
 # How a sweep is run. None of these is part of a run's identity.

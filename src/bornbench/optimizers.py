@@ -1,19 +1,21 @@
 """Adam, SGD and L-BFGS with restarts, for any function that returns a loss and its gradient."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
+from itertools import count
 from typing import Literal, get_args
 
 import numpy as np
 
 from bornbench.errors import InputError, require_at_least
+from bornbench.kernels.adam import adam_step, corrections
 
 Optimizer = Literal["adam", "sgd", "lbfgs"]
 Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
+Watch = Callable[[int, np.ndarray, float], None]  # (step, parameters, loss)
 
-_ADAM_DECAYS = 0.9, 0.999
-_ADAM_EPSILON = 1e-8
 _LBFGS_MEMORY = 20
 
 
@@ -52,15 +54,20 @@ def minimize(
     steps: int,
     lr: float = 0.05,
     tolerance: float = 1e-9,
+    anneal: bool = False,
+    watch: Watch = lambda step, parameters, loss: None,
 ) -> Descent:
     """Adam and SGD take all their steps at rate `lr`. L-BFGS needs a loss free of noise, finds its
     own step lengths, and stops once a step gains under `tolerance` times max(|loss|, 1).
+
+    `anneal` lowers the rate to 0 along half a cosine. `watch` sees the start and every step, and
+    may keep the parameters that it is given.
     """
     require_settings(optimizer, steps, lr)
     parameters = np.array(start, dtype=np.float64)
     if optimizer == "lbfgs" and steps:
-        return _lbfgs(objective, parameters, steps, tolerance)
-    direction = _adam() if optimizer == "adam" else lambda gradient: gradient
+        return _lbfgs(objective, parameters, steps, tolerance, watch)
+    move = _adam(parameters.size) if optimizer == "adam" else _sgd
     losses, norms = [], []
     for step in range(steps + 1):
         loss, gradient = objective(parameters)
@@ -68,8 +75,10 @@ def minimize(
         norms.append(float(np.linalg.norm(gradient)))
         if not np.isfinite(losses[-1] + norms[-1]):
             raise InputError(f"Training diverged at step {step}. Lower train.lr from {lr}.")
+        watch(step, parameters, losses[-1])
         if step < steps:
-            parameters = parameters - lr * direction(gradient)
+            rate = lr * math.cos(math.pi / 2 * step / steps) ** 2 if anneal else lr
+            parameters = move(parameters, gradient, rate)
     return Descent(parameters, losses, norms)
 
 
@@ -88,23 +97,27 @@ def best_of(
 def load_libraries() -> None:
     """Import now what the first descent would, so that it stays out of the timings."""
     import_module("scipy.optimize")
+    _adam(1)(np.zeros(1), np.zeros(1), 1.0)
 
 
-def _adam() -> Callable[[np.ndarray], np.ndarray]:
-    first, second = _ADAM_DECAYS
-    mean, square, step = np.zeros(()), np.zeros(()), 0
-
-    def direction(gradient: np.ndarray) -> np.ndarray:
-        nonlocal mean, square, step
-        step += 1
-        mean = first * mean + (1 - first) * gradient
-        square = second * square + (1 - second) * gradient**2
-        return mean / (1 - first**step) / (np.sqrt(square / (1 - second**step)) + _ADAM_EPSILON)
-
-    return direction
+def _sgd(parameters: np.ndarray, gradient: np.ndarray, lr: float) -> np.ndarray:
+    return parameters - lr * gradient
 
 
-def _lbfgs(objective: Objective, start: np.ndarray, steps: int, tolerance: float) -> Descent:
+def _adam(size: int) -> Callable[[np.ndarray, np.ndarray, float], np.ndarray]:
+    moments, steps = np.zeros((2, size)), count(1)
+
+    def move(parameters: np.ndarray, gradient: np.ndarray, lr: float) -> np.ndarray:
+        flat = np.asarray(gradient, dtype=np.float64).reshape(size)
+        moved = adam_step(parameters.ravel(), flat, moments, float(lr), corrections(next(steps)))
+        return moved.reshape(parameters.shape)
+
+    return move
+
+
+def _lbfgs(
+    objective: Objective, start: np.ndarray, steps: int, tolerance: float, watch: Watch
+) -> Descent:
     from scipy.optimize import fmin_l_bfgs_b
 
     reached, latest = start, (0.0, 0.0)
@@ -115,12 +128,13 @@ def _lbfgs(objective: Objective, start: np.ndarray, steps: int, tolerance: float
         loss, gradient = objective(parameters.reshape(start.shape))
         latest = float(loss), float(np.linalg.norm(gradient))
         if not path:
-            path.append(latest)
+            accept(parameters)
         return loss, np.asarray(gradient, dtype=np.float64).ravel()
 
     def accept(parameters: np.ndarray) -> None:  # a line search ends on the point it accepts
         nonlocal reached
         reached = parameters.reshape(start.shape).copy()
+        watch(len(path), reached, latest[0])
         path.append(latest)
 
     fmin_l_bfgs_b(

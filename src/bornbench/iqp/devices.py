@@ -1,12 +1,13 @@
 """The few array operations that differ between NumPy with Numba, and torch."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from bornbench.errors import InputError
-from bornbench.kernels import phases
+from bornbench.kernels import phases, products
 from bornbench.kernels.vectors import aligned_zeros
 from bornbench.kernels.walsh import transform
 
@@ -18,9 +19,13 @@ class Device:
     """NumPy arrays. `xp` is the module for everything that the two libraries spell alike."""
 
     xp: Any = np
+    block_cells = 2**17  # a block of the estimator stays in the cache
 
     def zeros(self, size: int, dtype: DTypeLike) -> Array:
         return aligned_zeros(size, dtype)
+
+    def table(self, rows: int, columns: int) -> Array:
+        return self.zeros(rows * columns, np.float32).reshape(rows, columns)
 
     def put(self, values: np.ndarray, dtype: DTypeLike | None = None) -> Array:
         return np.ascontiguousarray(values, dtype)
@@ -45,8 +50,23 @@ class Device:
     def cross(self, cos: Array, sin: Array, real: Array, imaginary: Array) -> None:
         phases.cross(cos, sin, real, imaginary)
 
+    def add_products(
+        self, out: Array, rows: np.ndarray, scales: np.ndarray, table: Array, members: np.ndarray
+    ) -> None:
+        """For each k, add to `out[rows[k]]` `scales[k]` times the product of `table[members[k]]`."""
+        rows, members = self.put(rows, np.int64), self.put(members, np.int32)
+        products.add_products(out, rows, self.put(scales, np.float32), table, members)
+
+    def dot_products(
+        self, slopes: Array, rows: np.ndarray, table: Array, members: np.ndarray
+    ) -> np.ndarray:
+        """The derivative of `add_products` by each scale, given that by `out`."""
+        rows, members = self.put(rows, np.int64), self.put(members, np.int32)
+        return products.dot_products(slopes, rows, table, members).astype(np.float64)
+
 
 class TorchDevice(Device):
+    block_cells = 2**26
     _RADIX_BITS = 6
 
     def __init__(self, name: str) -> None:
@@ -82,6 +102,32 @@ class TorchDevice(Device):
 
     def cross(self, cos: Array, sin: Array, real: Array, imaginary: Array) -> None:
         real.mul_(sin).neg_().addcmul_(cos, imaginary)
+
+    def add_products(
+        self, out: Array, rows: np.ndarray, scales: np.ndarray, table: Array, members: np.ndarray
+    ) -> None:
+        for span, product in self._products(table, members):
+            product *= self.put(scales[span], np.float32)[:, None]
+            # Unlike index_add_, this adds in a fixed order on a GPU, so runs repeat.
+            out.index_put_((self.put(rows[span], np.int64),), product, accumulate=True)
+
+    def dot_products(
+        self, slopes: Array, rows: np.ndarray, table: Array, members: np.ndarray
+    ) -> np.ndarray:
+        dots = np.empty(len(rows))
+        for span, product in self._products(table, members):
+            product *= slopes[self.put(rows[span], np.int64)]
+            dots[span] = self.get(product.sum(dim=1))
+        return dots
+
+    def _products(self, table: Array, members: np.ndarray) -> Iterator[tuple[slice, Array]]:
+        step = max(1, self.block_cells // table.shape[1])
+        for start in range(0, len(members), step):
+            first, *others = self.put(members[start : start + step].T, np.int64)
+            product = table[first]
+            for other in others:
+                product *= table[other].masked_fill_(other[:, None] < 0, 1)
+            yield slice(start, start + step), product
 
     def _hadamard(self, bits: int, like: Array) -> Array:
         if (bits, like.dtype) not in self._matrices:

@@ -1,15 +1,18 @@
 """Exact probabilities and gradients of an IQP circuit, by Walsh-Hadamard transforms."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from bornbench.data.bits import Bits
 from bornbench.errors import InputError
 from bornbench.iqp import losses
 from bornbench.iqp.devices import Array, Device, DeviceName, device_named
 from bornbench.iqp.gates import GateSet
 from bornbench.iqp.losses import Loss
+from bornbench.metrics.mmd import order_weights as weights_of
 from bornbench.optimizers import Objective
 
 MAX_EXACT_QUBITS = 26
@@ -44,6 +47,29 @@ class ExactEngine:
         """<Z_s> for every bit mask s."""
         self.device.walsh(self._forward(angles))
         return self.device.get(self._values).astype(np.float64)
+
+    def parities(
+        self, angles: ArrayLike, masks: np.ndarray, repeats: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """<Z_a> for each 0/1 row a, in `repeats` equal rows, as the estimator lays them out."""
+        states = self.gates.checked_masks(masks) @ (1 << np.arange(self.gates.n))
+        return np.tile(self.coefficients(angles)[states], (repeats, 1))
+
+    def mmd_objective(
+        self, data: Bits, bandwidths: Sequence[float], rng: np.random.Generator
+    ) -> Objective:
+        """MMD^2 less the part that is due to the data's finite shots: the estimator's mean."""
+        self.gates.require_data(data)
+        target = data.histogram()
+        loss = self.mmd(target, weights_of(data.n, bandwidths))
+        own_square, _ = loss.function(self.device.zeros(len(target), self.dtype))
+        bias = (1 - own_square) / (data.total - 1)
+
+        def objective(angles: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = self.loss_and_gradient(angles, loss)
+            return value - bias, gradient
+
+        return objective
 
     def loss_and_gradient(self, angles: ArrayLike, loss: Loss) -> tuple[float, np.ndarray]:
         """Six transforms for a loss of the probabilities, and eight for one of the coefficients."""

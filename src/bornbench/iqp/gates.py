@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bornbench.circuits.circuit import Circuit, DiagonalLayer, Gate
+from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
 
 MAX_GATES = 2**24
@@ -92,6 +93,10 @@ class GateSet:
         return np.count_nonzero(self.subsets >= 0, axis=1)
 
     @cached_property
+    def most_on_a_qubit(self) -> int:
+        return int(np.bincount(self.subsets[self.subsets >= 0]).max(initial=1))
+
+    @cached_property
     def masks(self) -> np.ndarray:
         """Each gate as an integer whose bit i is qubit i."""
         if self.n > 62:
@@ -103,6 +108,17 @@ class GateSet:
         if given.shape != (len(self),):
             raise InputError(f"{len(self):,} gates need as many angles, not shape {given.shape}.")
         return given
+
+    def checked_masks(self, masks: ArrayLike) -> np.ndarray:
+        given = np.ascontiguousarray(masks)
+        if given.shape[1:] != (self.n,) or given.min(initial=0) < 0 or given.max(initial=0) > 1:
+            raise InputError(f"Each mask must be a row of {self.n} zeros and ones.")
+        return given.astype(np.uint8, copy=False)
+
+    def require_data(self, data: Bits) -> None:
+        if data.n != self.n:
+            raise InputError(f"The data has {data.n} bits, but the circuit has {self.n} qubits.")
+        require_at_least(2, shots=data.total)
 
     def circuit(self, angles: ArrayLike) -> Circuit:
         """For any back end. The gates commute, so they are sorted to share their CX ladders."""

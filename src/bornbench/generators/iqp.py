@@ -1,0 +1,176 @@
+"""An IQP circuit as a model of bitstrings."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from bornbench.backends import Backend, Native
+from bornbench.circuits.circuit import MAX_WRITTEN_CX, Circuit
+from bornbench.data.bits import Bits
+from bornbench.errors import InputError, require_at_least
+from bornbench.generators.base import Generator, Trained
+from bornbench.generators.saved import read_arrays
+from bornbench.iqp.devices import DeviceName, device_named
+from bornbench.iqp.engines import engine_for
+from bornbench.iqp.estimator import Estimator
+from bornbench.iqp.exact import MAX_EXACT_QUBITS, ExactEngine
+from bornbench.iqp.gates import GateSet
+from bornbench.iqp.start import start_from_data
+from bornbench.iqp.training import IqpTraining, fit_angles
+from bornbench.metrics.mmd import default_bandwidths, mask_rates
+from bornbench.mrf.model import Graph
+from bornbench.optimizers import load_libraries
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainedIqp(Trained):
+    """On a back end other than `native`, every answer comes from that back end."""
+
+    gates: GateSet
+    angles: np.ndarray
+    backend: Backend = field(default_factory=Native)
+    device: DeviceName = "cpu"
+
+    @classmethod
+    def load(cls, path: str | Path, backend: Backend | None = None) -> "TrainedIqp":
+        n, subsets, angles = read_arrays(path, "n", "subsets", "angles").values()
+        kinds = "".join(array.dtype.kind for array in (n, subsets, angles))
+        if kinds != "iif" or (n.ndim, subsets.ndim) != (0, 2) or not np.isfinite(angles).all():
+            raise InputError(f"{path} is not an IQP model. Give the model.npz of model=iqp.")
+        gates = GateSet(int(n), subsets)
+        return cls(gates=gates, angles=gates.checked(angles), backend=backend or Native())
+
+    def save(self, path: str | Path) -> None:
+        with open(path, "wb") as file:
+            np.savez(file, allow_pickle=False, **self._arrays())
+
+    @property
+    def n_params(self) -> int:
+        return len(self.gates)
+
+    @cached_property
+    def circuit(self) -> Circuit:
+        return self.gates.circuit(self.angles)
+
+    def artifacts(self) -> dict[str, str | dict[str, np.ndarray]]:
+        if self.circuit.cx_count > MAX_WRITTEN_CX:
+            return {"model.npz": self._arrays()}
+        return {"model.npz": self._arrays(), "circuit.qasm": self.circuit.to_qasm()}
+
+    def distribution(self) -> np.ndarray | None:
+        return self._distribution
+
+    def parities(
+        self, masks: np.ndarray, repeats: int, rng: np.random.Generator
+    ) -> np.ndarray | None:
+        if type(self.backend) is not Native:
+            return None
+        return engine_for(self.gates, self.device).parities(self.angles, masks, repeats, rng)
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray | None:
+        if self.gates.n > self.backend.max_qubits:
+            return None
+        return self.backend.sample(self.circuit, count, rng)
+
+    @cached_property
+    def _distribution(self) -> np.ndarray | None:
+        if self.gates.n > min(self.backend.max_exact_qubits, MAX_EXACT_QUBITS):
+            return None
+        return self.backend.probabilities(self.circuit)
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return {"n": np.array(self.gates.n), "subsets": self.gates.subsets, "angles": self.angles}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _IqpOfAnyGates(Generator):
+    bandwidths: tuple[float, ...] = ()
+    start_scale: float = 0.1
+    start_noise: float = 0.1
+    train: IqpTraining = field(default_factory=IqpTraining)
+    device: DeviceName = "cpu"
+    backend: Backend = field(default_factory=Native)
+
+    def __post_init__(self) -> None:
+        require_at_least(0, start_scale=self.start_scale, start_noise=self.start_noise)
+        if self.bandwidths:
+            mask_rates(self.bandwidths)
+        device_named(self.device)
+
+    @abstractmethod
+    def gate_set(self, n: int, rng: np.random.Generator) -> GateSet: ...
+
+    def load_libraries(self) -> None:
+        """Load what training would, so that it stays out of the timings."""
+        load_libraries()
+        gates, bits = GateSet.up_to_weight(2, 2), Bits.of(np.eye(2))
+        for engine in ExactEngine(gates, self.device), Estimator(gates, self.device, 2, 2):
+            engine.mmd_objective(bits, [1.0], np.random.default_rng(0))(np.zeros(len(gates)))
+
+    def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> TrainedIqp:
+        gates = self.gate_set(train.n, rng)
+        cx_count = gates.circuit(np.zeros(len(gates))).cx_count
+        if type(self.backend) is not Native:
+            self.backend.require_qubits(gates.n)
+            self.backend.require_gates(cx_count, len(gates))
+        fit = fit_angles(
+            gates,
+            lambda: start_from_data(gates, train, rng, self.start_scale, self.start_noise),
+            train,
+            validation,
+            self.bandwidths or default_bandwidths(train.n),
+            self.train,
+            rng,
+            self.device,
+        )
+        notes = []
+        if cx_count > MAX_WRITTEN_CX:
+            notes.append(f"No circuit.qasm: {cx_count:,} CX gates are over {MAX_WRITTEN_CX:,}.")
+        return TrainedIqp(
+            gates=gates,
+            angles=fit.angles,
+            backend=self.backend,
+            device=self.device,
+            curves=fit.curves,
+            metrics={"best_step": fit.step, "cx_count": cx_count},
+            notes=notes,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Iqp(_IqpOfAnyGates):
+    """All gates up to `max_weight`, or so many `random_gates` from among them. By default the
+    weight is 4 with the exact engine and 2 with the estimator."""
+
+    max_weight: int | None = None
+    random_gates: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given = {"max_weight": self.max_weight, "random_gates": self.random_gates}
+        require_at_least(1, **{key: value for key, value in given.items() if value is not None})
+
+    def gate_set(self, n: int, rng: np.random.Generator) -> GateSet:
+        weight = self.max_weight or (4 if self.train.is_exact(n) else 2)
+        if self.random_gates is None:
+            return GateSet.up_to_weight(n, weight)
+        return GateSet.random(n, self.random_gates, weight, rng)
+
+
+@dataclass(frozen=True, kw_only=True)
+class IqpOnGraph(_IqpOfAnyGates):
+    """A gate on each qubit and on each edge of `graph`, whose variable i is column i."""
+
+    graph: Graph
+
+    def gate_set(self, n: int, rng: np.random.Generator) -> GateSet:
+        model = self.graph.build()
+        if model.n != n:
+            raise InputError(
+                f"The graph has {model.n} variables, but the data has {n} bits. "
+                f"Set n={n}, or give a graph file of that size."
+            )
+        return GateSet.on_edges(n, model.edges.tolist())

@@ -1,0 +1,45 @@
+"""Angles to start training from (Recio-Armengol, Ahmed and Bowles, arXiv:2503.02934)."""
+
+import numpy as np
+
+from bornbench.data.bits import Bits
+from bornbench.iqp.gates import GateSet
+
+_CHUNK_CELLS = 2**22
+_MATRIX_GAIN = 64
+
+
+def start_from_data(
+    gates: GateSet, data: Bits, rng: np.random.Generator, scale: float = 0.1, noise: float = 0.1
+) -> np.ndarray:
+    """One-qubit angles give each bit its frequency; two-qubit angles are `scale` times the spins'
+    covariance. Every other angle gets noise too, since the gradient vanishes where they are 0.
+
+    Both are cut back where a qubit has many gates, which would otherwise wash out its frequency.
+    """
+    gates.require_data(data)
+    angles = np.zeros(len(gates))
+    if len(pairs := np.flatnonzero(gates.weights == 2)):
+        ends = gates.subsets[pairs, :2]
+        covariances = _covariances(data, ends)
+        strength = np.bincount(ends.ravel(), np.repeat(covariances**2, 2)).max()
+        angles[pairs] = scale * covariances / np.sqrt(max(strength, 1))
+    angles += rng.normal(0, noise / np.sqrt(gates.most_on_a_qubit), len(gates))
+    singles = gates.weights == 1
+    angles[singles] += np.arcsin(np.sqrt(data.means[gates.subsets[singles, :1].ravel()]))
+    return angles
+
+
+def _covariances(data: Bits, ends: np.ndarray) -> np.ndarray:
+    first, second = ends.T
+    dense = len(ends) * _MATRIX_GAIN >= data.n**2
+    step = max(1, _CHUNK_CELLS // (data.n if dense else len(ends)))
+    both = np.zeros(len(ends))
+    for start in range(0, len(data.rows), step):
+        rows = data.rows[start : start + step].astype(np.float32)
+        shares = (data.counts[start : start + step] / data.total).astype(np.float32)
+        if dense:
+            both += ((rows.T * shares) @ rows)[first, second]
+        else:
+            both += shares @ (rows[:, first] * rows[:, second])
+    return 4 * (both - data.means[first] * data.means[second])

@@ -1,0 +1,154 @@
+"""Fitting an IQP circuit's angles to bitstrings."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+import numpy as np
+
+from bornbench import progress
+from bornbench.data.bits import Bits
+from bornbench.errors import InputError, require_at_least
+from bornbench.iqp.devices import Device, DeviceName
+from bornbench.iqp.engines import EXACT_UP_TO
+from bornbench.iqp.estimator import Estimator
+from bornbench.iqp.exact import MAX_EXACT_QUBITS, ExactEngine
+from bornbench.iqp.gates import GateSet
+from bornbench.optimizers import Objective, Optimizer, minimize, require_settings
+
+LossName = Literal["mmd", "kl", "hellinger"]
+EngineName = Literal["exact", "estimator"]
+
+_CHECKS = 40  # of the validation loss, in each start
+_VALIDATION_MASKS = 8192
+
+
+@dataclass(frozen=True, kw_only=True)
+class IqpTraining:
+    """The `train` keys. Those left at None follow from the number of qubits and of gates."""
+
+    loss: LossName = "mmd"
+    optimizer: Optimizer = "adam"
+    steps: int = 2000
+    restarts: int = 1
+    lr: float | None = None
+    engine: EngineName | None = None
+    masks: int = 2000
+    samples: int = 256
+
+    def __post_init__(self) -> None:
+        lr = 1 if self.lr is None else self.lr
+        require_settings(self.optimizer, self.steps, lr, self.restarts)
+        require_at_least(1, masks=self.masks)
+        require_at_least(2, samples=self.samples)
+        if self.loss not in get_args(LossName):
+            raise InputError(f"{self.loss!r} is not one of: {', '.join(get_args(LossName))}.")
+        if self.engine not in (None, *get_args(EngineName)):
+            raise InputError(f"{self.engine!r} is not one of: {', '.join(get_args(EngineName))}.")
+        if self.engine == "estimator" and self._needs_exact:
+            raise InputError("The estimator takes only train.loss=mmd, with adam or sgd.")
+
+    @property
+    def _needs_exact(self) -> bool:
+        return self.loss != "mmd" or self.optimizer == "lbfgs"
+
+    def is_exact(self, n: int) -> bool:
+        asked = self._needs_exact or self.engine == "exact"
+        if asked and n > MAX_EXACT_QUBITS:
+            raise InputError(
+                f"The exact engine, which L-BFGS and the likelihood-type losses need, takes up to "
+                f"{MAX_EXACT_QUBITS} qubits, not {n}. Use train.loss=mmd, train.optimizer=adam "
+                "and train.engine=estimator."
+            )
+        return asked or (self.engine is None and n <= EXACT_UP_TO)
+
+
+@dataclass
+class Fit:
+    """The angles that did best on validation data. The curves run on through every restart."""
+
+    angles: np.ndarray = field(default_factory=lambda: np.empty(0))
+    step: int = 0
+    validation_loss: float = math.inf
+    curves: dict[str, list[float]] = field(
+        default_factory=lambda: {"loss": [], "validation_loss": []}
+    )
+
+
+def fit_angles(
+    gates: GateSet,
+    start: Callable[[], np.ndarray],
+    train: Bits,
+    validation: Bits,
+    bandwidths: Sequence[float],
+    settings: IqpTraining,
+    rng: np.random.Generator,
+    device: DeviceName | Device = "cpu",
+) -> Fit:
+    gates.require_data(train)
+    gates.require_data(validation)
+    objective, judge = _objectives(gates, train, validation, bandwidths, settings, rng, device)
+    fit, every = Fit(), max(1, settings.steps // _CHECKS)
+    losses, checks = fit.curves.values()
+    total = settings.restarts * (settings.steps + 1) - 1
+
+    def check(angles: np.ndarray) -> None:
+        checks[-1] = judge(angles)[0]
+        progress.report(len(checks) - 1, total, validation_loss=checks[-1])
+        if checks[-1] < fit.validation_loss:
+            fit.angles, fit.step, fit.validation_loss = angles, len(checks) - 1, checks[-1]
+
+    def watch(step: int, angles: np.ndarray, loss: float) -> None:
+        losses.append(loss)
+        checks.append(checks[-1] if checks else math.inf)
+        progress.report(len(losses) - 1, total, loss=loss)
+        if step % every == 0:
+            check(angles)
+
+    # Adam moves every angle by about lr, and the moves of a qubit's gates add up in quadrature.
+    lr = settings.lr or 0.1 / math.sqrt(gates.most_on_a_qubit)
+    for _ in range(settings.restarts):
+        descent = minimize(
+            objective,
+            start(),
+            optimizer=settings.optimizer,
+            steps=settings.steps,
+            lr=lr,
+            tolerance=1e-12,
+            anneal=True,
+            watch=watch,
+        )
+        if (len(descent.losses) - 1) % every:
+            check(descent.parameters)
+    return fit
+
+
+def _objectives(
+    gates: GateSet,
+    train: Bits,
+    validation: Bits,
+    bandwidths: Sequence[float],
+    settings: IqpTraining,
+    rng: np.random.Generator,
+    device: DeviceName | Device,
+) -> tuple[Objective, Objective]:
+    """To train on, and to validate with."""
+    if not settings.is_exact(gates.n):
+        estimator = Estimator(gates, device, settings.masks, settings.samples)
+        checker, seed = Estimator(gates, device, _VALIDATION_MASKS), rng.integers(2**63)
+
+        def judge(angles: np.ndarray) -> tuple[float, np.ndarray]:
+            same_draws = np.random.default_rng(seed)  # so that checks differ by the angles alone
+            return checker.mmd_objective(validation, bandwidths, same_draws)(angles)
+
+        return estimator.mmd_objective(train, bandwidths, rng), judge
+    exact = ExactEngine(gates, device, np.float64 if settings.optimizer == "lbfgs" else np.float32)
+    if settings.loss == "mmd":
+        return (
+            exact.mmd_objective(train, bandwidths, rng),
+            exact.mmd_objective(validation, bandwidths, rng),
+        )
+    # The Hellinger distance to a few shots favours a model that is too narrow. KL does not.
+    loss = (exact.kl if settings.loss == "kl" else exact.hellinger)(train.histogram())
+    return exact.objective(loss), exact.objective(exact.kl(validation.histogram()))
