@@ -243,15 +243,15 @@ def _require_tally(table: Table, column: int, rows: np.ndarray, beside_strings: 
     levels, times = np.unique(numbers, return_counts=True)
     if beside_strings and levels[-1] == 1:
         return
-    like_classes = levels[-1] - levels[0] < 2 * len(levels)
-    mostly_ones = levels[0] == 1 and times[0] > times[1:].max(initial=0)
+    gapless = levels[-1] - levels[0] < 2 * len(levels)
+    like_classes = gapless and levels[0] <= 2
+    like_identifiers = len(levels) == len(rows) and (gapless or (np.diff(numbers) > 0).all())
     if beside_strings:
-        few = len(rows) < _TELLING_ROWS
-        falling = mostly_ones and (2 * times[1:2] < times[0]).all()
-        rising = (np.diff(numbers) > 0).all()
-        plausible = few or falling or not (like_classes or rising)
+        thin_tail = 4 * times[-1] < times.max()
+        plausible = len(rows) < _TELLING_ROWS or thin_tail or not (like_classes or like_identifiers)
     else:
-        most_states = 4 * len(rows) >= 2 ** rows.shape[1]
+        mostly_ones = levels[0] == 1 and times[0] > times[1:].max(initial=0)
+        most_states = 4 * len(rows) >= 2 ** rows.shape[1] and not like_identifiers
         plausible = (levels > 1).sum() > 1 and not like_classes and (mostly_ones or most_states)
     if not (plausible and _are_distinct(rows)):
         raise _not_a_bit(table, int(np.argmax(numbers > 1)), column, "is not a bit")
