@@ -1,66 +1,78 @@
 """IQP circuits whose shots have a high QCLI, as targets for a smaller learner."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from bornbench.iqp.exact import ExactEngine
 from bornbench.iqp.losses import Loss
-from bornbench.metrics.qcli import binomial_shares, jensen_shannon
+from bornbench.metrics.qcli import binomial_shares, divergence_from_binomial, order_shares
 from bornbench.optimizers import Objective, adam
 
 Push = Literal["spsa", "gradient"]
 
-_LEARNING_RATES = {"spsa": 0.01, "gradient": 0.02}
-_PERTURBATION = 0.02
+# Each is divided by the root of the gate count. Larger angles or steps scramble the circuit into
+# one whose shots look like noise, and from there neither method can move QCLI.
+_START_SCALE = 1.0
+_LEARNING_RATES = {"spsa": 0.04, "gradient": 0.06}
+_PERTURBATION = 0.06
 
 
-def qcli_loss(n: int, shots: int) -> Loss:
-    """Minus the QCLI of the expected order spectrum of so many shots."""
-    orders = np.bitwise_count(np.arange(2**n)).astype(np.intp)
-    binomial = binomial_shares(n)
-    noise = binomial * 2**n / shots
+@dataclass(frozen=True)
+class ExpectedQcli:
+    """The QCLI of the mean order spectrum of so many shots, from the circuit's coefficients."""
 
-    def function(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-        power = (1 - 1 / shots) * np.bincount(orders, coefficients**2) + noise
-        shares = power / power.sum()
-        by_share = np.log2(2 * shares / (shares + binomial)) / 2
-        by_power = (by_share - by_share @ shares) / power.sum()
-        coefficients *= (-2 * (1 - 1 / shots) * by_power).astype(coefficients.dtype)[orders]
-        return -jensen_shannon(shares, binomial), coefficients
+    n: int
+    shots: int
 
-    return Loss(function, "coefficients")
+    def __call__(self, coefficients: np.ndarray) -> float:
+        return divergence_from_binomial(self._spectrum(coefficients)[0])
+
+    def negated(self) -> Loss:
+        orders = np.bitwise_count(np.arange(2**self.n)).astype(np.intp)
+
+        def function(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+            shares, total = self._spectrum(coefficients)
+            by_share = np.log2(2 * shares / (shares + binomial_shares(self.n))) / 2
+            by_square = (by_share - by_share @ shares) * (1 - 1 / self.shots) / total
+            coefficients *= (-2 * by_square).astype(coefficients.dtype)[orders]
+            return -divergence_from_binomial(shares), coefficients
+
+        return Loss(function, "coefficients")
+
+    def _spectrum(self, coefficients: np.ndarray) -> tuple[np.ndarray, float]:
+        power = np.square(coefficients, dtype=np.float64) * (1 - 1 / self.shots) + 1 / self.shots
+        return order_shares(power), float(power.sum())
 
 
 def raise_qcli(
-    engine: ExactEngine,
-    start: np.ndarray,
-    *,
-    push: Push,
-    goal: float,
-    steps: int,
-    shots: int,
-    rng: np.random.Generator,
+    engine: ExactEngine, push: Push, goal: float, steps: int, shots: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, list[float]]:
-    """The angles once they reach the goal or the steps run out, and the QCLI at each step."""
-    loss = qcli_loss(engine.gates.n, shots)
-    objective = engine.objective(loss) if push == "gradient" else _spsa(engine, loss, rng)
-    angles, direction, path = start, adam(), []
+    """From small random angles to the goal or the last step: the angles, and each step's QCLI."""
+    unit = len(engine.gates) ** -0.5
+    expected = ExpectedQcli(engine.gates.n, shots)
+    objective = engine.objective(expected.negated())
+    if push == "spsa":
+        objective = _spsa(lambda at: -expected(engine.coefficients(at)), _PERTURBATION * unit, rng)
+    angles = rng.normal(0, _START_SCALE * unit, len(engine.gates))
+    move, path = adam(len(angles)), []
     for step in range(steps + 1):
         value, gradient = objective(angles)
         path.append(-value)
         if path[-1] >= goal or step == steps:
             break
-        angles = angles - _LEARNING_RATES[push] * direction(gradient)
+        angles = move(angles, gradient, _LEARNING_RATES[push] * unit)
     return angles, path
 
 
-def _spsa(engine: ExactEngine, loss: Loss, rng: np.random.Generator) -> Objective:
+def _spsa(loss: Callable[[np.ndarray], float], size: float, rng: np.random.Generator) -> Objective:
     """The loss and gradient as two evaluations along one random direction estimate them."""
 
     def estimate(angles: np.ndarray) -> tuple[float, np.ndarray]:
-        nudge = _PERTURBATION * rng.choice([-1.0, 1.0], len(angles))
-        up, down = (loss.function(engine.coefficients(angles + s * nudge))[0] for s in (1, -1))
+        nudge = size * rng.choice([-1.0, 1.0], len(angles))
+        up, down = loss(angles + nudge), loss(angles - nudge)
         return (up + down) / 2, (up - down) / (2 * nudge)
 
     return estimate

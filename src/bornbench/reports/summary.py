@@ -4,18 +4,21 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from bornbench.reports import correlation_map, ess, paper_tables
+from bornbench.reports import correlation_map, ess, paper_tables, support_mismatch
 from bornbench.reports.runs import Run, grouped, mean_of, table
 
 TABLES: dict[str, Callable[[Sequence[Run], Sequence[str]], str]] = {
     "ess_ratios": ess.ess_ratios,
     "ess_rates": ess.ess_rates,
     "correlation_map": correlation_map.verdict_table,
+    "support_mismatch": support_mismatch.trends,
     **paper_tables.TABLES,
 }
 # Each returns a matplotlib Figure.
 FIGURES: dict[str, Callable[[Sequence[Run], Sequence[str]], Any]] = {
     "correlation_map": correlation_map.map_figure,
+    "mmd_against_qcli": support_mismatch.mmd_against_qcli,
+    "cci_against_qcli": support_mismatch.cci_against_qcli,
 }
 
 _MAX_ROWS = 24
