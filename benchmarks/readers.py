@@ -19,7 +19,7 @@ from common import best_times, pin_to_one_core, print_table, ratio
 
 
 def cases(folder):
-    """The name, path and separator of each file. Bitstrings have no separator."""
+    """The name, path, separator and type of each file. Bitstrings have no separator."""
     rng = np.random.default_rng(0)
     for name, shape, separator, spelling in [
         ("5,000 x 16, CSV", (5_000, 16), ",", ["0", "1"]),
@@ -30,7 +30,7 @@ def cases(folder):
         ("200,000 x 64, bitstrings", (200_000, 64), "", ["0", "1"]),
     ]:
         cells = np.array(spelling, object)[rng.integers(2, size=shape)].tolist()
-        text = "\n".join(map(separator.join, cells)).encode()
+        text = "".join(separator.join(row) + "\n" for row in cells).encode()
         path = folder / ("bits.gz" if "gzip" in name else "bits.txt")
         path.write_bytes(gzip.compress(text, 4) if "gzip" in name else text)
         yield name, path, separator, np.float32 if "0.0" in name else np.int8

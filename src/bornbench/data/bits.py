@@ -30,6 +30,11 @@ class Bits:
     def of(cls, array: ArrayLike, counts: ArrayLike | None = None) -> "Bits":
         """From a table of 0/1, or of spins s = 2x - 1. Rows with a count of 0 are left out."""
         rows = _checked_rows(np.asarray(array))
+        return cls.counted(rows, counts)
+
+    @classmethod
+    def counted(cls, rows: NDArray[np.uint8], counts: ArrayLike | None = None) -> "Bits":
+        """As `of`, for rows that are known to be 0 and 1."""
         if counts is None:
             return cls(rows, np.ones(len(rows), np.int64))
         weights = _checked_counts(np.asarray(counts), len(rows))
@@ -60,11 +65,14 @@ class Bits:
     def distinct(self) -> "Bits":
         """The same shots with equal rows merged, in an order that depends on the rows alone."""
         words = self.packed()
-        keys = words if words.shape[1] == 1 else words.view(f"V{8 * words.shape[1]}")
-        order = np.argsort(keys.ravel())
+        order = np.argsort(_sort_keys(words))
         words = words[order]
         starts = np.flatnonzero(np.r_[True, (words[1:] != words[:-1]).any(axis=1)])
         return Bits(self.rows[order[starts]], np.add.reduceat(self.counts[order], starts))
+
+    def has_repeats(self) -> bool:
+        keys = np.sort(_sort_keys(self.packed()))
+        return bool((keys[1:] == keys[:-1]).any())
 
     def histogram(self) -> NDArray[np.float64]:
         """The frequency of each of the 2^n states; they sum to 1."""
@@ -113,6 +121,10 @@ def require_size(rows: int, n: int) -> None:
             f"{rows:,} rows of {n:,} bits are over the limit of {MAX_CELLS:,} bits in all. "
             "Use fewer rows."
         )
+
+
+def _sort_keys(words: NDArray[np.uint64]) -> np.ndarray:
+    return (words if words.shape[1] == 1 else words.view(f"V{8 * words.shape[1]}")).ravel()
 
 
 def _checked_rows(table: NDArray[np.generic]) -> NDArray[np.uint8]:

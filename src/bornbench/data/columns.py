@@ -63,7 +63,7 @@ def read_columns(
         titles = [table.title(c) for c in sorted(labels)]
         more = f" and {len(titles) - 10} more" if len(titles) > 10 else ""
         said.append(f"{', '.join(titles[:10])}{more} left out as labels")
-    bits = Bits.of(rows, None if count is None else _counts(table, count))
+    bits = Bits.counted(rows, None if count is None else _counts(table, count))
     names = tuple(table.names[c] for c in kept) if table.names else ()
     return Reading(bits, said, names, bool(strings))
 
@@ -233,10 +233,6 @@ def _bit_or_count(table: Table, column: int) -> InputError:
     )
 
 
-def _are_distinct(rows: np.ndarray) -> bool:
-    return len(Bits(rows, np.ones(len(rows), np.int64)).distinct().rows) == len(rows)
-
-
 def _require_tally(table: Table, column: int, rows: np.ndarray, beside_strings: bool) -> None:
     """Positive whole numbers may also be classes, identifiers, or ones with a slip among them."""
     numbers = table.numbers(column)
@@ -253,7 +249,7 @@ def _require_tally(table: Table, column: int, rows: np.ndarray, beside_strings: 
         mostly_ones = levels[0] == 1 and times[0] > times[1:].max(initial=0)
         most_states = 4 * len(rows) >= 2 ** rows.shape[1] and not like_identifiers
         plausible = (levels > 1).sum() > 1 and not like_classes and (mostly_ones or most_states)
-    if not (plausible and _are_distinct(rows)):
+    if not plausible or Bits.counted(rows).has_repeats():
         raise _not_a_bit(table, int(np.argmax(numbers > 1)), column, "is not a bit")
 
 
@@ -262,5 +258,5 @@ def _require_no_column_of_ones(table: Table, kept: list[int], rows: np.ndarray) 
     constant = [c for c in kept if table.holds[c] in (ZERO, ONE, MINUS_ONE)]
     if table.names or len(rows) < _TELLING_ROWS or constant not in ([kept[0]], [kept[-1]]):
         return
-    if table.holds[constant[0]] == ONE and _are_distinct(rows):
+    if table.holds[constant[0]] == ONE and not Bits.counted(rows).has_repeats():
         raise _bit_or_count(table, constant[0])

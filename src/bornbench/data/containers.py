@@ -51,6 +51,12 @@ def read_bytes(path: Path) -> bytes:
 
 def archived_files(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
     """By name, without .npy. Folders and macOS's hidden files are left out."""
+    # zipfile unpacks the other methods with no bound on memory.
+    if {each.compress_type for each in archive.infolist()} - {
+        zipfile.ZIP_STORED,
+        zipfile.ZIP_DEFLATED,
+    }:
+        raise InputError("it is not zipped with the usual method, deflate. Unpack it first.")
     return {
         each.filename.removesuffix(".npy"): each
         for each in archive.infolist()
@@ -61,8 +67,7 @@ def archived_files(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
 def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
     require_bytes(member.file_size)
     with archive.open(member) as stream:
-        # In pieces, since the stated size may be false.
-        return b"".join(iter(lambda: stream.read(2**22), b""))
+        return stream.read(member.file_size + 1)  # bounded, since the stated size may be false
 
 
 def array_layout(stream: Any) -> tuple[tuple[int, ...], bool, np.dtype]:

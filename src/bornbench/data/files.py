@@ -114,7 +114,7 @@ class BitsFile:
         count_column = self.count_column if counts is None else "none"
         reading = read_columns(Table.of_array(array), count_column, self.label_columns)
         if counts is not None:
-            reading = reading._replace(bits=Bits.of(reading.bits.rows, counts))
+            reading = reading._replace(bits=Bits.counted(reading.bits.rows, counts))
         return self._ordered(reading)
 
     def _from_archive(self, archive: zipfile.ZipFile) -> Reading:

@@ -31,7 +31,7 @@ def read_json(content: bytes, width: int | None = None) -> Reading:
         if not (width or slots):
             said.append("hexadecimal keys as wide as the largest (data.width says otherwise)")
         keys = _from_hex(keys, width or slots)
-    return Reading(Bits.of(_rows(keys), counts), said, from_strings=True)
+    return Reading(Bits.counted(_rows(keys), counts), said, from_strings=True)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -12,6 +12,9 @@ from bornbench.kernels.cells import BIT, BITSTRING, EMPTY, MINUS_ONE, NUMBER, ON
 MAX_COLUMNS = 100_000
 MAX_OTHER_CELLS = 2**26
 TOO_MANY_OTHERS = f"over {MAX_OTHER_CELLS:,} cells are not single bits. Use fewer rows or labels."
+_UNEVEN = "is not as long as the other bitstrings. If leading zeros were lost, save them as text."
+_VALUE_OF_KIND = np.full(EMPTY + 1, np.nan)
+_VALUE_OF_KIND[[ZERO, ONE, MINUS_ONE]] = 0, 1, -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +47,18 @@ class Table:
     @cached_property
     def holds(self) -> np.ndarray:
         """The kinds that occur in each column."""
-        return np.bitwise_or.reduce(self.kinds, axis=0)
+        rows, width = self.kinds.shape
+        fold = min(rows, 1 + 4096 // width)  # NumPy reduces long rows much faster
+        whole = rows - rows % fold
+        folded = np.bitwise_or.reduce(self.kinds[:whole].reshape(-1, fold * width))
+        return np.bitwise_or.reduce(np.vstack([folded.reshape(fold, width), self.kinds[whole:]]))
 
     def share(self, column: int, kinds: int) -> float:
         return np.count_nonzero(self.kinds[:, column] & kinds) / len(self.kinds)
 
     def numbers(self, column: int) -> np.ndarray:
-        kinds = self.kinds[:, column]
-        numbers = np.select([kinds == ZERO, kinds == ONE, kinds == MINUS_ONE], [0, 1, -1], np.nan)
+        kinds = self.kinds[:, column].copy()
+        numbers = _VALUE_OF_KIND.take(kinds)
         numbers[(kinds & (BIT | EMPTY)) == 0] = self.values[self._others == column]
         return numbers
 
@@ -67,17 +74,18 @@ class Table:
                 cause = f"has {cell[stray]!r} as character {stray + 1}, which is not 0 or 1."
                 raise self.error(row, column, f"{cause} Correct or remove it.")
             raise self.error(row, column, _UNEVEN)
-        starts, ends = self.spans[self._others == column].T
+        starts, ends = self.spans.compress(self._others == column, axis=0).T
         lengths = ends - starts
-        length = int(np.median(lengths[: len(lengths) - 1 | 1]))
-        if (lengths != length).any():
-            raise self.error(int(np.argmax(lengths != length)), column, _UNEVEN)
+        length = int(lengths.max())
+        if lengths.min() != length:
+            usual = np.sort(lengths)[len(lengths) // 2]
+            raise self.error(int(np.argmax(lengths != usual)), column, _UNEVEN)
         characters = np.lib.stride_tricks.sliding_window_view(self.text, length)[starts]
         if characters.min() == ord(" "):
             gaps = characters == ord(" ")
             if (moved := (gaps != gaps[0]).any(axis=1)).any():
                 raise self.error(int(moved.argmax()), column, "is not spaced like the first row.")
-            characters = characters[:, ~gaps[0]]
+            characters = characters.compress(~gaps[0], axis=1)
         characters &= 1
         return characters
 
@@ -95,11 +103,8 @@ class Table:
     def _others(self) -> np.ndarray:
         """The column of each of `values`."""
         columns = np.flatnonzero(self.holds & (NUMBER | BITSTRING | TEXT))
-        found = np.flatnonzero((self.kinds[:, columns] & (BIT | EMPTY)) == 0)
-        return columns[found % max(1, len(columns))]
-
-
-_UNEVEN = "is not as long as the other bitstrings. If leading zeros were lost, save them as text."
+        present = (self.kinds[:, columns] & (BIT | EMPTY)) == 0
+        return np.broadcast_to(columns.astype(np.int32), present.shape)[present]
 
 
 def require_columns(width: int) -> None:

@@ -15,7 +15,7 @@ from bornbench.errors import InputError
 from bornbench.kernels.cells import FULL, RAGGED, cut_cells
 
 MAX_LINE_BYTES = 2**22
-_SAMPLE_LINES = 40
+_SAMPLE_LINES = 30
 _SEPARATORS = "\t;,|:"  # ties go to the first, since 1,0;0,0 has decimal commas
 _LINE = re.compile(rb"[^\r\n]+")
 _FILLED_LINE = re.compile(rb'(?<![^\r\n])(?!#(?![A-Z][A-Z/]))[ \t,;|"]*+[^\r\n]+')
@@ -55,7 +55,7 @@ def cut_table(
     text: bytes, start: int, separator: str, width: int, names: Sequence[str] = ()
 ) -> Table:
     require_columns(width)
-    octets = np.frombuffer(text + b"\n\n\n", np.uint8)
+    octets = np.frombuffer(text if text.endswith(b"\n") else text + b"\n", np.uint8)
     # Sized for the worst case; pages that are never written take no memory.
     kinds = np.empty(len(octets) + width, np.uint8)
     starts = np.empty(len(octets) // width + 2, np.uint32)

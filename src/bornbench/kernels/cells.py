@@ -12,6 +12,7 @@ RAGGED, FULL = -1, -2
 _TAB, _LF, _CR, _SPACE, _QUOTE, _HASH, _PLUS, _COMMA, _DASH, _POINT, _SLASH = b'\t\n\r "#+,-./'
 _0, _1, _9, _A, _Z, _E = b"019AZe"
 _LOWER = 32
+_STEP = np.uint64(1)  # unsigned indices spare Numba's check for negative ones
 _TRUE, _FALSE = int.from_bytes(b"true"), int.from_bytes(b"false")
 
 
@@ -51,6 +52,19 @@ def _number(text: np.ndarray, first: int, last: int) -> float:
     return sign * mantissa * 10.0 ** max(power + zeros + exponent, -300) if digits else np.nan
 
 
+@kernel(inline="always")
+def _after_digits(text: np.ndarray, i: int) -> int:
+    """Skips 0 and 1, eight at a time."""
+    while i + 8 <= len(text):
+        word = np.uint64(0)
+        for j in range(8):
+            word |= np.uint64(text[np.uint64(i + j)]) << np.uint64(8 * j)
+        if word | np.uint64(0x0101010101010101) != np.uint64(0x3131313131313131):
+            break
+        i += 8
+    return i
+
+
 @kernel()
 def cut_cells(
     text: np.ndarray,
@@ -62,14 +76,14 @@ def cut_cells(
     spans: np.ndarray,
     values: np.ndarray,
 ) -> tuple[int, int, int, int]:
-    """Fill `kinds` row by row from `text[i:]`, which ends in three line feeds.
+    """Fill `kinds` row by row from `text[i:]`, which ends in a line feed.
 
     Each cell that is neither a bit nor empty gets the next of `spans` and `values`. A separator
     of a space stands for any run of blanks. Returns a status (0, RAGGED or FULL), the numbers of
     whole rows and of spans, and the number of cells in a ragged row.
     """
     rows = odd = 0
-    while i < len(text) - 2:
+    while i < len(text):
         row_starts[rows] = i
         base, column, filled = rows * width, 0, 0
         # Not a comment: a spreadsheet's #N/A or #REF!.
@@ -79,18 +93,30 @@ def cut_cells(
             while text[i] != _LF and text[i] != _CR:
                 i += 1
         while True:
-            while column < width:  # 0, 1 or -1 and a separator, with no branch on which
+            ended = False
+            while column < width:  # the usual cells: 0, 1 or -1, and perhaps .0
                 minus = np.uint64(text[np.uint64(i)] == _DASH)
                 at = np.uint64(i) + minus
-                if text[at] | 1 != _1 or text[at + np.uint64(1)] != separator:
+                if text[at] | 1 != _1:
                     break
+                end = at + _STEP
+                if text[end] != separator:
+                    if text[end] == _POINT and text[end + _STEP] == _0:
+                        end += _STEP + _STEP
+                    ended = text[end] == _LF or text[end] == _CR
+                    if not ended and text[end] != separator:
+                        break
                 kinds[np.uint64(base + column)] = 1 << ((text[at] & 1) << minus)
-                column += 1
-                filled = column
-                i = np.int64(at) + 2
+                filled = column = column + 1
+                i = np.int64(end) + 1
+                if ended:
+                    break
+            if ended:
+                break
             while text[i] == _SPACE or (text[i] == _TAB and separator != _TAB):
                 i += 1
             first, quoted = i, False
+            i = plain = _after_digits(text, i)
             while text[i] != _LF and text[i] != _CR:
                 quoted ^= text[i] == _QUOTE and text[first] == _QUOTE
                 ends = text[i] == separator or (text[i] == _TAB and separator == _SPACE)
@@ -107,7 +133,7 @@ def cut_cells(
                 kind = 1 << (text[first] & 1)
             elif first < last:
                 strays = 0
-                for j in range(first, last):
+                for j in range(max(first, plain), last):
                     strays += (text[np.uint64(j)] | 1 != _1) & (text[np.uint64(j)] != _SPACE)
                 value = _number(text, first, last) if strays or last - first < 17 else np.nan
                 if not strays:
