@@ -12,15 +12,16 @@ from pathlib import Path
 
 import networkx as nx
 import numpy as np
-from common import best_times, pin_to_one_core, print_table, ratio
 from scipy.spatial.distance import pdist
 from scipy.stats import entropy
 from sklearn.metrics import mutual_info_score
 
-from bornbench.data import Bits, read_bits
+from bornbench.data import Bits
+from bornbench.data.files import read_bits
 from bornbench.metrics.cci import cci
 from bornbench.metrics.placement import place, verdict
 from bornbench.metrics.qcli import divergence_from_binomial, qcli, shares_from_distances
+from common import best_times, pin_to_one_core, print_table, ratio
 
 ALARMS = "promising", "spectrum_differs", "pairs_dependent", "beyond_tree"
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from scipy.stats import entropy
 
-from bornbench.data import Bits, read_bits
+from bornbench.data import Bits
+from bornbench.data.files import read_bits
 from bornbench.metrics.cci import cci, chow_liu_tree, mutual_information
 from bornbench.metrics.qcli import qcli
 

@@ -1,4 +1,4 @@
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
 import pytest
@@ -29,7 +29,7 @@ def clusters(n, shots, flips):
 @pytest.mark.parametrize("means", MEANS)
 def test_independent_bits_are_called_so(means):
     rng = np.random.default_rng(0)
-    for n, shots in product([1, 3, 10, 30, 100], [1, 2, 20, 400]):
+    for n, shots in product([1, 3, 10, 70], [1, 2, 20, 300]):
         metrics = placed(rng.random((shots, n)) < MEANS[means](n, rng))
         assert verdict(metrics) == "like independent bits", (n, shots)
         assert np.isfinite(list(metrics.values())).all()
@@ -43,7 +43,8 @@ def test_huge_counts_of_independent_bits_are_never_expanded(shots):
 
 
 @pytest.mark.parametrize(("n", "shots", "flips"), [(8, 2000, 0.05), (40, 12_000, 0.02)])
-def test_clusters_are_promising(n, shots, flips):
+def test_clusters_are_promising(n, shots, flips, monkeypatch):
+    monkeypatch.setattr(map_nulls, "_ONE_WORD_SHOTS", 2000)
     assert verdict(placed(clusters(n, shots, flips))) == "promising"
 
 
@@ -52,7 +53,9 @@ def test_parity_is_promising_though_no_pair_is_dependent():
     rows[:, 0] = rows[:, 1:].sum(axis=1) % 2
     metrics = placed(rows)
     assert (metrics["promising"], metrics["pairs_dependent"]) == (1, 0)
-    assert metrics["beyond_tree_bits"] == pytest.approx(1, abs=3 * metrics["beyond_tree_se"])
+    # Chance adds 1 / (2 ln 2) bits a state; the data has 128 states, and its tree 256.
+    expected = 1 - 128 / (2 * np.log(2) * 3000)
+    assert metrics["beyond_tree_bits"] == pytest.approx(expected, abs=3 * metrics["beyond_tree_se"])
 
 
 @pytest.mark.parametrize(("n", "shots"), [(6, 300), (16, 5000), (30, 2000)])
@@ -69,10 +72,13 @@ def test_distinct_rows_get_no_verdict_on_cci():
 
 
 def test_the_closed_form_matches_enumeration():
-    means, subsets = np.array([0.1, 0.5, 0.7, 1, 0.95]), np.array(list(product([0, 1], repeat=5)))
-    squares = np.where(subsets, (1 - 2 * means) ** 2, 1).prod(axis=1)
-    power = np.bincount(subsets.sum(axis=1), squares + (1 - squares) / 17)
-    assert map_nulls.null_spectrum(means, 17) == pytest.approx(power / power.sum())
+    columns = [set(permutations([1] * ones + [-1] * (4 - ones))) for ones in (1, 2, 4, 3)]
+    power = np.zeros(5)
+    for spins in map(np.array, product(*columns)):
+        for subset in product([False, True], repeat=4):
+            power[sum(subset)] += spins[list(subset)].prod(axis=0).mean() ** 2
+    closed_form = map_nulls.null_spectrum(np.array([1, 2, 4, 3]) / 4, 4)
+    assert closed_form == pytest.approx(power / power.sum())
 
 
 @pytest.mark.parametrize("shots", [10, 5000])

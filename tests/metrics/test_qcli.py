@@ -3,10 +3,11 @@ from math import comb
 import numpy as np
 import pytest
 from scipy.linalg import hadamard
-from scipy.spatial.distance import cdist, jensenshannon
-from scipy.stats import binom
+from scipy.spatial.distance import cdist
+from scipy.stats import binom, entropy
 
-from bornbench.data import Bits, read_bits
+from bornbench.data import Bits
+from bornbench.data.files import read_bits
 from bornbench.errors import InputError
 from bornbench.metrics.qcli import (
     distance_histogram,
@@ -32,8 +33,9 @@ def test_both_routes_match_the_definition(n, rows):
     assert order_shares(power) == pytest.approx(shares, abs=1e-13)
     assert order_spectrum(bits) == pytest.approx(shares, abs=1e-13)
     assert shares_from_distances(distance_histogram(bits)) == pytest.approx(shares, abs=1e-13)
-    expected = jensenshannon(shares + 1e-300, binom.pmf(range(n + 1), n, 0.5), 2) ** 2
-    assert qcli(bits) == pytest.approx(np.nan_to_num(expected), abs=1e-12)
+    both = np.array([shares, binom.pmf(range(n + 1), n, 0.5)])
+    expected = entropy(both.mean(axis=0), base=2) - entropy(both.T, base=2).mean()
+    assert qcli(bits) == pytest.approx(expected, abs=1e-12)
 
 
 @pytest.mark.parametrize("n", [3, 62, 64, 65, 200])

@@ -41,6 +41,9 @@ def spectrum_figure(placement: Placement) -> Figure:
     ratios.set_ylabel("share / binomial")
     ratios.set_yscale("symlog", linthresh=1, linscale=0.5)
     ratios.set_ylim(bottom=0)
+    if not marker:  # the low orders, where the curves part, would be a sliver
+        ratios.set_xscale("symlog", linthresh=1, linscale=0.3)
+        ratios.set_xlim(left=0)
     figure.legend(*shares.get_legend_handles_labels(), loc=(0.07, 0.83), ncols=3, frameon=False)
     heading = f"QCLI {metrics['qcli']:.3g}, null {metrics['qcli_null']:.3g}"
     figure.text(0.08, 0.93, f"{heading}. Verdict: {verdict(metrics)}", size=12)

@@ -60,7 +60,8 @@ def mutual_information(bits: Bits) -> np.ndarray:
         both, first, second = matrix[here, start:], ones[here, None], ones[start:]
         cells = both, first - both, second - both, total - first - second + both
         joint = sum(_entropy_terms(cell / total) for cell in cells)
-        matrix[here, start:] = np.maximum(entropies[here, None] + entropies[start:] - joint, 0)
+        own, other = entropies[here, None], entropies[start:]
+        matrix[here, start:] = np.clip(own + other - joint, 0, np.minimum(own, other))
         matrix[start:, here] = matrix[here, start:].T
     np.fill_diagonal(matrix, 0)
     return matrix

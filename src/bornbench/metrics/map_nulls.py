@@ -67,7 +67,7 @@ def shuffled(bits: Bits, rng: np.random.Generator) -> Bits:
 
 def null_spectrum(means: np.ndarray, shots: int) -> np.ndarray:
     """The shares of the expected Walsh power of independent bits, in closed form."""
-    return _spectrum_of_pairs(_expected_pairs(means, shots), shots)
+    return _spectrum_of_pairs(_expected_pairs(means * (1 - means), shots), shots)
 
 
 def spectrum_gap(bits: Bits, shares: np.ndarray) -> float:
@@ -77,12 +77,14 @@ def spectrum_gap(bits: Bits, shares: np.ndarray) -> float:
 
 def approximate_null_spectra(bits: Bits, draws: int, rng: np.random.Generator) -> np.ndarray:
     """The closed form, scattered by redrawn means and Poisson counts of pairs at each distance."""
-    spectra = []
+    spectra, shots = [], bits.total
     for _ in range(draws):
-        pairs = _expected_pairs(rng.binomial(bits.total, bits.means) / bits.total, bits.total)
+        means = rng.binomial(shots, bits.means) / shots
+        # A redrawn mean's variance is low by one part in `shots`, which would bias the null.
+        pairs = _expected_pairs(means * (1 - means) * shots / (shots - 1), shots)
         many = pairs > 1e12  # NumPy's Poisson has an upper limit
         pairs = np.where(many, rng.normal(pairs, pairs**0.5), rng.poisson(pairs * ~many))
-        spectra.append(_spectrum_of_pairs(pairs, bits.total))
+        spectra.append(_spectrum_of_pairs(pairs, shots))
     return np.array(spectra)
 
 
@@ -133,10 +135,10 @@ def _log_probabilities_of_draws(
     return logs
 
 
-def _expected_pairs(means: np.ndarray, shots: int) -> np.ndarray:
-    """Of two different shots, at each Hamming distance."""
+def _expected_pairs(variances: np.ndarray, shots: int) -> np.ndarray:
+    """Of two different shots, at each Hamming distance, when the means are held exactly."""
     pairs = np.array([shots * (shots - 1) / 2])
-    for differ in 2 * means * (1 - means):
+    for differ in np.minimum(2 * variances * shots / max(shots - 1, 1), 1):
         pairs = np.convolve(pairs, [1 - differ, differ])
     return pairs
 

@@ -100,10 +100,16 @@ def against_null(metrics: Mapping[str, float], figure: str) -> str:
     return f"{_SIDES[int(metrics[f'{figure}_verdict'])]} null"
 
 
+def null_text(metrics: Mapping[str, float], figure: str) -> str:
+    """The null and its standard deviation, to the digit in which that begins."""
+    mean, spread = metrics[f"{figure}_null"], metrics[f"{figure}_null_sd"]
+    digits = np.floor(np.log10(mean)) - np.floor(np.log10(spread)) + 1 if mean and spread else 4
+    return f"{mean:.{int(np.clip(digits, 2, 6))}g} +- {spread:.1g}"
+
+
 def explanation(metrics: Mapping[str, float]) -> str:
     def beside_null(figure: str) -> str:
-        null = f"{metrics[f'{figure}_null']:.4g} +- {metrics[f'{figure}_null_sd']:.1g}"
-        return f"{figure.upper()} {metrics[figure]:.4g} (null {null})"
+        return f"{figure.upper()} {metrics[figure]:.4g} (null {null_text(metrics, figure)})"
 
     spectrum = "differs from" if metrics["spectrum_differs"] else "is close to"
     text = (
@@ -116,10 +122,10 @@ def explanation(metrics: Mapping[str, float]) -> str:
             f"{metrics['shots']:,.0f} are distinct, so it only counts them. "
             "Give more rows or fewer columns."
         )
-    missed = f"{metrics['beyond_tree_bits']:.3g} +- {metrics['beyond_tree_se']:.1g} bits a row"
+    missed = f"misses {metrics['beyond_tree_bits']:.2g} bits a row more than chance explains"
     return text + (
-        f"{beside_null('cci')}: {against_null(metrics, 'cci')}; the best tree misses "
-        f"{missed if metrics['beyond_tree'] else 'nothing that these rows can show'}."
+        f"{beside_null('cci')}: {against_null(metrics, 'cci')}; the best tree "
+        f"{missed if metrics['beyond_tree'] else 'fits'}."
     )
 
 
@@ -137,7 +143,8 @@ def _beyond_tree(bits: Bits, tree: ChowLiuTree, rng: np.random.Generator) -> dic
     """CCI's numerator, less what it would be if the rows were drawn from their own tree."""
     chance = map_nulls.sampling_divergence(bits, tree.edges, rng)
     excess = tree.total_correlation - tree.information - chance.mean()
-    # The 1 bounds the variance that a shot adds through the number of its twins.
-    error = np.sqrt((1 + chance.var()) / bits.total + chance.var() / len(chance))
+    # Bounds the variance that a shot adds through its twins, whether they are few or many.
+    twins = np.minimum(2 * chance, 1).mean()
+    error = np.sqrt((twins + chance.var()) / bits.total + chance.var() / len(chance))
     found = excess > max(SIGMAS * error, NEGLIGIBLE_BITS)
     return {"beyond_tree_bits": excess, "beyond_tree_se": error, "beyond_tree": found}

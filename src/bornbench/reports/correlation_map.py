@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 _MAX_LABEL = 48
 _MAX_LEGEND = 60
-_CENTRED: dict[str, Any] = {"ha": "center", "va": "center", "size": 9}
 _FOOTNOTE = (
     "The null is as many rows of independent bits with the same means; +- is its standard\n"
     "deviation. Noise scores high on both axes, so structure can lie below it. Promising: the\n"
@@ -22,15 +21,14 @@ _FOOTNOTE = (
 
 
 def verdict_table(runs: Sequence[Run], axes: Sequence[str]) -> str:
-    from bornbench.metrics.placement import against_null, verdict
+    from bornbench.metrics.placement import against_null, null_text, verdict
 
     rows = []
     for label, run in _labelled(runs, axes):
         metrics = run.metrics
         row: list[Any] = [label, metrics["n_bits"], f"{metrics['shots']:,.0f}"]
         for name in "qcli", "cci":
-            null = f"{metrics[f'{name}_null']:.4g} +- {metrics[f'{name}_null_sd']:.1g}"
-            row += [metrics[name], null, against_null(metrics, name)]
+            row += [metrics[name], null_text(metrics, name), against_null(metrics, name)]
         rows.append([*row, verdict(metrics)])
     if not rows:
         return "Correlation map: no finished runs."
@@ -51,31 +49,41 @@ def map_figure(runs: Sequence[Run], axes: Sequence[str]) -> Figure:
     for number, (label, run) in enumerate(points, 1):
         metrics, colour = run.metrics, f"C{(number - 1) % 10}"
         point, null = ((metrics[f"qcli{end}"], metrics[f"cci{end}"]) for end in ("", "_null"))
-        shape = "*" if metrics["promising"] else "o" if metrics["cci_enough_rows"] else "X"
-        style: dict[str, Any] = {"color": colour, "marker": shape, "ms": 14 if shape == "*" else 8}
         spread = 2 * metrics["cci_null_sd"], 2 * metrics["qcli_null_sd"]
         plot.plot(*zip(point, null, strict=True), ":", color=colour, lw=1)
         plot.errorbar(*null, *spread, "s", color=colour, mfc="white", ms=5, lw=1)
-        plot.plot(*point, **style, zorder=3)
-        # Numbers take turns at the corners, so that those of coinciding points stay apart.
-        corner = [(9, -10), (9, 9), (-9, -10), (-9, 9)][number % 4]
-        plot.annotate(str(number), point, corner, textcoords="offset points", **_CENTRED)
+        _badge(plot, point, number, metrics, colour)
         if number <= _MAX_LEGEND:
             y = 1 - (0.8 + 0.36 * (number - 1)) / height
-            plot.plot(0.645, y, **style, transform=figure.transFigure, clip_on=False)
+            _badge(plot, (0.645, y - 0.03 / height), number, metrics, colour, figure.transFigure)
             name = label if len(label) <= _MAX_LABEL else f"{label[:20]}...{label[-25:]}"
-            figure.text(0.66, y, f"{number}  {name}", size=9, parse_math=False)
+            figure.text(0.66, y, name, size=9, parse_math=False)
             figure.text(0.66, y - 0.14 / height, verdict(metrics), size=8, color="0.35")
     plot.set_xscale("symlog", linthresh=0.01, linscale=0.5)
     plot.set_xticks([0, 0.01, 0.03, 0.1, 0.3, 1], ["0", "0.01", "0.03", "0.1", "0.3", "1"])
-    plot.set(xlim=(-0.002, 1.2), ylim=(-0.05, 1.07), xlabel="QCLI (bits)", ylabel="CCI")
+    plot.set(xlim=(-0.002, 1.2), ylim=(-0.05, 1.06), xlabel="QCLI (bits)", ylabel="CCI")
     plot.grid(color="0.92")
     plot.set_title(
-        "Correlation map. Stars are promising; crosses have too few rows for CCI.\n"
+        "Correlation map. Stars are promising; diamonds have too few rows for CCI.\n"
         "Each point is tied to its null, a hollow square with bars of 2 standard deviations.",
         size=10,
     )
     return figure
+
+
+def _badge(
+    plot: Any,
+    at: tuple[float, float],
+    number: int,
+    metrics: Mapping[str, float],
+    colour: str,
+    transform: Any = None,
+) -> None:
+    shape = "*" if metrics["promising"] else "o" if metrics["cci_enough_rows"] else "D"
+    size = {"*": 23, "o": 13, "D": 11}[shape]
+    layer = {"transform": transform or plot.transData, "zorder": 3 + number, "clip_on": False}
+    plot.plot(*at, shape, color=colour, ms=size, mec="white", mew=0.5, **layer)
+    plot.text(*at, number, color="white", size=7, weight="bold", ha="center", va="center", **layer)
 
 
 def _labelled(runs: Sequence[Run], axes: Sequence[str]) -> list[tuple[str, Run]]:
