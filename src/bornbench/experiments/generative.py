@@ -8,8 +8,8 @@ from bornbench.errors import InputError, require_at_least
 from bornbench.experiments.generative_plot import fit_figure
 from bornbench.experiments.result import Artifact, Result
 from bornbench.experiments.stopwatch import timed
-from bornbench.generators.base import Generator
-from bornbench.metrics.held_out import GROUPS, MIN_SHOTS, log_likelihood, mmd2, model_parities
+from bornbench.generators.base import BLOCKS, Generator
+from bornbench.metrics.held_out import MIN_SHOTS, log_likelihood, mmd2, model_parities
 from bornbench.metrics.mmd import default_bandwidths, mask_rates
 from bornbench.metrics.parities import MAX_BITS, choose_masks
 from bornbench.streams import stream
@@ -45,7 +45,7 @@ class Generative:
             raise InputError(
                 f"validation_share and test_share must be above 0 and sum to under 1, not {shares}."
             )
-        require_at_least(GROUPS, draws=self.draws)
+        require_at_least(BLOCKS, draws=self.draws)
         if self.draws > MAX_DRAWS:
             raise InputError(f"draws must be at most {MAX_DRAWS:,}, not {self.draws:,}.")
         if self.bandwidths:

@@ -43,8 +43,9 @@ def fit_figure(
     _orders(figure.add_subplot(grid[0, 2:4]), score)
     _training(figure.add_subplot(grid[0, 4:]), curves)
     shown = rng.choice(test.rows, _RASTER_ROWS, p=test.counts / test.total)
+    drawn = None if draws is None else rng.permutation(draws)
     _rows(figure.add_subplot(grid[1, :3]), "Test data", shown)
-    _rows(figure.add_subplot(grid[1, 3:]), "Draws from the model", draws)
+    _rows(figure.add_subplot(grid[1, 3:]), "Draws from the model", drawn)
     return figure
 
 

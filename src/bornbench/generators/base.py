@@ -12,6 +12,8 @@ import numpy as np
 if TYPE_CHECKING:
     from bornbench.data.bits import Bits
 
+BLOCKS = 32
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Trained(ABC):
@@ -46,7 +48,8 @@ class Trained(ABC):
         return None
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray | None:
-        """`count` independent rows of 0/1, as uint8."""
+        """`count` rows of 0/1, as uint8. Neighbours may come from one Markov chain, but if the
+        rows divide into BLOCKS equal runs, those must be independent of each other."""
         return None
 
     def log_probability(self, rows: np.ndarray) -> np.ndarray | None:
@@ -60,3 +63,6 @@ class Generator(ABC):
     @abstractmethod
     def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> Trained:
         """Learn from `train`. `validation` is only for choices such as when to stop."""
+
+    def load_libraries(self) -> None:  # noqa: B027
+        """Import now what `fit` would, so that it stays out of the timings."""

@@ -7,12 +7,12 @@ import numpy as np
 
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError
-from bornbench.generators.base import Trained
+from bornbench.generators.base import BLOCKS, Trained
 from bornbench.metrics.mmd import unbiased_square
 from bornbench.metrics.parities import Masks
 from bornbench.walsh import walsh_hadamard
 
-GROUPS = 32
+
 MIN_SHOTS = 10
 
 
@@ -30,14 +30,14 @@ class Mmd2:
 def model_parities(
     trained: Trained, masks: Masks, draws: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """GROUPS independent estimates of each mask's parity, and the draws if any were needed."""
+    """BLOCKS independent estimates of each mask's parity, and the draws if any were needed."""
     if (distribution := trained.distribution()) is not None:
         exact = walsh_hadamard(np.asarray(distribution, np.float64))[_states(masks.rows)]
-        return np.broadcast_to(exact, (GROUPS, len(exact))), None
-    if (estimates := trained.parities(masks.rows, GROUPS, rng)) is not None:
+        return np.broadcast_to(exact, (BLOCKS, len(exact))), None
+    if (estimates := trained.parities(masks.rows, BLOCKS, rng)) is not None:
         return np.asarray(estimates, np.float64), None
-    if (rows := trained.draw(GROUPS * -(-draws // GROUPS), rng)) is not None:
-        return np.array([masks.parities(Bits.of(part)) for part in np.split(rows, GROUPS)]), rows
+    if (rows := trained.draw(BLOCKS * -(-draws // BLOCKS), rng)) is not None:
+        return np.array([masks.parities(Bits.of(part)) for part in np.split(rows, BLOCKS)]), rows
     raise InputError(f"{type(trained).__name__} must provide distribution, parities or draw.")
 
 

@@ -1,0 +1,140 @@
+"""The classical baseline: a restricted Boltzmann machine. torch loads when one is first used."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from bornbench.categorical import draw_indices
+from bornbench.data.bits import Bits
+from bornbench.errors import InputError, require_at_least
+from bornbench.generators.base import Generator, Trained
+from bornbench.generators.independent import Independent
+from bornbench.generators.saved import read_arrays
+
+if TYPE_CHECKING:
+    from bornbench.generators.rbm_machine import Machine
+
+MAX_EXACT_BITS = 24
+MAX_CELLS = 2**27
+
+
+@dataclass(frozen=True, kw_only=True)
+class RbmTraining:
+    """`batch` counts the shots of a step and the persistent chains, which take `sweeps` a step.
+    Training stops once `patience` checks in a row are clearly worse than the best."""
+
+    steps: int = 12_000
+    lr: float | None = None
+    weight_decay: float | None = None
+    batch: int = 64
+    sweeps: int = 1
+    patience: int = 10
+
+    def __post_init__(self) -> None:
+        require_at_least(0, steps=self.steps, weight_decay=self.weight_decay or 0)
+        require_at_least(1, batch=self.batch, sweeps=self.sweeps, patience=self.patience)
+        if self.lr is not None and not self.lr > 0:
+            raise InputError(f"lr must be above 0, not {self.lr}.")
+
+    def rates(self, data: Bits) -> tuple[float, float]:
+        """`lr` and `weight_decay`. By default both keep a hidden unit's field alike at any width,
+        and the decay is a fixed prior, which more data outweighs."""
+        lr = 0.1 / math.sqrt(data.n) if self.lr is None else self.lr
+        decay = 0.03 * data.n / data.total if self.weight_decay is None else self.weight_decay
+        return lr, decay
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainedRbm(Trained):
+    """`mixing_sweeps` is how long chains take to forget their state; 0 where draws are exact."""
+
+    machine: Machine
+    mixing_sweeps: int = 0
+
+    @classmethod
+    def load(cls, path: str | Path, device: str = "cpu") -> TrainedRbm:
+        from bornbench.generators.rbm_machine import Machine
+
+        saved = read_arrays(path, "parameters", "centres", "mixing_sweeps")
+        machine = Machine(saved["parameters"], saved["centres"], device)
+        return cls(machine=machine, mixing_sweeps=int(saved["mixing_sweeps"]))
+
+    @property
+    def n_params(self) -> int:
+        return self.machine.parameters.numel() - 1  # the corner only shifts log Z
+
+    def artifacts(self) -> dict[str, dict[str, np.ndarray]]:
+        arrays = {
+            "parameters": self.machine.parameters.cpu().numpy(),
+            "centres": self.machine.centres[:-1].cpu().numpy(),
+            "mixing_sweeps": np.array(self.mixing_sweeps),
+        }
+        return {"model.npz": arrays}
+
+    @cached_property
+    def _distribution(self) -> np.ndarray:
+        return self.machine.all_log_weights().softmax(0).cpu().numpy()
+
+    def distribution(self) -> np.ndarray | None:
+        return self._distribution if self.machine.n <= MAX_EXACT_BITS else None
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        from bornbench.generators import rbm_chains
+
+        if (distribution := self.distribution()) is None:
+            sweeps = self.mixing_sweeps or rbm_chains.mixing(self.machine, rng)[0]
+            return rbm_chains.draw(self.machine, count, sweeps, rng)
+        states = draw_indices(distribution, count, rng)
+        return (states[:, None] >> np.arange(self.machine.n) & 1).astype(np.uint8)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rbm(Generator):
+    """`hidden` is by default 4 units a bit, and at most 256."""
+
+    hidden: int | None = None
+    train: RbmTraining = field(default_factory=RbmTraining)
+    device: Literal["cpu", "cuda"] = "cpu"
+
+    def __post_init__(self) -> None:
+        if self.hidden is not None:
+            require_at_least(1, hidden=self.hidden)
+
+    def load_libraries(self) -> None:
+        import_module("bornbench.generators.rbm_fit")
+
+    def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> TrainedRbm:
+        from bornbench.generators import rbm_chains, rbm_fit
+        from bornbench.generators.rbm_machine import Machine
+
+        hidden = self.hidden or min(4 * train.n, 256)
+        rows = max(self.train.batch, 2 ** (MAX_EXACT_BITS // 2))
+        if max(train.n * hidden, rows * max(train.n, hidden)) > MAX_CELLS:
+            raise InputError(
+                f"{train.n:,} bits, {hidden:,} hidden units and batches of {self.train.batch:,} need "
+                f"arrays over the limit of {MAX_CELLS:,} numbers. Lower model.hidden or train.batch."
+            )
+        start = Independent().fit(train, validation, rng).frequencies
+        machine = Machine.untrained(start, hidden, rng, self.device)
+        kept_step, curves = rbm_fit.fit(machine, train, validation, self.train, rng)
+        metrics: dict[str, float] = {"kept_step": kept_step}
+        sweeps, notes = 0, []
+        if train.n > MAX_EXACT_BITS:
+            sweeps, memory = rbm_chains.mixing(machine, rng)
+            metrics |= {"mixing_sweeps": sweeps, "chain_memory": memory}
+            if memory >= rbm_chains.MAX_MEMORY:
+                notes.append(
+                    f"The RBM's chains are not mixed: their correlation is {memory:.2f} after "
+                    f"{sweeps:,} sweeps. Its MMD is that of these draws, not of its equilibrium. "
+                    "Raise train.weight_decay for a model that mixes."
+                )
+        return TrainedRbm(
+            machine=machine, mixing_sweeps=sweeps, curves=curves, metrics=metrics, notes=notes
+        )

@@ -1,0 +1,140 @@
+"""A restricted Boltzmann machine's arithmetic. Importing this module imports torch.
+
+Units are centred, and each layer ends in a constant 1: V = [v - centres, 1], H = [h - 1/2, 1].
+A state's log-weight is V @ parameters @ H, so one matrix holds the couplings and both biases.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from bornbench.errors import InputError
+from bornbench.kernels.random import BATCH, fill_logistic, seed_streams
+
+_CHUNK_CELLS = 2**17
+_LOW_BITS = 8
+_START_FIELD = 0.1
+
+
+class Noise:
+    """Standard logistic variates. A unit is on when its field plus one of them is above 0."""
+
+    def __init__(self, device: torch.device, rng: np.random.Generator) -> None:
+        self._device = device
+        if device.type == "cpu":
+            self._streams = seed_streams(rng)
+        else:
+            self._generator = torch.Generator(device).manual_seed(int(rng.integers(2**63)))
+
+    def __call__(self, rows: int, columns: int) -> Tensor:
+        if self._device.type != "cpu":
+            return torch.rand(
+                rows, columns, generator=self._generator, device=self._device
+            ).logit_()
+        values = np.empty(-(-rows * columns // BATCH) * BATCH, np.float32)
+        fill_logistic(self._streams, values)
+        return torch.from_numpy(values[: rows * columns].reshape(rows, columns))
+
+
+class Machine:
+    """`parameters` is (n + 1, hidden + 1), with the biases in its last row and column."""
+
+    def __init__(self, parameters: np.ndarray, centres: np.ndarray, device: str = "cpu") -> None:
+        if device == "cuda" and not torch.cuda.is_available():
+            raise InputError(
+                "torch finds no CUDA device. Use device=cpu, or a CUDA build of torch."
+            )
+        self.device = torch.device(device)
+        self.n, self.hidden = len(centres), parameters.shape[1] - 1
+        self.parameters = torch.tensor(parameters, dtype=torch.float32, device=self.device)
+        self.centres = self.parameters.new_tensor(np.r_[centres, 0])
+
+    @classmethod
+    def untrained(
+        cls, frequencies: np.ndarray, hidden: int, rng: np.random.Generator, device: str = "cpu"
+    ) -> "Machine":
+        """Close to independent bits at `frequencies`, which lie strictly between 0 and 1."""
+        n = len(frequencies)
+        parameters = np.zeros((n + 1, hidden + 1))
+        parameters[:-1, :-1] = rng.normal(0, _START_FIELD / math.sqrt(n), (n, hidden))
+        parameters[:-1, -1] = np.log(frequencies) - np.log1p(-frequencies)
+        return cls(parameters, frequencies, device)
+
+    def layer(self, rows: np.ndarray) -> Tensor:
+        """V for rows of 0/1."""
+        layer = self.parameters.new_ones(len(rows), self.n + 1)
+        layer[:, :-1] = torch.from_numpy(np.require(rows, requirements="CW"))
+        return layer.sub_(self.centres)
+
+    def rows(self, layer: Tensor) -> np.ndarray:
+        return (layer + self.centres > 0.5)[:, :-1].to(torch.uint8).cpu().numpy()
+
+    def sweep(self, fields: Tensor, noise: Noise, parameters: Tensor | None = None) -> Tensor:
+        """The next V of each chain, given `fields` = V @ parameters."""
+        parameters = self.parameters if parameters is None else parameters
+        hidden = noise(len(fields), self.hidden + 1).add_(fields).gt_(0).sub_(0.5)
+        hidden[:, -1] = 1
+        visible = noise(len(fields), self.n + 1).addmm_(hidden, parameters.T).gt_(0)
+        visible[:, -1] = 1
+        return visible.sub_(self.centres)
+
+    def run(self, layer: Tensor, sweeps: int, noise: Noise) -> Tensor:
+        for _ in range(sweeps):
+            layer = self.sweep(layer @ self.parameters, noise)
+        return layer
+
+    def anneal(self, count: int, sweeps: int, noise: Noise) -> tuple[Tensor, Tensor]:
+        """Independent chains led from independent bits to the model, and their log importance
+        weights, whose mean weight is unbiased for Z (annealed importance sampling)."""
+        start = torch.zeros_like(self.parameters)
+        start[:-1, -1] = self.centres[:-1].logit(eps=1e-6)
+        layer = self.sweep(start.new_zeros(count, self.hidden + 1), noise, start)
+        centres, biases = self.centres[:-1].double(), start[:-1, -1].double()
+        log_z = (softplus(biases) - centres * biases).sum() + self.hidden * math.log(2)
+        log_weights = log_z.repeat(count)
+        before = 0.0
+        for share in np.linspace(0, 1, sweeps + 1)[1:].tolist():
+            fields = layer @ self.parameters
+            first = torch.zeros_like(fields)
+            first[:, -1] = layer @ start[:, -1]
+            log_weights -= _summed_over_hidden(first.lerp(fields, before))
+            fields = first.lerp_(fields, share)
+            log_weights += _summed_over_hidden(fields)
+            layer, before = self.sweep(fields, noise, start.lerp(self.parameters, share)), share
+        return layer, log_weights
+
+    def log_weight(self, rows: np.ndarray) -> np.ndarray:
+        """Log-probabilities plus log Z."""
+        step = max(1, _CHUNK_CELLS // max(self.parameters.shape))
+        layers = (self.layer(rows[at : at + step]) for at in range(0, len(rows), step))
+        logs = [_summed_over_hidden(layer @ self.parameters) for layer in layers]
+        return torch.cat(logs).double().cpu().numpy()
+
+    def all_log_weights(self, dtype: torch.dtype = torch.float64) -> Tensor:
+        """`log_weight` of each of the 2^n states."""
+        parameters = self.parameters.to(dtype)
+        low_bits = min(self.n, max(_LOW_BITS, self.n // 2))
+        low, high = _subset_sums(parameters[:low_bits]), _subset_sums(parameters[low_bits:-1])
+        high += parameters[-1] - self.centres.to(dtype) @ parameters
+        step = max(1, _CHUNK_CELLS // low.numel())
+        logs = parameters.new_empty(len(high), len(low))
+        for part, out in zip(high.split(step), logs.split(step), strict=True):
+            out[:] = _summed_over_hidden(part[:, None] + low)
+        return logs.ravel()
+
+
+def _summed_over_hidden(fields: Tensor) -> Tensor:
+    """The log-weight of V: its bias term and the sum of ln 2 cosh(field / 2)."""
+    sizes = fields[..., :-1].abs()
+    linear = fields[..., -1] + sizes.sum(dim=-1) / 2
+    return linear + sizes.clamp_(max=40).neg_().exp_().add_(1).log_().sum(dim=-1)
+
+
+def _subset_sums(rows: Tensor) -> Tensor:
+    sums = rows.new_zeros(1, rows.shape[1])
+    for row in rows:
+        sums = torch.cat([sums, sums + row])
+    return sums
