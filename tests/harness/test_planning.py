@@ -119,6 +119,12 @@ def test_identity_follows_values_not_how_they_are_written():
     assert len(set(identities("graph.beta=1,2 sampler.thin=1,2 seed=0,1 n=4,5"))) == 16
 
 
+def test_raising_a_spending_cap_does_not_pay_for_finished_runs_again(monkeypatch):
+    monkeypatch.setenv("BLUEQUBIT_API_TOKEN", "unused")
+    command = "experiment=amplitude backend=bluequbit n=4 backend.max_cost="
+    assert identities(f"{command}1") == identities(f"{command}2 backend.timeout=5")
+
+
 def test_identity_follows_a_model_file_and_the_evidence_beside_it(tmp_path):
     model = tmp_path / "model.uai"
     seen = set()

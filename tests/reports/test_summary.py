@@ -19,7 +19,7 @@ def test_ratios_pair_runs_by_instance_and_rank_unconverged_ones_last():
     runs = [ess_run("amplitude", seed, tau) for seed, tau in enumerate([1, 2, 1])]
     runs += [ess_run("gibbs", 1, 40), ess_run("gibbs", 0, 10), ess_run("gibbs", 2, 900, 0)]
     text = summarise(runs, ["seed", "sampler"], ["tau"], ["ess_ratios"])
-    assert row(text, "Table I.", "gibbs") == [">15", "20", "10", ">20", ">15", "2", "of", "3"]
+    assert " ".join(row(text, "Table I.", "gibbs")) == ">15 20 10 >20 >15 2 of 3 16.35"
 
 
 def test_a_point_mass_gives_no_ratio():
@@ -27,7 +27,7 @@ def test_a_point_mass_gives_no_ratio():
     runs += [ess_run("gibbs", 0, 10), ess_run("gibbs", 1, 3000)]
     runs[-1].metrics["point_mass"] = 1
     text = summarise(runs, ["seed", "sampler"], [], ["ess_ratios"])
-    assert row(text, "Table I.", "gibbs") == [*["10"] * 5, "1", "of", "1"]
+    assert row(text, "Table I.", "gibbs") == [*["10"] * 5, "1", "of", "1", "16.35"]
     assert "one state" in text
 
 
@@ -71,3 +71,8 @@ def test_gains_are_paired_and_carry_a_student_interval():
     ]
     text = summarise(runs, ["seed", "ansatz"], [], ["entanglement_gains"])
     assert row(text, "Table V.", "full") == ["0.0200", "+-", "0.0248", "3", "1"]  # t = 4.303
+
+
+def test_the_paper_does_not_show_beside_a_users_own_model():
+    runs = [ess_run(sampler, 0, 1, graph="file") for sampler in ("amplitude", "gibbs")]
+    assert "16.35" not in summarise(runs, ["sampler"], [], ["ess_ratios"])

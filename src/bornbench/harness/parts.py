@@ -62,6 +62,7 @@ class Resolver:
 
     config: Mapping[str, Any]
     used: dict[str, Any] = field(default_factory=dict)  # by dotted key, as plain values
+    incidental: set[str] = field(default_factory=set)  # used keys that cannot change a result
     strays: dict[str, list[str]] = field(default_factory=dict)  # unknown key -> the valid ones
 
     def part(self, key: str, node: Mapping[str, Any], target: str | None = None) -> Part:
@@ -73,6 +74,7 @@ class Resolver:
         own = [name for name in schema if name in node or name not in self.config]
         for name in node.keys() - schema.keys() - {TARGET}:
             self.strays[f"{key}.{name}"] = [f"{key}.{valid}" for valid in own]
+        self.incidental.update(f"{key}.{name}" for name in _incidental_fields(target))
         arguments = {}
         for name, (annotation, default) in schema.items():
             if name in own:
@@ -133,6 +135,13 @@ def _schema(target: str) -> dict[str, tuple[Any, Any]]:
                 default = dataclasses.asdict(default)
             schema[name] = hints.get(name, Any), default
     return schema
+
+
+@cache
+def _incidental_fields(target: str) -> list[str]:
+    constructor = load(target)
+    fields = dataclasses.fields(constructor) if dataclasses.is_dataclass(constructor) else ()
+    return [each.name for each in fields if not each.metadata.get("identity", True)]
 
 
 @cache

@@ -115,7 +115,8 @@ def _job(cell: Cell, resolver: Resolver, axes: Sequence[str]) -> tuple[Job, Any]
     choices = {group: cell.choices[group] for group in groups if group in cell.choices}
     params = choices | {key: _as_param(value) for key, value in used.items() if key not in targets}
     inputs = {str(file): file_digest(file) for file in files}
-    identity = run_identity(params | targets, inputs, targets.values())
+    decisive = {key: value for key, value in params.items() if key not in resolver.incidental}
+    identity = run_identity(decisive | targets, inputs, targets.values())
     return Job(identity, _name(choices, params, axes), part, used, params, inputs), experiment
 
 

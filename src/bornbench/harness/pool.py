@@ -94,7 +94,9 @@ class Pool:
 
 def _serve(connection: Connection) -> None:
     # Ctrl-C is the driver's to handle. Its SIGTERM then lets a job undo what it has started.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for number in signal.Signals:
+        if number.name in ("SIGINT", "SIGHUP"):
+            signal.signal(number, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=_die_with_driver, daemon=True).start()
     with contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError):

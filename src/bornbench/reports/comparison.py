@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from bornbench.reports.published import published
+from bornbench.reports.published import is_like_the_paper, published
 from bornbench.reports.runs import Run, table
 
 
@@ -52,7 +52,7 @@ class Comparison:
             setting = dict(zip(keys, point, strict=True))
             if members := [run for run in runs if _agrees(run, setting)]:
                 figures = {}
-                if all(_agrees(run, paper["setting"]) for run in members):
+                if all(is_like_the_paper(run, paper["setting"]) for run in members):
                     figures = paper["rows"].get(" ".join(setting.get(k, "") for k in self.keys), {})
                 row: list[Any] = list(point)
                 for column in self.columns:
@@ -64,7 +64,10 @@ class Comparison:
             headers += [column.header, *["paper"] * (column.header in compared)]
         pooled = ", ".join(key for key in self.pooled if key in axes)
         title = self.title + f", mean over {pooled}" * bool(pooled)
-        return "\n".join(filter(None, [table(title, headers, rows), self.footnote]))
+        filled = [any(row[i] is not None for row in rows) for i in range(len(headers))]
+        headers, *rows = (list(itertools.compress(row, filled)) for row in [headers, *rows])
+        footnote = self.footnote if "paper" in headers or not compared else ""
+        return "\n".join(filter(None, [table(title, headers, rows), footnote]))
 
 
 def mean_with_interval(values: Sequence[float]) -> str:
@@ -77,8 +80,8 @@ def mean_with_interval(values: Sequence[float]) -> str:
     return f"{fmean(values):.4f} +- {half_width:.4f}"
 
 
-def _agrees(run: Run, setting: dict[str, Any]) -> bool:
-    return all(run.params.get(key, str(value)) == str(value) for key, value in setting.items())
+def _agrees(run: Run, setting: dict[str, str]) -> bool:
+    return all(run.params.get(key, value) == value for key, value in setting.items())
 
 
 def _cell(runs: Sequence[Run], column: Column) -> float | str | None:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from statistics import fmean, median
 from typing import Any
 
-from bornbench.reports.published import published
+from bornbench.reports.published import is_like_the_paper, published
 from bornbench.reports.runs import Run, grouped, mean_of, table
 
 _RATES = ("ess_per_s", "ess_per_s_amortized", "ess_per_update")
-_PAPER_SETTING = {"graph.potentials": "pairwise", "graph.beta": "1.0"}
+_PAPER_SETTING = {"n": [8, 10, 12], "sampler.thin": 1}
 
 
 def ess_ratios(runs: Sequence[Run], axes: Sequence[str]) -> str:
@@ -83,7 +83,7 @@ def _worst_tau(run: Run) -> float:
 
 def _paper(name: str, runs: Sequence[Run]) -> float | None:
     """Only beside the paper's kind of instance."""
-    if all(_PAPER_SETTING.items() <= run.params.items() for run in runs):
+    if all(is_like_the_paper(run, _PAPER_SETTING) for run in runs):
         return published(name).get(runs[0].params["sampler"])
     return None
 

@@ -20,7 +20,9 @@ _COMPARISONS = [
         ["n"],
         [
             Column("fidelity", "amplitude", "fidelity"),
+            Column("its floor", "amplitude", "fidelity_floor"),
             Column("TV", "amplitude", "tv"),
+            Column("its floor", "amplitude", "tv_floor"),
             Column("CX", "amplitude", "cx_count"),
             Column("seconds", "amplitude", "seconds"),
         ],
@@ -32,6 +34,7 @@ _COMPARISONS = [
         ["n"],
         [
             Column("VQC fidelity", _VQC, "fidelity"),
+            Column("its floor", _VQC, "fidelity_floor"),
             Column("VQC parameters", _VQC, "n_params"),
             Column("MPS fidelity", _MPS, "fidelity"),
             Column("MPS parameters", _MPS, "n_params"),
@@ -51,7 +54,9 @@ _COMPARISONS = [
         ["ansatz"],
         [
             Column("fidelity", _VQC, "fidelity", interval=True),
+            Column("its floor", _VQC, "fidelity_floor"),
             Column("untrained", _VQC, "fidelity_initial"),
+            Column("product of marginals", _VQC, "fidelity_product"),
             Column("CX", _VQC, "cx_count"),
         ],
         pooled=_INSTANCES,
@@ -157,7 +162,7 @@ def entanglement_gains(runs: Sequence[Run], axes: Sequence[str]) -> str:
             with suppress(StatisticsError):  # one instance, or one density
                 r_squared = correlation([run.metrics["density"] for run in paired], gains) ** 2
             rows.append([*setting, mean_with_interval(gains), len(gains), r_squared])
-    headers = [*keys, "gain in fidelity", "instances", "R^2 on density"]
+    headers = [*keys, "gain in fidelity", "pairs of runs", "R^2 on density"]
     return table("Table V. Against linear, instance by instance", headers, rows) if rows else ""
 
 

@@ -1,6 +1,10 @@
 # Figures as the papers print them. They stand beside ours in tables and never feed a result.
 
 # "An End-to-End Hybrid Quantum-Classical Sampling Workflow for Discrete Markov Random Fields"
+mrf_instances:
+  graph: [chain, erdos_renyi, two_clique, barbell, barbell_path]
+  graph.potentials: pairwise
+  graph.beta: 1.0
 ess_ratios: # Table I, means
   gibbs: 16.35
   block_gibbs: 7.29
@@ -37,7 +41,7 @@ costs: # Table VIII
   setting: *table_iv
   rows: {"8": {VQC: 212, MPS: 84}, "10": {VQC: 320, MPS: 101}, "12": {VQC: 421, MPS: 133}}
 entanglement: # Table V
-  setting: {ansatz.depth: 3}
+  setting: {ansatz.depth: 3, n: [10, 12, 14]}
   rows: {linear: {fidelity: 0.217}, clique: {fidelity: 0.217}, full: {fidelity: 0.220}}
 approximate_fidelities: # Table VI
   setting: {ansatz.depth: 3}
