@@ -6,7 +6,7 @@ defaults:
   - backend: native
   - ansatz: clique
   - data: blobs
-  - model: independent
+  - model: iqp
   - _self_
   - sweeps: null
 
