@@ -31,14 +31,18 @@ class Reading(NamedTuple):
 
 
 def read_columns(
-    table: Table, count_column: Column | None = None, label_columns: Sequence[Column] | None = None
+    table: Table,
+    count_column: Column | None = None,
+    label_columns: Sequence[Column] | Column | None = None,
 ) -> Reading:
     """None leaves a role to be inferred, and "none" says that no column has it."""
+    if isinstance(label_columns, int | str):
+        label_columns = [label_columns]
     count, labels = _stated_roles(table, count_column, label_columns)
     labels |= _plain_labels(table, labels | {count}, count is not None, label_columns is None)
     left = [c for c in range(len(table.holds)) if c != count and c not in labels]
     if not left:
-        raise InputError("no column holds bits. They must be 0 and 1, or -1 and 1.")
+        raise InputError("it has no rows of bits. They must be 0 and 1, or -1 and 1.")
     odd = [c for c in left if table.holds[c] & ~np.uint8(BIT)]
     strings = _string_columns(table, left, odd)
     spare = _spare_column(table, left, odd, strings)

@@ -76,7 +76,7 @@ def array_layout(stream: Any) -> tuple[tuple[int, ...], bool, np.dtype]:
         if np.lib.format.read_magic(stream) == (1, 0):
             return np.lib.format.read_array_header_1_0(stream)
         return np.lib.format.read_array_header_2_0(stream)
-    except (ValueError, TokenError):
+    except (ValueError, SyntaxError, TokenError):
         raise InputError("its .npy header is damaged. Save it again with numpy.save.") from None
 
 

@@ -20,7 +20,7 @@ from bornbench.data.text_table import read_table
 from bornbench.errors import InputError, require_at_least
 from bornbench.mrf.text_file import counted
 
-_JSON = re.compile(rb'\s*(\{|\[\s*["{\[\]])')
+_JSON = re.compile(rb'\s*(\{|\[\s*["\'{\[\]]|//.*\s*\{)')
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class BitsFile:
     path: Path
     test_path: Path | None = None
     count_column: int | str | None = None
-    label_columns: tuple[int | str, ...] | None = None
+    label_columns: tuple[int | str, ...] | int | str | None = None
     header: bool | None = None
     member: str | None = None
     bit_order: Literal["left", "right"] | None = None
@@ -47,8 +47,6 @@ class BitsFile:
                 object.__setattr__(self, key, path := Path(getattr(self, key)).expanduser())
                 if not path.is_file():
                     raise InputError(f"There is no file {path.absolute()}. Check data.{key}.")
-        if isinstance(self.label_columns, int | str):
-            object.__setattr__(self, "label_columns", (self.label_columns,))
         if self.bit_order not in (None, "left", "right"):
             raise InputError(f"bit_order must be left or right, not {self.bit_order!r}.")
         if self.width is not None:

@@ -19,6 +19,8 @@ def read_json(content: bytes, width: int | None = None) -> Reading:
     """The bits as written, so with qubit 0 last. `width` is for hexadecimal keys."""
     if len(content) > MAX_JSON_BYTES:
         raise InputError(f"it is over the limit of {MAX_JSON_BYTES >> 20} MiB for JSON.")
+    if b'"' not in content:  # as print(counts) writes it
+        content = content.replace(b"'", b'"')
     try:
         document = json.loads(content, object_pairs_hook=_without_repeats)
     except ValueError as error:

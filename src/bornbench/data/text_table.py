@@ -43,7 +43,7 @@ def read_table(text: bytes, header: bool | None = None) -> tuple[Table, list[str
         names = _commented_header(text[:start], separator, len(sample[first]))
     if names and len(names) == len(sample[first]) - 1 and _has_row_names(sample[first:]):
         names = ["", *names]
-    width = max(len(names), len(sample[first]))
+    width = max(1, len(names), len(sample[first]))
     if names:
         names += [""] * (width - len(names))
     said = [f"{titles} title line{'s' * (titles > 1)} skipped"] if titles else []
