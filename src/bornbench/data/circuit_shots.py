@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bornbench.backends.native import Native
-from bornbench.circuits.circuit import Circuit, DiagonalLayer, Gate
+from bornbench.circuits.circuit import Circuit, Gate
 from bornbench.data.bits import Bits, require_size
 from bornbench.errors import InputError, require_at_least
+from bornbench.iqp.gates import GateSet, count_up_to_weight
 from bornbench.streams import stream
 
 MAX_DEPTH = 10_000
@@ -60,17 +61,13 @@ class IqpCircuit(_CircuitShots):
 
     @property
     def _available(self) -> int:
-        return sum(math.comb(self.n, k) for k in range(1, min(self.max_weight, self.n) + 1))
+        return count_up_to_weight(self.n, self.max_weight)
 
     def circuit(self) -> Circuit:
         rng = stream(self.seed, "iqp_circuit")
-        weights = np.bitwise_count(np.arange(1, 2**self.n, dtype=np.uint32))
-        allowed = 1 + np.flatnonzero(weights <= min(self.max_weight, self.n))
-        masks = rng.choice(allowed, self.gates or min(3 * self.n, len(allowed)), replace=False)
-        subsets = [[i for i in range(self.n) if mask >> i & 1] for mask in masks.tolist()]
-        layer = DiagonalLayer.from_subsets(subsets, rng.normal(0, self.angle_scale, len(masks)))
-        hadamards = [Gate("h", (qubit,)) for qubit in range(self.n)]
-        return Circuit(self.n, [*hadamards, layer, *hadamards])
+        count = self.gates or min(3 * self.n, self._available)
+        gates = GateSet.random(self.n, count, self.max_weight, rng)
+        return gates.circuit(rng.normal(0, self.angle_scale, count))
 
 
 @dataclass(frozen=True)
