@@ -118,8 +118,9 @@ class Rbm(Generator):
         rows = max(self.train.batch, 2 ** (MAX_EXACT_BITS // 2))
         if max(train.n * hidden, rows * max(train.n, hidden)) > MAX_CELLS:
             raise InputError(
-                f"{train.n:,} bits, {hidden:,} hidden units and batches of {self.train.batch:,} need "
-                f"arrays over the limit of {MAX_CELLS:,} numbers. Lower model.hidden or train.batch."
+                f"{train.n:,} bits, {hidden:,} hidden units and batches of {self.train.batch:,} "
+                f"need arrays over the limit of {MAX_CELLS:,} numbers. "
+                "Lower model.hidden or train.batch."
             )
         start = Independent().fit(train, validation, rng).frequencies
         machine = Machine.untrained(start, hidden, rng, self.device)

@@ -12,7 +12,6 @@ from bornbench.metrics.mmd import unbiased_square
 from bornbench.metrics.parities import Masks
 from bornbench.walsh import walsh_hadamard
 
-
 MIN_SHOTS = 10
 
 

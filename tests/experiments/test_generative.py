@@ -1,0 +1,100 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from bornbench.data.bits import Bits
+from bornbench.data.files import BitsFile
+from bornbench.errors import InputError
+from bornbench.experiments.generative import Generative
+from bornbench.generators.independent import Independent
+from bornbench.generators.rbm import Rbm, RbmTraining
+
+
+@dataclass
+class Given:
+    bits: Bits
+    test: Bits | None = None
+
+    def load(self):
+        return self.bits
+
+    def load_test(self):
+        return self.test
+
+
+def two_modes(count, n, seed=0):
+    rng = np.random.default_rng(seed)
+    return Bits.of((rng.random((count, 1)) < 0.4) ^ (rng.random((count, n)) < 0.25))
+
+
+def test_the_split_deals_each_shot_once_whatever_the_model_or_the_order_of_rows():
+    bits = two_modes(1000, 6)
+    parts = Generative(data=Given(bits), model=Independent()).split()
+    assert [part.total for part in parts] == [700, 100, 200]
+    np.testing.assert_allclose(sum(p.total * p.histogram() for p in parts), 1000 * bits.histogram())
+    same = Generative(data=Given(Bits.of(bits.rows[::-1])), model=Rbm()).split()
+    other = Generative(data=Given(bits), model=Rbm(), seed=1).split()
+    np.testing.assert_array_equal(parts[2].histogram(), same[2].histogram())
+    assert not np.array_equal(parts[2].histogram(), other[2].histogram())
+
+
+def test_a_given_test_set_touches_only_the_test_metrics():
+    model = Rbm(train=RbmTraining(steps=40))
+    first, second = (
+        Generative(data=Given(two_modes(500, 6), two_modes(50, 6, seed)), model=model).run().metrics
+        for seed in (1, 2)
+    )
+    assert (first["train_shots"], first["test_shots"]) == (450, 50)
+    for metric in "mmd2", "log_likelihood":
+        assert first[f"{metric}_validation"] == second[f"{metric}_validation"]
+        assert first[f"{metric}_test"] != second[f"{metric}_test"]
+
+
+def test_an_rbm_scored_from_its_chains_beats_independent_bits():
+    data = Given(two_modes(5000, 25))
+    control = Generative(data=data, model=Independent()).run().metrics
+    result = Generative(data=data, model=Rbm(hidden=8, train=RbmTraining(steps=1500))).run()
+    assert control["mmd2_test"] > 10 * control["mmd2_floor"]
+    assert result.metrics["mmd2_test"] < control["mmd2_test"] / 5
+    assert "log_likelihood_test" not in result.metrics
+    assert not result.notes
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (Given(two_modes(99, 4)), "at least 100"),
+        (Given(two_modes(100, 4), two_modes(9, 4)), "at least 10 of 4 bits"),
+        (Given(two_modes(100, 4), two_modes(50, 5)), "at least 10 of 4 bits"),
+    ],
+)
+def test_too_little_data_is_refused_with_the_fix(data, message):
+    with pytest.raises(InputError, match=message):
+        Generative(data=data, model=Independent()).run()
+
+
+@pytest.mark.parametrize("n", [1, 3, 20])
+def test_constant_data_scores_its_closed_form(n):
+    result = Generative(data=Given(Bits.of(np.ones((1, n)), [100])), model=Independent()).run()
+    assert np.isfinite(list(result.metrics.values())).all()
+    rates, mean = np.array([1, 2, 4]) / max(n, 10), 70 / 71  # of a spin, after smoothing
+    exact = 1 - 2 * (1 - rates + rates * mean) ** n + (1 - rates + rates * mean**2) ** n
+    assert (
+        abs(result.metrics["mmd2_test"] - exact.mean()) < 4 * result.metrics["mmd2_test_se"] + 1e-12
+    )
+
+
+def test_the_command_compares_the_baselines(project):
+    project.run("-m", "experiment=generative", "model=independent,rbm", "train.steps=1000", "n=9")
+    runs = {run.data.params["model"]: run for run in project.runs()}
+    scores = {name: run.data.metrics["log_likelihood_test"] for name, run in runs.items()}
+    assert scores["rbm"] > scores["independent"] + 0.5
+    files = {each.path for each in project.client.list_artifacts(runs["rbm"].info.run_id)}
+    assert files >= {"model.npz", "draws.npz", "fit.png"}
+
+
+def test_the_rbm_reaches_its_mark_on_nltcs(public_data):
+    folder = public_data / "bits"
+    data = BitsFile(path=folder / "nltcs.train.data", test_path=folder / "nltcs.test.data")
+    assert Generative(data=data, model=Rbm()).run().metrics["log_likelihood_test"] > -6.1
