@@ -69,7 +69,7 @@ def mutual_information(bits: Bits) -> np.ndarray:
 
 def _both_one(bits: Bits) -> np.ndarray:
     """The number of shots in which bits i and j are both 1."""
-    exact = np.float32 if bits.total <= 2**24 else np.float64
+    exact: type[np.floating] = np.float32 if bits.total <= 2**24 else np.float64
     counts = np.zeros((bits.n, bits.n))
     height = _CHUNK_CELLS // bits.n
     for start in range(0, len(bits.rows), height):

@@ -42,6 +42,7 @@ def simulate_null(bits: Bits, rng: np.random.Generator) -> NullDraws:
         draw = shuffled(bits, rng)
         shares, tree = order_spectrum(draw), chow_liu_tree(draw)
         figures.append((shares, tree.cci, spectrum_gap(draw, shares), tree.information))
+        del tree  # frees its matrix before the next is made
     return NullDraws(*map(np.array, zip(*figures, strict=True)))
 
 

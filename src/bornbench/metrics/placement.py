@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from statistics import stdev
 
 import numpy as np
 
@@ -130,7 +131,8 @@ def explanation(metrics: Mapping[str, float]) -> str:
 
 
 def _beside_null(name: str, value: float, null: np.ndarray) -> dict[str, float]:
-    return {name: value, f"{name}_null": null.mean(), f"{name}_null_sd": null.std(ddof=1)}
+    spread = stdev(null.tolist())  # NumPy would square a QCLI of 1e-200 to 0
+    return {name: value, f"{name}_null": null.mean(), f"{name}_null_sd": spread}
 
 
 def _side(value: float, null: np.ndarray, least_spread: float = 0) -> int:
