@@ -80,6 +80,24 @@ def test_an_axis_of_a_named_sweep_can_be_overridden():
     assert {job.params["seed"] for job in plan("sweeps=ess seed=0,1").jobs} == {"0", "1"}
 
 
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("", ["inverse_cdf None", "gibbs 1", "gibbs 5"]),
+        ("sampler=gibbs", ["gibbs 1", "gibbs 5"]),
+        ("sampler=inverse_cdf,sweep_gibbs", ["inverse_cdf None", "sweep_gibbs 1"]),
+        ("sampler.thin=3", ["inverse_cdf None", "gibbs 3"]),
+    ],
+)
+def test_cases_are_grids_of_their_own(typed, expected, tmp_path):
+    (tmp_path / "sweeps").mkdir()
+    (tmp_path / "sweeps" / "mine.yaml").write_text(
+        '# @package _global_\ncases: [[sampler=inverse_cdf], [sampler=gibbs, "sampler.thin=1,5"]]'
+    )
+    params = [job.params for job in plan(f"sweeps=mine {typed}", [tmp_path]).jobs]
+    assert [f"{each['sampler']} {each.get('sampler.thin')}" for each in params] == expected
+
+
 def test_a_cell_is_what_hydra_itself_composes():
     (cell,) = Grid(["graph=barbell", "n=7", "seed=${n}", "+sampler.thin=3"])
     with initialize_config_dir(str(SHIPPED / "conf"), version_base=None):

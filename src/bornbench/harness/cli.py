@@ -56,9 +56,8 @@ def _run(options: argparse.Namespace) -> int:
     # Python's cache misses an edit that keeps a file's size and second; the identity would not.
     sys.dont_write_bytecode |= bool(folders)
     grid = Grid(options.overrides, folders)
-    if not (options.multirun or grid.name):
-        for key in (key for key, values in grid.axes.items() if len(values) > 1):
-            raise InputError(f"{key} has several values. Add -m to sweep over them.")
+    if grid.swept and not (options.multirun or grid.name):
+        raise InputError(f"{grid.swept[0]} has several values. Add -m to sweep over them.")
     plan = make_plan(grid)
     if options.cfg:
         print("---\n".join(f"# {job.name}\n{job.config_yaml()}" for job in plan.jobs), end="")

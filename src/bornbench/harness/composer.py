@@ -29,6 +29,7 @@ _DEFINING_KEYS = {"graph.family"}  # a run would be filed under one family and m
 _FILE_KEYS = ("path", ".evidence")
 
 Config = dict[str, Any]
+Axes = dict[str, list[Any]]
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,10 @@ class Cell:
 
 
 class Grid:
-    """The product of a command's axes and those of its named sweep.
+    """The product of a command's axes and those of its named sweep, for each of its cases.
 
-    Composing is slow, so it is done once for each mix of group choices,
-    and plain values are then laid over the result.
+    Composing is slow, so it is done once for each mix of group choices, and plain values are then
+    laid over the result.
     """
 
     def __init__(self, overrides: Sequence[str], config_dirs: Sequence[Path] = ()) -> None:
@@ -54,7 +55,7 @@ class Grid:
         self._loader = ConfigLoaderImpl(search_path)
         self._files = CachingConfigRepository(self._loader.repository)
         self._parser = OverridesParser.create(config_loader=self._loader)
-        self._composed: dict[tuple[str, ...], tuple[Cell, list[str]]] = {}
+        self._composed: dict[tuple[str, ...], tuple[Cell, list[list[str]]]] = {}
         self._added: set[str] = set()
 
         typed = self._parse(overrides)
@@ -63,14 +64,23 @@ class Grid:
             raise InputError("Name one sweep at a time.")
         self.name: str | None = names[0] if names else None
         self._named = (f"{SWEEPS}={self.name}",) if self.name else ()
-        preset = self._parse(self._compose(self._named)[1]) if self.name else {}
-        self.axes: dict[str, list[Any]] = preset | typed
+        shared, *cases = map(self._parse, self._compose(self._named)[1] if self.name else [[]])
+        self._blocks = [shared | case for case in self._chosen(cases, typed)]
+        _require_few_enough(sum(math.prod(map(len, each.values())) for each in self._blocks))
         self.typed_keys = list(typed)
-        _require_few_enough(math.prod(map(len, self.axes.values())))
+        self.keys = list(dict.fromkeys(key for block in self._blocks for key in block))
+        self.swept = [
+            key
+            for key in self.keys
+            if len({repr(value) for each in self._blocks for value in each.get(key, [...])}) > 1
+        ]
 
     def __iter__(self) -> Iterator[Cell]:
-        for values in itertools.product(*self.axes.values()):
-            point = dict(zip(self.axes, values, strict=True))
+        for point in (
+            dict(zip(block, values, strict=True))
+            for block in self._blocks
+            for values in itertools.product(*block.values())
+        ):
             picks = [f"{group}={point.pop(group)}" for group in self._groups if group in point]
             base, _ = self._compose((*self._named, *picks))
             config = base.config
@@ -83,7 +93,18 @@ class Grid:
                 config = _with_value(config, key, value)
             yield Cell(base.choices, _interpolated(config))
 
-    def _parse(self, overrides: Sequence[str]) -> dict[str, list[Any]]:
+    def _chosen(self, cases: list[Axes], typed: Axes) -> list[Axes]:
+        """What the user typed wins. A typed choice keeps the cases that have it, or adds one."""
+        chosen = [case | typed for case in cases] or [typed]
+        for key in typed.keys() & self._groups.keys():
+            if cases and all(key in case for case in cases):
+                for case, block in zip(cases, chosen, strict=False):
+                    block[key] = [value for value in typed[key] if value in case[key]]
+                new = [value for value in typed[key] if all(value not in c[key] for c in cases)]
+                chosen.append(typed | {key: new})
+        return [block for block in chosen if all(block.values())] or [typed]
+
+    def _parse(self, overrides: Sequence[str]) -> Axes:
         axes = {}
         for text in overrides:
             key, _, value = text.partition("=")
@@ -114,8 +135,8 @@ class Grid:
                 "brackets or accents: \"key='...'\"."
             ) from error
 
-    def _compose(self, picks: tuple[str, ...]) -> tuple[Cell, list[str]]:
-        """The config for these group choices, and the axes that it declares."""
+    def _compose(self, picks: tuple[str, ...]) -> tuple[Cell, list[list[str]]]:
+        """The config for these group choices, the axes that it declares, and then its cases."""
         if picks not in self._composed:
             # As `load_configuration` does, less Hydra's own node, which is most of its cost.
             try:
@@ -139,7 +160,10 @@ class Grid:
                 raise InputError(
                     f"Start the sweep {self.name} with the line '# @package _global_'."
                 )
-            self._composed[picks] = Cell(defaults.overrides.known_choices, plain), axes
+            cases = plain.pop("cases", [])
+            if not all(isinstance(c, list) and all(isinstance(o, str) for o in c) for c in cases):
+                raise InputError('Write cases as lists of overrides: [[a=1], [a=2, "b=3,4"]].')
+            self._composed[picks] = Cell(defaults.overrides.known_choices, plain), [axes, *cases]
         return self._composed[picks]
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import yaml
 
+from bornbench.checkpoint import checkpoints_in
 from bornbench.errors import InputError
 from bornbench.harness.identity import file_digest
 from bornbench.harness.live import Relay, Update
@@ -28,6 +29,10 @@ class Job:
     used: Mapping[str, Any]  # the config it uses, by dotted key
     params: Mapping[str, str]  # the same as it is logged, with the group choices
     inputs: Mapping[str, str]  # content hash by file
+
+    @property
+    def checkpoints(self) -> Path:
+        return Path("outputs", "checkpoints", self.identity)
 
     def config_yaml(self) -> str:
         tree: dict[str, Any] = {}
@@ -58,7 +63,7 @@ def execute(job: Job, folder: Path, send: Callable[[Update], None]) -> Outcome:
     folder.mkdir()
     (folder / "config.yaml").write_text(job.config_yaml(), encoding="utf-8")
     try:
-        with _logged_notes() as logged, listening(relay):
+        with _logged_notes() as logged, listening(relay), checkpoints_in(job.checkpoints):
             result = job.experiment.build().run()
         relay.flush()
         for file, expected in job.inputs.items():

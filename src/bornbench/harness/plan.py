@@ -60,7 +60,7 @@ class Plan:
 
 
 def make_plan(grid: Grid) -> Plan:
-    axes = [key for key, values in grid.axes.items() if len(values) > 1]
+    axes = grid.swept
     for key in set(axes) & set(_OPTION_KEYS):
         raise InputError(f"{key} applies to the whole sweep. Give it one value.")
     first = next(iter(grid))
@@ -82,7 +82,7 @@ def make_plan(grid: Grid) -> Plan:
                 missing = error
                 continue
             raise
-        _refuse_strays(resolver.strays, tolerated=_OPTIONAL_KEYS | grid.axes.keys())
+        _refuse_strays(resolver.strays, tolerated=_OPTIONAL_KEYS | set(grid.keys))
         jobs.setdefault(job.identity, job)
         headline.update(dict.fromkeys(getattr(experiment, "headline", ())))
         strays.update(resolver.strays)
@@ -91,7 +91,7 @@ def make_plan(grid: Grid) -> Plan:
     if missing and not jobs:
         raise missing
 
-    idle = [key for key in grid.axes if not _is_among(key, taken) and key not in _OPTION_KEYS]
+    idle = [key for key in grid.keys if not _is_among(key, taken) and key not in _OPTION_KEYS]
     for key in idle:
         _check_idle_key(key, first)
     experiments = dict.fromkeys(job.params["experiment"] for job in jobs.values())

@@ -52,6 +52,8 @@ def _run_jobs(
 
     workers = plan.options.workers or max(1, cpu_count() // plan.options.threads)
     tqdm.monitor_interval = 0  # no thread, since workers are forked
+    for job in waiting if plan.options.force else ():
+        shutil.rmtree(job.checkpoints, ignore_errors=True)
     recorder = None
     try:
         with (
@@ -77,6 +79,8 @@ def _run_jobs(
                         folder = staging / job.identity
                         outcomes[job.identity] = recorder.finish(job, message, folder)
                         shutil.rmtree(folder, ignore_errors=True)
+                        if not outcomes[job.identity].error:
+                            shutil.rmtree(job.checkpoints, ignore_errors=True)
                         steps.pop(job.identity, None)
                         bar.update()
                     bar.set_postfix_str(", ".join(steps.values()), refresh=bool(steps))
