@@ -2,6 +2,7 @@
 
 import base64
 import io
+import itertools
 import json
 import threading
 import time
@@ -29,6 +30,7 @@ class Service(ThreadingHTTPServer):
         self.reverse_bits = False
         self.lost_shots = 0
         self.closing = threading.Event()
+        self.numbers = itertools.count()
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -50,7 +52,8 @@ class Service(ThreadingHTTPServer):
             time.sleep(0.02)
 
     def make_job(self, order):
-        job_id = f"job{len(self.jobs)}"
+        number = next(self.numbers)
+        job_id = f"job{number}"
         job = {key: order[key] for key in ("job_name", "device", "shots")} | {
             "job_id": job_id,
             "run_status": "QUEUED",
@@ -59,16 +62,16 @@ class Service(ThreadingHTTPServer):
             "device_options": order["circuit"].get("options"),
             "results_path": f"{self.address}/results/{job_id}/",
         }
-        results = _SIMULATOR.submit(self.simulate, job_id, order).result()
+        results = _SIMULATOR.submit(self.simulate, job_id, order, number).result()
         self.jobs[job_id] = job | results | {"cost": self.bill, "run_status": self.status}
         return job
 
-    def simulate(self, job_id, order):
+    def simulate(self, job_id, order, seed):
         from qiskit import qpy
         from qiskit_aer import AerSimulator
 
         (program,) = qpy.load(io.BytesIO(base64.b64decode(order["circuit"]["circuit"])))
-        simulator = AerSimulator(method="statevector", seed_simulator=len(self.jobs))
+        simulator = AerSimulator(method="statevector", seed_simulator=seed)
         if order["device"] == "mps.cpu":
             simulator.set_options(
                 method="matrix_product_state",

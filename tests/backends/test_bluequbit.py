@@ -1,6 +1,8 @@
 import os
 import signal
 import traceback
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields
 
 import numpy as np
 import pytest
@@ -8,10 +10,16 @@ import pytest
 from bluequbit_service import TOKEN, Service
 from bornbench.backends import BlueQubit, BlueQubitMps, Native, bluequbit_account
 from bornbench.circuits import Circuit, Gate
+from bornbench.circuits.ansatz import Linear
+from bornbench.circuits.vqc import VqcTraining
 from bornbench.errors import InputError
 from bornbench.experiments.amplitude import AmplitudeCheck
+from bornbench.experiments.entanglement import Entanglement
+from bornbench.experiments.entanglement_as_published import EntanglementAsPublished
+from bornbench.experiments.ess import Ess
 from bornbench.mrf import RandomGraph
 from bornbench.samplers.amplitude import Amplitude
+from bornbench.samplers.vqc import Vqc
 
 CIRCUIT = Circuit(3, [Gate("x", (0,)), Gate("cx", (0, 1))])
 COMMAND = "experiment=amplitude", "backend=bluequbit", "n=4"
@@ -107,7 +115,63 @@ def test_a_job_quoted_over_the_cap_once_submitted_is_cancelled(service):
     assert service.statuses == ["CANCELED"]
 
 
-@pytest.mark.parametrize("fault", [(502, True), (503, True), (504, True), (429, False)])
+def test_limits_on_spending_and_waiting_are_no_part_of_a_runs_identity():
+    incidental = {
+        each.name for each in fields(BlueQubitMps) if each.metadata.get("identity") is False
+    }
+    assert incidental == {"max_cost", "timeout", "batch"}
+
+
+PAIR, FLAT = RandomGraph("chain", 2), Linear(depth=1)
+BRIEF = VqcTraining(steps=0, restarts=1)
+TRAININGS = {  # 5 circuits a gradient; then the scores or draws, and the checks of bit order
+    "exact": (lambda backend: Entanglement(PAIR, FLAT, backend, BRIEF), 5 + 3 + 1),
+    "shots": (
+        lambda backend: Entanglement(PAIR, FLAT, backend, VqcTraining(steps=0, shots=50)),
+        10 + 3 + 2,
+    ),
+    "published": (
+        lambda backend: EntanglementAsPublished(PAIR, FLAT, backend, steps=1),
+        10 + 3 + 1,
+    ),
+    "sampler": (
+        lambda backend: Ess(PAIR, Vqc(ansatz=FLAT, backend=backend, train=BRIEF, draws=50)),
+        5 + 1 + 2,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", TRAININGS)
+def test_training_is_paid_for_in_full_or_not_begun(service, case):
+    experiment, jobs = TRAININGS[case]
+    service.estimate = 20
+    with pytest.raises(InputError, match=rf"{jobs} BlueQubit jobs and cost \${jobs / 5:.2f}"):
+        experiment(BlueQubit(max_cost=jobs / 5 - 0.01)).run()
+    assert not service.jobs
+    experiment(BlueQubit(max_cost=jobs / 5)).run()
+    assert len(service.jobs) == jobs
+
+
+def test_a_failure_to_price_training_hides_the_token(service):
+    service.estimate = "fail"
+    with pytest.raises((InputError, RuntimeError)) as caught:
+        Entanglement(PAIR, FLAT, BlueQubit()).run()
+    assert TOKEN not in "".join(traceback.format_exception(caught.value))
+    assert not service.jobs
+
+
+def test_jobs_submitted_at_once_keep_their_own_results(service):
+    circuits = [Circuit(4, [Gate("x", (qubit,))]) for qubit in range(4)]
+    BlueQubit().warm_up()  # imports Qiskit in a thread that lasts
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda circuit: shoot(BlueQubit(), circuit)[0], circuits))
+    assert np.array_equal(found, np.eye(4))
+    assert len(service.jobs) == 8
+
+
+@pytest.mark.parametrize(
+    "fault", [(408, True), (499, True), (502, True), (503, True), (504, True), (429, False)]
+)
 def test_a_job_runs_once_through_gateway_errors(service, fault):
     service.faults, service.failed_polls = [(200, True), fault], 2
     assert shoot(BlueQubit()).tolist() == [[1, 1, 0]] * 10

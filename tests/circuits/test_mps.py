@@ -15,6 +15,7 @@ from bornbench.metrics import fidelity
 from bornbench.metrics.mps_fidelity import mps_fidelity
 from bornbench.mrf import MRF, random_mrf, read_mrf, solve
 from bornbench.mrf.enumeration import probabilities
+from bornbench.mrf.mean_field import mean_field, product_fidelity
 from oracles import all_states, brute_force, random_model
 
 
@@ -78,6 +79,23 @@ def test_both_modes_of_a_ferromagnet_are_kept():
     edges = np.column_stack(np.triu_indices(24, 1))
     model = MRF.from_pairwise(np.full(24, 0.01), edges, np.full(len(edges), 2.0), spins=True)
     assert build_mps(model, 2).marginals()[:, 1] == pytest.approx(1 / (1 + math.exp(-0.48)))
+
+
+def ferromagnetic_chain(n):
+    edges = np.column_stack([np.arange(n - 1), np.arange(1, n)])
+    return MRF.from_pairwise(np.zeros(n), edges, np.full(n - 1, 2.0), spins=True)
+
+
+def test_bond_one_takes_one_mode_and_not_the_saddle_between_them():
+    model = ferromagnetic_chain(12)
+    marginals = mean_field(model, np.random.default_rng(0)).marginals
+    rival = product_fidelity(model, marginals, solve(model).log_z)
+    assert fidelity(table(build_mps(model, 1), model), probabilities(model)) > rival > 0.42
+
+
+def test_bond_one_keeps_to_one_mode_along_a_long_chain():
+    ones = build_mps(ferromagnetic_chain(400), 1).marginals()[:, 1]
+    assert abs(ones.mean() - 0.5) > 0.49
 
 
 def test_a_shuffled_chain_is_put_in_order():

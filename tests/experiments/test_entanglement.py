@@ -8,7 +8,7 @@ import pytest
 from bluequbit_service import TOKEN, Service
 from bornbench.backends import Aer, BlueQubit, Native
 from bornbench.circuits.ansatz import Linear
-from bornbench.circuits.vqc import VqcTraining
+from bornbench.circuits.vqc import VqcTraining, train_vqc
 from bornbench.errors import InputError
 from bornbench.experiments.entanglement import Entanglement
 from bornbench.experiments.entanglement_as_published import EntanglementAsPublished
@@ -67,14 +67,44 @@ def test_the_metrics_describe_the_exported_circuit():
         "kl": kept @ np.log(kept / p[p > 0]),
         "impossible_mass": q[p == 0].sum(),
         "tv": np.abs(p - q).sum() / 2,
-        "marginal_mae": np.abs((p - q) @ all_states(model)).mean(),
+        "marginal_mae": np.abs((p - q) @ all_states(model))[[0, 1, 2, 4]].mean(),
         "n_params": circuit.count_ops()["ry"],
         "cx_count": circuit.count_ops()["cx"],
-        "compression": 3.2,
+        "compression": 2**4 / 10,
     }
     assert {name: result.metrics[name] for name in expected} == pytest.approx(expected)
     angles = [[g.params[0] for g in circuit.data if g.qubits == (one,)] for one in circuit.qubits]
     assert result.artifacts["angles.npz"]["angles"].T.tolist() == angles
+
+
+def test_the_product_start_is_reported_as_a_control():
+    graph = RandomGraph("erdos_renyi", 8)
+    untrained = Entanglement(graph, train=VqcTraining(steps=0, restarts=2)).run().metrics
+    trained = Entanglement(graph, train=VqcTraining(restarts=1)).run().metrics
+    assert trained["fidelity_product"] == pytest.approx(untrained["fidelity"])
+    p, grid = brute_force(graph.build())[0], all_states(graph.build())
+    product = np.where(grid, p @ grid, 1 - p @ grid).prod(axis=1)
+    assert trained["fidelity_product"] == pytest.approx(np.sqrt(p * product).sum() ** 2, abs=0.03)
+
+
+def test_a_state_too_unlikely_to_hold_is_not_impossible():
+    model = MRF.from_pairwise([0, 0], [(0, 1)], [500], spins=True)
+    result = Entanglement(Given(model), Linear(depth=1), train=VqcTraining(steps=0)).run()
+    first, second = np.sin(result.artifacts["angles.npz"]["angles"][0] / 2) ** 2
+    q = np.outer([1 - first, first], [1 - second, second]).ravel()
+    assert result.metrics["kl"] == pytest.approx(q @ (np.log(2 * q) + np.array([0, 1000, 1000, 0])))
+    assert (result.metrics["impossible_mass"], result.notes) == (0, [])
+
+
+def test_line_searches_stop_at_the_number_of_gradients_that_was_priced(monkeypatch):
+    model, train = random_mrf("chain", 3), VqcTraining(gradient="parameter_shift", restarts=1)
+    free = train_vqc(model, Linear(depth=2), train).descent
+    monkeypatch.setattr(VqcTraining, "most_gradients", 5)
+    cut = train_vqc(model, Linear(depth=2), train)
+    steps = len(cut.descent.losses)
+    assert cut.gradients == 5
+    assert 1 < steps < len(free.losses)
+    assert cut.descent.curves == {name: curve[:steps] for name, curve in free.curves.items()}
 
 
 def test_aer_trains_to_the_same_circuit():

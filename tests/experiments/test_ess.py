@@ -8,6 +8,7 @@ from bornbench.errors import InputError
 from bornbench.experiments.ess import Ess
 from bornbench.mrf import MRF, RandomGraph
 from bornbench.mrf.files import ModelFile
+from bornbench.samplers import Amplitude, Vqc
 from bornbench.samplers.block_gibbs import BlockGibbs
 from bornbench.samplers.gibbs import Gibbs
 from bornbench.samplers.inverse_cdf import InverseCdf
@@ -82,6 +83,13 @@ def test_odd_runs_have_finite_metrics_and_a_picture(graph, sampler):
     picture = io.BytesIO()
     result.artifacts["diagnostics.png"].savefig(picture, format="png")
     assert picture.getvalue().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("sampler", [Amplitude, Vqc])
+def test_a_model_too_large_for_a_circuit_is_refused_before_the_run(sampler):
+    Ess(RandomGraph("chain", 26), sampler())
+    with pytest.raises(InputError, match="26 variables, not 27"):
+        Ess(RandomGraph("chain", 27), sampler())
 
 
 def test_too_many_draws_are_refused():

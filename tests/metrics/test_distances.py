@@ -4,6 +4,7 @@ from scipy.stats import entropy
 
 from bornbench.errors import InputError
 from bornbench.metrics import fidelity, kl_divergence, total_variation
+from bornbench.metrics.distances import marginal_mae
 
 
 def test_known_values():
@@ -24,3 +25,9 @@ def test_the_distances_bound_each_other(seed):
 def test_different_shapes_are_refused():
     with pytest.raises(InputError, match="same shape"):
         fidelity([1.0], [0.5, 0.5])
+
+
+def test_marginal_errors_are_averaged_over_the_free_variables():
+    p, q = [[1, 0], [0.5, 0.5], [0.2, 0.8]], [[0.9, 0.1], [0.3, 0.7], [0.6, 0.4]]
+    assert marginal_mae(p, q, np.array([1, 2])) == pytest.approx(0.3)
+    assert marginal_mae(p, q, np.array([], dtype=int)) == 0

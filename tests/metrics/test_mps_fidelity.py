@@ -52,6 +52,16 @@ def test_enumeration_is_exact_and_both_estimates_cover_it(case):
         assert np.median([found.se for found in estimates]) < 0.03
 
 
+@pytest.mark.parametrize("observed", [[0], [5, 2], [1, 3, 4], range(5), range(6)])
+def test_enumeration_counts_the_mass_that_contradicts_the_evidence(observed):
+    whole = random_mrf("erdos_renyi", 6, 1, "clique_table")
+    model = whole.given({variable: variable % 2 for variable in observed})
+    state = Mps(build_mps(whole, 3).tensors, np.array([4, 2, 0, 5, 1, 3]))
+    p, q = brute_force(model)[0], np.exp(state.log_probability(all_states(model)))
+    found = mps_fidelity(model, state, None)
+    assert (found.value, found.impossible_mass) == pytest.approx((fidelity(p, q), q[p == 0].sum()))
+
+
 def test_a_missed_mode_shows_where_z_is_out_of_reach():
     found = mps_fidelity(ferromagnet(60, 0.1), product(60, 1e-5), np.random.default_rng(0), 8000)
     assert (found.method, found.converged) == ("two_sided", True)

@@ -75,6 +75,10 @@ class Backend(ABC):
         """Refuse a circuit of so many CX and RY or RZ gates, if that is too many here."""
         require_writable(cx_count)
 
+    def require_budget(self, circuit: Circuit, counts: Mapping[int | None, int]) -> None:
+        """Refuse `counts[shots]` runs of circuits like this one, if they would cost too much."""
+        return None
+
     def require_distribution(self, n: int, shots: int | None) -> None:
         """Refuse what `distributions` cannot give: exact if `shots` is None, else frequencies."""
         self.require_qubits(n)

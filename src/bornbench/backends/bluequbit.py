@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -37,9 +37,10 @@ class BlueQubit(Backend):
     """`max_cost` is in US dollars, for all the jobs of this object together. `timeout` is the
     seconds that a batch may take, and `batch` the number of jobs queued at once."""
 
-    max_cost: float = 0.0
-    timeout: float = 600.0
-    batch: int = 5
+    # These cannot change a result, so changing them must not pay for finished runs again.
+    max_cost: float = field(default=0.0, metadata={"identity": False})
+    timeout: float = field(default=600.0, metadata={"identity": False})
+    batch: int = field(default=5, metadata={"identity": False})
 
     service_device: ClassVar[str] = "cpu"
     max_qubits: ClassVar[int] = 34
@@ -83,6 +84,14 @@ class BlueQubit(Backend):
                 f"The circuit takes over {size / 1e6:,.1f} MB, and BlueQubit accepts "
                 f"{MAX_REQUEST_BYTES // 10**6} MB. Use a smaller model or backend=native."
             )
+
+    def require_budget(self, circuit: Circuit, counts: Mapping[int | None, int]) -> None:
+        request = self._request(circuit)
+        planned = [(request, shots, count) for shots, count in counts.items()]
+        unchecked = {shots is None: shots for shots in reversed(list(counts))}
+        for exact in unchecked.keys() - self._reversed.keys():
+            planned.append((self._request(_ORDER_CHECK), unchecked[exact], 1))
+        self._account.require_affordable(planned)
 
     @cached_property
     def _account(self) -> Account:

@@ -8,11 +8,11 @@ import contextlib
 import logging
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import requests
@@ -32,6 +32,8 @@ _CLEAN_UP_REPLY_SECONDS = 0.9  # three requests must fit in the time an interrup
 _PAUSES = (0.5, 1.0, 2.0, 4.0)  # between attempts, in seconds
 _LONGEST_POLL_PAUSE = 2.0
 _CLOCK_SKEW = timedelta(minutes=10)
+_GAVE_UP_WAITING = (408, 499)  # a gateway may say so after the service has taken the job
+_T = TypeVar("_T")
 _log = logging.getLogger(__name__)
 
 
@@ -78,10 +80,30 @@ class Account:
 
     def run(self, circuits: Sequence[Request], shots: int | None) -> list[Any]:
         """Each circuit's counts, or its probabilities if `shots` is None."""
+        return self._guarded(lambda: self._run(circuits, shots))
+
+    def require_affordable(self, planned: Sequence[tuple[Request, int | None, int]]) -> None:
+        """Price each (circuit, shots, number of jobs like it), and submit nothing."""
+        total = self.spent + self._guarded(
+            lambda: sum(
+                count * self._estimate(self._order(circuit, shots))
+                for circuit, shots, count in planned
+            )
+        )
+        if not self._is_within_cap(total):
+            raise InputError(
+                f"This run may need {sum(count for *_, count in planned):,} BlueQubit jobs and "
+                f"cost ${total:,.2f} in all, over its cap of ${self._max_cost:,.2f}, so none was "
+                "submitted. Lower train.steps (experiment.steps as published) or train.restarts, "
+                "or raise backend.max_cost."
+            )
+
+    def _guarded(self, work: Callable[[], _T]) -> _T:
+        """However the work ends, leave no job running and the token in no message."""
         sdk_log = logging.getLogger("bluequbit-python-sdk")
         sdk_log.addFilter(self._redact_record)
         try:
-            return self._run(circuits, shots)
+            return work()
         except BQJobExceedsSerializedCircuitSizeLimitError as error:
             failure: Exception = InputError(f"{error} Use a smaller model or backend=native.")
         except (InputError, TimeoutError) as error:
@@ -98,18 +120,20 @@ class Account:
     def _connection(self) -> Any:
         return BackendConnection(self._token)
 
-    def _run(self, circuits: Sequence[Request], shots: int | None) -> list[Any]:
-        names = [f"bornbench-{uuid.uuid4().hex}" for _ in circuits]
-        orders = {
-            name: {
-                "circuits": program if shots is None else program.measure_all(inplace=False),
-                "device": self._device,
-                "job_name": name,
-                "shots": shots,
-                "options": options,
-            }
-            for name, (program, options) in zip(names, circuits, strict=True)
+    def _order(self, circuit: Request, shots: int | None) -> dict[str, Any]:
+        program, options = circuit
+        return {
+            "circuits": program if shots is None else program.measure_all(inplace=False),
+            "device": self._device,
+            "job_name": f"bornbench-{uuid.uuid4().hex}",
+            "shots": shots,
+            "options": options,
         }
+
+    def _run(self, circuits: Sequence[Request], shots: int | None) -> list[Any]:
+        written = [self._order(circuit, shots) for circuit in circuits]
+        orders = {order["job_name"]: order for order in written}
+        names = list(orders)
         prices = {name: self._estimate(order) for name, order in orders.items()}
         finished: dict[str, Any] = {}
         for start in range(0, len(names), self._batch):
@@ -128,8 +152,11 @@ class Account:
             raise InputError(f"BlueQubit gave no price, so nothing was submitted: {reason}")
         return estimate.estimated_cost
 
+    def _is_within_cap(self, total: float) -> bool:
+        return total <= self._max_cost + 1e-9
+
     def _require_budget(self, upcoming: float) -> None:
-        if not self.spent + upcoming <= self._max_cost + 1e-9:
+        if not self._is_within_cap(self.spent + upcoming):
             raise InputError(
                 f"BlueQubit's jobs would cost ${self.spent + upcoming:.2f} (${self.spent:.2f} so "
                 f"far), over this run's cap of ${self._max_cost:.2f}. Raise backend.max_cost to "
@@ -146,7 +173,7 @@ class Account:
             except requests.RequestException as error:
                 failure = error
             status = failure.response.status_code if failure.response is not None else 500
-            if not 400 <= status < 500:
+            if not 400 <= status < 500 or status in _GAVE_UP_WAITING:
                 break
             del self._open[name]  # turned away, so there is no job
             if status != 429:

@@ -11,7 +11,7 @@ from bornbench.circuits.mps_frontier import follow_conditionals
 from bornbench.circuits.mps_growth import CUTOFF, VanishedError, grow
 from bornbench.circuits.mps_layout import Layout, affordable, lay_out
 from bornbench.circuits.mps_order import candidate_orders
-from bornbench.circuits.mps_polish import narrowed
+from bornbench.circuits.mps_polish import fitted_product, narrowed
 from bornbench.circuits.mps_terms import Terms, merged_terms, with_foresight
 from bornbench.circuits.state_preparation import require_binary
 from bornbench.errors import InputError
@@ -25,6 +25,7 @@ MAX_FACTOR_ORDER = 20
 
 _EXTRA_BOND = 16
 _TRIAL_BOND = 8
+_SMALL_CHI = 4  # up to which a product state on one mode is a rival
 _SURPRISE = 0.05  # in ln sqrt(F)
 _TRIAL_WORK = 3e9
 _FRONTIER_BOND = 64
@@ -77,7 +78,13 @@ class _Rivals:
     score: float = -math.inf
 
     def enter(self, tensors: list[np.ndarray], order: np.ndarray) -> float:
-        state = narrowed(Mps(tensors, order), self.chi)
+        wide = Mps(tensors, order)
+        states = [narrowed(wide, self.chi)]
+        if self.chi <= _SMALL_CHI and wide.bond > self.chi:
+            states.append(fitted_product(wide))
+        return max(map(self._judge, states))
+
+    def _judge(self, state: Mps) -> float:
         if (score := _log_overlap(self.model, state)) > self.score:
             self.best, self.score = state, score
         return score

@@ -44,6 +44,13 @@ def draw_canonical(
     return _walk(tensors, count, lambda site, rows: rng.random(rows.stop - rows.start))
 
 
+def likely_bits(tensors: Sequence[np.ndarray], count: int, rng: np.random.Generator) -> np.ndarray:
+    """The most probable of `count` draws and of the walk that always takes the likelier branch."""
+    greedy = _walk(tensors, 1, lambda site, rows: np.full(1, 0.5))
+    bits, logs = map(np.concatenate, zip(greedy, draw_canonical(tensors, count, rng), strict=True))
+    return bits[logs.argmax()]
+
+
 def log_probabilities(tensors: Sequence[np.ndarray], bits: np.ndarray) -> np.ndarray:
     """The log probability of each row of bits, under right-canonical tensors."""
     # Thresholds outside 0 to 1 force the branch.

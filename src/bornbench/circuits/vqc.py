@@ -1,6 +1,7 @@
 """Training a layered circuit so that its measurements follow a model."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, get_args
@@ -84,6 +85,11 @@ class VqcTraining:
             restarts=self.restarts or int(affordable),
         )
 
+    @property
+    def most_gradients(self) -> int:
+        """Of one start with parameter shift. The line searches of L-BFGS need some spare."""
+        return 2 * self.steps + 5 if self.optimizer == "lbfgs" and self.steps else self.steps + 1
+
 
 @dataclass(frozen=True, eq=False)
 class TrainedVqc:
@@ -110,12 +116,14 @@ def train_vqc(
     train: VqcTraining | None = None,
     backend: Backend | None = None,
     seed: int = 0,
+    afterwards: Mapping[int | None, int] | None = None,
 ) -> TrainedVqc:
+    """`afterwards[shots]` counts the circuits that the caller will then run, for the budget."""
     require_binary(model)
     backend = backend or Native()
     train = (train or VqcTraining()).on(backend, model.n)
     layers = ansatz.layers(model, stream(seed, "ansatz"))
-    backend.require_gates(len(layers.pairs) * (layers.depth - 1), layers.n_params)
+    require_runnable(layers, train, backend, afterwards or {})
     target = probabilities(model)
     loss = make_loss(train.loss, target, model.edges, train.shots)
     objective: Objective
@@ -130,11 +138,7 @@ def train_vqc(
         gradients += 1
         return objective(angles)
 
-    # With the earlier layers near 0 the CX gates do little, and the last layer sets each qubit.
-    noise, earlier = small_angles(layers, seed), (layers.n_params - model.n, 0)
-    mode = int(target.argmax()) >> np.arange(model.n) & 1
-    marginals = np.diag(moments(target)).clip(0, 1)
-    firsts = [noise + np.pad(2 * np.arcsin(np.sqrt(ones)), earlier) for ones in (mode, marginals)]
+    firsts = first_starts(target, layers, seed)
     rng = stream(seed, "restarts")
 
     def start(attempt: int, best: Descent | None) -> np.ndarray:
@@ -144,9 +148,56 @@ def train_vqc(
 
     scale = float(target @ target) if train.loss == "squared_error" else 1
     settings: dict[str, Any] = {"optimizer": train.optimizer, "steps": train.steps, "lr": train.lr}
-    descend = partial(minimize, counted, tolerance=_TOLERANCE * scale, **settings)
+    settings["tolerance"] = _TOLERANCE * scale
+    descend = partial(minimize, counted, **settings)
+    if train.gradient == "parameter_shift":
+        descend = partial(_minimize_within, train.most_gradients, counted, **settings)
     best = best_of(train.restarts or 1, descend, start)
     return TrainedVqc(layers, firsts[0], best, train, gradients)
+
+
+def require_runnable(
+    layers: Layers, train: VqcTraining, backend: Backend, afterwards: Mapping[int | None, int]
+) -> None:
+    """Refuse, before the first circuit, a training that the back end could not see through."""
+    backend.require_gates(len(layers.pairs) * (layers.depth - 1), layers.n_params)
+    if train.gradient == "parameter_shift":
+        circuits = (train.restarts or 1) * train.most_gradients * (2 * layers.n_params + 1)
+        counts = Counter({train.shots: circuits}) + Counter(afterwards)
+        backend.require_budget(layers.circuit(np.ones(layers.n_params)), counts)
+
+
+class _OutOfGradientsError(Exception):
+    pass
+
+
+def _minimize_within(most: int, objective: Objective, start: np.ndarray, **how: Any) -> Descent:
+    """As `minimize`, but it ends at the last step taken once `most` gradients are used."""
+    norms: list[float] = []
+    taken: list[tuple[np.ndarray, float, float]] = []
+
+    def limited(angles: np.ndarray) -> tuple[float, np.ndarray]:
+        if len(norms) == most:
+            raise _OutOfGradientsError
+        loss, gradient = objective(angles)
+        norms.append(float(np.linalg.norm(gradient)))
+        return loss, gradient
+
+    try:
+        return minimize(
+            limited, start, watch=lambda _, at, loss: taken.append((at, loss, norms[-1])), **how
+        )
+    except _OutOfGradientsError:
+        return Descent(taken[-1][0], [step[1] for step in taken], [step[2] for step in taken])
+
+
+def first_starts(target: np.ndarray, layers: Layers, seed: int) -> list[np.ndarray]:
+    """Angles next to the most probable state, and next to the product of the marginals."""
+    # With the earlier layers near 0 the CX gates do little, and the last layer sets each qubit.
+    noise, earlier = small_angles(layers, seed), (layers.n_params - layers.n, 0)
+    mode = int(target.argmax()) >> np.arange(layers.n) & 1
+    marginals = np.diag(moments(target)).clip(0, 1)
+    return [noise + np.pad(2 * np.arcsin(np.sqrt(ones)), earlier) for ones in (mode, marginals)]
 
 
 def small_angles(layers: Layers, seed: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import ClassVar
 from bornbench.errors import require_at_least
 from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import timed
-from bornbench.metrics.distances import marginal_errors
+from bornbench.metrics.distances import marginal_errors, marginal_mae
 from bornbench.mrf.approximation import Approximation
 from bornbench.mrf.belief_propagation import loopy_bp, require_damping
 from bornbench.mrf.exact import TooWideError, log_partition, solve
@@ -88,9 +88,10 @@ def _scored(model: MRF, fit: Callable[[MRF], Approximation]) -> tuple[Approximat
         )
     try:
         truth = solve(model)
-        errors = marginal_errors(found.marginals, truth.marginals)
-        metrics["marginal_mae"] = errors.sum() / max(1, len(model.free_variables))
-        metrics["marginal_max_error"] = errors.max()
+        metrics["marginal_mae"] = marginal_mae(
+            found.marginals, truth.marginals, model.free_variables
+        )
+        metrics["marginal_max_error"] = marginal_errors(found.marginals, truth.marginals).max()
         metrics["log_z_error"] = found.log_z - truth.log_z
     except TooWideError:
         notes.append("The model is too wide for exact marginals, so these are not scored.")

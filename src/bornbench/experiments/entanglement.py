@@ -10,12 +10,18 @@ from bornbench.backends import Backend, Native
 from bornbench.categorical import draw_indices
 from bornbench.circuits.ansatz import Ansatz, Clique
 from bornbench.circuits.losses import moments
-from bornbench.circuits.vqc import TrainedVqc, VqcTraining, distributions_at, train_vqc
+from bornbench.circuits.vqc import (
+    TrainedVqc,
+    VqcTraining,
+    distributions_at,
+    first_starts,
+    train_vqc,
+)
 from bornbench.errors import InputError, require_at_least
 from bornbench.experiments.result import Artifact, Result
 from bornbench.experiments.stopwatch import timed
-from bornbench.metrics.distances import fidelity, kl_divergence, total_variation
-from bornbench.mrf.enumeration import probabilities
+from bornbench.metrics.distances import fidelity, kl_from_logs, marginal_mae, total_variation
+from bornbench.mrf.enumeration import log_weights, probabilities
 from bornbench.mrf.model import MRF, Graph
 from bornbench.optimizers import load_libraries
 from bornbench.streams import stream
@@ -42,35 +48,43 @@ class Entanglement:
         if self.train.on(self.backend, model.n).gradient != "adjoint":
             self.backend.warm_up()
         load_libraries()
+        scoring = scoring_circuits(self.train, self.backend, model.n)
         trained, seconds = timed(
-            lambda: train_vqc(model, self.ansatz, self.train, self.backend, self.seed)
+            lambda: train_vqc(model, self.ansatz, self.train, self.backend, self.seed, scoring)
         )
         return score_vqc(model, trained, seconds, self.backend, self.seed)
+
+
+def scoring_circuits(train: VqcTraining, backend: Backend, n: int) -> dict[int | None, int]:
+    """How many circuits `score_vqc` runs, by their shots."""
+    return {None if _is_exact(backend, n) else train.shots: 3}
 
 
 def score_vqc(
     model: MRF, trained: TrainedVqc, seconds: float, backend: Backend, seed: int
 ) -> Result:
     layers, settings, rng = trained.layers, trained.settings, stream(seed, "scoring")
-    shots = None if _is_exact(backend, model.n) else settings.shots
+    (shots,) = scoring_circuits(settings, backend, model.n)
     target = probabilities(model)
 
     def output_at(angles: np.ndarray) -> np.ndarray:
         return next(distributions_at(layers, [angles], backend, shots, rng))
 
     initial = fidelity(output_at(trained.initial_angles), target)
+    product = fidelity(output_at(first_starts(target, layers, seed)[1]), target)
     output, circuit = output_at(trained.angles), trained.circuit
-    impossible = float(output.sum(where=target == 0))
+    kl, impossible = _kl_and_impossible_mass(output, model)
     metrics = {
         "fidelity": fidelity(output, target),
         "fidelity_initial": initial,
-        "kl": _kl_where_possible(output, target),
+        "fidelity_product": product,
+        "kl": kl,
         "impossible_mass": impossible,
         "tv": total_variation(output, target),
-        "marginal_mae": float(np.abs(np.diag(moments(output) - moments(target))).mean()),
+        "marginal_mae": marginal_mae(_marginals(output), _marginals(target), model.free_variables),
         "n_params": layers.n_params,
         "cx_count": circuit.cx_count,
-        "compression": 2**model.n / layers.n_params,
+        "compression": 2 ** len(model.free_variables) / layers.n_params,
         "density": len(model.edges) / max(math.comb(model.n, 2), 1),
         "n_variables": model.n,
         "restarts": settings.restarts or 1,
@@ -103,9 +117,23 @@ def _is_exact(backend: Backend, n: int) -> bool:
     return True
 
 
-def _kl_where_possible(output: np.ndarray, target: np.ndarray) -> float:
-    """KL(output || target) after discarding impossible outcomes, any of which makes it infinite."""
-    if not (kept := output.sum(where=target > 0)):
-        return math.inf
-    slices = (slice(start, start + _SLICE) for start in range(0, len(target), _SLICE))
-    return sum(kl_divergence(output[at] * (target[at] > 0) / kept, target[at]) for at in slices)
+def _marginals(distribution: np.ndarray) -> np.ndarray:
+    ones = np.diag(moments(distribution))
+    return np.column_stack([1 - ones, ones])
+
+
+def _kl_and_impossible_mass(output: np.ndarray, model: MRF) -> tuple[float, float]:
+    """KL(output || P) after discarding impossible outcomes, any of which makes it infinite.
+
+    It works from logs, as a state can be possible and yet have a probability that rounds to 0.
+    """
+    logs = log_weights(model)
+    logs -= logs.max()
+    possible = logs > -np.inf
+    impossible = float(output.sum(where=~possible))
+    if not (kept := output.sum(where=possible)):
+        return math.inf, impossible
+    slices = [slice(start, start + _SLICE) for start in range(0, len(logs), _SLICE)]
+    logs -= math.log(sum(np.exp(logs[at]).sum() for at in slices))
+    kl = sum(kl_from_logs(output[at] * possible[at] / kept, logs[at]) for at in slices)
+    return kl, impossible

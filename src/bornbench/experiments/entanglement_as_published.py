@@ -9,9 +9,16 @@ from bornbench.backends import Backend, Native
 from bornbench.circuits.ansatz import Ansatz, Clique
 from bornbench.circuits.losses import make_loss
 from bornbench.circuits.state_preparation import require_binary
-from bornbench.circuits.vqc import TrainedVqc, VqcTraining, distributions_at, shifted, small_angles
+from bornbench.circuits.vqc import (
+    TrainedVqc,
+    VqcTraining,
+    distributions_at,
+    require_runnable,
+    shifted,
+    small_angles,
+)
 from bornbench.errors import require_at_least
-from bornbench.experiments.entanglement import score_vqc
+from bornbench.experiments.entanglement import score_vqc, scoring_circuits
 from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import timed
 from bornbench.mrf.enumeration import probabilities
@@ -55,6 +62,8 @@ class EntanglementAsPublished:
 
     def _train(self, model: MRF, settings: VqcTraining) -> TrainedVqc:
         layers = self.ansatz.layers(model, stream(self.seed, "ansatz"))
+        scoring = scoring_circuits(settings, self.backend, model.n)
+        require_runnable(layers, settings, self.backend, scoring)
         loss, rng = make_loss("kl", probabilities(model), model.edges), stream(self.seed, "shots")
 
         def shift_the_loss(angles: np.ndarray) -> tuple[float, np.ndarray]:

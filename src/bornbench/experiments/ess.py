@@ -40,8 +40,8 @@ class Ess:
 
     def __post_init__(self) -> None:
         require_at_least(0, seed=self.seed)
-        if isinstance(self.graph, RandomGraph) and hasattr(self.sampler, "backend"):
-            self.sampler.backend.require_qubits(self.graph.n)
+        if isinstance(self.graph, RandomGraph):  # a file's size shows once read
+            self.sampler.require_variables(self.graph.n)
 
     def run(self) -> Result:
         model, sampler = self.graph.build(), self.sampler

@@ -9,7 +9,7 @@ from bornbench.circuits.mps_build import build_mps, require_chi
 from bornbench.errors import require_at_least
 from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import timed
-from bornbench.metrics.distances import marginal_errors
+from bornbench.metrics.distances import marginal_mae
 from bornbench.metrics.mps_fidelity import mps_fidelity, require_draws
 from bornbench.mrf.exact import TooWideError, solve
 from bornbench.mrf.model import MRF, Graph
@@ -42,7 +42,7 @@ class MpsScaling:
         MpsSampler().warm_up()
         state, seconds = timed(lambda: build_mps(model, self.chi))
         fidelity = mps_fidelity(model, state, stream(self.seed, "fidelity"), self.draws)
-        log10_compression = model.n * math.log10(2) - math.log10(state.n_params)
+        log10_compression = len(model.free_variables) * math.log10(2) - math.log10(state.n_params)
         metrics = {
             "fidelity": fidelity.value,
             "fidelity_se": fidelity.se,
@@ -74,5 +74,4 @@ def _marginal_error(model: MRF, state: Mps) -> dict[str, float]:
         truth = solve(model).marginals
     except TooWideError:
         return {}
-    errors = marginal_errors(state.marginals(), truth)
-    return {"marginal_mae": errors.sum() / max(1, len(model.free_variables))}
+    return {"marginal_mae": marginal_mae(state.marginals(), truth, model.free_variables)}

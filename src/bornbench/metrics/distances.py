@@ -20,10 +20,15 @@ def total_variation(p: ArrayLike, q: ArrayLike) -> float:
 
 def kl_divergence(p: ArrayLike, q: ArrayLike) -> float:
     """KL(p || q) in nats. It is infinite where p has a state that q lacks."""
-    first, second = _pair(p, q)
-    held = first > 0
     with np.errstate(divide="ignore"):
-        return float((first[held] * (np.log(first[held]) - np.log(second[held]))).sum())
+        return kl_from_logs(p, np.log(np.asarray(q, dtype=np.float64)))
+
+
+def kl_from_logs(p: ArrayLike, log_q: ArrayLike) -> float:
+    """KL(p || q) from ln q, for a q with entries too small to hold."""
+    first, logs = _pair(p, log_q)
+    held = first > 0
+    return float((first[held] * (np.log(first[held]) - logs[held])).sum())
 
 
 def marginal_errors(p: ArrayLike, q: ArrayLike) -> np.ndarray:
@@ -33,6 +38,11 @@ def marginal_errors(p: ArrayLike, q: ArrayLike) -> np.ndarray:
     """
     first, second = _pair(p, q)
     return np.abs(first - second).sum(axis=1) / 2
+
+
+def marginal_mae(p: ArrayLike, q: ArrayLike, free_variables: np.ndarray) -> float:
+    """The mean of `marginal_errors` over the free variables, or 0 if there are none."""
+    return float(marginal_errors(p, q)[free_variables].sum() / max(1, len(free_variables)))
 
 
 def _pair(p: ArrayLike, q: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

@@ -47,7 +47,7 @@ def mps_fidelity(
     """By the best method that the model allows. The default is 50,000 draws, or 128 MiB of them."""
     if state.n != model.n or not model.is_binary:
         raise InputError(f"An MPS of {state.n} sites needs a model of {state.n} binary variables.")
-    if enumeration.is_enumerable(model):
+    if enumeration.is_enumerable(model.restricted_to_free()):
         return enumerated_fidelity(model, state)
     if draws is None:
         draws = max(MIN_DRAWS, min(_DRAWS, _DEFAULT_BYTES // model.n))
@@ -66,12 +66,13 @@ def require_draws(draws: int, n: int = 1) -> None:
 
 
 def enumerated_fidelity(model: MRF, state: Mps) -> Fidelity:
-    by_site = replace(model, scopes=ranks_of(state.order)[model.scopes], evidence={})
-    half = state.n // 2
+    restricted, (tensors, order) = model.restricted_to_free(), _free_sites(model, state)
+    by_site = replace(restricted, scopes=ranks_of(order)[restricted.scopes], evidence={})
+    half = len(tensors) // 2
     left, right = np.ones((1, 1)), np.ones((1, 1))
-    for tensor in state.tensors[:half]:
+    for tensor in tensors[:half]:
         left = np.concatenate([left @ tensor[:, 0], left @ tensor[:, 1]])
-    for tensor in reversed(state.tensors[half:]):
+    for tensor in reversed(tensors[half:]):
         right = (right @ tensor.transpose(2, 1, 0).reshape(right.shape[1], -1)).reshape(
             -1, len(tensor)
         )
@@ -83,7 +84,23 @@ def enumerated_fidelity(model: MRF, state: Mps) -> Fidelity:
         overlap += float(np.vdot(roots, sizes))
         total += float(np.vdot(roots, roots))
         impossible += float(np.square(sizes[block == -np.inf]).sum())
+    against_evidence = round(1 - float(np.vdot(left.T @ left, right.T @ right)), 12)
+    impossible += max(0.0, against_evidence)
     return Fidelity(min(1.0, overlap**2 / total), 0.0, "enumeration", impossible)
+
+
+def _free_sites(model: MRF, state: Mps) -> tuple[list[np.ndarray], np.ndarray]:
+    """The amplitudes that agree with the evidence, as tensors and an order of free variables."""
+    observed = model.fixed_states[state.order]
+    tensors, carry = [], np.ones((1, 1))
+    for value, tensor in zip(observed, state.tensors, strict=True):
+        if value < 0:
+            tensors.append(np.tensordot(carry, tensor, 1))
+        carry = np.eye(tensor.shape[2]) if value < 0 else carry @ tensor[:, value]
+    if not tensors:
+        return [carry[None]], np.zeros(1, dtype=np.int64)
+    tensors[-1] = tensors[-1] @ carry
+    return tensors, np.searchsorted(model.free_variables, state.order[observed < 0])
 
 
 def one_sided_fidelity(

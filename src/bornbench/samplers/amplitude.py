@@ -23,9 +23,12 @@ class Amplitude(Sampler):
         super().__post_init__()
         self.backend.require_shots(self.chains * self.draws)
 
+    def require_variables(self, n: int) -> None:
+        require_encodable(n, self.backend)
+
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
         require_binary(model)
-        require_encodable(model.n, self.backend)
+        self.require_variables(model.n)
         circuit = prepare_state(probabilities(model))
         shoot = self.backend.prepare(circuit)
 

@@ -59,6 +59,10 @@ class Sampler(ABC):
         """The blocks, if a step redraws one chosen uniformly: they give the chain's exact tau."""
         return None
 
+    def require_variables(self, n: int) -> None:
+        """Refuse a model of n binary variables before it is built, if that is too many."""
+        return None
+
     def require_room(self, model: MRF) -> None:
         size = self.chains * self.draws * model.n * model.state_dtype.itemsize
         if size > MAX_DRAW_BYTES:

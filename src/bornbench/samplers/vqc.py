@@ -24,11 +24,15 @@ class Vqc(Sampler):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.train.on(self.backend, 1)
+        self.require_variables(1)
         self.backend.require_shots(self.chains * self.draws)
 
+    def require_variables(self, n: int) -> None:
+        self.train.on(self.backend, n)
+
     def fit(self, model: MRF, rng: np.random.Generator) -> TrainedVqc:
-        return train_vqc(model, self.ansatz, self.train, self.backend, int(rng.integers(2**62)))
+        seed, shots = int(rng.integers(2**62)), self.chains * self.draws
+        return train_vqc(model, self.ansatz, self.train, self.backend, seed, afterwards={shots: 1})
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
         trained = self.fit(model, rng)
