@@ -1,0 +1,45 @@
+"""Tell a field's own extremes from spurious values."""
+
+import numpy as np
+
+_TAIL = 0.01
+_GAP = 4.0
+
+
+def plausible_range(fields: np.ndarray) -> tuple[float, float]:
+    """The least and greatest value of (frames, ny, nx) that are not spurious.
+
+    Two kinds are. A spike lies further outside the range of the 3 x 3 medians than that range is
+    wide. A stray patch, such as an undeclared fill value, is in the outer 1% of all values and
+    parted from the rest by a gap of four times their range. Some value must be finite.
+    """
+    values = np.sort(fields[np.isfinite(fields)]).astype(np.float64)
+    tail = int(_TAIL * len(values))
+    first = _strays(-values[::-1], tail)
+    values = values[first : len(values) - _strays(values, tail)]
+    extremes = [
+        _median_range(np.where((frame >= values[0]) & (frame <= values[-1]), frame, np.nan))
+        for frame in fields
+    ]
+    low, high = min(low for low, _ in extremes), max(high for _, high in extremes)
+    if low < high:
+        values = values[(values >= 2 * low - high) & (values <= 2 * high - low)]
+    return float(values[0]), float(values[-1])
+
+
+def _strays(ascending: np.ndarray, tail: int) -> int:
+    """How many of the last `tail` values lie beyond a wide gap."""
+    top = ascending[len(ascending) - tail - 1 :]
+    spread = top[:-1] - ascending[tail]
+    gaps = np.flatnonzero((spread > 0) & (np.diff(top) > _GAP * spread))
+    return tail - int(gaps[0]) if gaps.size else 0
+
+
+def _median_range(frame: np.ndarray) -> tuple[float, float]:
+    height, width = frame.shape
+    padded = np.pad(frame, 1, constant_values=np.nan)
+    near = [padded[j : j + height, i : i + width] for j in range(3) for i in range(3)]
+    ordered = np.sort(np.stack(near, axis=-1))  # NaN sorts last
+    known = np.isfinite(ordered).sum(axis=-1, keepdims=True)
+    medians = np.take_along_axis(ordered, known // 2, axis=-1)[known >= 3]
+    return float(medians.min(initial=np.inf)), float(medians.max(initial=-np.inf))
