@@ -7,9 +7,9 @@ batch by the rows' counts and scales the update by RMSprop.
 from functools import partial
 
 import numpy as np
-from common import best_times, pin_to_one_core, print_table, ratio
 
 from bornbench.data.bits import Bits
+from common import best_times, pin_to_one_core, print_table, ratio
 
 STEPS = 50
 SHAPES = (16, 64, 64), (18, 630, 256), (62, 248, 64), (784, 256, 64)  # bits, hidden units, batch

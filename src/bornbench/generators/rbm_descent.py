@@ -1,5 +1,7 @@
 """Persistent contrastive divergence with RMSprop. Importing this module imports torch."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 
@@ -8,7 +10,8 @@ from bornbench.data.bits import Bits
 from bornbench.generators.rbm_machine import Machine, Noise
 
 _DECAY = 0.999
-_EPSILON = 1e-8
+_EPSILON = 1e-10
+_PREFETCHED_CELLS = 2**17
 
 
 class PersistentDivergence:
@@ -25,37 +28,50 @@ class PersistentDivergence:
         weight_decay: float = 0.0,
         free: np.ndarray | None = None,
     ) -> None:
-        self._machine, self._rows, self._rng = machine, data.rows, rng
-        self._batch, self._sweeps, self._weight_decay = batch, sweeps, weight_decay
-        self._shots, self._noise = Categorical(data.counts), Noise(machine.device, rng)
-        self._free = None if free is None else machine.parameters.new_tensor(free)
+        self._machine, self._batch, self._sweeps = machine, batch, sweeps
+        self._noise = Noise(machine.device, rng)
+        self._minibatches = _minibatches(machine, data, batch, rng)
+        self.chains = next(self._minibatches).clone()
+        tensor = machine.parameters.new_tensor
+        self._free = None if free is None else tensor(free)
+        # These turn a unit's chance of being on into the mean of H, negated for the chains.
+        signs = tensor([[1.0]] * batch + [[-1.0]] * batch)
+        self._scales = signs * 2 * machine.halves
+        self._shifts = signs * (1 - 3 * machine.halves)
+        self._shrink = torch.zeros_like(machine.parameters)
+        self._shrink[:-1, :-1] = -batch * weight_decay
         self._square = torch.zeros_like(machine.parameters)
+        self._ascent = torch.zeros_like(machine.parameters)
+        self._decay, self._epsilon = tensor(_DECAY), tensor(_EPSILON)
         self._steps = 0
-        self.chains = self._minibatch()
 
     def step(self, lr: float) -> None:
-        machine, batch = self._machine, self._batch
-        layers = torch.cat([self._minibatch(), self.chains])
-        fields = layers @ machine.parameters
-        moved = machine.sweep(fields[batch:], self._noise)
+        machine = self._machine
+        layers = torch.cat([next(self._minibatches), self.chains])
+        fields = layers.mm(machine.parameters)
+        moved = machine.sweep(fields[self._batch :], self._noise)
         self.chains = machine.run(moved, self._sweeps - 1, self._noise)
 
-        hidden = fields.sigmoid_().sub_(0.5)
-        hidden[:, -1] = 1
-        hidden[batch:].neg_()
-        ascent = layers.T @ hidden
-        if self._weight_decay:
-            ascent[:-1, :-1].sub_(machine.parameters[:-1, :-1], alpha=batch * self._weight_decay)
+        hidden = torch.addcmul(self._shifts, fields.sigmoid_(), self._scales, out=fields)
+        ascent = torch.mul(machine.parameters, self._shrink, out=self._ascent)
+        ascent.addmm_(layers.T, hidden)
         if self._free is not None:
             ascent *= self._free
         self._rmsprop(ascent, lr)
 
-    def _minibatch(self) -> torch.Tensor:
-        return self._machine.layer(self._rows[self._shots.draw(self._batch, self._rng)])
-
     def _rmsprop(self, ascent: torch.Tensor, lr: float) -> None:
         """There is no momentum: the chains lag behind the model, and with it the two oscillate."""
         self._steps += 1
-        self._square.mul_(_DECAY).addcmul_(ascent, ascent, value=1 - _DECAY)
+        torch.addcmul(self._epsilon, self._square, self._decay, out=self._square)
+        self._square.addcmul_(ascent, ascent, value=1 - _DECAY)
         rate = lr * (1 - _DECAY**self._steps) ** 0.5
-        self._machine.parameters.addcdiv_(ascent, (self._square + _EPSILON).sqrt_(), value=rate)
+        self._machine.parameters.addcmul_(ascent, self._square.rsqrt(), value=rate)
+
+
+def _minibatches(
+    machine: Machine, data: Bits, batch: int, rng: np.random.Generator
+) -> Iterator[torch.Tensor]:
+    shots = Categorical(data.counts)
+    count = batch * max(1, _PREFETCHED_CELLS // (batch * data.n))
+    while True:
+        yield from machine.layer(data.rows.take(shots.draw(count, rng), axis=0)).split(batch)

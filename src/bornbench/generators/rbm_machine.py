@@ -24,19 +24,27 @@ class Noise:
 
     def __init__(self, device: torch.device, rng: np.random.Generator) -> None:
         self._device = device
+        self._ready: dict[tuple[int, int], list[Tensor]] = {}
         if device.type == "cpu":
             self._streams = seed_streams(rng)
         else:
             self._generator = torch.Generator(device).manual_seed(int(rng.integers(2**63)))
 
     def __call__(self, rows: int, columns: int) -> Tensor:
+        """Noise for a layer. Its last column is infinite, which keeps the constant unit on."""
+        ready = self._ready.setdefault((rows, columns), [])
+        if not ready:  # made in bulk, since for a small layer the calls cost more than the work
+            block = self._variates(max(1, _CHUNK_CELLS // (rows * columns)), rows, columns)
+            block[..., -1] = math.inf
+            ready += block.unbind()
+        return ready.pop()
+
+    def _variates(self, *shape: int) -> Tensor:
         if self._device.type != "cpu":
-            return torch.rand(
-                rows, columns, generator=self._generator, device=self._device
-            ).logit_()
-        values = np.empty(-(-rows * columns // BATCH) * BATCH, np.float32)
+            return torch.rand(shape, generator=self._generator, device=self._device).logit_()
+        values = np.empty(-(-math.prod(shape) // BATCH) * BATCH, np.float32)
         fill_logistic(self._streams, values)
-        return torch.from_numpy(values[: rows * columns].reshape(rows, columns))
+        return torch.from_numpy(values[: math.prod(shape)].reshape(shape))
 
 
 class Machine:
@@ -51,6 +59,8 @@ class Machine:
         self.n, self.hidden = len(centres), parameters.shape[1] - 1
         self.parameters = torch.tensor(parameters, dtype=torch.float32, device=self.device)
         self.centres = self.parameters.new_tensor(np.r_[centres, 0])
+        self.halves = self.parameters.new_tensor([0.5] * self.hidden + [0])
+        self._zero = self.parameters.new_zeros(())  # quicker to pass than a number
 
     @classmethod
     def untrained(
@@ -75,10 +85,9 @@ class Machine:
     def sweep(self, fields: Tensor, noise: Noise, parameters: Tensor | None = None) -> Tensor:
         """The next V of each chain, given `fields` = V @ parameters."""
         parameters = self.parameters if parameters is None else parameters
-        hidden = noise(len(fields), self.hidden + 1).add_(fields).gt_(0).sub_(0.5)
-        hidden[:, -1] = 1
-        visible = noise(len(fields), self.n + 1).addmm_(hidden, parameters.T).gt_(0)
-        visible[:, -1] = 1
+        count = fields.shape[0]
+        hidden = noise(count, self.hidden + 1).add_(fields).gt_(self._zero).sub_(self.halves)
+        visible = noise(count, self.n + 1).addmm_(hidden, parameters.T).gt_(self._zero)
         return visible.sub_(self.centres)
 
     def run(self, layer: Tensor, sweeps: int, noise: Noise) -> Tensor:
