@@ -168,11 +168,14 @@ class Grid:
 
 
 def _files(text: str) -> list[str]:
-    """The file of this name, or else those that match it as a pattern."""
+    """The file of this name, or else those that match it as a list of patterns."""
     name = os.path.expanduser(text)  # noqa: PTH111 (Path would raise for an unknown user)
     if os.path.exists(name):  # noqa: PTH110 (Path would raise for a long list of names)
         return [name]
-    return sorted(glob.glob(name)) if "*" in name else []  # noqa: PTH207 (it may be absolute)
+    if "*" not in name:
+        return []
+    matches = [sorted(glob.glob(part)) or [part] for part in name.split(",")]  # noqa: PTH207
+    return list(itertools.chain(*matches))
 
 
 def _values(override: Override) -> list[Any]:
