@@ -1,0 +1,51 @@
+"""A field from the shots of one circuit, and from nothing else."""
+
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bornbench.errors import InputError
+from bornbench.fields.codec import Codec
+
+Rule = Literal["mean", "mode"]
+
+
+def require_rule(rule: str) -> None:
+    if rule not in get_args(Rule):
+        raise InputError(f"{rule!r} is not one of: {', '.join(get_args(Rule))}.")
+
+
+def decode(counts: ArrayLike, codec: Codec, rule: Rule = "mean") -> NDArray[np.float64]:
+    """The field, (height, width), that `counts` over the 2^n states stand for.
+
+    A cell with no shots borrows those of the nearest cells that have some.
+    """
+    require_rule(rule)
+    given = np.asarray(counts, np.float64)
+    if given.shape != (2**codec.n,) or not (given.min() >= 0 and 0 < given.sum() < np.inf):
+        raise InputError(f"Decoding needs 2^{codec.n} counts, none negative and not all 0.")
+    table = _filled(given[codec.state_table()])
+    levels = np.arange(codec.n_levels)
+    mean = table @ levels / table.sum(axis=2)
+    if rule == "mean":
+        return codec.value(mean)
+    # Taking the first of tied levels would pull the whole field down.
+    tied = table == table.max(axis=2, keepdims=True)
+    return codec.value(np.where(tied, np.abs(levels - mean[..., None]), np.inf).argmin(axis=2))
+
+
+def _filled(table: np.ndarray) -> np.ndarray:
+    while (empty := ~table.any(axis=2)).any():
+        table[empty] = _neighbours(table)[empty] / 4
+    return table
+
+
+def _neighbours(table: np.ndarray) -> np.ndarray:
+    """The sum over the cells above, below, left and right."""
+    total = np.zeros_like(table)
+    total[1:] += table[:-1]
+    total[:-1] += table[1:]
+    total[:, 1:] += table[:, :-1]
+    total[:, :-1] += table[:, 1:]
+    return total
