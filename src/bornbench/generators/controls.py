@@ -1,0 +1,55 @@
+"""Two ways to make fields from the anchors with no learning. A model must beat them to matter."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bornbench.generators.field_base import Anchors, TrainedFlow
+
+
+@dataclass(frozen=True)
+class AnchorInterpolation:
+    """Each cell is linear in time between the anchors that show it, and constant beyond them."""
+
+    def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedFlow:
+        fields = np.array(anchors.fields, dtype=np.float64)
+        seen = np.isfinite(fields)
+        ever = seen.any(axis=0)
+        fields[:, ~ever] = fields[seen].mean()
+        for y, x in np.argwhere(ever & ~seen.all(axis=0)):
+            known = seen[:, y, x]
+            fields[:, y, x] = np.interp(anchors.times, anchors.times[known], fields[known, y, x])
+        return StoredFields(times=anchors.times, fields=fields, stored=int(seen.sum()))
+
+
+@dataclass(frozen=True)
+class AnchorMean:
+    """The anchors' mean field, at every time."""
+
+    def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedFlow:
+        stored = int(np.isfinite(anchors.fields).any(axis=0).sum())
+        mean = mean_field(anchors.fields)
+        return StoredFields(times=anchors.times[:1], fields=mean[None], stored=stored)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class StoredFields(TrainedFlow):
+    times: np.ndarray
+    fields: np.ndarray
+    stored: int
+
+    @property
+    def n_params(self) -> int:
+        return self.stored
+
+    def generate(self, times: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        position = np.interp(times, self.times, np.arange(len(self.times)))
+        before, after = np.floor(position).astype(int), np.ceil(position).astype(int)
+        share = (position - before)[:, None, None]
+        return (1 - share) * self.fields[before] + share * self.fields[after]
+
+
+def mean_field(fields: np.ndarray) -> np.ndarray:
+    """Each cell's mean over time. A cell that is always masked gets the mean of all values."""
+    masked = np.ma.masked_invalid(np.asarray(fields, dtype=np.float64))
+    return masked.mean(axis=0).filled(masked.mean())
