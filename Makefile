@@ -18,7 +18,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/installed-dev .venv/installed-bench
+bench: .venv/installed-dev .venv/installed-bench .venv/peers/installed
 	set -e; for script in $(filter-out %/common.py,$(wildcard benchmarks/*.py)); do $(BIN)/python $$script; done
 
 .venv/installed: pyproject.toml constraints.txt
@@ -29,4 +29,10 @@ bench: .venv/installed-dev .venv/installed-bench
 
 .venv/installed-%: .venv/installed
 	$(INSTALL) ".[$*]"
+	touch $@
+
+# PennyLane 0.45 and quimb need different versions of autoray.
+.venv/peers/installed:
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/python -m pip install --quiet pennylane==0.45.1 jax==0.10.2 optax==0.2.9
 	touch $@

@@ -67,7 +67,7 @@ def minimize(
     parameters = np.array(start, dtype=np.float64)
     if optimizer == "lbfgs" and steps:
         return _lbfgs(objective, parameters, steps, tolerance, watch)
-    move = _adam(parameters.size) if optimizer == "adam" else _sgd
+    move = adam(parameters.size) if optimizer == "adam" else _sgd
     losses, norms = [], []
     for step in range(steps + 1):
         loss, gradient = objective(parameters)
@@ -97,14 +97,14 @@ def best_of(
 def load_libraries() -> None:
     """Import now what the first descent would, so that it stays out of the timings."""
     import_module("scipy.optimize")
-    _adam(1)(np.zeros(1), np.zeros(1), 1.0)
+    adam(1)(np.zeros(1), np.zeros(1), 1.0)
 
 
 def _sgd(parameters: np.ndarray, gradient: np.ndarray, lr: float) -> np.ndarray:
     return parameters - lr * gradient
 
 
-def _adam(size: int) -> Callable[[np.ndarray, np.ndarray, float], np.ndarray]:
+def adam(size: int) -> Callable[[np.ndarray, np.ndarray, float], np.ndarray]:
     moments, steps = np.zeros((2, size)), count(1)
 
     def move(parameters: np.ndarray, gradient: np.ndarray, lr: float) -> np.ndarray:

@@ -76,6 +76,8 @@ def test_random_gates_are_distinct(n, count):
         (lambda: GateSet.up_to_weight(784, 3), "Lower max_weight"),
         (lambda: GateSet.random(16, 150, 2, rng()), "only 136"),
         (lambda: GateSet.on_edges(3, [(0, 3)]), "no qubit 3"),
+        (lambda: ExactEngine(GateSet(2, np.array([[0, 1], [0, 1]]))), "listed twice"),
+        (lambda: Estimator(GateSet(2, np.array([[0, 1], [0, 1]]))), "listed twice"),
         (lambda: ExactEngine(GateSet.up_to_weight(27, 1)), "up to 26"),
         (lambda: ExactEngine(GATE_SETS["singles"]).probabilities([0.1]), "as many angles"),
         (lambda: ExactEngine(GATE_SETS["singles"]).kl(np.ones(8)), "sum to 1"),

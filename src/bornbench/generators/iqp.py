@@ -44,7 +44,7 @@ class TrainedIqp(Trained):
         return cls(gates=gates, angles=gates.checked(angles), backend=backend or Native())
 
     def save(self, path: str | Path) -> None:
-        with open(path, "wb") as file:
+        with Path(path).open("wb") as file:
             np.savez(file, allow_pickle=False, **self._arrays())
 
     @property
@@ -88,7 +88,7 @@ class TrainedIqp(Trained):
 @dataclass(frozen=True, kw_only=True)
 class _IqpOfAnyGates(Generator):
     bandwidths: tuple[float, ...] = ()
-    start_scale: float = 0.1
+    start_scale: float = 0.5
     start_noise: float = 0.1
     train: IqpTraining = field(default_factory=IqpTraining)
     device: DeviceName = "cpu"
@@ -143,7 +143,7 @@ class _IqpOfAnyGates(Generator):
 @dataclass(frozen=True, kw_only=True)
 class Iqp(_IqpOfAnyGates):
     """All gates up to `max_weight`, or so many `random_gates` from among them. By default the
-    weight is 4 with the exact engine and 2 with the estimator."""
+    weight is 6 with the exact engine and 2 with the estimator."""
 
     max_weight: int | None = None
     random_gates: int | None = None
@@ -154,7 +154,7 @@ class Iqp(_IqpOfAnyGates):
         require_at_least(1, **{key: value for key, value in given.items() if value is not None})
 
     def gate_set(self, n: int, rng: np.random.Generator) -> GateSet:
-        weight = self.max_weight or (4 if self.train.is_exact(n) else 2)
+        weight = self.max_weight or (6 if self.train.is_exact(n) else 2)
         if self.random_gates is None:
             return GateSet.up_to_weight(n, weight)
         return GateSet.random(n, self.random_gates, weight, rng)

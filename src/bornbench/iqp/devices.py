@@ -30,8 +30,14 @@ class Device:
     def put(self, values: np.ndarray, dtype: DTypeLike | None = None) -> Array:
         return np.ascontiguousarray(values, dtype)
 
+    def indices(self, values: np.ndarray) -> Array:
+        return self.put(values, np.uint32)  # unsigned, which spares Numba a test for negatives
+
     def get(self, values: Array) -> np.ndarray:
         return np.asarray(values)
+
+    def clear(self, values: Array) -> None:
+        values.view(self.xp.uint8)[:] = 0  # as bytes it is a memset, which is quicker
 
     def walsh(self, values: Array) -> None:
         transform(values)
@@ -50,10 +56,25 @@ class Device:
     def cross(self, cos: Array, sin: Array, real: Array, imaginary: Array) -> None:
         phases.cross(cos, sin, real, imaginary)
 
+    def weigh_gaps(self, values: Array, wanted: Array, weights: Array) -> float:
+        """Replace values by weights x (values - wanted). Returns the weighted sum of squares."""
+        return phases.weigh_gaps(values, wanted, weights)
+
+    def root_slopes(self, values: Array, weights: Array, floor: float) -> float:
+        """Replace values by weights / sqrt(values + floor). Returns the weighted sum of roots."""
+        return phases.root_slopes(values, weights, values.dtype.type(floor))
+
+    def scatter(self, out: Array, places: Array, values: Array, sources: Array) -> None:
+        """`out[places] = values[sources]`, where the indices come from `indices`."""
+        phases.scatter(out, places, values, sources)
+
+    def multiply_pair(self, real: Array, imaginary: Array, factors: Array) -> None:
+        phases.multiply_pair(real, imaginary, factors)
+
     def add_products(
         self, out: Array, rows: np.ndarray, scales: np.ndarray, table: Array, members: np.ndarray
     ) -> None:
-        """For each k, add to `out[rows[k]]` `scales[k]` times the product of `table[members[k]]`."""
+        """For each k, `out[rows[k]] += scales[k]` times the product of `table[members[k]]`."""
         rows, members = self.put(rows, np.int64), self.put(members, np.int32)
         products.add_products(out, rows, self.put(scales, np.float32), table, members)
 
@@ -85,6 +106,9 @@ class TorchDevice(Device):
     def put(self, values: np.ndarray, dtype: DTypeLike | None = None) -> Array:
         return self.xp.tensor(np.ascontiguousarray(values, dtype), device=self._name)
 
+    def indices(self, values: np.ndarray) -> Array:
+        return self.put(values, np.int64)
+
     def get(self, values: Array) -> np.ndarray:
         return values.cpu().numpy()
 
@@ -102,6 +126,22 @@ class TorchDevice(Device):
 
     def cross(self, cos: Array, sin: Array, real: Array, imaginary: Array) -> None:
         real.mul_(sin).neg_().addcmul_(cos, imaginary)
+
+    def weigh_gaps(self, values: Array, wanted: Array, weights: Array) -> float:
+        gaps = values - wanted
+        return float(gaps @ self.xp.mul(gaps, weights, out=values))
+
+    def root_slopes(self, values: Array, weights: Array, floor: float) -> float:
+        roots = (values + floor).sqrt_()
+        self.xp.div(weights, roots, out=values)
+        return float(weights @ roots)
+
+    def scatter(self, out: Array, places: Array, values: Array, sources: Array) -> None:
+        out[places] = values[sources]
+
+    def multiply_pair(self, real: Array, imaginary: Array, factors: Array) -> None:
+        real *= factors
+        imaginary *= factors
 
     def add_products(
         self, out: Array, rows: np.ndarray, scales: np.ndarray, table: Array, members: np.ndarray

@@ -61,9 +61,10 @@ class Estimator:
         in_matrix = gates.weights == 2
         in_matrix &= in_matrix.sum() * _MATRIX_GAIN >= gates.n**2
         self._coupled = np.flatnonzero(in_matrix)
-        self._cells = self.device.put(
-            gates.subsets[in_matrix, :2].reshape(-1, 2) @ [gates.n, 1], np.int64
-        )
+        cells = gates.subsets[in_matrix, :2].reshape(-1, 2) @ np.array([gates.n, 1])
+        if not np.diff(np.sort(cells)).all():
+            raise InputError("A gate is listed twice. Add up its angles.")
+        self._cells = self.device.put(cells, np.int64)
         self._others, columns = np.nonzero((gates.subsets >= 0) & ~in_matrix[:, None])
         self._homes = gates.subsets[self._others, columns]
         self._members = gates.subsets[self._others]
@@ -155,7 +156,7 @@ class Estimator:
             owners, qubits = all_owners[low:high] - start, all_qubits[low:high]
             overlaps = self._index.overlaps(owners, qubits)
             cos, sin = all_cos[:count], all_sin[:count]
-            cos[:] = 0
+            device.clear(cos)
             device.add_products(cos, owners, np.ones(len(owners)), fields, qubits[:, None])
             mends = -2 * _surplus(overlaps) * angles[overlaps.gates]
             members = self.gates.subsets[overlaps.gates]

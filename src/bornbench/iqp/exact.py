@@ -35,7 +35,9 @@ class ExactEngine:
         if len(np.unique(gates.masks)) < len(gates):
             raise InputError("A gate is listed twice. Add up its angles.")
         self.gates, self.device, self.dtype = gates, device_named(device), np.dtype(dtype)
-        self._masks = self.device.put(gates.masks)
+        order = np.argsort(gates.masks)  # so that the long vectors are visited from end to end
+        self._order, self._masks = map(self.device.indices, (order, gates.masks[order]))
+        self._gradient = self.device.zeros(len(gates), dtype)
         self._cos, self._sin, self._real, self._imaginary, self._values = (
             self.device.zeros(2**gates.n, dtype) for _ in range(5)
         )
@@ -78,16 +80,21 @@ class ExactEngine:
         if loss.of == "coefficients":
             device.walsh(values)
         value, slope = loss.function(values)
-        values[:] = slope
+        if len(slope) != len(values):
+            raise InputError(f"A loss must give {len(values):,} derivatives, not {len(slope):,}.")
+        if slope is not values and (loss.of == "coefficients" or slope.dtype != values.dtype):
+            values[:] = slope
+            slope = values
         if loss.of == "coefficients":
-            device.walsh(values)
-        for part in (real, imaginary):
-            part *= values
-            device.walsh(part)
+            device.walsh(slope)
+        device.multiply_pair(real, imaginary, slope)
+        device.walsh(imaginary)
+        device.walsh(real)
         device.cross(self._cos, self._sin, real, imaginary)
         device.walsh(real)
-        gradient = device.get(real[self._masks]).astype(np.float64)
-        return float(value), gradient * (2 / len(values))
+        device.scatter(self._gradient, self._order, real, self._masks)
+        gradient = device.get(self._gradient)
+        return float(value), np.multiply(gradient, 2 / len(values), dtype=np.float64)
 
     def objective(self, loss: Loss) -> Objective:
         """What `bornbench.optimizers.minimize` takes."""
@@ -111,8 +118,9 @@ class ExactEngine:
 
     def _forward(self, angles: ArrayLike) -> Array:
         device, cos, sin = self.device, self._cos, self._sin
-        cos[:] = 0
-        cos[self._masks] = device.put(self.gates.checked(angles), self.dtype)
+        device.clear(cos)
+        given = device.put(self.gates.checked(angles), self.dtype)
+        device.scatter(cos, self._masks, given, self._order)
         device.walsh(cos)
         device.turn(cos, sin)
         for source, part in ((cos, self._real), (sin, self._imaginary)):

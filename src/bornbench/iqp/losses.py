@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from bornbench.iqp.devices import Array, Device
 from bornbench.walsh import walsh_hadamard
 
+_SPARSE_GAIN = 8  # how much more it costs to pick values out than to stream them
+
 
 @dataclass(frozen=True)
 class Loss:
@@ -28,12 +30,9 @@ def mmd(target: ArrayLike, order_weights: ArrayLike, device: Device, dtype: DTyp
     orders = np.bitwise_count(np.arange(len(spectrum), dtype=np.uint32))
     wanted = device.put(spectrum, dtype)
     doubled = device.put((2 * np.asarray(order_weights)).astype(dtype)[orders])
-    slope = device.zeros(len(spectrum), dtype)
 
     def function(coefficients: Array) -> tuple[float, Array]:
-        coefficients -= wanted
-        device.xp.multiply(coefficients, doubled, out=slope)
-        return float(coefficients @ slope) / 2, slope
+        return device.weigh_gaps(coefficients, wanted, doubled) / 2, coefficients
 
     return Loss(function, "coefficients")
 
@@ -42,14 +41,22 @@ def kl(target: ArrayLike, device: Device, dtype: DTypeLike) -> Loss:
     """KL(target || model): the negative log-likelihood less the target's entropy."""
     given = np.asarray(target, dtype=np.float64)
     support = np.flatnonzero(given)
-    where, mass = device.put(support), device.put(given[support], dtype)
+    entropy = -given[support] @ np.log(given[support] * len(given))  # less that of uniform
+    sparse = _SPARSE_GAIN * len(support) < len(given)
+    where = device.put(support) if sparse else slice(None)
+    negated = device.put(-given, dtype)[where]
+    slope, scratch = device.zeros(len(given), dtype), device.zeros(len(negated), dtype)
     floor = 1e-9 / len(given)  # interference can make a probability exactly 0
 
     def function(probabilities: Array) -> tuple[float, Array]:
-        ratio = mass / (probabilities[where] + floor)
-        probabilities[:] = 0
-        probabilities[where] = -ratio
-        return float(mass @ device.xp.log(ratio)), probabilities
+        model = probabilities[where]
+        model += floor
+        if sparse:
+            slope[where] = negated / model
+        else:
+            device.xp.divide(negated, model, out=slope)
+        model *= len(given)
+        return float(negated @ device.xp.log(model, out=scratch)) - entropy, slope
 
     return Loss(function)
 
@@ -58,12 +65,9 @@ def hellinger(target: ArrayLike, device: Device, dtype: DTypeLike) -> Loss:
     """The squared Hellinger distance, 1 - sum of sqrt(target x model)."""
     given = np.asarray(target, dtype=np.float64)
     halved = device.put(-np.sqrt(given) / 2, dtype)
-    slope = device.zeros(len(given), dtype)
     floor = 1e-12 / len(given)
 
     def function(probabilities: Array) -> tuple[float, Array]:
-        probabilities += floor
-        roots = device.xp.sqrt(probabilities, out=probabilities)
-        return 1 + 2 * float(roots @ halved), device.xp.divide(halved, roots, out=slope)
+        return 1 + 2 * device.root_slopes(probabilities, halved, floor), probabilities
 
     return Loss(function)

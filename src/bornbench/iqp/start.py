@@ -10,12 +10,12 @@ _MATRIX_GAIN = 64
 
 
 def start_from_data(
-    gates: GateSet, data: Bits, rng: np.random.Generator, scale: float = 0.1, noise: float = 0.1
+    gates: GateSet, data: Bits, rng: np.random.Generator, scale: float = 0.5, noise: float = 0.1
 ) -> np.ndarray:
     """One-qubit angles give each bit its frequency; two-qubit angles are `scale` times the spins'
-    covariance. Every other angle gets noise too, since the gradient vanishes where they are 0.
+    covariance. All get noise too, since the gradient vanishes at an angle of 0.
 
-    Both are cut back where a qubit has many gates, which would otherwise wash out its frequency.
+    Scale and noise are cut back where many gates would wash out a qubit's frequency.
     """
     gates.require_data(data)
     angles = np.zeros(len(gates))

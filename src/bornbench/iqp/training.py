@@ -21,6 +21,7 @@ LossName = Literal["mmd", "kl", "hellinger"]
 EngineName = Literal["exact", "estimator"]
 
 _CHECKS = 40  # of the validation loss, in each start
+_RESTART_UP_TO = 18  # qubits, while a start takes only seconds
 _VALIDATION_MASKS = 8192
 
 
@@ -30,8 +31,8 @@ class IqpTraining:
 
     loss: LossName = "mmd"
     optimizer: Optimizer = "adam"
-    steps: int = 2000
-    restarts: int = 1
+    steps: int = 1000
+    restarts: int | None = None
     lr: float | None = None
     engine: EngineName | None = None
     masks: int = 2000
@@ -39,7 +40,8 @@ class IqpTraining:
 
     def __post_init__(self) -> None:
         lr = 1 if self.lr is None else self.lr
-        require_settings(self.optimizer, self.steps, lr, self.restarts)
+        restarts = 1 if self.restarts is None else self.restarts
+        require_settings(self.optimizer, self.steps, lr, restarts)
         require_at_least(1, masks=self.masks)
         require_at_least(2, samples=self.samples)
         if self.loss not in get_args(LossName):
@@ -89,9 +91,11 @@ def fit_angles(
     gates.require_data(train)
     gates.require_data(validation)
     objective, judge = _objectives(gates, train, validation, bandwidths, settings, rng, device)
+    exact = settings.is_exact(gates.n)
     fit, every = Fit(), max(1, settings.steps // _CHECKS)
     losses, checks = fit.curves.values()
-    total = settings.restarts * (settings.steps + 1) - 1
+    restarts = settings.restarts or (4 if exact and gates.n <= _RESTART_UP_TO else 1)
+    total = restarts * (settings.steps + 1) - 1
 
     def check(angles: np.ndarray) -> None:
         checks[-1] = judge(angles)[0]
@@ -107,8 +111,8 @@ def fit_angles(
             check(angles)
 
     # Adam moves every angle by about lr, and the moves of a qubit's gates add up in quadrature.
-    lr = settings.lr or 0.1 / math.sqrt(gates.most_on_a_qubit)
-    for _ in range(settings.restarts):
+    lr = settings.lr or (0.3 if exact else 0.05) / math.sqrt(gates.most_on_a_qubit)
+    for _ in range(restarts):
         descent = minimize(
             objective,
             start(),

@@ -40,3 +40,35 @@ def cross(cos: np.ndarray, sin: np.ndarray, real: np.ndarray, imaginary: np.ndar
     """Replace `real` by the imaginary part of (real + i imaginary) / (cos + i sin)."""
     for at in range(len(real)):
         real[at] = cos[at] * imaginary[at] - sin[at] * real[at]
+
+
+@kernel()
+def multiply_pair(real: np.ndarray, imaginary: np.ndarray, factors: np.ndarray) -> None:
+    for at in range(len(real)):
+        real[at], imaginary[at] = real[at] * factors[at], imaginary[at] * factors[at]
+
+
+@kernel(fastmath={"contract", "reassoc"})
+def weigh_gaps(values: np.ndarray, wanted: np.ndarray, weights: np.ndarray) -> float:
+    total = 0.0
+    for at in range(len(values)):
+        gap = values[at] - wanted[at]
+        values[at] = slope = weights[at] * gap
+        total += slope * gap
+    return total
+
+
+@kernel(fastmath={"contract", "reassoc"})
+def root_slopes(values: np.ndarray, weights: np.ndarray, floor: np.floating) -> float:
+    total = 0.0
+    for at in range(len(values)):
+        root = np.sqrt(values[at] + floor)
+        values[at] = weights[at] / root
+        total += weights[at] * root
+    return total
+
+
+@kernel()
+def scatter(out: np.ndarray, places: np.ndarray, values: np.ndarray, sources: np.ndarray) -> None:
+    for at in range(len(places)):
+        out[places[at]] = values[sources[at]]

@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+
+from bornbench import progress
+from bornbench.backends import Aer, AerMps
+from bornbench.data.bits import Bits
+from bornbench.errors import InputError
+from bornbench.generators.independent import Independent
+from bornbench.generators.iqp import Iqp, IqpOnGraph, TrainedIqp
+from bornbench.iqp import ExactEngine, GateSet
+from bornbench.iqp.training import IqpTraining
+from bornbench.metrics.held_out import mmd2, model_parities
+from bornbench.metrics.mmd import default_bandwidths
+from bornbench.metrics.parities import choose_masks
+from bornbench.mrf import RandomGraph
+from bornbench.optimizers import minimize
+
+
+def rng(seed=0):
+    return np.random.default_rng(seed)
+
+
+def twins(n):
+    """Train, validation and test shots, in which bits 2k and 2k + 1 nearly always agree."""
+    rows = np.repeat(rng().random((3000, n // 2)) < 0.3, 2, axis=1)
+    return Bits.of(rows ^ (rng(1).random(rows.shape) < 0.02)).split([0.6, 0.2, 0.2], rng(2))
+
+
+def share_of_independent(model, train, validation, test):
+    masks = choose_masks(train.n, default_bandwidths(train.n), rng())
+    ours, control = (
+        mmd2(model_parities(fitted, masks, 2048, rng())[0], test, masks, rng()).value
+        for fitted in (each.fit(train, validation, rng()) for each in (model, Independent()))
+    )
+    return ours / control
+
+
+@pytest.mark.parametrize(
+    ("n", "settings"),
+    [
+        (6, {}),
+        (6, {"loss": "kl"}),
+        (6, {"loss": "hellinger"}),
+        (6, {"optimizer": "lbfgs"}),
+        (30, {"masks": 500, "samples": 64, "lr": 0.03}),
+    ],
+)
+def test_it_learns_correlations(n, settings):
+    assert share_of_independent(Iqp(train=IqpTraining(steps=200, **settings)), *twins(n)) < 0.3
+
+
+def test_the_default_is_ten_times_closer_than_independent_bits_on_blobs(public_data):
+    train, test = (
+        Bits.of(np.loadtxt(public_data / f"bits/16_spins_8_blobs_{part}.csv", delimiter=","))
+        for part in ("train", "test")
+    )
+    assert share_of_independent(Iqp(), *train.split([0.9, 0.1], rng()), test) < 0.1
+
+
+def test_it_keeps_the_angles_that_did_best_on_validation_data():
+    train, validation = twins(6)[0], Bits.of(rng().random((500, 6)) < 0.3)
+    reports = []
+    with progress.listening(lambda *report: reports.append(report)):
+        fitted = Iqp(train=IqpTraining(steps=90, restarts=2)).fit(train, validation, rng())
+    judge = ExactEngine(fitted.gates).mmd_objective(validation, default_bandwidths(6), rng())
+    curve = fitted.curves["validation_loss"]
+    assert judge(fitted.angles)[0] == min(curve) == curve[fitted.metrics["best_step"]] < curve[-1]
+    assert [step for step, _, values in reports if "loss" in values] == list(range(182))
+    assert {total for _, total, _ in reports} == {181}
+
+
+def test_a_saved_model_is_sampled_and_exported(tmp_path):
+    from qiskit import qasm3
+    from qiskit.quantum_info import Statevector
+
+    model = Iqp(random_gates=20, max_weight=3, train=IqpTraining(steps=20))
+    fitted = model.fit(*twins(6)[:2], rng())
+    truth = ExactEngine(fitted.gates, dtype=np.float64).probabilities(fitted.angles)
+    fitted.save(tmp_path / "model.npz")
+    for backend in None, Aer():
+        loaded = TrainedIqp.load(tmp_path / "model.npz", backend)
+        np.testing.assert_allclose(loaded.distribution(), truth, atol=1e-12)
+        found = Bits.of(loaded.draw(20_000, rng())).histogram()
+        assert np.all(abs(found - truth) < 4.5 * np.sqrt(truth / 20_000) + 1e-4)
+    circuit = qasm3.loads(fitted.artifacts()["circuit.qasm"])
+    circuit.remove_final_measurements()
+    np.testing.assert_allclose(Statevector(circuit).probabilities(), truth, atol=1e-12)
+
+
+def test_a_wide_chain_is_sampled_as_a_matrix_product_state_and_matches_the_estimator():
+    gates = GateSet.on_edges(30, [(qubit, qubit + 1) for qubit in range(29)])
+    parts = {"gates": gates, "angles": rng().normal(0, 0.4, len(gates))}
+    native, mps = TrainedIqp(**parts), TrainedIqp(**parts, backend=AerMps())
+    assert native.draw(1, rng()) is native.distribution() is None
+    assert mps.parities(np.eye(30), 2, rng()) is None
+    estimated = native.parities(np.eye(30), 200, rng()).mean(axis=0)
+    assert abs(1 - 2 * mps.draw(2000, rng()).mean(axis=0) - estimated).max() < 4.5 / 2000**0.5
+
+
+def test_gates_on_a_graph():
+    model = IqpOnGraph(graph=RandomGraph(family="chain", n=6), train=IqpTraining(steps=2))
+    gates = model.fit(*twins(6)[:2], rng()).gates
+    assert gates.subsets[6:].tolist() == [[qubit, qubit + 1] for qubit in range(5)]
+    with pytest.raises(InputError, match="Set n=8"):
+        model.fit(*twins(8)[:2], rng())
+
+
+def test_refusals(tmp_path):
+    with pytest.raises(InputError, match="up to 26 qubits, not 30"):
+        Iqp(train=IqpTraining(loss="kl")).fit(*twins(30)[:2], rng())
+    with pytest.raises(InputError, match="up to 28 qubits"):
+        Iqp(backend=Aer()).fit(*twins(30)[:2], rng())
+    with pytest.raises(InputError, match="estimator takes only"):
+        IqpTraining(engine="estimator", optimizer="lbfgs")
+    np.savez(tmp_path / "other.npz", n=2, subsets=[[0.5]], angles=[0.1])
+    with pytest.raises(InputError, match="not an IQP model"):
+        TrainedIqp.load(tmp_path / "other.npz")
+
+
+def test_annealed_adam_matches_torch():
+    import torch
+
+    start = rng().normal(size=(3, 2))
+    leaf = torch.tensor(start, requires_grad=True)
+    adam = torch.optim.Adam([leaf], lr=0.1)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(adam, 20)
+    for _ in range(20):
+        leaf.grad = leaf.detach() ** 3
+        adam.step()
+        schedule.step()
+    ours = minimize(lambda x: (0.0, x**3), start, optimizer="adam", steps=20, lr=0.1, anneal=True)
+    np.testing.assert_allclose(ours.parameters, leaf.detach(), atol=1e-10)
