@@ -86,7 +86,8 @@ def test_constant_data_scores_its_closed_form(n):
 
 
 def test_the_command_compares_the_baselines(project):
-    project.run("-m", "experiment=generative", "model=independent,rbm", "train.steps=1000", "n=9")
+    settings = "train.steps=500", "n=9", "workers=1"
+    project.run("-m", "experiment=generative", "model=independent,rbm", *settings)
     runs = {run.data.params["model"]: run for run in project.runs()}
     scores = {name: run.data.metrics["log_likelihood_test"] for name, run in runs.items()}
     assert scores["rbm"] > scores["independent"] + 0.5

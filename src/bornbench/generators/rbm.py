@@ -30,7 +30,7 @@ class RbmTraining:
     """`batch` counts the shots of a step and the persistent chains, which take `sweeps` a step.
     Training stops once `patience` checks in a row are clearly worse than the best."""
 
-    steps: int = 12_000
+    steps: int | None = None
     lr: float | None = None
     weight_decay: float | None = None
     batch: int = 64
@@ -38,10 +38,15 @@ class RbmTraining:
     patience: int = 10
 
     def __post_init__(self) -> None:
-        require_at_least(0, steps=self.steps, weight_decay=self.weight_decay or 0)
+        require_at_least(0, steps=self.steps or 0, weight_decay=self.weight_decay or 0)
         require_at_least(1, batch=self.batch, sweeps=self.sweeps, patience=self.patience)
         if self.lr is not None and not self.lr > 0:
             raise InputError(f"lr must be above 0, not {self.lr}.")
+
+    def steps_for(self, data: Bits) -> int:
+        """Narrow data, whose steps are cheap, gets more of them to settle the modes' weights."""
+        default = 40_000 if data.n <= 32 else 12_000
+        return default if self.steps is None else self.steps
 
     def rates(self, data: Bits) -> tuple[float, float]:
         """`lr` and `weight_decay`. By default both keep a hidden unit's field alike at any width,

@@ -39,6 +39,7 @@ def fit(
     It ends as the latest running average whose validation loss was within one standard error of
     the best. Returns that average's step, and the losses in nats at each check.
     """
+    steps = settings.steps_for(train)
     lr, weight_decay = settings.rates(train)
     live = _clone(machine)
     descent = PersistentDivergence(
@@ -54,9 +55,9 @@ def fit(
     curves: dict[str, list[float]] = {"loss": [], "validation_loss": []}
     best, best_error = np.full(len(parts[1].rows), np.inf), 0.0
     kept_step, kept, misses, done = 0, machine.parameters.clone(), 0, 0
-    for check in np.unique(np.linspace(0, settings.steps, CHECKS + 1).round()).astype(int).tolist():
+    for check in np.unique(np.linspace(0, steps, CHECKS + 1).round()).astype(int).tolist():
         for step in range(done, check):
-            descent.step(lr * (1 - step / settings.steps) ** 2)
+            descent.step(lr * (1 - step / steps) ** 2)
             if step % _AVERAGING_INTERVAL == 0:
                 share = 1 / (1 + _AVERAGED_SHARE * step / _AVERAGING_INTERVAL)
                 machine.parameters.lerp_(live.parameters, share)
@@ -67,7 +68,7 @@ def fit(
         losses = [log_z - machine.log_weight(part.rows) for part in parts]
         for curve, values, part in zip(curves.values(), losses, parts, strict=True):
             curve.append(float(np.average(values, weights=part.counts)))
-        progress.report(check, settings.steps, **{name: at[-1] for name, at in curves.items()})
+        progress.report(check, steps, **{name: at[-1] for name, at in curves.items()})
 
         if curves["validation_loss"][-1] <= min(curves["validation_loss"]):
             best, best_error = losses[1], error

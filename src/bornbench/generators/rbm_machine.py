@@ -76,7 +76,7 @@ class Machine:
     def layer(self, rows: np.ndarray) -> Tensor:
         """V for rows of 0/1."""
         layer = self.parameters.new_ones(len(rows), self.n + 1)
-        layer[:, :-1] = torch.from_numpy(np.require(rows, requirements="CW"))
+        layer[:, :-1] = torch.from_numpy(np.require(rows, requirements=["C", "W"]))
         return layer.sub_(self.centres)
 
     def rows(self, layer: Tensor) -> np.ndarray:
