@@ -42,11 +42,12 @@ def share_of_independent(model, train, validation, test):
         (6, {"loss": "kl"}),
         (6, {"loss": "hellinger"}),
         (6, {"optimizer": "lbfgs"}),
-        (30, {"masks": 500, "samples": 64, "lr": 0.03}),
+        (30, {"masks": 500, "samples": 64, "steps": 1000}),
     ],
 )
 def test_it_learns_correlations(n, settings):
-    assert share_of_independent(Iqp(train=IqpTraining(steps=200, **settings)), *twins(n)) < 0.3
+    model = Iqp(train=IqpTraining(**{"steps": 200} | settings))
+    assert share_of_independent(model, *twins(n)) < 0.3
 
 
 def test_the_default_is_ten_times_closer_than_independent_bits_on_blobs(public_data):

@@ -41,7 +41,7 @@ def kl(target: ArrayLike, device: Device, dtype: DTypeLike) -> Loss:
     """KL(target || model): the negative log-likelihood less the target's entropy."""
     given = np.asarray(target, dtype=np.float64)
     support = np.flatnonzero(given)
-    entropy = -given[support] @ np.log(given[support] * len(given))  # less that of uniform
+    entropy = -float(given[support] @ np.log(given[support] * len(given)))  # less the uniform one
     sparse = _SPARSE_GAIN * len(support) < len(given)
     where = device.put(support) if sparse else slice(None)
     negated = device.put(-given, dtype)[where]

@@ -12,7 +12,7 @@ from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
 from bornbench.iqp.devices import Device, DeviceName
 from bornbench.iqp.engines import EXACT_UP_TO
-from bornbench.iqp.estimator import Estimator
+from bornbench.iqp.estimator import MAX_CELLS, Estimator
 from bornbench.iqp.exact import MAX_EXACT_QUBITS, ExactEngine
 from bornbench.iqp.gates import GateSet
 from bornbench.optimizers import Objective, Optimizer, minimize, require_settings
@@ -22,7 +22,7 @@ EngineName = Literal["exact", "estimator"]
 
 _CHECKS = 40  # of the validation loss, in each start
 _RESTART_UP_TO = 18  # qubits, while a start takes only seconds
-_VALIDATION_MASKS = 8192
+_CHECK_EFFORT = 4  # times the masks and the samples of a step
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,7 +140,11 @@ def _objectives(
     """To train on, and to validate with."""
     if not settings.is_exact(gates.n):
         estimator = Estimator(gates, device, settings.masks, settings.samples)
-        checker, seed = Estimator(gates, device, _VALIDATION_MASKS), rng.integers(2**63)
+        masks, samples = (
+            min(_CHECK_EFFORT * count, MAX_CELLS // gates.n)
+            for count in (settings.masks, settings.samples)
+        )
+        checker, seed = Estimator(gates, device, masks, samples), rng.integers(2**63)
 
         def judge(angles: np.ndarray) -> tuple[float, np.ndarray]:
             same_draws = np.random.default_rng(seed)  # so that checks differ by the angles alone
