@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from bornbench.errors import InputError
 from bornbench.fields.codec import Codec
+from bornbench.fields.peaks import filled, peak_levels
 
-Rule = Literal["mean", "mode"]
+Rule = Literal["mean", "mode", "peak"]
 
 
 def require_rule(rule: str) -> None:
@@ -25,7 +26,12 @@ def decode(counts: ArrayLike, codec: Codec, rule: Rule = "mean") -> NDArray[np.f
     given = np.asarray(counts, np.float64)
     if given.shape != (2**codec.n,) or not (given.min() >= 0 and 0 < given.sum() < np.inf):
         raise InputError(f"Decoding needs 2^{codec.n} counts, none negative and not all 0.")
-    table = _filled(given[codec.state_table()])
+    table = given[codec.state_table()]
+    if rule == "peak":
+        if given[1:].any():
+            table[0, 0, 0] = 0  # all zeros is the outcome when no gate acts
+        return codec.value(peak_levels(table))
+    table = filled(table)
     levels = np.arange(codec.n_levels)
     mean = table @ levels / table.sum(axis=2)
     if rule == "mean":
@@ -33,19 +39,3 @@ def decode(counts: ArrayLike, codec: Codec, rule: Rule = "mean") -> NDArray[np.f
     # Taking the first of tied levels would pull the whole field down.
     tied = table == table.max(axis=2, keepdims=True)
     return codec.value(np.where(tied, np.abs(levels - mean[..., None]), np.inf).argmin(axis=2))
-
-
-def _filled(table: np.ndarray) -> np.ndarray:
-    while (empty := ~table.any(axis=2)).any():
-        table[empty] = _neighbours(table)[empty] / 4
-    return table
-
-
-def _neighbours(table: np.ndarray) -> np.ndarray:
-    """The sum over the cells above, below, left and right."""
-    total = np.zeros_like(table)
-    total[1:] += table[:-1]
-    total[:-1] += table[1:]
-    total[:, 1:] += table[:, :-1]
-    total[:, :-1] += table[:, 1:]
-    return total
