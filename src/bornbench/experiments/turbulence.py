@@ -13,7 +13,7 @@ from bornbench.experiments.stopwatch import timed
 from bornbench.experiments.turbulence_times import PAPER_ANCHORS, Times, choose_times
 from bornbench.fields.codec import Codec
 from bornbench.fields.series import FieldSeries, FieldSource
-from bornbench.generators.controls import mean_field
+from bornbench.generators.controls import AnchorInterpolation, mean_field
 from bornbench.generators.field_base import Anchors, FieldModel, TrainedFlow
 from bornbench.metrics.field_scores import Statistics, Truth, pdf_js
 from bornbench.streams import stream
@@ -117,8 +117,14 @@ class Turbulence:
         within = stream(0, "floor").uniform(-0.5, 0.5, truth.fields.shape) * anchors.codec.bin_width
         floors["pdf_js"] = pdf_js(truth.fields, quantised.fields + within)
         chance = truth.distances(truth.measure(held["validation"][1].fields))
-        metrics |= {f"{key}_floor": value for key, value in floors.items()}
-        metrics |= {f"{key}_sampling_floor": value for key, value in chance.items()}
+        control = AnchorInterpolation().fit_fields(anchors, stream(self.seed, "control"))
+        blended, _ = self._generate(control, times, truth, anchors.codec, "control")
+        beside = {
+            "floor": floors,
+            "sampling_floor": chance,
+            "control": _scores(truth, blended, mean, trained.follows_time),
+        }
+        metrics |= {f"{key}_{kind}": each[key] for kind, each in beside.items() for key in each}
         metrics |= {"n_anchors": len(anchors.times), "n_test_times": len(times)}
 
         generated = made["test"]
@@ -156,7 +162,7 @@ class Turbulence:
             )
         if missing := metrics["missing_share"]:
             notes.append(
-                f"The model left {100 * missing:.2g}% of the cells NaN or infinite. They are "
+                f"The model left {100 * missing:.3g}% of the cells NaN or infinite. They are "
                 "scored as the codec's lowest value."
             )
         return notes

@@ -10,6 +10,7 @@ from bornbench.metrics.field_statistics import (
     anomalies,
     conv_features,
     energy_spectrum,
+    inpainted,
     structure_functions,
 )
 
@@ -49,8 +50,9 @@ class Truth:
 
     def measure(self, fields: np.ndarray) -> Statistics:
         scaled = (fields - self._mean) / self._deviation
+        whole = inpainted(scaled)
         return Statistics(
-            fields, energy_spectrum(scaled), structure_functions(scaled), conv_features(scaled)
+            fields, energy_spectrum(whole), structure_functions(scaled), conv_features(whole)
         )
 
     def distances(self, other: Statistics) -> dict[str, float]:

@@ -1,12 +1,14 @@
 """What the scores measure in a stack of fields, (time, ny, nx) with NaN where masked."""
 
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 ORDERS = (2, 3, 4)
 CHANNELS = (1, 16, 32, 64)
+_TENSION = 0.02  # keeps the spline from overshooting across a wide mask
 _CELLS_AT_ONCE = 2**16  # small enough for the cache
 
 
@@ -18,21 +20,50 @@ def anomalies(fields: np.ndarray) -> np.ndarray:
     return (filled - filled.sum(axis=(1, 2), keepdims=True) / counts) * seen
 
 
-def energy_spectrum(fields: np.ndarray) -> np.ndarray:
-    """Mean power in shells of k = 1, 2, ... waves per domain, up to the shorter side's limit.
+def inpainted(fields: np.ndarray) -> np.ndarray:
+    """Masked cells filled by the spline of least curvature through the others.
 
-    A Hann window keeps the edges of a domain that is not periodic from passing for fine detail.
+    A constant would draw the mask's outline on true and generated fields alike, and that shared
+    detail would hide what a model gets wrong.
+    """
+    masked = np.isnan(fields)
+    if not masked.any():
+        return fields
+    from scipy import sparse
+    from scipy.sparse.linalg import splu
+
+    steps = [sparse.csr_array(np.diff(np.eye(size), axis=0)) for size in fields.shape[:0:-1]]
+    laplacian = sparse.kronsum(*(each.T @ each for each in steps), format="csr")
+    bending = laplacian @ laplacian + _TENSION * laplacian
+    filled = np.where(masked, 0.0, fields).reshape(len(fields), -1)
+    frames_by_mask: dict[bytes, list[int]] = {}
+    for frame in np.flatnonzero(masked.any(axis=(1, 2))):
+        frames_by_mask.setdefault(masked[frame].tobytes(), []).append(frame)
+    for frames in frames_by_mask.values():
+        holes = np.flatnonzero(masked[frames[0]])
+        rows = bending[holes]
+        solver = splu(rows[:, holes].tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0)
+        filled[np.ix_(frames, holes)] = -solver.solve(rows @ filled[frames].T).T
+    return filled.reshape(fields.shape)
+
+
+def energy_spectrum(fields: np.ndarray) -> np.ndarray:
+    """Mean variance in shells of k = 1, 2, ... waves per domain, up to the shorter side's limit.
+
+    The fields must have no NaN. Cosines need no periodic domain, and unlike a windowed Fourier
+    transform they weigh the cells at the edges in full.
     """
     _, ny, nx = fields.shape
-    window = np.outer(np.hanning(ny + 1)[:-1], np.hanning(nx + 1)[:-1])
-    power = np.zeros((ny, nx))
-    for block in _blocks(fields):
-        modes = np.fft.fft2(anomalies(block) * window)
-        power += (modes.real**2 + modes.imag**2).sum(axis=0)
-    power /= len(fields) * ny * nx * (window**2).sum()
-    ky, kx = np.ix_(np.fft.fftfreq(ny, 1 / ny), np.fft.fftfreq(nx, 1 / nx))
-    shells = np.rint(np.hypot(ky, kx)).astype(int)
-    return np.bincount(shells.ravel(), power.ravel())[1 : min(ny, nx) // 2 + 1]
+    down, across = _cosines(ny), _cosines(nx).T
+    power = sum(((down @ block @ across) ** 2).sum(axis=0) for block in _blocks(fields))
+    shells = np.ceil(np.hypot(*np.ogrid[:ny, :nx]) / 2).astype(int)
+    return np.bincount(shells.ravel(), np.ravel(power))[1 : min(ny, nx) // 2 + 1] / fields.size
+
+
+def _cosines(size: int) -> np.ndarray:
+    """The orthonormal DCT-II. Row m has m half waves."""
+    basis = np.cos(np.pi * np.outer(np.arange(size), np.arange(size) + 0.5) / size)
+    return basis / np.linalg.norm(basis, axis=1, keepdims=True)
 
 
 def separations(ny: int, nx: int) -> np.ndarray:
@@ -60,15 +91,15 @@ def encoder_weights() -> list[np.ndarray]:
     fixed = np.random.RandomState(0)
     return [
         fixed.normal(0, np.sqrt(2 / (9 * before)), (after, before, 3, 3))
-        for before, after in zip(CHANNELS, CHANNELS[1:], strict=False)
+        for before, after in pairwise(CHANNELS)
     ]
 
 
 def conv_features(fields: np.ndarray) -> np.ndarray:
-    """(time, 64): three stride-2 Conv-ReLU blocks and an average pool. Masked cells count as 0."""
+    """(time, 64): three stride-2 Conv-ReLU blocks and an average pool. It takes no NaN."""
     features = []
     for block in _blocks(fields):
-        layer = np.where(np.isnan(block), 0.0, block)[..., None]
+        layer = block[..., None]
         for weights in encoder_weights():
             padded = np.pad(layer, ((0, 0), (1, 1), (1, 1), (0, 0)))
             patches = sliding_window_view(padded, (3, 3), axis=(1, 2))[:, ::2, ::2]

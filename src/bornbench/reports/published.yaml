@@ -79,3 +79,15 @@ mps_scaling: # Table IX
     "40 8": {fidelity: 0.0793}
     "40 16": {fidelity: 0.2218}
     "40 32": {fidelity: 0.7209}
+
+# The IQP paper's Table 2, on its cylinder wake, by model, size and training snapshots.
+turbulence:
+  rbm 11: {pdf_js: 0.168770, conv_mmd2: 1.472481}
+  iqp_published 6 11: {pdf_js: 0.023784, conv_mmd2: 0.952420}
+  iqp_published 7 11: {pdf_js: 0.022084, conv_mmd2: 0.942267}
+  dcgan small 11: {pdf_js: 0.366758, conv_mmd2: 1.397969}
+  dcgan medium 11: {pdf_js: 0.328273, conv_mmd2: 1.407441}
+  dcgan large 11: {pdf_js: 0.244852, conv_mmd2: 1.446292}
+  dcgan small 100: {pdf_js: 0.135584, conv_mmd2: 1.327760}
+  dcgan medium 100: {pdf_js: 0.027695, conv_mmd2: 0.895912}
+  dcgan large 100: {pdf_js: 0.012204, conv_mmd2: 0.964874}

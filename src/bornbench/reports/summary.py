@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from bornbench.reports import correlation_map, ess, paper_tables, support_mismatch
+from bornbench.reports import correlation_map, ess, paper_tables, support_mismatch, turbulence
 from bornbench.reports.runs import Run, grouped, mean_of, table
 
 TABLES: dict[str, Callable[[Sequence[Run], Sequence[str]], str]] = {
@@ -12,6 +12,7 @@ TABLES: dict[str, Callable[[Sequence[Run], Sequence[str]], str]] = {
     "ess_rates": ess.ess_rates,
     "correlation_map": correlation_map.verdict_table,
     "support_mismatch": support_mismatch.trends,
+    "turbulence": turbulence.scores,
     **paper_tables.TABLES,
 }
 # Each returns a matplotlib Figure.
@@ -19,6 +20,8 @@ FIGURES: dict[str, Callable[[Sequence[Run], Sequence[str]], Any]] = {
     "correlation_map": correlation_map.map_figure,
     "mmd_against_qcli": support_mismatch.mmd_against_qcli,
     "cci_against_qcli": support_mismatch.cci_against_qcli,
+    "turbulence": turbulence.score_figure,
+    "dcgan_scaling": turbulence.scaling_figure,
 }
 
 _MAX_ROWS = 24

@@ -1,0 +1,15 @@
+# @package _global_
+# Every model of a flow beside the controls, briefly trained: a first look, not a ranking.
+tables: [turbulence]
+figures: [turbulence]
+cases:
+  - [model=iqp, train.steps=300]
+  - [model=iqp_published, train.steps=3000]
+  - [model=rbm, train.steps=3000]
+  - [model=dcgan, model.size=small, train.steps=1000]
+  - ["model=anchor_interpolation,anchor_mean"]
+hydra:
+  sweeper:
+    params:
+      experiment: turbulence
+      data: kolmogorov

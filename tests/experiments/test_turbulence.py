@@ -1,0 +1,156 @@
+import io
+from dataclasses import dataclass, field
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from bornbench.data.blobs import Blobs
+from bornbench.errors import InputError
+from bornbench.experiments.turbulence import Turbulence
+from bornbench.experiments.turbulence_times import choose_times
+from bornbench.fields import Codec, FieldSeries
+from bornbench.generators.controls import AnchorInterpolation, AnchorMean
+from bornbench.generators.field_base import Anchors, TrainedFlow
+from bornbench.generators.independent import Independent
+
+
+@dataclass
+class Given:
+    values: np.ndarray
+
+    def load(self):
+        return FieldSeries(self.values)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Blank(TrainedFlow):
+    seen: list = field(default_factory=list)
+    n_params = 0
+    follows_time = False
+
+    def fit_fields(self, anchors, rng):
+        self.seen.append(anchors)
+        return self
+
+    def generate(self, times, rng):
+        return np.full((len(times), 16, 16), np.nan)
+
+    def latents(self, times):
+        return np.outer(times, np.arange(60))
+
+
+def drifting(frames=60):
+    """Linear in time about a strong steady pattern."""
+    steady, drift = np.random.default_rng(0).normal(size=(2, 16, 16))
+    return 10 * steady + np.linspace(-1, 1, frames)[:, None, None] * drift
+
+
+def experiment(values, model, **keys):
+    return Turbulence(data=Given(values), model=model, **{"x_bits": 4, "y_bits": 4} | keys)
+
+
+def test_a_thousand_frames_get_the_papers_times():
+    times = choose_times(1000)
+    assert list(times.anchors + 1) == [1, *range(100, 1001, 100)]
+    assert (len(times.test), len(times.validation)) == (200, 100)
+
+
+@pytest.mark.parametrize("frames", [6, 7, 12, 23, 200, 1000])
+@pytest.mark.parametrize("end", [0, 0.5])
+def test_times_are_disjoint_and_the_scored_ones_ignore_the_anchor_count(frames, end):
+    usual = choose_times(frames, held_out_end=end)
+    for count in 2, 10, 11, 30, 100:
+        times = choose_times(frames, count, held_out_end=end)
+        together = np.concatenate(times)
+        assert len(set(together)) == len(together)
+        assert set(together) <= set(range(frames))
+        assert min(count, frames // 2) <= len(times.anchors) <= count
+        assert (np.diff(times.anchors) > 0).all()
+        assert np.array_equal(times.test, usual.test)
+        assert len(times.validation) > 0
+        assert np.array_equal(times.validation, usual.validation)
+        if end:
+            assert times.anchors[-1] < min(times.test[0], times.validation[0])
+        else:
+            assert (times.anchors[0], times.anchors[-1]) == (0, frames - 1)
+
+
+def test_nothing_that_a_model_sees_depends_on_other_frames():
+    values = drifting()
+    before, _ = experiment(values, AnchorMean()).split()
+    values[np.setdiff1d(np.arange(60), before.times)] *= 100
+    after, _ = experiment(values, AnchorMean(), seed=1).split()
+    assert before.codec == after.codec
+    assert np.array_equal(before.fields, after.fields)
+
+
+def test_the_controls_bridge_masked_cells_and_count_what_they_store():
+    fields = np.array([[0, 0, np.nan], [1, np.nan, np.nan], [5, 8, np.nan]])[:, None]
+    anchors = Anchors(np.array([0, 10, 40]), fields, Codec(0, 8))
+    blend, mean = (each().fit_fields(anchors, None) for each in (AnchorInterpolation, AnchorMean))
+    made = blend.generate(np.array([-5, 2.5, 25, 99]), None)[:, 0]
+    np.testing.assert_allclose(made, [[0, 0, 2.8], [0.25, 0.5, 2.8], [3, 5, 2.8], [5, 8, 2.8]])
+    np.testing.assert_allclose(mean.generate(np.array([3, 99]), None)[:, 0], [[2, 4, 2.8]] * 2)
+    assert (blend.n_params, mean.n_params) == (5, 2)
+
+
+def test_interpolation_is_exact_on_a_linear_drift_with_holes():
+    values = drifting()
+    values[:, 2:5, 3:9] = values[7] = np.nan
+    result = experiment(values, AnchorInterpolation()).run()
+    scores = result.metrics
+    assert np.isfinite(list(scores.values())).all()
+    for name in "correlation", "fluctuation_correlation":
+        assert scores[name] == scores[f"{name}_control"] == pytest.approx(1)
+        assert scores[f"{name}_validation"] == pytest.approx(1)
+        assert 0 < scores[f"{name}_floor"] < 1
+    for name in "pdf_js", "conv_mmd2", "spectrum_error", "structure_error":
+        assert scores[name] < 1e-5
+        assert scores[name] < scores[f"{name}_floor"]
+    saved = result.artifacts["fields.npz"]
+    np.testing.assert_allclose(saved["generated"], values[saved["times"]], atol=1e-5)
+    assert Image.open(io.BytesIO(result.artifacts["fields.gif"])).n_frames == len(saved["times"])
+
+
+def test_a_steady_mean_inflates_only_the_plain_correlation():
+    scores = experiment(drifting(), AnchorMean()).run().metrics
+    assert scores["correlation"] > 0.99
+    assert scores["fluctuation_correlation"] == 0
+
+
+def test_a_timeless_model_that_emits_nan_on_a_short_series():
+    result = experiment(drifting(12), Blank()).run()
+    assert not [name for name in result.metrics if "correlation" in name]
+    assert np.isfinite(list(result.metrics.values())).all()
+    assert result.metrics["pdf_js"] > 0.9
+    assert "room for 6 anchors" in result.notes[0]
+    assert "100% of the cells" in result.notes[1]
+    for name in "fields.png", "statistics.png", "latents.png":
+        result.artifacts[name].savefig(io.BytesIO())
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"data": Blobs()}, "needs a field series"),
+        ({"model": Independent()}, "not a model of fields"),
+        ({"anchors": 1}, "anchors must be at least 2"),
+        ({"held_out_end": 1.0}, "held_out_end"),
+        ({"test_times": 10**6}, "test_times may be"),
+        ({"x_bits": 99}, "over the limit"),
+        ({"x_bits": 10, "y_bits": 10, "value_bits": 2}, "fewer times or fewer bits"),
+    ],
+)
+def test_bad_settings_are_refused_before_any_work(keys, message):
+    with pytest.raises(InputError, match=message):
+        Turbulence(**{"data": Given(None), "model": AnchorMean()} | keys)
+
+
+@pytest.mark.parametrize(
+    ("frames", "keys", "message"),
+    [(5, {}, "at least 6"), (60, {"held_out_end": 0.01}, "each side"), (9, {"x_bits": 3}, "shape")],
+)
+def test_what_cannot_be_scored_is_refused(frames, keys, message):
+    with pytest.raises(InputError, match=message):
+        experiment(drifting(frames), Blank(), **keys).run()
