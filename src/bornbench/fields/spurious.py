@@ -41,5 +41,6 @@ def _median_range(frame: np.ndarray) -> tuple[float, float]:
     near = [padded[j : j + height, i : i + width] for j in range(3) for i in range(3)]
     ordered = np.sort(np.stack(near, axis=-1))  # NaN sorts last
     known = np.isfinite(ordered).sum(axis=-1, keepdims=True)
-    medians = np.take_along_axis(ordered, known // 2, axis=-1)[known >= 3]
-    return float(medians.min(initial=np.inf)), float(medians.max(initial=-np.inf))
+    # Of two middle values, the one that is less extreme.
+    upper, lower = (np.take_along_axis(ordered, k // 2, -1)[known >= 3] for k in (known, known - 1))
+    return float(upper.min(initial=np.inf)), float(lower.max(initial=-np.inf))

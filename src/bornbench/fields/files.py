@@ -1,0 +1,111 @@
+"""Fields from users' files."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bornbench.data import containers
+from bornbench.errors import InputError
+from bornbench.fields import stores
+from bornbench.fields.arrays import read_arrays
+from bornbench.fields.reading import Reading, Selection
+from bornbench.fields.series import FieldSeries
+from bornbench.fields.spurious import plausible_range
+from bornbench.fields.text_frames import frame_files, read_frames
+
+_SURVEYED_VALUES = 2**17
+# What the libraries raise for a damaged file.
+_DAMAGED = (*containers.UNREADABLE, ValueError, TypeError, LookupError, OverflowError)
+
+
+@dataclass(frozen=True)
+class FieldFile(Selection):
+    """A .npy, .npz, .mat, HDF5 or netCDF file, or a folder of text frames that match `pattern`."""
+
+    path: Path
+    pattern: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "path", Path(self.path).expanduser())
+        if not (self.path.is_file() or self.path.is_dir()):
+            raise InputError(f"There is no file or folder {self.path.absolute()}. Check data.path.")
+
+    def input_files(self) -> list[Path]:
+        if not self.path.is_dir():
+            return [self.path]
+        paths = frame_files(self.path, self.pattern)
+        return [paths[time] for time in self.times(len(paths))]
+
+    def load(self) -> FieldSeries:
+        paths = self.input_files()
+        try:
+            series, said = self._read(paths)
+            findings = _survey(series.values)
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from None
+        except _DAMAGED as error:
+            raise InputError(f"{self.path} cannot be read: {error}.") from None
+        frames, height, width = series.values.shape
+        for axis, centres in ("x", series.x), ("y", series.y):
+            if centres is not None and len(centres) > 2:
+                steps = np.diff(centres)
+                said += [f"a grid stretched in {axis}"] * bool(steps.max() > 1.05 * steps.min())
+        logging.getLogger(__name__).info(
+            f"Read {self.path.name} as {frames:,} frame{'s' * (frames > 1)} of {height} rows and "
+            f"{width} columns, with {'; '.join(said)}.{findings}"
+        )
+        return series
+
+    def _read(self, paths: list[Path]) -> Reading:
+        open_store = stores.opener(paths[0])
+        if open_store and self.path.is_dir():
+            raise InputError("a folder must hold text frames. Join its arrays in one file.")
+        for key in ("columns", "pattern") if open_store else ("axes",):
+            if getattr(self, key) is not None:
+                raise InputError(f"data.{key} does not apply to this kind of file.")
+        if not open_store:
+            return read_frames(paths, self)
+        with open_store(self.path) as store:
+            return read_arrays(store, self)
+
+
+def read_field(path: str | Path, **settings: Any) -> FieldSeries:
+    """The field in a file or folder. The settings are those of `FieldFile`."""
+    return FieldFile(Path(path), **settings).load()
+
+
+def _survey(values: np.ndarray) -> str:
+    """Sentences on missing, constant and spurious cells. No value is changed."""
+    missing = np.array([np.count_nonzero(np.isnan(frame)) for frame in values])
+    if missing.max() == values[0].size:
+        raise InputError(
+            f"frame {missing.argmax() + 1} has no valid cell. Remove it, or check data.fill_value."
+        )
+    said = ""
+    if missing.any():
+        said += (
+            f" {missing.sum():,} values ({missing.sum() / values.size:.2%}) are masked or missing "
+            f"and are left out, at most {missing.max():,} a frame (frame {missing.argmax() + 1})."
+        )
+    least, most = values.min(axis=0), values.max(axis=0)
+    if len(values) > 2 and (constant := least[least == most]).size:
+        kinds, counts = np.unique(constant, return_counts=True)
+        said += (
+            f" {counts.max():,} cells are {kinds[counts.argmax()]:g} in every frame; if that marks "
+            "a mask, set data.fill_value to what the file holds there."
+        )
+    peaks = [np.fmin.reduce(values, axis=(1, 2)), np.fmax.reduce(values, axis=(1, 2))]
+    # The frames with the most extreme values settle the range, so a few are enough.
+    count = max(1, _SURVEYED_VALUES // values[0].size // 2)
+    extreme = np.union1d(np.argsort(peaks[0])[:count], np.argsort(peaks[1])[-count:])
+    low, high = plausible_range(values[extreme])
+    if low > peaks[0].min() or high < peaks[1].max():
+        said += (
+            f" Some values look spurious: they reach from {peaks[0].min():.4g} to "
+            f"{peaks[1].max():.4g}, and the field itself from about {low:.4g} to {high:.4g}."
+        )
+    return said

@@ -1,0 +1,64 @@
+"""What the name of a variable, a column or an axis says about it."""
+
+import re
+from collections.abc import Sequence
+
+from bornbench.errors import InputError
+
+UNITS = re.compile(r" *(\[[^][]*\]|\([^()]*\))")
+_AXES = {
+    "t": "t ts nt time times frame frames snapshot snapshots step steps valid_time",
+    "x": "x xs xx nx lon longitude",
+    "y": "y ys yy ny lat latitude",
+    "z": "z zs zz nz lev level depth height plane",
+    "c": "c comp component components",
+}
+_VELOCITIES = "u v w", "ux uy uz", "vx vy vz", "u_x u_y u_z", "v_x v_y v_z", "uo vo wo", "u10 v10"
+
+
+def plain(name: str) -> str:
+    """Without its group, its unit and its case."""
+    return UNITS.sub("", name).rpartition("/")[2].strip().lower()
+
+
+def axis_of(name: str) -> str:
+    """One of t, x, y, z and c, or "?"."""
+    return next((axis for axis, names in _AXES.items() if plain(name) in names.split()), "?")
+
+
+def find(wanted: str, names: Sequence[str], key: str) -> str:
+    found = [wanted.lstrip("/")] if wanted.lstrip("/") in names else []
+    if not found and "/" not in UNITS.sub("", wanted):
+        found = [name for name in names if plain(name) == plain(wanted)]
+    if len(found) != 1:
+        raise InputError(f"it has no single {wanted!r}. Set data.{key} from {listed(names)}.")
+    return found[0]
+
+
+def choose(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The variables that were asked for, or else the only one, or else the velocity."""
+    if wanted:
+        return [find(name, names, "variables") for name in wanted]
+    if len(names) == 1:
+        return list(names)
+    velocities = []
+    for family in map(str.split, _VELOCITIES):
+        found = [name for part in family for name in names if plain(name) == part]
+        if len(found) > 1:
+            velocities.append(found)
+    if len(velocities) != 1 or len(set(map(plain, velocities[0]))) < len(velocities[0]):
+        raise InputError(
+            f"the field may be any of {listed(names)}. Set data.variables to one of them, or to "
+            "a list of velocity components."
+        )
+    return velocities[0]
+
+
+def described(chosen: Sequence[str], names: Sequence[str]) -> str:
+    others = [name for name in names if name not in chosen]
+    what = f"the speed from {listed(chosen)}" if len(chosen) > 1 else f"{chosen[0]} as the field"
+    return what + (f" (not {listed(others)})" if others else "")
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(name[:60] for name in names[:12]) + ", ..." * (len(names) > 12)

@@ -1,0 +1,176 @@
+import logging
+import tracemalloc
+
+import h5netcdf
+import h5py
+import numpy as np
+import pytest
+from scipy.io import netcdf_file, savemat
+
+from bornbench.errors import InputError
+from bornbench.fields import arrays
+from bornbench.fields.files import read_field
+
+U, V = np.random.default_rng(0).normal(size=(2, 7, 5, 6))
+SPEED = np.hypot(U, V)
+X, Y = np.arange(6.0), np.arange(5.0) ** 2
+
+
+def hdf5(path, content):
+    with h5py.File(path, "w") as file:
+        file.update({f"run/{name}": array for name, array in content.items()})
+
+
+def matlab_73(path, content):
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, array in content.items():
+            file[name] = np.atleast_2d(array).T
+            file[name].attrs["MATLAB_class"] = np.bytes_("double")
+
+
+def npz(path, content):
+    with path.open("wb") as stream:
+        np.savez_compressed(stream, **content)
+
+
+def netcdf(path, kind, variables):
+    """`variables` maps a name to its dimensions, values and attributes."""
+    sizes = {d: n for ds, a, _ in variables.values() for d, n in zip(ds, a.shape, strict=True)}
+    with netcdf_file(path, "w") if kind == 3 else h5netcdf.File(path, "w") as file:
+        for name, size in sizes.items():
+            file.createDimension(name, size) if kind == 3 else file.dimensions.update({name: size})
+        for name, (dimensions, array, attributes) in variables.items():
+            if kind == 3:
+                variable = file.createVariable(name, array.dtype, dimensions)
+                for key, value in attributes.items():
+                    setattr(variable, key, value)
+            else:
+                variable = file.create_variable(name, dimensions, array.dtype)
+                variable.attrs.update(attributes)
+            variable[:] = array
+
+
+def check(series, expected):
+    np.testing.assert_allclose(series.values, expected, 1e-6)
+
+
+@pytest.fixture(params=[npz, savemat, matlab_73, hdf5])
+def saved(request, tmp_path, monkeypatch):
+    monkeypatch.setattr(arrays, "_SLAB_VALUES", 70)
+
+    def save(**content):
+        request.param(tmp_path / "flow.data", content)
+        return tmp_path / "flow.data"
+
+    return save
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 2, 0), (2, 1, 0)])
+@pytest.mark.parametrize("mesh", [False, True])
+def test_coordinates_settle_the_axes(saved, order, mesh):
+    x, y = np.meshgrid(X, Y) if mesh else (X, Y)
+    series = read_field(saved(U=U.transpose(order), V=V.transpose(order), p=U, x=x, y=y))
+    check(series, SPEED)
+    assert (series.x.tolist(), series.y.tolist()) == (X.tolist(), Y.tolist())
+
+
+def test_keys_choose_variable_plane_and_frames(saved):
+    path = saved(a=np.stack([U, V], -1).T, b=U)
+    with pytest.raises(InputError, match=r"data\.variables"):
+        read_field(path)
+    with pytest.raises(InputError, match=r"2 planes. Set data\.plane"):
+        read_field(path, variables="a", axes="zxyt")
+    check(read_field(path, variables="a", axes="zxyt", plane=2, every=2, frames=3), V[:6:2].copy())
+    check(read_field(path, variables="a", axes="cxyt"), SPEED)
+
+
+def test_a_falling_coordinate_is_turned(saved):
+    check(read_field(saved(w=U[:, ::-1], x=X, y=Y[::-1])), U)
+
+
+def test_a_cut_file_is_refused(saved):
+    path = saved(w=U, x=X, y=Y)
+    whole = path.read_bytes()
+    for size in 10, 140, len(whole) // 2:
+        path.write_bytes(whole[:size])
+        with pytest.raises(InputError):
+            read_field(path, axes="tyx")
+
+
+@pytest.mark.parametrize("kind", [3, 4])
+def test_netcdf_dimensions_packing_and_fill(tmp_path, kind):
+    packed = np.rint(100 * U).astype("i2")
+    packed[2, 1, 3] = -32767
+    attributes = {"scale_factor": 0.5, "add_offset": 3.0, "_FillValue": np.int16(-32767)}
+    variables = {
+        "sst": (("lon", "depth", "lat", "time"), packed.T[:, None], attributes),
+        "lat": (("lat",), Y, {}),
+    }
+    netcdf(tmp_path / "a.nc", kind, variables)
+    series = read_field(tmp_path / "a.nc")
+    check(series, np.where(packed == -32767, np.nan, packed / 2 + 3))
+    assert series.y.tolist() == Y.tolist()
+
+
+@pytest.mark.parametrize("array", [SPEED, SPEED[:, None], np.stack([U, V], 1), np.stack([U, V], 3)])
+def test_npy_has_time_first(tmp_path, array):
+    np.save(tmp_path / "a.npy", np.asfortranarray(array, ">f8"))
+    check(read_field(tmp_path / "a.npy"), SPEED)
+
+
+def test_doubt_about_time_is_refused(tmp_path):
+    savemat(tmp_path / "a.mat", {"w": U})
+    np.save(tmp_path / "square.npy", U.T[:5])
+    mean_flow = 5 * np.add.outer(np.arange(20), np.arange(30))
+    np.save(tmp_path / "last.npy", mean_flow[..., None] + np.random.default_rng(0).random(40))
+    for name in "a.mat", "square.npy", "last.npy":
+        with pytest.raises(InputError, match=r"which axis is time.*data\.axes"):
+            read_field(tmp_path / name)
+
+
+def test_masks_and_spikes_are_reported(tmp_path, caplog):
+    values = SPEED.copy()
+    values[:, 0, :2], values[1, 2, 2], values[2, 3, 3] = -999, 9.96921e36, 500
+    np.save(tmp_path / "a.npy", values)
+    with caplog.at_level(logging.INFO):
+        read_field(tmp_path / "a.npy")
+        series = read_field(tmp_path / "a.npy", fill_value=-999)
+    assert "2 cells are -999 in every frame" in caplog.messages[0]
+    assert np.isnan(series.values).sum() == 15
+    assert "15 values (7.14%) are masked" in caplog.messages[1]
+    assert "spurious" in caplog.messages[1]
+
+
+def test_objects_are_not_unpickled(tmp_path):
+    np.save(tmp_path / "a.npy", U.astype(object))
+    np.savez(tmp_path / "a.npz", u=U.astype(object))
+    for name in "a.npy", "a.npz":
+        with pytest.raises(InputError, match="nothing is unpickled"):
+            read_field(tmp_path / name)
+
+
+@pytest.mark.parametrize("way", ["link", "virtual", "storage"])
+def test_hdf5_reads_no_other_file(tmp_path, way):
+    hdf5(other := tmp_path / "other.h5", {"u": U})
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        if way == "link":
+            file["u"] = h5py.ExternalLink(str(other), "run/u")
+        elif way == "virtual":
+            layout = h5py.VirtualLayout(U.shape, float)
+            layout[:] = h5py.VirtualSource(str(other), "run/u", U.shape)
+            file.create_virtual_dataset("u", layout)
+        else:
+            file.create_dataset("u", U.shape, "u1", external=[(str(other), 0, U.size)])
+    with pytest.raises(InputError, match=r"other files|outside any struct or link"):
+        read_field(tmp_path / "a.h5")
+
+
+def test_size_is_refused_before_allocating(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("w", (10**6, 1000, 1000), "f4", chunks=(1, 100, 100))
+    tracemalloc.start()
+    with pytest.raises(InputError, match="over the limit"):
+        read_field(tmp_path / "a.h5")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**24

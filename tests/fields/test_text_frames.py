@@ -1,0 +1,127 @@
+import gzip
+import logging
+
+import numpy as np
+import pytest
+
+from bornbench.errors import InputError
+from bornbench.fields.files import FieldFile, read_field
+from bornbench.fields.text_numbers import read_numbers
+
+CLEAN = "x,y,u,v\n0.5,0,3,4\n0.5,1.5,0.6,0.8\n2,0,-5,12\n2,1.5,0,2.5\n"
+SPEED = [[[5, 13], [1, 2.5]]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **settings):
+        (tmp_path / "frame.txt").write_bytes(text.encode())
+        return read_field(tmp_path / "frame.txt", **settings).values
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.strip().upper(),
+        CLEAN.partition("\n")[2],
+        "\ufeff" + CLEAN.replace("\n", "\r\n\r\n"),
+        CLEAN.replace("\n", ",\r"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t").replace(".", ",").replace("\n", "\t\n"),
+        "# " + CLEAN.replace(",", "   ").replace("\n", " \n  "),
+        '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"',
+        "Run 7, 2024\n12 Hz\n,,,\n" + CLEAN.replace("2,0,", "# a remark\n2,0,"),
+        CLEAN.replace("x,y,u,v", "x [mm],y [mm],Vx (m/s),Vy (m/s)"),
+        CLEAN.replace("x,y,u,v", 'VARIABLES = "X", "Y", "U", "V"\nZONE I=2, J=2').replace(",", " "),
+        ",v,u,y,x\n0,4,3,0,0.5\n1,0.8,0.6,1.5,0.5\n2,2.5,0,1.5,2\n3,12,-5,0,2\n",
+    ],
+)
+def test_ways_to_write_a_frame(read, text):
+    np.testing.assert_allclose(read(text), SPEED)
+
+
+@pytest.mark.parametrize("row", ["", "2,0,,\n", "2,0,NaN,1\n", "2,0,#N/A,-inf\n", "2,0,-999,1\n"])
+def test_missing_points(read, row):
+    values = read(CLEAN.replace("2,0,-5,12\n", row), fill_value=-999)
+    np.testing.assert_allclose(values, [[[5, np.nan], [1, 2.5]]])
+
+
+@pytest.mark.parametrize(
+    "old, new, message",
+    [
+        ("-5", "-5x", "line 4 has '-5x'"),
+        ("3,4", "3,four", "line 2 has 'four'"),
+        ("-5,12", "-5", "line 4 does not have 4 columns"),
+        ("-5,12", "-5,1,2", "line 4 does not have 4 columns"),
+        ("2,0,", "2,1.5,", "more than once"),
+        ("2,0,", ",0,", "row 3 of its numbers has no x"),
+        ("u,v", "p,T2", r"data\.variables"),
+        ("x,y", "a,b", r"data\.coordinates"),
+    ],
+)
+def test_mistakes_are_named(read, old, new, message):
+    with pytest.raises(InputError, match=message):
+        read(CLEAN.replace(old, new))
+
+
+@pytest.mark.parametrize("style", ["%.18e", "%g", "%+.25f", "%.17G", "%14.6f"])
+def test_numbers_match_python(style):
+    rng = np.random.default_rng(0)
+    cells = [style % value for value in rng.normal(size=999) * 10.0 ** rng.integers(-25, 25, 999)]
+    text = "".join(cell + " \t\n"[i % 3 * (i % 3 == 2)] for i, cell in enumerate(cells)).encode()
+    columns, _ = read_numbers(text, 0, len(text))
+    np.testing.assert_allclose(columns.T.ravel(), list(map(float, cells)), 1e-15)
+
+
+@pytest.mark.parametrize("second_line", ["x y z u v w", "328 x 308 points"])
+def test_the_cylinder_wake_format(tmp_path, second_line, caplog):
+    x, y = np.meshgrid(np.arange(5.0), np.sinh(np.arange(-2, 2)))
+    velocity = np.random.default_rng(0).normal(size=(11, 3, 3, 4, 5))
+    for t, planes in enumerate(velocity, 1):
+        with (tmp_path / f"wake_Re3900_t={t}.txt").open("w") as file:
+            for z, plane in enumerate(planes):
+                rows = np.reshape([x, y, 0 * x + z, *plane], (6, -1)).T
+                np.savetxt(file, rows, header=f"plane {z}\n{second_line}")
+    with pytest.raises(InputError, match=r"3 planes. Set data\.plane"):
+        read_field(tmp_path)
+    for plane in range(3):
+        with caplog.at_level(logging.INFO):
+            series = read_field(tmp_path, plane=plane + 1)
+        np.testing.assert_allclose(series.values, np.linalg.norm(velocity[:, plane], axis=1), 1e-6)
+    np.testing.assert_allclose(series.y, y[:, 0])
+    assert "stretched in y" in caplog.text
+
+
+def test_folders_of_matrices(tmp_path, caplog):
+    values = np.random.default_rng(0).random((4, 3, 20))
+    paths = [tmp_path / f"p_{t}.txt.gz" for t in ("0.25", "0.5", "2", "10")]
+    for path, frame in zip(paths, values, strict=True):
+        with gzip.open(path, "wt") as file:
+            np.savetxt(file, frame)
+    for name in "README.md", "._p_1.txt.gz":
+        (tmp_path / name).write_text("not a frame")
+    assert FieldFile(tmp_path).input_files() == paths
+    with caplog.at_level(logging.INFO):
+        np.testing.assert_allclose(read_field(tmp_path).values, values, 1e-6)
+    assert "though their numbers are not" in caplog.text
+    for name in "q1.txt", "q2.txt":
+        (tmp_path / name).write_text(CLEAN)
+    with pytest.raises(InputError, match=r"data\.pattern"):
+        read_field(tmp_path)
+    assert FieldFile(tmp_path, "p_*", every=2).input_files() == paths[::2]
+
+
+def test_frames_must_share_a_grid(tmp_path):
+    (tmp_path / "1.csv").write_text(CLEAN)
+    (tmp_path / "2.csv").write_text(CLEAN.replace("1.5", "1.6"))
+    with pytest.raises(InputError, match=r"2\.csv: the point \(0.5, 1.6\) is off"):
+        read_field(tmp_path)
+
+
+def test_the_jet(public_data):
+    frames = read_field(public_data / "fields" / "jet_frames").values
+    speed = read_field(public_data / "fields" / "jet_speed.npy").values
+    np.testing.assert_array_equal(frames, speed[:12])
