@@ -154,3 +154,19 @@ def test_bad_settings_are_refused_before_any_work(keys, message):
 def test_what_cannot_be_scored_is_refused(frames, keys, message):
     with pytest.raises(InputError, match=message):
         experiment(drifting(frames), Blank(), **keys).run()
+
+
+def test_the_data_is_kolmogorov_unless_the_user_names_another(project):
+    command = "experiment=turbulence", "model=anchor_mean", "--cfg", "job"
+    assert "Kolmogorov" in project.run(*command)
+    assert "needs a field series" in project.run(*command, "data=blobs", status=2)
+
+
+@pytest.mark.parametrize(
+    ("sweep", "runs", "controls"),
+    [("turbulence", 42, 12), ("dcgan_scaling", 35, 14), ("turbulence_quick", 6, 2)],
+)
+def test_each_named_sweep_has_its_runs_and_the_controls(project, sweep, runs, controls):
+    output = project.run("-m", f"sweeps={sweep}", "--cfg", "job")
+    assert output.count("turbulence.Turbulence") == runs
+    assert output.count("generators.controls.") == controls

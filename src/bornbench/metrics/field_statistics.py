@@ -37,13 +37,13 @@ def inpainted(fields: np.ndarray) -> np.ndarray:
     bending = laplacian @ laplacian + _TENSION * laplacian
     filled = np.where(masked, 0.0, fields).reshape(len(fields), -1)
     frames_by_mask: dict[bytes, list[int]] = {}
-    for frame in np.flatnonzero(masked.any(axis=(1, 2))):
+    for frame in np.flatnonzero(masked.any(axis=(1, 2))).tolist():
         frames_by_mask.setdefault(masked[frame].tobytes(), []).append(frame)
     for frames in frames_by_mask.values():
         holes = np.flatnonzero(masked[frames[0]])
         rows = bending[holes]
         solver = splu(rows[:, holes].tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0)
-        filled[np.ix_(frames, holes)] = -solver.solve(rows @ filled[frames].T).T
+        filled[np.ix_(np.array(frames), holes)] = -solver.solve(rows @ filled[frames].T).T
     return filled.reshape(fields.shape)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from bornbench.reports.comparison import mean_with_interval
@@ -53,7 +54,7 @@ def score_figure(runs: Sequence[Run], axes: Sequence[str]) -> Figure:
             for (name, suffix), style in zip(_FLOORS.items(), ":-", strict=True):
                 if floor := mean_of(members, score + suffix):
                     plot.axvline(floor, color="C2", linestyle=style, linewidth=1, label=name)
-        plots[0].invert_yaxis()
+        plots[0].set_ylim(len(rows) - 0.5, -0.5)
         block.suptitle(f"{title}: model (snapshots), controls in grey")
         block.legend(*plots[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
@@ -81,11 +82,11 @@ def _scaling_panel(plot: Axes, rows: dict[tuple[str, int], list[Run]], score: st
     for index, name in enumerate(names):
         counts = sorted(count for each, count in rows if each == name)
         means: Any = [mean_of(rows[name, count], score) for count in counts]
-        style: dict[str, Any] = {"color": f"C{index}", "label": name}
+        colour = f"C{index}"
         if len(counts) == 1:
-            plot.axhline(means[0], linestyle="--", **style | {"label": f"{name} ({counts[0]})"})
+            plot.axhline(means[0], linestyle="--", color=colour, label=f"{name} ({counts[0]})")
         else:
-            plot.plot(counts, means, "x-" if name in _CONTROLS else "o-", **style)
+            plot.plot(counts, means, "x-" if name in _CONTROLS else "o-", color=colour, label=name)
     plot.set(title=_axis_title(score), yscale="log")
 
 
@@ -95,9 +96,8 @@ def _table(title: str, runs: Sequence[Run], axes: Sequence[str], metrics: Sequen
     for count in sorted({count for _, count in rows}):
         alike = {name: each for (name, anchors), each in rows.items() if anchors == count}
         lines = [(name, each, "") for name, each in alike.items()]
-        pooled = list({run.params["seed"]: run for run in _all(alike.values())}.values())
-        if not any(each[0].params["model"] == _CONTROLS[0] for each in alike.values()):
-            lines.append((_CONTROLS[0], pooled, "_control"))
+        if _CONTROLS[0] not in alike:
+            lines.append((_CONTROLS[0], _one_per_seed(alike.values()), "_control"))
         for name, each, suffix in lines:
             row = {"model": name, "snapshots": count}
             row |= {metric: _cell(each, metric, suffix) for metric in metrics}
@@ -113,10 +113,10 @@ def _table(title: str, runs: Sequence[Run], axes: Sequence[str], metrics: Sequen
     return text + footnote * ("paper*" in headers)
 
 
-def _all(groups: Any) -> list[Run]:
-    """Runs of models that follow time come last: they hold the most figures."""
-    runs = [run for group in groups for run in group]
-    return sorted(runs, key=lambda run: "correlation" in run.metrics)
+def _one_per_seed(groups: Iterable[Sequence[Run]]) -> list[Run]:
+    """A model that follows time is preferred, as its run holds the control's correlations too."""
+    runs = sorted(chain(*groups), key=lambda run: "correlation" in run.metrics)
+    return list({run.params["seed"]: run for run in runs}.values())
 
 
 def _cell(runs: Sequence[Run], metric: str, suffix: str) -> float | str | None:
