@@ -142,9 +142,9 @@ def test_aer_follows_the_thread_setting(monkeypatch):
 
 
 def test_a_circuit_too_long_to_write_out_is_refused_when_planned():
-    AmplitudeCheck(RandomGraph("chain", 20), Native())
+    AmplitudeCheck(RandomGraph("chain", 21), Native())
     with pytest.raises(InputError, match="backend=native"):
-        AmplitudeCheck(RandomGraph("chain", 20), Aer())
+        AmplitudeCheck(RandomGraph("chain", 21), Aer())
 
 
 def test_the_example_in_the_docs_runs():

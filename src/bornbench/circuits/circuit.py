@@ -18,7 +18,7 @@ from bornbench.walsh import walsh_hadamard, walsh_hadamard_in_place
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
-MAX_WRITTEN_CX = 2**19
+MAX_WRITTEN_CX = 2**20
 
 
 class Gate(NamedTuple):

@@ -51,7 +51,7 @@ class SupportMismatch:
     learner_gates: int = 100
     train: LearnerTraining = field(default_factory=LearnerTraining)
 
-    headline: ClassVar = ("qcli", "cci", "mmd2", "mmd2_floor", "mmd2_noise")
+    headline: ClassVar = ("qcli", "cci", "mmd2", "mmd2_true", "mmd2_floor", "mmd2_noise")
 
     def __post_init__(self) -> None:
         require_at_least(0, seed=self.seed, push_steps=self.push_steps, qcli_goal=self.qcli_goal)
@@ -83,13 +83,15 @@ class SupportMismatch:
 
         weights, spectrum = spectrum_weights(n, bandwidths), walsh_hadamard(histogram)
         outside = np.delete(weights * spectrum**2, [0, *learner.gates.masks])
+        exact = target.coefficients(angles)
         metrics = {
             "qcli": qcli(data),
             "cci": cci(data),
             "mmd2": descent.loss,
             "mmd2_initial": descent.losses[0],
             "mmd2_floor": outside.sum(),
-            "mmd2_noise": weights @ (spectrum - target.coefficients(angles)) ** 2,
+            "mmd2_noise": weights @ (spectrum - exact) ** 2,
+            "mmd2_true": weights @ (learner.coefficients(descent.parameters) - exact) ** 2,
             "n_params": len(learner.gates),
         }
         notes = []

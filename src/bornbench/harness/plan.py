@@ -131,7 +131,9 @@ def _name(choices: Mapping[str, str], params: Mapping[str, str], axes: Sequence[
     words = [Path(params.get(paths[group], choices[group])).name for group in named]
     shown = [key for key in params if "." not in key or key in axes]
     settings = [key for key in shown if key not in choices and key not in paths.values()]
-    return " ".join(words + [f"{key}={params[key]}" for key in settings])
+    return " ".join(
+        words + [f"{key.removeprefix('experiment.')}={params[key]}" for key in settings]
+    )
 
 
 def _is_among(key: str, keys: set[str]) -> bool:

@@ -18,7 +18,7 @@ from bornbench.iqp.gates import GateSet
 from bornbench.iqp.overlaps import Overlaps, PairIndex
 from bornbench.kernels.products import odd_shots
 from bornbench.metrics.mmd import draw_masks, unbiased_square
-from bornbench.metrics.parities import _sliced
+from bornbench.metrics.parities import sliced_columns
 from bornbench.optimizers import Objective
 
 MAX_CELLS = 2**28  # qubits times samples, or times masks
@@ -87,7 +87,7 @@ class Estimator:
     ) -> Objective:
         """Unbiased in the masks, the spins and the shots, and so is its gradient."""
         self.gates.require_data(data)
-        columns, worth = _sliced(data)
+        columns, worth = sliced_columns(data)
         device, samples = self.device, self.samples
 
         def objective(angles: np.ndarray) -> tuple[float, np.ndarray]:

@@ -13,7 +13,7 @@ _BLOCK = 512
 
 
 @intrinsic
-def _popcount(_: Any, word: Any) -> Any:
+def popcount(_: Any, word: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.ctpop(values[0])
 
@@ -35,14 +35,14 @@ def narrow_distances(rows: np.ndarray, counts: np.ndarray, histogram: np.ndarray
         step = 4 if i + 3 < size and counts[i + 3] == weight else 1
         for member in range(i, i + step):
             for j in range(member + 1, i + step if step == 4 else size):
-                histogram[_popcount(rows[member] ^ rows[j])] += weight * counts[j]
+                histogram[popcount(rows[member] ^ rows[j])] += weight * counts[j]
         if step == 4:
             a, b, c, d = rows[i], rows[i + 1], rows[i + 2], rows[i + 3]
             later, later_counts = rows[i + 4 :], counts[i + 4 :]
             for j in range(len(later)):
                 row, count = later[j], later_counts[j]
-                table[_popcount(a ^ row) * side + _popcount(b ^ row)] += count
-                table[_popcount(c ^ row) * side + _popcount(d ^ row)] += count
+                table[popcount(a ^ row) * side + popcount(b ^ row)] += count
+                table[popcount(c ^ row) * side + popcount(d ^ row)] += count
             pending = True
         i += step
         if pending and (i == size or counts[i] != weight):
@@ -69,7 +69,7 @@ def wide_distances(planes: np.ndarray, counts: np.ndarray, histogram: np.ndarray
             for w in range(words):
                 own, others = planes[w, i], planes[w, first:stop]
                 for j in range(stop - first):
-                    distances[j] += _popcount(own ^ others[j])
+                    distances[j] += popcount(own ^ others[j])
             weight, later_counts = counts[i], counts[first:stop]
             for j in range(stop - first):
                 histogram[distances[j]] += weight * later_counts[j]

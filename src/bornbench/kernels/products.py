@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bornbench.kernels.hamming import _popcount
+from bornbench.kernels.hamming import popcount
 from bornbench.kernels.jit import kernel
 
 
@@ -73,7 +73,7 @@ def odd_shots(
         if entry + 1 == len(owners) or owners[entry + 1] != owners[entry]:
             total = 0.0
             for at in range(len(words)):
-                total += _popcount(words[at]) * worth[at]
+                total += popcount(words[at]) * worth[at]
                 words[at] = 0
             odd[owners[entry]] = total
     return odd

@@ -41,7 +41,7 @@ class Masks:
 
     def parities(self, bits: Bits) -> np.ndarray:
         """The mean of (-1)^(a.x) over the shots, for each mask a."""
-        columns, worth = _sliced(bits)
+        columns, worth = sliced_columns(bits)
         step = max(1, _CHUNK_WORDS // len(worth))
         odd = []
         for members in self._members:
@@ -85,7 +85,7 @@ def _order_mass(n: int, bandwidths: Sequence[float]) -> np.ndarray:
     return np.mean(np.exp(logs), axis=0)
 
 
-def _sliced(bits: Bits) -> tuple[np.ndarray, np.ndarray]:
+def sliced_columns(bits: Bits) -> tuple[np.ndarray, np.ndarray]:
     """Each column packed 64 rows to a word, and how many shots a bit of each word stands for.
 
     A row enters once for each binary digit of its count, so counts are never expanded.

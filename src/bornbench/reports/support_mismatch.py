@@ -22,12 +22,19 @@ def trends(runs: Sequence[Run], axes: Sequence[str]) -> str:
     for setting, members in grouped(_own(runs), keys).items():
         qcli, mmd2 = _values(members, "qcli"), _values(members, "mmd2")
         below = sum(run.metrics["mmd2"] < run.metrics["mmd2_floor"] for run in members)
-        means = [mean_of(members, metric) for metric in ("mmd2", "mmd2_floor")]
+        means = [mean_of(members, metric) for metric in ("mmd2", "mmd2_noise", "mmd2_floor")]
         rows.append([*setting, max(qcli), *means, f"{below} of {len(members)}", _trend(qcli, mmd2)])
     headers = [key.removeprefix("experiment.") for key in keys]
-    headers += ["highest QCLI", "mean MMD^2", "mean floor", "under the floor", "MMD^2 with QCLI"]
+    headers += [
+        "highest QCLI",
+        "MMD^2",
+        "shot noise",
+        "floor",
+        "under the floor",
+        "MMD^2 with QCLI",
+    ]
     return (
-        table("Support mismatch, over targets", headers, rows)
+        table("Support mismatch, means over targets", headers, rows)
         + "\nThe last column is Spearman's rho. In the paper the worst MMD falls as QCLI rises."
     )
 
@@ -92,12 +99,15 @@ def _trend(first: Sequence[float], second: Sequence[float]) -> str | None:
 
 
 def _envelope(x: Sequence[float], y: Sequence[float]) -> tuple[tuple[float, ...], ...]:
-    """The mean x and the least and greatest y, in bins of about equally many points."""
+    """The least and greatest y, at both ends of bins of about equally many points."""
     import numpy as np
 
     points = np.array(sorted(zip(x, y, strict=True)))
     bins = np.array_split(points, max(1, min(_ENVELOPE_BINS, len(points) // 3)))
-    return tuple(zip(*((b[:, 0].mean(), b[:, 1].min(), b[:, 1].max()) for b in bins), strict=True))
+    corners = [
+        (end, each[:, 1].min(), each[:, 1].max()) for each in bins for end in each[[0, -1], 0]
+    ]
+    return tuple(zip(*corners, strict=True))
 
 
 def _grid(panels: int, columns: int, label: str) -> tuple[Figure, Any]:
