@@ -1,12 +1,13 @@
 # A part takes the top-level keys and groups that its constructor names, and a run logs only those.
 defaults:
-  - experiment: ess
   - graph: erdos_renyi
   - sampler: gibbs
   - backend: native
   - ansatz: clique
   - data: blobs
   - model: iqp
+  # After the others, so that an experiment can change their defaults.
+  - experiment: ess
   - _self_
   - sweeps: null
 
