@@ -1,11 +1,13 @@
-"""Read files of bitstrings, against pandas and numpy.loadtxt, on one core.
+"""Read bitstrings and text frames of fields, against pandas and numpy.loadtxt, on one core.
 
 The peers are told the layout and the type, and check nothing. With BORNBENCH_PUBLIC_DATA set, the
 D-Wave file is read too.
 """
 
 import gzip
+import io
 import os
+import shutil
 import tempfile
 import zipfile
 from functools import partial
@@ -15,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 from bornbench.data.files import read_bits
+from bornbench.fields.files import read_field
 from common import best_times, pin_to_one_core, print_table, ratio
 
 
@@ -58,6 +61,56 @@ def with_numpy(path, separator, dtype):
         return np.loadtxt(archive.open(archive.namelist()[0]), dtype, delimiter=separator)
 
 
+def frame_cases(folder):
+    """The name, folder, plane and the peers' layout (separator, lines to skip, rows to read)."""
+    rng = np.random.default_rng(0)
+    for name, files, planes, (ny, nx), style, separator in [
+        ("10 frames of the cylinder wake, last plane", 10, 3, (308, 328), "%.6e", " "),
+        ("200 frames of 60 x 114, tabs", 200, 1, (60, 114), "%.5g", "\t"),
+        ("10 frames of 512 x 512, CSV", 10, 1, (512, 512), "%.6f", ","),
+    ]:
+        (frames := folder / str(ny)).mkdir()
+        x, y = np.meshgrid(np.linspace(0, 8, nx), np.sinh(np.linspace(-2, 2, ny)))
+        with (frames / "flow_t=0.txt").open("w") as file:
+            for z in range(planes):
+                rows = np.reshape([x, y, 0 * x + z, *rng.normal(size=(3, ny, nx))], (6, -1)).T
+                np.savetxt(file, rows, style, separator, header=f"plane {z}\nx y z u v w")
+        for time in range(1, files):
+            shutil.copy(frames / "flow_t=0.txt", frames / f"flow_t={time}.txt")
+        yield name, frames, planes, (separator, planes * (x.size + 2) - x.size, x.size)
+
+
+def frames_with(parse, frames, *layout):
+    return [np.linalg.norm(parse(path, *layout), axis=1) for path in sorted(frames.iterdir())]
+
+
+def pandas_frame(engine, path, separator, skip, rows):
+    text = path.read_bytes()  # pyarrow cannot skip so many lines, so the plane is cut out for it
+    plane = io.BytesIO(text[text.index(b"\n", text.rindex(b"#")) + 1 :])
+    table = pd.read_csv(plane, sep=separator, header=None, usecols=[3, 4, 5], engine=engine)
+    return table.to_numpy()
+
+
+def numpy_frame(path, separator, skip, rows):
+    return np.loadtxt(path, delimiter=separator, skiprows=skip, max_rows=rows, usecols=(3, 4, 5))
+
+
+def compare_frames():
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for name, frames, plane, layout in frame_cases(Path(folder)):
+            peers = {
+                "pandas": partial(pandas_frame, "c"),
+                "pandas, pyarrow": partial(pandas_frame, "pyarrow"),
+                "loadtxt": numpy_frame,
+            }
+            contenders = {"bornbench": partial(read_field, frames, plane=plane)}
+            contenders |= {k: partial(frames_with, v, frames, *layout) for k, v in peers.items()}
+            ours, *others = best_times(contenders, repeats=2).values()
+            rows.append([name, ours, *others, ratio(min(others) / ours, 2)])
+    print_table("Seconds to read frames", ["Folder", *contenders, "Against the best"], rows)
+
+
 def main():
     pin_to_one_core()
     rows = []
@@ -76,3 +129,4 @@ def main():
 
 if __name__ == "__main__":
     main()
+    compare_frames()

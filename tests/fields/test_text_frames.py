@@ -26,6 +26,7 @@ def read(tmp_path):
     [
         CLEAN,
         CLEAN.strip().upper(),
+        CLEAN.replace("\n", ",checked by hand\n"),
         CLEAN.partition("\n")[2],
         "\ufeff" + CLEAN.replace("\n", "\r\n\r\n"),
         CLEAN.replace("\n", ",\r"),
@@ -53,6 +54,9 @@ def test_missing_points(read, row):
     "old, new, message",
     [
         ("-5", "-5x", "line 4 has '-5x'"),
+        ("-5", "-5 1", "line 4 has '-5 1'"),
+        ("-5", "5e", "line 4 has '5e'"),
+        ("-5", "-", "line 4 has '-'"),
         ("3,4", "3,four", "line 2 has 'four'"),
         ("-5,12", "-5", "line 4 does not have 4 columns"),
         ("-5,12", "-5,1,2", "line 4 does not have 4 columns"),
@@ -72,7 +76,7 @@ def test_numbers_match_python(style):
     rng = np.random.default_rng(0)
     cells = [style % value for value in rng.normal(size=999) * 10.0 ** rng.integers(-25, 25, 999)]
     text = "".join(cell + " \t\n"[i % 3 * (i % 3 == 2)] for i, cell in enumerate(cells)).encode()
-    columns, _ = read_numbers(text, 0, len(text))
+    columns = read_numbers(text, 0, len(text)).columns
     np.testing.assert_allclose(columns.T.ravel(), list(map(float, cells)), 1e-15)
 
 
@@ -112,6 +116,15 @@ def test_folders_of_matrices(tmp_path, caplog):
     with pytest.raises(InputError, match=r"data\.pattern"):
         read_field(tmp_path)
     assert FieldFile(tmp_path, "p_*", every=2).input_files() == paths[::2]
+
+
+def test_an_earlier_frame_never_changes_what_is_read():
+    rng = np.random.default_rng(0)
+    cells = rng.choice(["1", "12", "1.5", "1.50000001", "1.50000002", "-1", "nan"], (2, 3000, 6))
+    cells[1] = np.where(rng.random((3000, 6)) < 0.8, cells[0], cells[1])
+    old, new = ("".join(",".join(row) + "\n" for row in table).encode() for table in cells)
+    numbers = read_numbers(new, 0, len(new), read_numbers(old, 0, len(old)))
+    np.testing.assert_array_equal(numbers.columns.T, cells[1].astype(float))
 
 
 def test_frames_must_share_a_grid(tmp_path):

@@ -16,7 +16,7 @@ from bornbench.fields.series import FieldSeries
 from bornbench.fields.spurious import plausible_range
 from bornbench.fields.text_frames import frame_files, read_frames
 
-_SURVEYED_VALUES = 2**17
+_SURVEYED_VALUES = 2**16
 # What the libraries raise for a damaged file.
 _DAMAGED = (*containers.UNREADABLE, ValueError, TypeError, LookupError, OverflowError)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from bornbench.errors import InputError
 
@@ -16,11 +17,13 @@ _AXES = {
 _VELOCITIES = "u v w", "ux uy uz", "vx vy vz", "u_x u_y u_z", "v_x v_y v_z", "uo vo wo", "u10 v10"
 
 
+@lru_cache(256)
 def plain(name: str) -> str:
     """Without its group, its unit and its case."""
     return UNITS.sub("", name).rpartition("/")[2].strip().lower()
 
 
+@lru_cache(256)
 def axis_of(name: str) -> str:
     """One of t, x, y, z and c, or "?"."""
     return next((axis for axis, names in _AXES.items() if plain(name) in names.split()), "?")

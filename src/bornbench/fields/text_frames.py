@@ -8,12 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from bornbench.data import containers
 from bornbench.errors import InputError
 from bornbench.fields import names
 from bornbench.fields.reading import Reading, Selection
 from bornbench.fields.series import FieldSeries, require_size
-from bornbench.fields.text_numbers import blocks, normalised, read_numbers
+from bornbench.fields.text_numbers import Numbers, blocks, read_numbers, read_text
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _USUAL_COLUMNS = {3: "x y value", 4: "x y u v", 6: "x y z u v w"}
@@ -38,15 +37,16 @@ def frame_files(folder: Path, pattern: str | None) -> list[Path]:
 
 
 def read_frames(paths: list[Path], selection: Selection) -> Reading:
-    """One file at a time, so that memory holds the result and one file."""
+    """One file at a time, so that memory holds the result and little more."""
+    earlier = None
     for index, path in enumerate(paths):
         try:
-            points = _points(path, selection)
+            points = _points(path, selection, earlier)
             if not index:
                 grid, first = _Grid.of(points), points
                 require_size(len(paths), len(grid.y), len(grid.x))
                 values = np.full((len(paths), len(grid.y), len(grid.x)), np.nan, np.float32)
-                cells = grid.cells(first)
+                cells, earlier = grid.cells(first), first.numbers
             if points.said != first.said or points.shape != first.shape:
                 raise InputError(f"its columns or its size differ from those of {paths[0].name}.")
             same = np.array_equal(points.x, first.x) and np.array_equal(points.y, first.y)
@@ -71,6 +71,7 @@ class _Points:
     y: np.ndarray
     values: np.ndarray
     said: str
+    numbers: Numbers
     shape: tuple[int, ...] = ()  # of a bare matrix
 
 
@@ -105,29 +106,35 @@ class _Grid:
         return np.asarray(cells)
 
 
-def _points(path: Path, selection: Selection) -> _Points:
-    if path.stat().st_size > containers.MAX_BYTES:
-        raise InputError(f"it is over the limit of {containers.MAX_BYTES >> 30} GiB a frame.")
-    text = normalised(containers.read_bytes(path))
+def _points(path: Path, selection: Selection, earlier: Numbers | None) -> _Points:
+    text = read_text(path)
     runs = blocks(text)
     by_comments = selection.plane is not None and len(runs) > 1
     span = runs[selection.plane_index(len(runs))] if by_comments else (0, len(text))
-    table, header = read_numbers(text, *span)
+    numbers = read_numbers(text, *span, earlier)
+    table, header, flaws = numbers.columns, numbers.header, numbers.flaws
     if by_comments and not header and span[0]:  # only the top of the file may name the columns
-        header = read_numbers(text, 0, text.find(b"\n", min(runs[0][1] - 1, 2**14)) + 1)[1]
+        header = read_numbers(text, 0, text.find(b"\n", min(runs[0][1] - 1, 2**14)) + 1).header
     header = list(selection.columns or header)
-    while len(table) > max(len(header), 4) and np.isnan(table[-1]).all():  # trailing separators
-        if len(table) >= _MATRIX_WIDTH and not header:
-            break
-        table = table[:-1]
+
+    def require_numbers(used: list[int] | range) -> None:
+        for column in used:
+            if column in flaws:
+                raise InputError(flaws[column]())
+
     if not header and len(table) >= _MATRIX_WIDTH:
+        require_numbers(range(len(table)))
         y, x = np.indices(table.T.shape, float).reshape(2, -1)
-        return _Points(x, y, selection.field([table.T.ravel()]), "rows as y", table.shape)
+        return _Points(x, y, selection.field([table.T.ravel()]), "rows as y", numbers, table.shape)
+    while len(table) > max(len(header), 4) and np.isnan(table[-1]).all():  # trailing separators
+        table = table[:-1]
     header = header or _USUAL_COLUMNS.get(len(table), "").split()
-    if len(header) != len(table):
+    if len(header) != len(table) or len(set(header)) < len(header):
         raise InputError(f"it is not clear what its {len(table)} columns are. {_NAME_COLUMNS}.")
     columns = dict(zip(header, table, strict=True))
-    axes = _axes(columns, selection)
+    axes = _coordinates(header, selection)
+    require_numbers([header.index(name) for name in axes])
+    axes = _varying({name: columns[name] for name in axes})
     if len(axes) == 3:
         levels = np.unique(columns[axes[2]])
         if len(levels) * 4 > table.shape[1]:
@@ -139,33 +146,39 @@ def _points(path: Path, selection: Selection) -> _Points:
         selection.plane_index(1)
     others = [name for name in header if name and name not in axes]
     if not selection.wanted:
-        others = [name for name in others if names.axis_of(name) not in "txyz"]
+        words = [header[k] for k in flaws if k < len(header) and np.isnan(table[k]).all()]
+        others = [n for n in others if names.axis_of(n) not in "txyz" and n not in words]
     if not others:
         raise InputError(f"it has coordinates but no field. {_NAME_COLUMNS}.")
     chosen = names.choose(selection.wanted, others)
+    require_numbers([header.index(name) for name in chosen])
     values = selection.field([columns[name] for name in chosen])
     said = f"{names.described(chosen, others)} over {axes[0]} and {axes[1]}"
     said += f" in plane {selection.plane}" if selection.plane else ""
-    return _Points(columns[axes[0]], columns[axes[1]], values, said)
+    return _Points(columns[axes[0]], columns[axes[1]], values, said, numbers)
 
 
-def _axes(columns: dict[str, np.ndarray], selection: Selection) -> list[str]:
-    """The columns of coordinates that vary: two in a plane, three in a volume."""
+def _coordinates(header: list[str], selection: Selection) -> list[str]:
     if isinstance(selection.coordinates, tuple | list):
-        found = [names.find(name, list(columns), "coordinates") for name in selection.coordinates]
+        found = [names.find(name, header, "coordinates") for name in selection.coordinates]
     else:
-        found = [name for axis in "xyz" for name in columns if names.axis_of(name) == axis]
+        found = [name for axis in "xyz" for name in header if names.axis_of(name) == axis]
     if len(found) < 2:
         raise InputError(
-            f"its columns {names.listed(list(columns))} do not show which are x and y. Set "
+            f"its columns {names.listed(header)} do not show which are x and y. Set "
             "data.coordinates to their two names."
         )
-    spreads = {name: np.ptp(columns[name]) for name in found}
+    return found
+
+
+def _varying(columns: dict[str, np.ndarray]) -> list[str]:
+    """The coordinates that vary: two in a plane, three in a volume."""
+    spreads = {name: np.ptp(column) for name, column in columns.items()}
     for name, spread in spreads.items():
         if not np.isfinite(spread):
             row = np.argmin(np.isfinite(columns[name])) + 1
             raise InputError(f"row {row} of its numbers has no {name}. Correct or remove it.")
-    varying = [name for name in found if spreads[name] > 1e-9 * max(spreads.values())]
+    varying = [name for name in columns if spreads[name] > 1e-9 * max(spreads.values())]
     if len(varying) < 2:
         raise InputError(f"its points do not span a plane. {_NAME_COLUMNS}.")
     return varying
