@@ -57,3 +57,55 @@ def test_a_stopped_run_ends_as_an_unbroken_one(stops, tmp_path):
 def test_divergence_is_named():
     with pytest.raises(InputError, match="diverged at step 1"):
         Training(5).descend(lambda at: (0.0, at * np.nan), np.ones(2), steps=5, lr=0.1)
+
+
+MORTAL = """
+import os, signal
+from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from bornbench.checkpoint import Checkpoint
+from bornbench.experiments.result import Result
+from bornbench.generators.training import Training
+
+
+@dataclass(frozen=True)
+class Mortal:
+    def run(self):
+        calls, end = [], np.zeros(1)
+
+        def bowl(at):
+            if len(calls) == 14 and Path("die").exists():
+                os.kill(os.getpid(), signal.SIGKILL)
+            calls.append(1)
+            return float(np.sum((at - 3) ** 2)), 2 * (at - 3)
+
+        with patch.object(Checkpoint, "due", return_value=True):
+            training = Training(20)
+            for _ in range(2):
+                end = training.descend(bowl, end, steps=10, lr=0.1)
+        return Result({"end": end[0], "calls": len(calls)}, training.curves)
+"""
+
+
+def test_the_command_resumes_after_a_kill(project):
+    project.write("mortal.py", MORTAL)
+    project.write("experiment/mortal.yaml", "# Dies once.\n_target_: mortal.Mortal\n")
+    project.write("die", "")
+    command = "--config-dir", ".", "experiment=mortal"
+    killed = project.start(*command)
+    killed.communicate(timeout=240)
+    assert killed.returncode
+    (project.folder / "die").unlink()
+    project.run(*command)
+
+    end = np.zeros(1)
+    for _ in range(2):
+        end = minimize(bowl, end, optimizer="adam", steps=10, lr=0.1, anneal=True).parameters
+    run = project.runs()[-1]
+    assert (run.data.metrics["end"], run.data.metrics["calls"]) == (end[0], 6)
+    curve = project.client.get_metric_history(run.info.run_id, "loss")
+    assert [point.step for point in curve] == list(range(1, 21))

@@ -14,7 +14,9 @@ import numpy as np
 from bornbench.categorical import draw_indices
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
+from bornbench.generators import rbm_flow
 from bornbench.generators.base import Generator, Trained
+from bornbench.generators.field_base import Anchors
 from bornbench.generators.independent import Independent
 from bornbench.generators.saved import read_arrays
 
@@ -102,11 +104,12 @@ class TrainedRbm(Trained):
 
 @dataclass(frozen=True, kw_only=True)
 class Rbm(Generator):
-    """`hidden` is by default 4 units a bit, and at most 256."""
+    """`hidden` is by default 4 units a bit, and at most 256. For fields it is 630."""
 
     hidden: int | None = None
     train: RbmTraining = field(default_factory=RbmTraining)
     device: Literal["cpu", "cuda"] = "cpu"
+    flow: rbm_flow.RbmFlow = field(default_factory=rbm_flow.RbmFlow)
 
     def __post_init__(self) -> None:
         if self.hidden is not None:
@@ -120,13 +123,7 @@ class Rbm(Generator):
         from bornbench.generators.rbm_machine import Machine
 
         hidden = self.hidden or min(4 * train.n, 256)
-        rows = max(self.train.batch, 2 ** (MAX_EXACT_BITS // 2))
-        if max(train.n * hidden, rows * max(train.n, hidden)) > MAX_CELLS:
-            raise InputError(
-                f"{train.n:,} bits, {hidden:,} hidden units and batches of {self.train.batch:,} "
-                f"need arrays over the limit of {MAX_CELLS:,} numbers. "
-                "Lower model.hidden or train.batch."
-            )
+        self._require_size(train.n, hidden)
         start = Independent().fit(train, validation, rng).frequencies
         machine = Machine.untrained(start, hidden, rng, self.device)
         kept_step, curves = rbm_fit.fit(machine, train, validation, self.train, rng)
@@ -144,3 +141,28 @@ class Rbm(Generator):
         return TrainedRbm(
             machine=machine, mixing_sweeps=sweeps, curves=curves, metrics=metrics, notes=notes
         )
+
+    def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> rbm_flow.TrainedRbmFlow:
+        train, hidden = self.train, self.hidden or rbm_flow.HIDDEN
+        if train != RbmTraining(steps=train.steps, lr=train.lr, batch=train.batch):
+            raise InputError("On fields the RBM takes only train.steps, train.lr and train.batch.")
+        require_at_least(2, batch=train.batch)
+        self._require_size(anchors.codec.n, hidden)
+        return self.flow.fit(
+            anchors,
+            rng,
+            hidden=hidden,
+            steps=rbm_flow.STEPS if train.steps is None else train.steps,
+            lr=train.lr or rbm_flow.LR,
+            batch=train.batch,
+            device=self.device,
+        )
+
+    def _require_size(self, n: int, hidden: int) -> None:
+        rows = max(self.train.batch, 2 ** (MAX_EXACT_BITS // 2))
+        if max(n * hidden, rows * max(n, hidden)) > MAX_CELLS:
+            raise InputError(
+                f"{n:,} bits, {hidden:,} hidden units and batches of {self.train.batch:,} "
+                f"need arrays over the limit of {MAX_CELLS:,} numbers. "
+                "Lower model.hidden or train.batch."
+            )

@@ -39,7 +39,7 @@ class Training:
     ) -> np.ndarray:
         """The parameters after `steps`. The loss before each step is added to `curves[curve]`.
 
-        `anneal` lowers the rate to 0 along half a cosine. Give `rng` if the objective draws from it.
+        `anneal` lowers the rate to 0 along half a cosine. Give the `rng` that the objective uses.
         """
         require_settings("adam", steps, lr)
         self._stages += 1

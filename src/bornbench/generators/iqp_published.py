@@ -1,0 +1,137 @@
+"""The IQP paper's generator of fields: all gates up to a weight, of which the first few move."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from bornbench.circuits.circuit import Circuit
+from bornbench.data.bits import Bits
+from bornbench.errors import InputError, require_at_least
+from bornbench.generators.field_base import Anchors
+from bornbench.generators.iqp import Iqp
+from bornbench.generators.latent import Adaptation, LatentFlow, read_flow
+from bornbench.generators.saved import read_arrays
+from bornbench.iqp.devices import DeviceName, device_named
+from bornbench.iqp.exact import ExactEngine
+from bornbench.iqp.gates import GateSet, count_up_to_weight
+from bornbench.metrics.mmd import mask_rates
+from bornbench.optimizers import Objective, require_settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoreTraining:
+    steps: int = 30_000
+    lr: float = 1e-3
+
+    def __post_init__(self) -> None:
+        require_settings("adam", self.steps, self.lr)
+
+
+class IqpFamily:
+    def __init__(
+        self, gates: GateSet, device: DeviceName, bandwidths: tuple[float, ...] = (1.0,)
+    ) -> None:
+        self._engine, self._bandwidths = ExactEngine(gates, device), bandwidths
+
+    def core_objective(self, points: Bits, latent: np.ndarray) -> Objective:
+        whole = self._mmd(points)
+
+        def objective(core: np.ndarray) -> tuple[float, np.ndarray]:
+            loss, gradient = whole(np.concatenate([latent, core]))
+            return loss, gradient[len(latent) :]
+
+        return objective
+
+    def latent_objective(self, points: Bits, core: np.ndarray) -> Objective:
+        whole = self._mmd(points)
+
+        def objective(latent: np.ndarray) -> tuple[float, np.ndarray]:
+            loss, gradient = whole(np.concatenate([latent, core]))
+            return loss, gradient[: len(latent)]
+
+        return objective
+
+    def distributions(self, core: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        return lambda latent: self._engine.probabilities(np.concatenate([latent, core]))
+
+    def _mmd(self, points: Bits) -> Objective:
+        return self._engine.mmd_objective(points, self._bandwidths, np.random.default_rng(0))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainedIqpPublished(LatentFlow):
+    max_weight: int
+    device: DeviceName = "cpu"
+
+    @classmethod
+    def load(cls, path: str | Path, device: DeviceName = "cpu") -> TrainedIqpPublished:
+        (weight,) = read_arrays(path, "max_weight").values()
+        if weight.shape == () and weight.dtype.kind == "i":
+            model = cls(**read_flow(path), max_weight=int(weight), device=device)
+            if model.trajectory.size == 1 + count_up_to_weight(model.codec.n, model.max_weight):
+                return model
+        raise InputError(f"{path} is damaged. Give the model.npz of model=iqp_published.")
+
+    @cached_property
+    def gates(self) -> GateSet:
+        return GateSet.up_to_weight(self.codec.n, self.max_weight, empty=True)
+
+    def circuit(self, time: float) -> Circuit:
+        (latent,) = self.latents(np.array([time]))
+        return self.gates.circuit(np.concatenate([latent, self.trajectory.core]))
+
+    def family(self) -> IqpFamily:
+        return IqpFamily(self.gates, self.device)
+
+    def own_arrays(self) -> dict[str, np.ndarray]:
+        return {"max_weight": np.array(self.max_weight)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class IqpPublished(Adaptation):
+    """Angles start as normal variates. The latent's deviation is `latent_scale`. `core_scale` is
+    the deviation of the phase that all the core's angles give a state together."""
+
+    max_weight: int = 6
+    bandwidths: tuple[float, ...] = (0.5,)
+    latent_scale: float = 1.0
+    core_scale: float = 0.1
+    train: CoreTraining = field(default_factory=CoreTraining)
+    device: DeviceName = "cpu"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_at_least(1, max_weight=self.max_weight)
+        require_at_least(0, latent_scale=self.latent_scale, core_scale=self.core_scale)
+        mask_rates(self.bandwidths)
+        device_named(self.device)
+
+    def load_libraries(self) -> None:
+        """Load what training would, so that it stays out of the timings."""
+        Iqp(device=self.device).load_libraries()
+
+    def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedIqpPublished:
+        gates = GateSet.up_to_weight(anchors.codec.n, self.max_weight, empty=True)
+        start = rng.normal(size=len(gates))
+        start[: self.latent_size] *= self.latent_scale
+        start[self.latent_size :] *= self.core_scale / math.sqrt(len(gates))
+        family = IqpFamily(gates, self.device, self.bandwidths)
+        trajectory, curves = self.adapt(
+            family, start, anchors, rng, steps=self.train.steps, lr=self.train.lr
+        )
+        return TrainedIqpPublished(
+            trajectory=trajectory,
+            codec=anchors.codec,
+            shots=self.shots,
+            decoder=self.decoder,
+            max_weight=self.max_weight,
+            device=self.device,
+            curves=curves,
+            metrics={"n_params_per_time": trajectory.size},
+        )

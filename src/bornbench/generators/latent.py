@@ -1,0 +1,187 @@
+"""Latent adaptation: one core for the whole series, and a few parameters that move in time."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from bornbench.categorical import Categorical
+from bornbench.data.bits import Bits
+from bornbench.errors import InputError, require_at_least
+from bornbench.fields.codec import Codec
+from bornbench.fields.decoding import Rule, decode, require_rule
+from bornbench.generators.field_base import Anchors, TrainedFlow
+from bornbench.generators.saved import read_arrays
+from bornbench.generators.training import Training
+from bornbench.optimizers import Objective, require_settings
+
+MAX_SHOTS = 10**8
+_CORE_STEPS_PER_LATENT_STEP = 10
+
+
+class Family(Protocol):
+    """Distributions over 2^n states. A vector of parameters is the latent and then the core."""
+
+    def core_objective(self, points: Bits, latent: np.ndarray) -> Objective: ...
+
+    def latent_objective(self, points: Bits, core: np.ndarray) -> Objective: ...
+
+    def distributions(self, core: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """The probabilities as a function of the latent."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adaptation:
+    """The settings that every family shares. `latent_steps` is a tenth of the core's by default."""
+
+    latent_size: int = 50
+    latent_steps: int | None = None
+    latent_lr: float = 1e-3
+    points: int = 50_000
+    shots: int = 100_000
+    decoder: Rule = "mode"
+
+    def __post_init__(self) -> None:
+        require_at_least(0, latent_steps=self.latent_steps or 0)
+        require_at_least(1, latent_size=self.latent_size, shots=self.shots)
+        require_at_least(2, points=self.points)
+        require_rule(self.decoder)
+        if not self.latent_lr > 0:
+            raise InputError(f"latent_lr must be above 0, not {self.latent_lr}.")
+        if max(self.points, self.shots) > MAX_SHOTS:
+            raise InputError(f"points and shots can each be at most {MAX_SHOTS:,}.")
+
+    def require_core(self, parameters: int) -> None:
+        if self.latent_size >= parameters:
+            raise InputError(
+                f"A latent of {self.latent_size:,} leaves no core among {parameters:,} parameters. "
+                "Lower latent_size, or choose a larger model."
+            )
+
+    def adapt(
+        self,
+        family: Family,
+        start: np.ndarray,
+        anchors: Anchors,
+        rng: np.random.Generator,
+        *,
+        steps: int,
+        lr: float,
+    ) -> tuple[Trajectory, dict[str, list[float]]]:
+        """Fit the core to the first anchor, then the latent to each later one. Gives curves too."""
+        require_settings("adam", steps, lr)
+        self.require_core(len(start))
+        later_steps = self.latent_steps
+        if later_steps is None:
+            later_steps = -(-steps // _CORE_STEPS_PER_LATENT_STEP)
+        first, *later = (anchors.codec.points(field, self.points, rng) for field in anchors.fields)
+        training = Training(steps + len(later) * later_steps)
+        latent, core = np.split(start, [self.latent_size])
+        objective = family.core_objective(first, latent)
+        core = training.descend(objective, core, steps=steps, lr=lr, rng=rng)
+        latents = [latent]
+        for points in later:
+            objective = family.latent_objective(points, core)
+            latent = training.descend(
+                objective, latent, steps=later_steps, lr=self.latent_lr, rng=rng
+            )
+            latents.append(latent)
+        return Trajectory(core, np.asarray(anchors.times), np.array(latents)), training.curves
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectory:
+    """`latents[k]` belongs to `times[k]`."""
+
+    core: np.ndarray
+    times: np.ndarray
+    latents: np.ndarray
+
+    def __post_init__(self) -> None:
+        arrays = self.core, self.times, self.latents
+        sound = [array.ndim for array in arrays] == [1, 1, 2] and all(
+            array.dtype.kind in "iuf" and array.size and np.isfinite(array).all()
+            for array in arrays
+        )
+        if not (sound and len(self.times) == len(self.latents) and all(np.diff(self.times) > 0)):
+            raise InputError("A trajectory needs a core, rising times, and a latent for each time.")
+
+    @property
+    def size(self) -> int:
+        """The parameters of the model at any one time."""
+        return len(self.core) + self.latents.shape[1]
+
+    def at(self, times: np.ndarray) -> np.ndarray:
+        """Linear between anchors. Outside them, the nearest segment goes straight on."""
+        if len(self.times) == 1:
+            return np.repeat(self.latents, len(times), axis=0)
+        right = np.clip(np.searchsorted(self.times, times), 1, len(self.times) - 1)
+        before, after = self.times[right - 1], self.times[right]
+        share = ((np.asarray(times, np.float64) - before) / (after - before))[:, None]
+        return (1 - share) * self.latents[right - 1] + share * self.latents[right]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LatentFlow(TrainedFlow):
+    """A field is decoded from `shots` exact draws of the model at its time."""
+
+    trajectory: Trajectory
+    codec: Codec
+    shots: int
+    decoder: Rule
+
+    @abstractmethod
+    def family(self) -> Family: ...
+
+    @abstractmethod
+    def own_arrays(self) -> dict[str, np.ndarray]:
+        """What must be saved to make the family again."""
+
+    @property
+    def n_params(self) -> int:
+        return self.trajectory.core.size + self.trajectory.latents.size
+
+    def latents(self, times: np.ndarray) -> np.ndarray:
+        return self.trajectory.at(times)
+
+    def generate(self, times: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        distribution = self.family().distributions(self.trajectory.core)
+        fields = np.empty((len(times), *self.codec.shape))
+        for field, latent in zip(fields, self.latents(times), strict=True):
+            states = Categorical(distribution(latent)).draw(self.shots, rng)
+            counts = np.bincount(states, minlength=2**self.codec.n)
+            field[:] = decode(counts, self.codec, self.decoder)
+        return fields
+
+    def artifacts(self) -> dict[str, dict[str, np.ndarray]]:
+        arrays = vars(self.trajectory) | {
+            "codec": np.array(astuple(self.codec), np.float64),
+            "shots": np.array(self.shots),
+            "decoder": np.array(self.decoder),
+        }
+        return {"model.npz": arrays | self.own_arrays()}
+
+    def save(self, path: str | Path) -> None:
+        with Path(path).open("wb") as file:
+            np.savez(file, allow_pickle=False, **self.artifacts()["model.npz"])
+
+
+def read_flow(path: str | Path) -> dict[str, Any]:
+    """The keywords of `LatentFlow` from a saved model."""
+    saved = read_arrays(path, "core", "times", "latents", "codec", "shots", "decoder")
+    try:
+        low, high, x_bits, y_bits, value_bits, gray = saved["codec"].tolist()
+        checked = Adaptation(shots=int(saved["shots"]), decoder=saved["decoder"].item())
+        return {
+            "trajectory": Trajectory(saved["core"], saved["times"], saved["latents"]),
+            "codec": Codec(low, high, int(x_bits), int(y_bits), int(value_bits), bool(gray)),
+            "shots": checked.shots,
+            "decoder": checked.decoder,
+        }
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is damaged. Give the model.npz that a run saved.") from error

@@ -1,0 +1,83 @@
+"""The RBM as a model of fields, by latent adaptation. torch loads when one is first used."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bornbench.errors import InputError, require_at_least
+from bornbench.generators.field_base import Anchors
+from bornbench.generators.latent import Adaptation, LatentFlow, read_flow
+from bornbench.generators.saved import read_arrays
+
+if TYPE_CHECKING:
+    from bornbench.generators.rbm_family import RbmFamily
+
+HIDDEN = 630
+STEPS = 30_000
+LR = 0.03
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainedRbmFlow(LatentFlow):
+    hidden: int
+    device: str = "cpu"
+
+    @classmethod
+    def load(cls, path: str | Path, device: str = "cpu") -> TrainedRbmFlow:
+        (hidden,) = read_arrays(path, "hidden").values()
+        if hidden.shape == () and hidden.dtype.kind == "i":
+            model = cls(**read_flow(path), hidden=int(hidden), device=device)
+            if model.trajectory.size == (model.codec.n + 1) * (model.hidden + 1) - 1:
+                return model
+        raise InputError(f"{path} is damaged. Give the model.npz of model=rbm on fields.")
+
+    def family(self) -> RbmFamily:
+        from bornbench.generators.rbm_family import RbmFamily
+
+        return RbmFamily(self.codec, self.hidden, self.device)
+
+    def own_arrays(self) -> dict[str, np.ndarray]:
+        return {"hidden": np.array(self.hidden)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RbmFlow(Adaptation):
+    """The `model.flow` keys. Weights start as normal variates of deviation `start_scale`."""
+
+    latent_lr: float = 0.01
+    start_scale: float = 2.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_at_least(0, start_scale=self.start_scale)
+
+    def fit(
+        self,
+        anchors: Anchors,
+        rng: np.random.Generator,
+        *,
+        hidden: int,
+        steps: int,
+        lr: float,
+        batch: int,
+        device: str,
+    ) -> TrainedRbmFlow:
+        from bornbench.generators.rbm_family import RbmFamily
+
+        family = RbmFamily(anchors.codec, hidden, device, batch, rng)
+        start = family.start(self.start_scale)
+        trajectory, curves = self.adapt(family, start, anchors, rng, steps=steps, lr=lr)
+        return TrainedRbmFlow(
+            trajectory=trajectory,
+            codec=anchors.codec,
+            shots=self.shots,
+            decoder=self.decoder,
+            hidden=hidden,
+            device=device,
+            curves=curves,
+            metrics={"n_params_per_time": trajectory.size},
+        )
