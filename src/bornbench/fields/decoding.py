@@ -7,22 +7,27 @@ from numpy.typing import ArrayLike, NDArray
 
 from bornbench.errors import InputError
 from bornbench.fields.codec import Codec
-from bornbench.fields.peaks import filled, peak_levels
+from bornbench.fields.peaks import MAX_PEAK_BITS, filled, peak_levels
 
 Rule = Literal["mean", "mode", "peak"]
 
 
-def require_rule(rule: str) -> None:
+def require_rule(rule: str, codec: Codec | None = None) -> None:
     if rule not in get_args(Rule):
         raise InputError(f"{rule!r} is not one of: {', '.join(get_args(Rule))}.")
+    if rule == "peak" and codec and codec.value_bits > MAX_PEAK_BITS:
+        raise InputError(
+            f"The peak decoder takes up to {MAX_PEAK_BITS} value_bits, not {codec.value_bits}."
+        )
 
 
 def decode(counts: ArrayLike, codec: Codec, rule: Rule = "mean") -> NDArray[np.float64]:
     """The field, (height, width), that `counts` over the 2^n states stand for.
 
+    `mean` and `mode` take each cell's shots as they are. `peak` discounts their background.
     A cell with no shots borrows those of the nearest cells that have some.
     """
-    require_rule(rule)
+    require_rule(rule, codec)
     given = np.asarray(counts, np.float64)
     if given.shape != (2**codec.n,) or not (given.min() >= 0 and 0 < given.sum() < np.inf):
         raise InputError(f"Decoding needs 2^{codec.n} counts, none negative and not all 0.")

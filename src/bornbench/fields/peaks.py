@@ -6,14 +6,13 @@ one table of shots, (height, width, levels).
 
 import numpy as np
 
+MAX_PEAK_BITS = 10
+
 _SEARCHES = 4
 _REFINEMENTS = 4
 _NARROWEST = 1 / 64  # of a peak that is being searched for, as a share of the range
-_TRUST = 0.4  # interference makes the background lumpier than Poisson noise
+_TRUST = 0.3  # interference makes the background lumpier than Poisson noise
 _SURPRISE = 1e-4  # the least prior chance that a cell is unlike all its neighbours
-_WIDER = 1.0
-_FLOOR = 1.0
-_POW=3
 _PAIRS = (0, 1), (1, 0), (1, 1), (1, -1), (0, 2), (2, 0)
 
 
@@ -23,10 +22,11 @@ def peak_levels(table: np.ndarray) -> np.ndarray:
     cells, levels = np.divmod(hit := np.flatnonzero(table > 0), table.shape[2])
     counts, shares = table.ravel()[hit], shares.ravel()[hit] + 1e-9
     for _ in range(_REFINEMENTS):
-        moments = [np.bincount(cells, counts * shares * levels**k, table[..., 0].size) for k in range(3)]
+        signal = counts * shares
+        moments = [np.bincount(cells, signal * levels**k, table[..., 0].size) for k in range(3)]
         centre, variance = _denoised(np.stack(moments, axis=1).reshape(*table.shape[:2], 3))
         # A window as narrow as the peak would cut off its flanks, and shrink with every round.
-        window = (_WIDER * variance + _FLOOR).ravel()[cells]
+        window = (variance + 1).ravel()[cells]
         gaps = levels - centre.ravel()[cells]
         density = peak * np.exp(-(gaps**2) / (2 * window)) / np.sqrt(2 * np.pi * window)
         shares = density / (density + background[levels]) + 1e-9
@@ -51,7 +51,7 @@ def _search(table: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     counts = table.reshape(-1, size)
     gaps = np.abs(np.subtract.outer(np.arange(size), np.arange(size)))
     drift = np.eye(size + 1, dtype=np.float32)
-    drift[:size, :size] = _by_column((1 + (16 * gaps / size) ** 2) ** -_POW).T
+    drift[:size, :size] = _by_column((1 + (16 * gaps / size) ** 2) ** -3).T
     totals = counts.mean(axis=0, dtype=np.float64)
     background, peak, scale = (totals + totals.mean()) / 4, totals.sum() / 2, 0.0
     prior = np.ones((len(counts), size + 1), np.float32)

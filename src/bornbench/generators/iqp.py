@@ -1,4 +1,4 @@
-"""An IQP circuit as a model of bitstrings."""
+"""An IQP circuit as a model of bitstrings, or of a field series."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
@@ -12,6 +12,9 @@ from bornbench.circuits.circuit import MAX_WRITTEN_CX, Circuit
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
 from bornbench.generators.base import Generator, Trained
+from bornbench.generators.field_base import Anchors
+from bornbench.generators.iqp_flow import TrainedIqpFlow
+from bornbench.generators.iqp_flow_fit import IqpFlow
 from bornbench.generators.saved import read_arrays
 from bornbench.iqp.devices import DeviceName, device_named
 from bornbench.iqp.engines import engine_for
@@ -143,15 +146,50 @@ class _IqpOfAnyGates(Generator):
 @dataclass(frozen=True, kw_only=True)
 class Iqp(_IqpOfAnyGates):
     """All gates up to `max_weight`, or so many `random_gates` from among them. By default the
-    weight is 6 with the exact engine and 2 with the estimator."""
+    weight is 6 with the exact engine and 2 with the estimator. On fields, `flow` picks the gates
+    unless `max_weight` is set."""
 
     max_weight: int | None = None
     random_gates: int | None = None
+    flow: IqpFlow = field(default_factory=IqpFlow)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         given = {"max_weight": self.max_weight, "random_gates": self.random_gates}
         require_at_least(1, **{key: value for key, value in given.items() if value is not None})
+
+    def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> TrainedIqp:
+        if self.flow != IqpFlow():
+            raise InputError("The model.flow keys are for experiment=turbulence. Leave them out.")
+        return super().fit(train, validation, rng)
+
+    def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedIqpFlow:
+        steps, lr = self.train.steps, self.train.lr
+        unused = [
+            f"{group}.{key}"
+            for group, given, plain, keys in (
+                (
+                    "model",
+                    self,
+                    Iqp(),
+                    ("bandwidths", "start_scale", "start_noise", "random_gates"),
+                ),
+                ("train", self.train, IqpTraining(steps=steps, lr=lr), vars(self.train)),
+            )
+            for key in keys
+            if getattr(given, key) != getattr(plain, key)
+        ]
+        if unused:
+            raise InputError(f"Leave out {', '.join(unused)}: on fields it does not apply.")
+        return self.flow.fit(
+            anchors,
+            rng,
+            steps=steps,
+            lr=lr,
+            max_weight=self.max_weight,
+            device=self.device,
+            backend=self.backend,
+        )
 
     def gate_set(self, n: int, rng: np.random.Generator) -> GateSet:
         weight = self.max_weight or (6 if self.train.is_exact(n) else 2)

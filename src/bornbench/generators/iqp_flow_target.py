@@ -1,0 +1,68 @@
+"""What an IQP flow is trained towards: a level for each cell at any time, and a loss for it."""
+
+import numpy as np
+
+from bornbench.generators.controls import AnchorInterpolation
+from bornbench.generators.field_base import Anchors
+from bornbench.iqp.devices import Array, Device
+from bornbench.iqp.losses import Loss
+
+_BLUR = 0.7  # of the start, in levels
+_BIAS_COST, _SPREAD_COST = 2.0, 0.15  # in nats for each squared 64th of the range
+
+
+class Target:
+    """A natural cubic spline through the anchors, in each cell that any of them shows."""
+
+    def __init__(self, anchors: Anchors) -> None:
+        from scipy.interpolate import CubicSpline
+
+        self.codec = codec = anchors.codec
+        y, x = np.nonzero(np.isfinite(anchors.fields).any(axis=0))
+        unused = np.random.default_rng(0)
+        whole = AnchorInterpolation().fit_fields(anchors, unused).generate(anchors.times, unused)
+        levels = ((whole[:, y, x] - codec.low) / codec.bin_width - 0.5).clip(0, codec.n_levels - 1)
+        self.cells = len(x)
+        self._states = codec.state_table()[y, x]
+        self._spline = CubicSpline(anchors.times, levels, bc_type="natural")
+
+    def levels(self, time: float) -> np.ndarray:
+        return self._spline(time).clip(0, self.codec.n_levels - 1)
+
+    def nearest(self, time: float, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The `count` nearest states of every cell, and a probability for each."""
+        centre = self.levels(time)
+        lowest = np.rint(centre - (count - 1) / 2).astype(int).clip(0, self.codec.n_levels - count)
+        levels = lowest + np.arange(count)[:, None]
+        shares = np.exp(-(((levels - centre) / _BLUR) ** 2) / 2)
+        shares /= shares.sum(axis=0) * self.cells
+        return self._states[np.arange(self.cells), levels].ravel(), shares.ravel()
+
+    def loss(self, time: float, device: Device) -> Loss:
+        """What a decoder needs of each cell: much probability in a window round the right level,
+        centred on it and not spread out. A divergence would not tell a near miss from a far one."""
+        size, cells = self.codec.n_levels, self.cells
+        unit = max(1, size / 64)
+        levels = np.arange(size, dtype=np.float32)
+        gaps = (levels - self.levels(time).astype(np.float32)[:, None]) / unit
+        window = 1 / (1 + np.square(np.square(gaps * (unit / max(1.5, size / 8)))))
+
+        def function(values: Array) -> tuple[float, Array]:
+            probabilities = device.get(values)
+            probabilities[0] = 0  # the decoder drops the shots in which no gate acts
+            inside = probabilities[self._states] * window
+            mass = inside.sum(axis=1, keepdims=True) + 1e-3 / cells
+            inside *= gaps
+            bias = inside.sum(axis=1, keepdims=True) / mass
+            spread = np.einsum("cl,cl->c", inside, gaps)[:, None] / mass
+            costs = _BIAS_COST * bias**2 + _SPREAD_COST * spread
+            slope = (_SPREAD_COST * gaps + 2 * _BIAS_COST * bias) * gaps
+            slope -= 1 + costs + _BIAS_COST * bias**2
+            slope *= window
+            slope /= mass * cells
+            slopes = np.zeros_like(probabilities)
+            slopes[self._states] = slope
+            slopes[0] = 0
+            return float(np.mean(costs - np.log(mass * cells))), device.put(slopes)
+
+        return Loss(function)
