@@ -127,6 +127,20 @@ def test_an_earlier_frame_never_changes_what_is_read():
     np.testing.assert_array_equal(numbers.columns.T, cells[1].astype(float))
 
 
+def test_points_may_come_and_go(tmp_path):
+    (tmp_path / "1.csv").write_text(CLEAN.replace("2,0,-5,12\n", ""))
+    (tmp_path / "2.csv").write_text(CLEAN)
+    np.testing.assert_allclose(read_field(tmp_path).values, [[[5, np.nan], [1, 2.5]], *SPEED])
+
+
+def test_large_files_with_windows_line_ends(tmp_path):
+    y, x = np.mgrid[:200, :150]
+    for t in 1, 2:
+        rows = np.reshape([x, y, t * x - y], (3, -1)).T
+        np.savetxt(tmp_path / f"{t}.txt", rows, newline="\r\n", header="x y p")
+    np.testing.assert_array_equal(read_field(tmp_path).values, [x - y, 2 * x - y])
+
+
 def test_frames_must_share_a_grid(tmp_path):
     (tmp_path / "1.csv").write_text(CLEAN)
     (tmp_path / "2.csv").write_text(CLEAN.replace("1.5", "1.6"))

@@ -3,7 +3,7 @@
 import codecs
 import mmap
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
@@ -37,7 +37,7 @@ class Numbers(NamedTuple):
 
     columns: np.ndarray
     header: list[str]
-    flaws: dict[int, Callable[[], str]]
+    flaws: Mapping[int, Callable[[], str]]
     layout: tuple[str, int, int]
     parsed: tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -92,11 +92,12 @@ def read_numbers(text: Text, start: int, end: int, earlier: Numbers | None = Non
     width = mode(len(line.split(None if separator == " " else separator)) for line in numeric)
     first = next((i for i, line in enumerate(lines) if _is_row(line, separator, width)), None)
     first = lines.index(body[0]) if first is None else first
-    start = starts[first]
+    top, start = start, starts[first]
     mark = None if separator == "," else _DECIMAL_MARK.search(text, start, end)
     octets = np.frombuffer(text, np.uint8)[start:end]
-    # Sized for the worst case; pages that are never written take no memory.
-    columns = np.empty((width, min(len(octets) // width + 1, MAX_CELLS // width)))
+    # Pages that are never written take no memory, but a tight fit is quicker to get.
+    capacity = earlier.columns.shape[1] if earlier else len(octets) // width + 1
+    columns = np.empty((width, min(capacity, MAX_CELLS // width)))
     flaws = np.full(width, len(octets))
     point = mark[0][0] if mark else ord(".")
     prefixes = np.empty((columns.shape[1], 2), np.uint32)
@@ -112,6 +113,8 @@ def read_numbers(text: Text, start: int, end: int, earlier: Numbers | None = Non
             f"line {len(text[: start + position + 1].splitlines())} {cause}. Correct or remove it."
         )
 
+    if status == FULL and earlier:
+        return read_numbers(text, top, end)
     if status == FULL:
         raise InputError(f"it is over the limit of {MAX_CELLS:,} numbers a frame.")
     if status == RAGGED:

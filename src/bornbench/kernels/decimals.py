@@ -18,7 +18,7 @@ _MISSING = np.array(
 )
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, forceinline=True)
 def _word(text: np.ndarray, i: np.uint64) -> np.uint64:
     """Eight bytes, which the compiler fetches in one load."""
     word = np.uint64(0)
@@ -27,12 +27,13 @@ def _word(text: np.ndarray, i: np.uint64) -> np.uint64:
     return word
 
 
-@kernel()
+@kernel(forceinline=True)
 def _leading_digits(word: np.uint64) -> tuple[np.int64, np.uint64]:
     """The number that eight bytes start with, and its length, without a branch."""
     u = np.uint64
     word ^= u(0x3030303030303030)
-    count = u(trailing_zeros((word + u(0x7676767676767676) | word) & u(0x8080808080808080))) >> u(3)
+    others = (word + u(0x7676767676767676) | word) & u(0x8080808080808080)
+    count = u(trailing_zeros(others)) >> u(3)  # type: ignore[call-arg]
     half = u(32) - u(4) * count  # a shift by all 64 bits at once is undefined
     word = word << half << half
     word = word * u(10) + (word >> u(8)) & u(0x00FF00FF00FF00FF)
@@ -98,7 +99,7 @@ def parse_rows(
             if i + _WORD <= end:
                 number, count = _leading_digits(_word(text, i))
                 mantissa = mantissa * _POWERS[count] + number
-                power -= np.int64(count)
+                power -= int(np.int64(count))
                 i += count
             while _0 <= text[i] <= _9:
                 mantissa = mantissa * 10 + (text[i] - _0)
