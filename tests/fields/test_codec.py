@@ -54,6 +54,7 @@ def test_points_follow_the_distribution_of_valid_cells():
         np.exp(3 * WAVES),
         np.exp(-((X - 20) ** 2 + (Y - 31.5) ** 2) / 8),
         np.random.default_rng(0).normal(size=(11, 64, 64)),
+        np.hypot(*np.random.default_rng(0).normal(size=(2, 11, 64, 64))),
         np.where(X < 30, np.nan, WAVES),
         (X < 3) & (Y < 3),
     ],

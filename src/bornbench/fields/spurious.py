@@ -9,8 +9,8 @@ _GAP = 4.0
 def plausible_range(fields: np.ndarray) -> tuple[float, float]:
     """The least and greatest value of (frames, ny, nx) that are not spurious.
 
-    Two kinds are. A spike lies further outside the range of the 3 x 3 medians than that range is
-    wide. A stray patch, such as an undeclared fill value, is in the outer 1% of all values and
+    Two kinds are. A spike lies further outside the span of the 3 x 3 medians and the central 96%
+    than that span is wide. A stray patch, such as an undeclared fill value, is in the outer 1% and
     parted from the rest by a gap of four times their range. Some value must be finite.
     """
     values = np.sort(fields[np.isfinite(fields)]).astype(np.float64)
@@ -21,6 +21,7 @@ def plausible_range(fields: np.ndarray) -> tuple[float, float]:
         _median_range(np.where((frame >= values[0]) & (frame <= values[-1]), frame, np.nan))
         for frame in fields
     ]
+    extremes.append((values[2 * tail], values[-1 - 2 * tail]))  # medians understate a noisy field
     low, high = min(low for low, _ in extremes), max(high for _, high in extremes)
     if low < high:
         values = values[(values >= 2 * low - high) & (values <= 2 * high - low)]
