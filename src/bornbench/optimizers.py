@@ -77,9 +77,13 @@ def minimize(
             raise InputError(f"Training diverged at step {step}. Lower train.lr from {lr}.")
         watch(step, parameters, losses[-1])
         if step < steps:
-            rate = lr * math.cos(math.pi / 2 * step / steps) ** 2 if anneal else lr
+            rate = annealed(lr, step, steps) if anneal else lr
             parameters = move(parameters, gradient, rate)
     return Descent(parameters, losses, norms)
+
+
+def annealed(lr: float, step: int, steps: int) -> float:
+    return lr * math.cos(math.pi / 2 * step / steps) ** 2
 
 
 def best_of(

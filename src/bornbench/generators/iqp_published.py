@@ -99,7 +99,8 @@ class IqpPublished(Adaptation):
     the deviation of the phase that all the core's angles give a state together."""
 
     max_weight: int = 6
-    bandwidths: tuple[float, ...] = (0.5,)
+    bandwidths: tuple[float, ...] = (0.25,)
+    latent_lr: float = 5e-6
     latent_scale: float = 1.0
     core_scale: float = 0.1
     train: CoreTraining = field(default_factory=CoreTraining)

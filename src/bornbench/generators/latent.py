@@ -44,7 +44,7 @@ class Adaptation:
     latent_lr: float = 1e-3
     points: int = 50_000
     shots: int = 100_000
-    decoder: Rule = "mode"
+    decoder: Rule = "peak"
 
     def __post_init__(self) -> None:
         require_at_least(0, latent_steps=self.latent_steps or 0)
@@ -55,13 +55,6 @@ class Adaptation:
             raise InputError(f"latent_lr must be above 0, not {self.latent_lr}.")
         if max(self.points, self.shots) > MAX_SHOTS:
             raise InputError(f"points and shots can each be at most {MAX_SHOTS:,}.")
-
-    def require_core(self, parameters: int) -> None:
-        if self.latent_size >= parameters:
-            raise InputError(
-                f"A latent of {self.latent_size:,} leaves no core among {parameters:,} parameters. "
-                "Lower latent_size, or choose a larger model."
-            )
 
     def adapt(
         self,
@@ -75,7 +68,12 @@ class Adaptation:
     ) -> tuple[Trajectory, dict[str, list[float]]]:
         """Fit the core to the first anchor, then the latent to each later one. Gives curves too."""
         require_settings("adam", steps, lr)
-        self.require_core(len(start))
+        require_rule(self.decoder, anchors.codec)
+        if self.latent_size >= len(start):
+            raise InputError(
+                f"A latent of {self.latent_size:,} leaves no core among {len(start):,} parameters. "
+                "Lower latent_size, or choose a larger model."
+            )
         later_steps = self.latent_steps
         if later_steps is None:
             later_steps = -(-steps // _CORE_STEPS_PER_LATENT_STEP)

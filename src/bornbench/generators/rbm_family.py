@@ -1,5 +1,6 @@
 """An RBM under latent adaptation, with no Markov chain. Importing this module imports torch."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -15,16 +16,7 @@ from bornbench.optimizers import Objective
 
 _CHUNK = 2**20  # numbers in the largest array of one batch of cells
 _TERMS_PER_CELL = 4
-
-
-def parameter_order(n: int, hidden: int, first: str = "hidden") -> np.ndarray:
-    """Cells of a machine's flattened matrix: hidden biases, visible biases, and then weights."""
-    cells = np.arange((n + 1) * (hidden + 1)).reshape(n + 1, hidden + 1)
-    if first == "visible":
-        return np.r_[cells[:-1, -1], cells[-1, :-1], cells[:-1, :-1].T.ravel()]
-    if first == "units":
-        return cells.T.ravel()[:-1]
-    return np.r_[cells[-1, :-1], cells[:-1, -1], cells[:-1, :-1].T.ravel()]
+_FINER_BIT = 0.65
 
 
 class RbmFamily:
@@ -38,33 +30,32 @@ class RbmFamily:
         device: str = "cpu",
         batch: int = 2,
         rng: np.random.Generator | None = None,
-        first="hidden",
     ) -> None:
         self._device, self._rng = device, np.random.default_rng(rng)
-        self._centres = np.full(codec.n, 0.5)
+        self._codec, self._centres = codec, np.full(codec.n, 0.5)
         self._levels, self._cells = codec.n_levels, 2**codec.n // codec.n_levels
         self._batch = min(batch, self._cells)
         self._shape = codec.n + 1, hidden + 1
-        self._order = parameter_order(codec.n, hidden, first)
 
     def start(self, scale: float) -> np.ndarray:
-        """Normal weights, and hidden biases that spread the units' thresholds a little."""
+        """Normal variates, which are smaller for the finer bits of x, y and the level."""
+        codec = self._codec
+        ranks = [np.arange(bits)[::-1] for bits in (codec.x_bits, codec.y_bits, codec.value_bits)]
         matrix = self._rng.normal(0, scale, self._shape)
+        matrix[:-1] *= _FINER_BIT ** np.concatenate(ranks)[:, None]
         matrix[:, -1] = 0
-        return matrix.ravel()[self._order]
+        return matrix.T.ravel()[:-1]
 
     def matrix(self, latent: np.ndarray, core: np.ndarray) -> np.ndarray:
-        """The parameters as a `Machine` takes them."""
-        matrix = np.zeros(self._shape)
-        matrix.ravel()[self._order] = np.concatenate([latent, core])
-        return matrix
+        """As a `Machine` takes them: a column for each hidden unit, then the visible biases."""
+        return np.concatenate([latent, core, [0]]).reshape(self._shape[::-1]).T
 
     def core_objective(self, points: Bits, latent: np.ndarray) -> Objective:
         target = self._by_cell(points)
 
         def objective(core: np.ndarray) -> tuple[float, np.ndarray]:
             loss, gradient = self._likelihood(self._machine(self.matrix(latent, core)), target)
-            return loss, gradient.ravel()[self._order[len(latent) :]]
+            return loss, gradient.T.ravel()[len(latent) : -1]
 
         return objective
 
@@ -76,7 +67,7 @@ class RbmFamily:
             machine = self._machine(self.matrix(latent, core)[:, moving])
             gradient = np.zeros(self._shape)
             loss, gradient[:, moving] = self._likelihood(machine, target, fixed)
-            return loss, gradient.ravel()[self._order[: len(latent)]]
+            return loss, gradient.T.ravel()[: len(latent)]
 
         return objective
 
@@ -90,15 +81,15 @@ class RbmFamily:
         return distribution
 
     def _machine(self, matrix: np.ndarray) -> Machine:
-        return Machine(matrix, self._centres, self._device)
+        return Machine(np.ascontiguousarray(matrix), self._centres, self._device)
 
     def _by_cell(self, points: Bits) -> np.ndarray:
         return np.ascontiguousarray(points.histogram().reshape(self._levels, self._cells).T)
 
     def _split(self, core: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The columns that the latent reaches, and the other columns' share of each log-weight."""
-        size = len(self._order) - len(core)
-        moving = self.matrix(np.ones(size), 0 * core).any(axis=0)
+        size = math.prod(self._shape) - 1 - len(core)
+        moving = self.matrix(np.ones(size), 0 * core).sum(axis=0) > 0
         moving[-1] = True
         others = np.pad(self.matrix(np.zeros(size), core)[:, ~moving], [(0, 0), (0, 1)])
         return moving, self._all_logs(others)

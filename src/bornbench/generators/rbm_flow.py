@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 HIDDEN = 630
 STEPS = 30_000
-LR = 0.03
+LR = 0.05
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -46,10 +46,10 @@ class TrainedRbmFlow(LatentFlow):
 
 @dataclass(frozen=True, kw_only=True)
 class RbmFlow(Adaptation):
-    """The `model.flow` keys. Weights start as normal variates of deviation `start_scale`."""
+    """The `model.flow` keys. `start_scale` is the deviation of the top bits' first weights."""
 
-    latent_lr: float = 0.01
-    start_scale: float = 2.0
+    latent_lr: float = 0.05
+    start_scale: float = 2.5
 
     def __post_init__(self) -> None:
         super().__post_init__()

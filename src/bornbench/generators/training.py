@@ -10,7 +10,7 @@ from bornbench import progress
 from bornbench.checkpoint import Checkpoint
 from bornbench.errors import InputError
 from bornbench.kernels.adam import adam_step, corrections
-from bornbench.optimizers import Objective, require_settings
+from bornbench.optimizers import Objective, annealed, require_settings
 
 
 class Training:
@@ -52,7 +52,7 @@ class Training:
                     raise InputError(
                         f"Training diverged at step {self._done + 1}. Lower its rate from {lr:g}."
                     )
-                rate = lr * math.cos(math.pi / 2 * step / steps) ** 2 if anneal else lr
+                rate = annealed(lr, step, steps) if anneal else lr
                 parameters = adam_step(
                     parameters, flat, moments, float(rate), corrections(step + 1)
                 )
