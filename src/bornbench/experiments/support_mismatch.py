@@ -1,6 +1,7 @@
 """One IQP target, pushed up in QCLI, and a learner that lacks most of its gates."""
 
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import ClassVar
 
 import numpy as np
@@ -38,7 +39,7 @@ class LearnerTraining:
 
 @dataclass(frozen=True)
 class SupportMismatch:
-    """The target does not depend on the learner's settings, so learners can be compared on it."""
+    """Learners share a target, and higher goals lie further along one circuit's path."""
 
     seed: int = 0
     qubits: int = 16
@@ -51,7 +52,7 @@ class SupportMismatch:
     learner_gates: int = 100
     train: LearnerTraining = field(default_factory=LearnerTraining)
 
-    headline: ClassVar = ("qcli", "cci", "mmd2", "mmd2_true", "mmd2_floor", "mmd2_noise")
+    headline: ClassVar = ("qcli", "cci", "mmd2", "mmd2_independent", "mmd2_floor", "mmd2_noise")
 
     def __post_init__(self) -> None:
         require_at_least(0, seed=self.seed, push_steps=self.push_steps, qcli_goal=self.qcli_goal)
@@ -63,7 +64,7 @@ class SupportMismatch:
 
     def run(self) -> Result:
         n = self.qubits
-        rng = stream(self.seed, f"target {self.target_gates} {self.qcli_goal}")
+        rng = stream(self.seed, f"target {self.target_gates}")
         target = ExactEngine(GateSet.random(n, self.target_gates, self.target_weight, rng))
         angles, path = raise_qcli(
             target, self.push, self.qcli_goal, self.push_steps, self.shots, rng
@@ -84,10 +85,14 @@ class SupportMismatch:
         weights, spectrum = spectrum_weights(n, bandwidths), walsh_hadamard(histogram)
         outside = np.delete(weights * spectrum**2, [0, *learner.gates.masks])
         exact = target.coefficients(angles)
+        independent = reduce(np.kron, ([1, 1 - 2 * mean] for mean in data.means[::-1]), np.ones(1))
+        noise = Bits.of(rng.random((self.shots, n)) < data.means)
         metrics = {
             "qcli": qcli(data),
             "cci": cci(data),
+            "cci_null": cci(noise),
             "mmd2": descent.loss,
+            "mmd2_independent": weights @ (spectrum - independent) ** 2,
             "mmd2_initial": descent.losses[0],
             "mmd2_floor": outside.sum(),
             "mmd2_noise": weights @ (spectrum - exact) ** 2,

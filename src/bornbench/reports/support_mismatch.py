@@ -22,7 +22,10 @@ def trends(runs: Sequence[Run], axes: Sequence[str]) -> str:
     for setting, members in grouped(_own(runs), keys).items():
         qcli, mmd2 = _values(members, "qcli"), _values(members, "mmd2")
         below = sum(run.metrics["mmd2"] < run.metrics["mmd2_floor"] for run in members)
-        means = [mean_of(members, metric) for metric in ("mmd2", "mmd2_noise", "mmd2_floor")]
+        means = [
+            mean_of(members, metric)
+            for metric in ("mmd2", "mmd2_independent", "mmd2_noise", "mmd2_floor")
+        ]
         rows.append([*setting, max(qcli), *means, f"{below} of {len(members)}", _trend(qcli, mmd2)])
     headers = [key.removeprefix("experiment.") for key in keys]
     headers += [
