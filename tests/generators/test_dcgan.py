@@ -1,0 +1,159 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+from scipy.stats import wasserstein_distance
+
+from bornbench import progress
+from bornbench.checkpoint import checkpoints_in
+from bornbench.errors import InputError
+from bornbench.fields.codec import Codec
+from bornbench.generators.dcgan import SIZES, Dcgan, DcganTraining, TrainedDcgan
+from bornbench.generators.dcgan_networks import LATENT, GeneratorNetwork
+from bornbench.generators.field_base import Anchors
+
+
+def anchors_of(fields):
+    ny, nx = fields.shape[1:]
+    codec = Codec.fit(fields, nx.bit_length() - 1, ny.bit_length() - 1)
+    return Anchors(np.arange(len(fields)), fields, codec)
+
+
+def noise(shape=(8, 8), count=3):
+    return np.random.default_rng(0).random((count, *shape))
+
+
+def fitted(fields, seed=0, size="small", **train):
+    model = Dcgan(size=size, train=DcganTraining(**{"steps": 6} | train))
+    return model.fit_fields(anchors_of(fields), np.random.default_rng(seed))
+
+
+def generated(trained, count=11):
+    return trained.generate(np.arange(count), np.random.default_rng(1))
+
+
+def test_it_learns_both_of_two_masked_snapshots_in_the_units_of_the_data():
+    y, x = np.mgrid[:16, :16] / 16
+    fields = 300 + 20 * np.stack([x**2, y**2])
+    fields[:, 6:9, 6:9] = np.nan
+    seen = ~np.isnan(fields[0])
+    true, made = fields[:, seen], generated(fitted(fields, steps=700), 200)[:, seen]
+    errors = np.sqrt(((made[:, None] - true) ** 2).mean(axis=2))
+    # Their mean, the best single field, is half this distance from each.
+    apart = np.sqrt(((true[0] - true[1]) ** 2).mean())
+    assert np.median(errors.min(axis=1)) < apart / 4
+    assert 0.3 < errors.argmin(axis=1).mean() < 0.7
+    assert wasserstein_distance(made.ravel(), true.ravel()) < 0.15 * true.std()
+
+
+@pytest.mark.parametrize(
+    ("size", "count"), [("small", 51_641), ("medium", 206_169), ("large", 1_209_745)]
+)
+def test_sizes_name_the_generator_and_n_params_adds_the_discriminator(size, count):
+    trained = fitted(noise((64, 64)), size=size, steps=1, batch=2)
+    assert trained.metrics["generator_params"] == count
+    widths = 1, *SIZES[size].discriminator
+    convolutions = sum(16 * a * b + b for a, b in pairwise(widths))
+    heads = 16 * widths[4] + widths[2] + widths[4]
+    assert trained.n_params == trained.metrics["generator_params"] + convolutions + heads
+
+
+def test_the_generator_matches_torch_layers():
+    network = GeneratorNetwork((64, 64), SIZES["small"].generator)
+    rng = np.random.default_rng(0)
+    weights = torch.tensor(rng.normal(0, 0.1, network.size))
+    latents = torch.tensor(rng.normal(size=(3, LATENT)))
+    matrix, offsets, *rest = network.parts(weights)
+    layer = (latents @ matrix.T + offsets).reshape(3, 4, 4, 16).movedim(3, 1)
+    shifts = [torch.zeros(16).double(), *rest[1::2]]
+    for kernel, shift in zip(rest[::2], shifts, strict=False):
+        norm = torch.nn.BatchNorm2d(len(kernel)).double()
+        convolution = torch.nn.ConvTranspose2d(*kernel.shape[:2], 4, 2, 1, bias=False)
+        norm.bias.data, convolution.weight.data = shift, kernel.contiguous()
+        layer = convolution(torch.nn.LeakyReLU(0.2)(norm(layer)))
+    torch.testing.assert_close(network(weights, latents), layer + shifts[-1])
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (2, 16), (32, 8), (128, 4), (16, 256)])
+def test_any_grid_and_mask_give_finite_fields(shape):
+    fields = noise(shape)
+    fields[0, 0], fields[1] = np.nan, np.nan
+    made = generated(fitted(fields, steps=2, batch=3))
+    assert made.shape == (11, *shape)
+    assert (abs(made - 0.5) < 0.54).all()
+
+
+def test_a_seed_fixes_the_result_and_torch_keeps_its_state():
+    state = torch.get_rng_state()
+    first = generated(fitted(noise()))
+    assert torch.equal(torch.get_rng_state(), state)
+    with torch.no_grad():
+        np.testing.assert_array_equal(generated(fitted(noise())), first)
+    assert not np.allclose(generated(fitted(noise(), seed=1)), first)
+
+
+def test_it_sees_only_quantised_values():
+    anchors = anchors_of(noise())
+    rounded = Anchors(anchors.times, anchors.codec.quantised(anchors.fields), anchors.codec)
+    model = Dcgan(train=DcganTraining(steps=2))
+    first, second = (model.fit_fields(a, np.random.default_rng(0)) for a in (anchors, rounded))
+    np.testing.assert_array_equal(first.weights, second.weights)
+
+
+def test_a_stopped_run_resumes_to_the_same_result(tmp_path, monkeypatch):
+    monkeypatch.setattr("bornbench.generators.dcgan_fit._CURVE_POINTS", 4)
+    unbroken, reported = fitted(noise(), steps=11), []
+
+    def stop_once(step, total, values):
+        reported.append((step, total))
+        if len(reported) == 2:
+            raise KeyboardInterrupt
+
+    with checkpoints_in(tmp_path, seconds=0), progress.listening(stop_once):
+        with pytest.raises(KeyboardInterrupt):
+            fitted(noise(), steps=11)
+        resumed = fitted(noise(), steps=11)
+    assert reported == [(3, 11), (6, 11), (6, 11), (9, 11), (11, 11)]
+    assert resumed.curves == unbroken.curves
+    np.testing.assert_array_equal(resumed.weights, unbroken.weights)
+
+
+def test_a_saved_model_generates_the_same_fields(tmp_path):
+    trained = fitted(noise((8, 16)), batch=5)
+    np.savez(tmp_path / "model.npz", allow_pickle=False, **trained.artifacts()["model.npz"])
+    loaded = TrainedDcgan.load(tmp_path / "model.npz")
+    np.testing.assert_array_equal(generated(loaded), generated(trained))
+    assert loaded.n_params == trained.n_params
+    np.savez(tmp_path / "other.npz", weights=trained.weights)
+    with pytest.raises(InputError, match="Cannot read"):
+        TrainedDcgan.load(tmp_path / "other.npz")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"size": "huge"}, "small, medium or large"),
+        ({"steps": 0}, "steps must"),
+        ({"batch": 1}, "batch must"),
+        ({"batch": 10**6}, "Lower train.batch"),
+        ({"lr": 0}, "lr must"),
+        ({"lr": 1e30}, "diverged"),
+        ({"r1": -1}, "r1 must"),
+    ],
+)
+def test_bad_settings_are_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        fitted(noise(), **settings)
+
+
+def test_a_missing_gpu_is_named(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(InputError, match="device=cpu"):
+        Dcgan(device="cuda").fit_fields(anchors_of(noise()), np.random.default_rng(0))
+
+
+def test_bitstrings_are_refused_before_any_job_runs(project):
+    output = project.run("experiment=generative", "data=blobs", "model=dcgan", status=2)
+    assert "not a model of bitstrings" in output
+    assert not (project.folder / "mlruns" / "mlflow.db").exists()
