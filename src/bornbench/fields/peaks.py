@@ -8,6 +8,8 @@ import numpy as np
 
 MAX_PEAK_BITS = 10
 
+_ENOUGH = 12  # shots in a cell
+_POOLINGS = 3
 _SEARCHES = 4
 _REFINEMENTS = 4
 _NARROWEST = 1 / 64  # of a peak that is being searched for, as a share of the range
@@ -18,7 +20,11 @@ _PAIRS = (0, 1), (1, 0), (1, 1), (1, -1), (0, 2), (2, 0)
 
 def peak_levels(table: np.ndarray) -> np.ndarray:
     """Fractional levels, (height, width)."""
-    shares, background, peak = _search(table.astype(np.float32))
+    pooled = table.astype(np.float32)
+    for _ in range(_POOLINGS):  # too few shots in a cell cannot tell a peak from chance
+        if (lacking := _ENOUGH / pooled.sum(axis=2).mean() - 1) > 0:
+            pooled += min(lacking / 4, 1) * _neighbours(pooled)
+    shares, background, peak = _search(pooled)
     cells, levels = np.divmod(hit := np.flatnonzero(table > 0), table.shape[2])
     counts, shares = table.ravel()[hit], shares.ravel()[hit] + 1e-9
     for _ in range(_REFINEMENTS):

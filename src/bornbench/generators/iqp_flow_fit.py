@@ -51,6 +51,8 @@ class IqpFlow:
     ) -> TrainedIqpFlow:
         """`steps` are taken for each run of up to 32 knots. With `max_weight`, every knot has all
         the gates up to that weight, and the cells' own gates only give the start."""
+        if max_weight and self.gates_per_cell != IqpFlow.gates_per_cell:
+            raise InputError("Set model.max_weight or model.flow.gates_per_cell, not both.")
         backend = backend or Native()
         times = anchors.times
         require_at_least(2, anchors=len(times))
