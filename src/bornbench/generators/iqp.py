@@ -16,8 +16,9 @@ from bornbench.generators.field_base import Anchors
 from bornbench.generators.iqp_flow import TrainedIqpFlow
 from bornbench.generators.iqp_flow_fit import IqpFlow
 from bornbench.generators.saved import read_arrays
+from bornbench.iqp.bond import require_bond
 from bornbench.iqp.devices import DeviceName, device_named
-from bornbench.iqp.engines import engine_for
+from bornbench.iqp.engines import EXACT_UP_TO, engine_for
 from bornbench.iqp.estimator import Estimator
 from bornbench.iqp.exact import MAX_EXACT_QUBITS, ExactEngine
 from bornbench.iqp.gates import GateSet
@@ -119,6 +120,7 @@ class _IqpOfAnyGates(Generator):
         if type(self.backend) is not Native:
             self.backend.require_qubits(gates.n)
             self.backend.require_gates(cx_count, len(gates))
+            require_bond(gates, self.backend)
         fit = fit_angles(
             gates,
             lambda: start_from_data(gates, train, rng, self.start_scale, self.start_noise),
@@ -129,7 +131,7 @@ class _IqpOfAnyGates(Generator):
             rng,
             self.device,
         )
-        notes = []
+        notes, weight = [], int(gates.weights.max())
         if cx_count > MAX_WRITTEN_CX:
             notes.append(f"No circuit.qasm: {cx_count:,} CX gates are over {MAX_WRITTEN_CX:,}.")
         return TrainedIqp(
@@ -138,7 +140,7 @@ class _IqpOfAnyGates(Generator):
             backend=self.backend,
             device=self.device,
             curves=fit.curves,
-            metrics={"best_step": fit.step, "cx_count": cx_count},
+            metrics={"best_step": fit.step, "cx_count": cx_count, "max_weight": weight},
             notes=notes,
         )
 
@@ -146,7 +148,7 @@ class _IqpOfAnyGates(Generator):
 @dataclass(frozen=True, kw_only=True)
 class Iqp(_IqpOfAnyGates):
     """All gates up to `max_weight`, or so many `random_gates` from among them. By default the
-    weight is 6 with the exact engine and 2 with the estimator. On fields, `flow` picks the gates
+    weight is 6 up to 22 qubits and then 2, on either engine. On fields, `flow` picks the gates
     unless `max_weight` is set."""
 
     max_weight: int | None = None
@@ -192,7 +194,7 @@ class Iqp(_IqpOfAnyGates):
         )
 
     def gate_set(self, n: int, rng: np.random.Generator) -> GateSet:
-        weight = self.max_weight or (6 if self.train.is_exact(n) else 2)
+        weight = self.max_weight or (6 if n <= EXACT_UP_TO else 2)
         if self.random_gates is None:
             return GateSet.up_to_weight(n, weight)
         return GateSet.random(n, self.random_gates, weight, rng)
