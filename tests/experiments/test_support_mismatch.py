@@ -47,7 +47,13 @@ def test_learners_share_a_target_and_a_larger_one_has_a_lower_floor():
     assert (small["n_params"], large["n_params"]) == (12, 36)
     assert large["mmd2_floor"] < small["mmd2_floor"]
     assert large["mmd2_noise"] < large["mmd2"] < large["mmd2_initial"]
+    assert large["mmd2"] < large["mmd2_independent"]
     assert "Only 36 gates" in results[1].notes[0]
+
+
+def test_the_control_fits_a_target_of_independent_bits():
+    metrics = SupportMismatch(**SMALL | {"target_gates": 8, "target_weight": 1}).run().metrics
+    assert metrics["mmd2_independent"] < metrics["mmd2_noise"]
 
 
 def test_more_target_gates_than_exist_are_refused():
@@ -64,7 +70,8 @@ def test_the_report_finds_a_trend_and_draws_a_panel_for_each_learner():
                 "experiment": "support_mismatch",
                 **dict(zip(keys, ["spsa", gates, "9"], strict=True)),
             },
-            {"qcli": x, "cci": x, "mmd2": 1 / x, "mmd2_floor": 2.2, "mmd2_noise": 0.01},
+            {"qcli": x, "cci": x, "mmd2": 1 / x, "mmd2_floor": 2.2, "mmd2_noise": 0.01}
+            | {"mmd2_independent": 3, "cci_null": 1},
         )
         for gates in ("50", "100")
         for x in (0.1, 0.2, 0.4, 0.5)

@@ -43,7 +43,7 @@ def test_the_overview_averages_seeds_and_counts_failures():
     runs = [ess_run("gibbs", 0, 10), ess_run("gibbs", 1, 20), ess_run("amplitude", 0, 1)]
     runs.append(Run("late", ess_run("gibbs", 2, 1).params, {}, error="Too wide."))
     text = summarise(runs, ["seed", "sampler"], ["tau"], [])
-    assert row(text, "Means over seed", "gibbs") == ["2", "(+1", "failed)", "15"]
+    assert row(text, "Means over seed", "gibbs") == ["2", "(+1", "failed)", "15", "7.071"]
     assert "late: Too wide." in text
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from statistics import stdev
 from typing import Any
 
 from bornbench.reports import correlation_map, ess, paper_tables, support_mismatch, turbulence
@@ -58,9 +59,17 @@ def _overview(runs: Sequence[Run], axes: Sequence[str], headline: Sequence[str])
     for settings, members in grouped(runs, kept).items():
         failed = sum(bool(run.error) for run in members)
         count = f"{len(members) - failed}" + f" (+{failed} failed)" * bool(failed)
-        rows.append([*settings, count, *(mean_of(members, metric) for metric in metrics)])
+        spread = [_spread(members, metrics[0])] if metrics and kept != list(axes) else []
+        means = [mean_of(members, metric) for metric in metrics]
+        rows.append([*settings, count, *means[:1], *spread, *means[1:]])
     pooled = ", ".join(axis for axis in axes if axis not in kept)
-    return table(f"Means over {pooled}" if pooled else "Results", [*kept, "runs", *metrics], rows)
+    headers = [*kept, "runs", *metrics[:1], *["its sd"] * bool(metrics and pooled), *metrics[1:]]
+    return table(f"Means over {pooled}" if pooled else "Results", headers, rows)
+
+
+def _spread(runs: Sequence[Run], metric: str) -> float | None:
+    values = [run.metrics[metric] for run in runs if metric in run.metrics]
+    return stdev(values) if len(values) > 1 else None
 
 
 def _notes(runs: Sequence[Run]) -> list[tuple[Run, str]]:

@@ -31,6 +31,7 @@ def trends(runs: Sequence[Run], axes: Sequence[str]) -> str:
     headers += [
         "highest QCLI",
         "MMD^2",
+        "independent",
         "shot noise",
         "floor",
         "under the floor",
@@ -53,9 +54,11 @@ def mmd_against_qcli(runs: Sequence[Run], axes: Sequence[str]) -> Figure:
         plot.fill_between(*_envelope(qcli, mmd2), alpha=0.2, label="envelope")
         plot.plot(qcli, mmd2, "o", markersize=4, color="C0", label="trained learner")
         plot.plot(qcli, _values(members, "mmd2_floor"), "x", color="C1", label="spectral floor")
+        control = _values(members, "mmd2_independent")
+        plot.plot(qcli, control, "+", color="C2", label="independent bits")
         plot.plot(qcli, _values(members, "mmd2_noise"), ".", color="grey", label="shot noise")
         plot.set(yscale="log", title=_title(keys, setting))
-    figure.legend(*plots[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    figure.legend(*plots[0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
     return figure
 
 
@@ -67,6 +70,8 @@ def cci_against_qcli(runs: Sequence[Run], axes: Sequence[str]) -> Figure:
         for (gates,), targets in grouped(members, [_TARGET]).items():
             points = sorted({(run.metrics["qcli"], run.metrics["cci"]) for run in targets})
             plot.plot(*zip(*points, strict=True), "o-", markersize=4, linewidth=0.7, label=gates)
+        nulls = _values(members, "qcli"), _values(members, "cci_null")
+        plot.plot(*nulls, "_", color="grey", label="null")
         plot.set(title=_title(keys, setting))
     handles = plots[0].get_legend_handles_labels()
     figure.legend(*handles, title="target gates", loc="outside right center")
