@@ -69,6 +69,9 @@ def saved(save, *arrays, **named):
         "a,b,c,d,Label\n" + lines("{b},1\n"),
         "# a b c d label\n" + lines("{b} 0\n", " "),
         saved(np.savetxt, ROWS),
+        "0\n" + lines("{b}\n", ""),
+        json.dumps(ROWS),
+        json.dumps(np.array(ROWS, bool).tolist(), indent=1),
         saved(np.save, np.asfortranarray(ROWS, ">f4")),
         saved(np.save, np.array(ROWS, bool)),
         saved(np.save, lines("{b} ", "").split()),
@@ -96,6 +99,15 @@ def test_forms_without_counts(read, text):
         saved(np.save, np.c_[ROWS, COUNTS]),
         repr({"".join(map(str, row[::-1])): n for row, n in zip(ROWS, COUNTS, strict=True)}),
         saved(np.savez, samples=ROWS, counts=COUNTS),
+        saved(np.savez, samples=ROWS, shots=COUNTS),
+        saved(np.savez, x_train=ROWS, counts_train=COUNTS),
+        saved(np.savez, samples=ROWS, counts=np.c_[COUNTS]),
+        saved(np.savez, bitstrings=lines("{b} ", "").split(), counts=COUNTS),
+        ",1,2,3,count\n" + lines("{b},{c}\n"),
+        *(
+            f"{header}\n" + lines("{b},{c}\n", "")
+            for header in (",0", "0,1", "bitstring,n", "outcome,hits")
+        ),
     ],
     ids=lambda text: repr(text[:25]),
 )
@@ -130,6 +142,18 @@ def test_forms_with_counts(read, text):
         ("s,frequency\n01,0.5\n10,0.5\n", "not a count"),
         ("".join(f"1,{','.join(f'{i:05b}')}\n" for i in range(32)), "count_column=none"),
         (":", "no rows"),
+        ("a,target,b,c\n" + PLAIN, "'target'.*label_columns=2"),
+        (",a,b\n0,1,1\n0,0,1\n0,1,0\n", "label_columns=1"),
+        ("0,M,1\n1,F,1\n0,M,0\n", "row 1, column 2: 'M'"),
+        ("0,?,1\n1,?,1\n0,?,0\n", r"row 1, column 2: '\?'"),
+        ("0 01011\n1 00110\n", "one-bit register.*label_columns=none"),
+        ("a,b,c,d,shots\n" + lines("{b},{i}\n"), "count_column=5"),
+        ('{"":5}', "empty"),
+        ("[[0, 1], [1, 2], [0, 0]]", "row 2, column 2: '2'"),
+        ("[[0, 1], 1]", "row 2 is not a list"),
+        (saved(np.savez, x=ROWS, shots=range(5)), "count_column=shots"),
+        (saved(np.savez, x=ROWS, count_of_ones=np.sum(ROWS, 1)), "count_column=count_of_ones"),
+        (saved(np.savez, x=ROWS, counts=COUNTS[1:]), "as many counts"),
         (saved(np.save, [[0.0]]).replace(b"<f8", b",f8"), "damaged"),
         ("\n# nothing\n", "no rows"),
         ("a,b\n", "no rows of bits"),
@@ -166,6 +190,33 @@ def test_a_tally_is_told_from_classes(read, n, separator):
             read(text.format(*rng.integers(1, 11, len(rows))))
 
 
+@pytest.mark.parametrize("n", [14, 40])
+@pytest.mark.parametrize("separator", ["", " "])
+def test_scores_classes_and_identifiers_are_not_counts(read, n, separator):
+    rng = np.random.default_rng(0)
+    rows = np.unique(rng.integers(0, 2, (200, n)), axis=0)
+    text = "".join(separator.join(map(str, row)) + " {}\n" for row in rows)
+    for numbers in (
+        rng.binomial(60, 0.5, 200),
+        rng.choice([1, 2, 3], 200, p=[0.6, 0.3, 0.1]),
+        rng.choice([3, 8], 200),
+        rng.choice([1, 2], 200, p=[0.9, 0.1]),
+        rng.permutation(100_000)[:200] + 1,
+    ):
+        with pytest.raises(InputError, match=r"data\.count_column"):
+            read(text.format(*numbers))
+
+
+@pytest.mark.parametrize("shots", [1000, 8192])
+@pytest.mark.parametrize(("n", "flips"), [(5, 0.5), (10, 0.5), (16, 0.5), (8, 0.03), (30, 0.03)])
+def test_ordinary_counts_need_no_key(read, n, flips, shots):
+    rng = np.random.default_rng(0)
+    noisy_ghz = rng.integers(0, 2, (shots, 1)) ^ (rng.random((shots, n)) < flips)
+    rows, counts = np.unique(noisy_ghz, axis=0, return_counts=True)
+    text = "".join("".join(map(str, row)) + " {}\n" for row in rows)
+    assert read(text.format(*counts)) == (rows.tolist(), counts.tolist())
+
+
 def test_keys_settle_the_roles(read):
     text = "age,a,b,c,d,w\n" + lines("{c},{b},{c}\n")
     assert read(text, count_column="W", label_columns=1) == (ROWS, COUNTS)
@@ -173,6 +224,11 @@ def test_keys_settle_the_roles(read):
     assert read("a,b,c,target\n" + PLAIN, label_columns="none") == (ROWS, ONES)
     assert read("q,q,q,q\n" + PLAIN, header=True) == (ROWS, ONES)
     assert read("01 10\n10 11\n", count_column="none")[0] == [[0, 1, 1, 0], [1, 0, 1, 1]]
+    assert read("0 011 7\n1 010 2\n", label_columns="none") == (
+        [[0, 0, 1, 1], [1, 0, 1, 0]],
+        [7, 2],
+    )
+    assert read("0 1 01\n1 0 11\n", label_columns="none")[0] == [[0, 1, 0, 1], [1, 0, 1, 1]]
     assert read("011\n", bit_order="right")[0] == [[1, 1, 0]]
     assert read('{"0x1": 2}', width=3) == ([[1, 0, 0]], [2])
     assert read(saved(np.savez, a=[[1]], b=ROWS), member="b") == (ROWS, ONES)
@@ -232,15 +288,24 @@ def test_the_note_says_what_was_decided(read, caplog):
 def test_a_held_out_file_must_match(tmp_path):
     train, test = tmp_path / "train.csv", tmp_path / "test.csv"
     train.write_text("a,b\n0,1\n")
-    test.write_text("a,b\n1,1\n")
+    test.write_text("A,B\n1,1\n")
     source = BitsFile(train, test)
     assert source.input_files() == [train, test]
     assert source.load_test().rows.tolist() == [[1, 1]]
     assert BitsFile(train).load_test() is None
-    for text, message in ("b,a\n1,0\n", "order"), ("1,1,0\n", "3 bits"):
+    for text, message in (
+        ("B,A\n1,0\n", "order"),
+        ("c,d\n1,0\n", "same names"),
+        ("1,1,0\n", "3 bits"),
+        ("a,b\n0,1\n", "not held out"),
+        ('["10"]', "data.bit_order"),
+    ):
         test.write_text(text)
         with pytest.raises(InputError, match=message):
             source.load_test()
+    assert BitsFile(train, test, bit_order="left").load_test().rows.tolist() == [[1, 0]]
+    with pytest.raises(InputError, match="not held out"):
+        BitsFile(train, train).load_test()
 
 
 def test_public_files_need_no_keys(public_data):

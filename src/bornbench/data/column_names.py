@@ -3,7 +3,7 @@
 import re
 
 _COUNT = re.compile(r"(num|n|shot|sample)?(counts?|occurr?ences?)|multiplicity")
-_LIKELY_COUNT = re.compile(r"(num|n)?shots|freq|frequency")
+_LIKELY_COUNT = re.compile(r"(num|n)?shots|hits|freq|frequency")
 _LABEL = re.compile(
     r"(class)?labels?|class|target|category|index|idx|(row|sample|shot|run)?id|unnamed0"
     r"|energy|energies|chainbreakfraction"
@@ -17,6 +17,11 @@ _ROLES = {
     "likely label": _LIKELY_LABEL,
     "probability": _PROBABILITY,
 }
+
+
+def is_vague(name: str) -> bool:
+    """No name, pandas' number for a column, or n, which may be a count or a size."""
+    return name.lower() in ("", "n") or name.isdigit()
 
 
 def role_of(name: str) -> str | None:

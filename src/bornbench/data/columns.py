@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bornbench.data.bits import Bits
-from bornbench.data.column_names import role_of
+from bornbench.data.column_names import is_vague, role_of
 from bornbench.data.table import Table
+from bornbench.data.tallies import TELLING_ROWS, is_serial, is_tally
 from bornbench.errors import InputError
 from bornbench.kernels.cells import BIT, BITSTRING, EMPTY, MINUS_ONE, ONE, TEXT, ZERO
 
@@ -17,10 +18,10 @@ Column = int | str
 # Text that may be data in a spelling that we do not read, and so cannot pass for a label.
 _UNREAD_DATA = re.compile(
     r"[-+]?[\d.,'\s]*%?|0[xb][\da-f]+|[\[(][-+01.,\s]*[\])]?|[ynft]|yes|no|on|off|up|down"
-    r"|wahr|falsch|vrai|faux|nan?|#?n/a|null",
+    r"|wahr|falsch|vrai|faux|nan?|#?n/a|null|\?+",
     re.IGNORECASE,
 )
-_TELLING_ROWS = 20
+_NO_TALLY = "is not a bit, and its column is not clearly counts"
 
 
 class Reading(NamedTuple):
@@ -28,6 +29,7 @@ class Reading(NamedTuple):
     said: list[str]  # what was decided, as clauses
     names: tuple[str, ...] = ()  # of the bit columns
     from_strings: bool = False
+    order: str = "left"  # the end of a row, as written, at which variable 0 is
 
 
 def read_columns(
@@ -51,11 +53,13 @@ def read_columns(
     kept = [c for c in left if c != spare]
 
     if strings:
+        _require_registers(table, kept, strings, label_columns is not None)
         rows, spins = _joined_strings(table, kept, strings, count_column is not None), False
     else:
         rows, spins = _single_bits(table, kept)
     if spare is not None:
-        _require_tally(table, spare, rows, bool(strings))
+        if not is_tally(numbers := table.numbers(spare), rows, bool(strings)):
+            raise _not_a_bit(table, int(np.argmax(numbers > 1)), spare, _NO_TALLY)
         count = spare
     elif count is None and count_column is None and not strings:
         _require_no_column_of_ones(table, kept, rows)
@@ -68,7 +72,7 @@ def read_columns(
         more = f" and {len(titles) - 10} more" if len(titles) > 10 else ""
         said.append(f"{', '.join(titles[:10])}{more} left out as labels")
     bits = Bits.counted(rows, None if count is None else _counts(table, count))
-    names = tuple(table.names[c] for c in kept) if table.names else ()
+    names = tuple(table.names[c] for c in kept) if table.names and len(kept) > 1 else ()
     return Reading(bits, said, names, bool(strings))
 
 
@@ -111,25 +115,26 @@ def _stated_roles(
         )
     if named and named == likely and not table.holds[named[0]] & ~np.uint8(BIT):
         raise _bit_or_count(table, named[0])
+    if named and named == likely and is_serial(table.numbers(named[0])):
+        raise _not_a_bit(table, 0, named[0], "starts a column that is not clearly counts")
     return (named[0] if named else None), labels
 
 
 def _plain_labels(table: Table, taken: set[int | None], counted: bool, by_name: bool) -> set[int]:
     """The columns that can only be labels: by their name, by their text, or as the index."""
-    labels, rows = set(), len(table.kinds)
+    labels, at_ends_only, rows = set(), [], len(table.kinds)
     for column, holds in enumerate(table.holds.tolist()):
         name = table.names[column] if table.names else None
         role = role_of(name) if name else None
         if column in taken:
             continue
-        if role == "label" or (column == 0 and name == "" and holds != BITSTRING):
+        if role == "label":
             is_label = by_name or bool(holds & ~BIT)
+        elif column == 0 and name == "" and holds != BITSTRING:
+            is_label = bool(holds & ~BIT) or (by_name and _is_index_of_bits(table))
         elif not holds & ~BIT:
             if by_name and name and name.lower() == "y" and _is_alone_of_its_kind(table, column):
-                raise InputError(
-                    f"{table.title(column)} may be a bit or a label. Set "
-                    f"data.label_columns={column + 1}, or data.label_columns=none."
-                )
+                raise _bit_or_label(table, column)
             is_label = False
         elif role == "likely label" or (role == "probability" and counted):
             is_label = table.share(column, BITSTRING) < 0.9 and (
@@ -144,7 +149,27 @@ def _plain_labels(table: Table, taken: set[int | None], counted: bool, by_name: 
             is_label = column == 0 and rows > 3 and _is_index(table, column)
         if is_label:
             labels.add(column)
+            if not holds & ~BIT or role not in ("label", "likely label", "probability"):
+                at_ends_only.append(column)
+    plain = np.flatnonzero((table.holds & ~np.uint8(BIT | BITSTRING)) == 0).tolist()
+    bits = [c for c in plain if c not in labels and c not in taken]
+    for column in at_ends_only:
+        if bits and bits[0] < column < bits[-1]:
+            if not table.holds[column] & ~np.uint8(BIT):
+                raise _bit_or_label(table, column)
+            raise _not_a_bit(table, 0, column, "is text between columns of bits")
     return labels
+
+
+def _is_index_of_bits(table: Table) -> bool:
+    """For a nameless first column of 0 and 1. pandas' value_counts leaves out the name 0."""
+    if table.names[1:2] == ("1",):
+        return False
+    if _is_index(table, 0):
+        return True
+    if table.holds[0] == ZERO:  # as in frames of one row each, joined
+        raise _bit_or_label(table, 0)
+    return False
 
 
 def _is_index(table: Table, column: int) -> bool:
@@ -158,9 +183,12 @@ def _is_alone_of_its_kind(table: Table, column: int) -> bool:
 
 
 def _string_columns(table: Table, left: list[int], odd: list[int]) -> list[int]:
-    """Beside columns of single bits, 10 and 11 are numbers."""
-    if len(left) - len(odd) > 1 or len(left) > 64:
+    """Beside columns of single bits, 10 and 11 are numbers, but 01 is not."""
+    if len(left) > 64:
         return []
+    if len(left) - len(odd) > 1:
+        even = [c for c in odd if table.holds[c] == BITSTRING and _is_even(table, c)]
+        return [c for c in even if not table.bitstrings(c)[:, 0].all()]
     strings = [c for c in odd if table.share(c, BITSTRING) >= 0.5]
     if len(strings) == len(left) == 2:  # the counts may happen to be written with 0 and 1 alone
         even = [c for c in strings if _is_even(table, c)]
@@ -177,9 +205,10 @@ def _is_even(table: Table, column: int) -> bool:
 
 
 def _spare_column(table: Table, left: list[int], odd: list[int], strings: list[int]) -> int | None:
-    """The one column, at either end and with no name, that may hold counts."""
+    """The one column, at either end and with no telling name, that may hold counts."""
     others = [c for c in left if c not in strings] if strings else odd
-    ends = [c for c in others if c in (left[0], left[-1]) and not (table.names and table.names[c])]
+    ends = [c for c in others if c in (left[0], left[-1])]
+    ends = [c for c in ends if not table.names or is_vague(table.names[c])]
     whole = [c for c in ends if _are_counts(table.numbers(c), least=1).all()]
     return whole[0] if len(whole) == 1 < len(left) else None
 
@@ -211,13 +240,27 @@ def _single_bits(table: Table, kept: list[int]) -> tuple[np.ndarray, bool]:
     return (kinds == ONE).view(np.uint8), spins
 
 
-def _joined_strings(table: Table, kept: list[int], strings: list[int], sure: bool) -> np.ndarray:
-    parts = [table.bitstrings(column) for column in strings]
+def _require_registers(table: Table, kept: list[int], strings: list[int], sure: bool) -> None:
+    """A single bit beside a bitstring is a one-bit register only once the labels are stated."""
+    for column in strings:
+        if table.holds[column] != BITSTRING:
+            table.bitstrings(column)  # its fault is the likelier cause
     for column in kept:
-        if column not in strings:
-            raise _not_a_bit(table, 0, column, "stands beside a bitstring")
+        if column in strings:
+            continue
+        if (wrong := (table.kinds[:, column] & (ZERO | ONE)) == 0).any():
+            raise _not_a_bit(table, int(wrong.argmax()), column, "stands beside a bitstring")
+        if not sure:
+            raise _bit_or_label(table, column, "a one-bit register")
+
+
+def _joined_strings(table: Table, kept: list[int], strings: list[int], sure: bool) -> np.ndarray:
+    parts = [
+        table.bitstrings(c) if c in strings else (table.kinds[:, [c]] == ONE).view(np.uint8)
+        for c in kept
+    ]
     if len(parts) > 1 and not sure:
-        for column, part in zip(strings, parts, strict=True):
+        for column, part in zip(kept, parts, strict=True):
             if part[:, 0].all():
                 raise _bit_or_count(table, column)
     return parts[0] if len(parts) == 1 else np.hstack(parts)
@@ -237,30 +280,17 @@ def _bit_or_count(table: Table, column: int) -> InputError:
     )
 
 
-def _require_tally(table: Table, column: int, rows: np.ndarray, beside_strings: bool) -> None:
-    """Positive whole numbers may also be classes, identifiers, or ones with a slip among them."""
-    numbers = table.numbers(column)
-    levels, times = np.unique(numbers, return_counts=True)
-    if beside_strings and levels[-1] == 1:
-        return
-    gapless = levels[-1] - levels[0] < 2 * len(levels)
-    like_classes = gapless and levels[0] <= 2
-    like_identifiers = len(levels) == len(rows) and (gapless or (np.diff(numbers) > 0).all())
-    if beside_strings:
-        thin_tail = 4 * times[-1] < times.max()
-        plausible = len(rows) < _TELLING_ROWS or thin_tail or not (like_classes or like_identifiers)
-    else:
-        mostly_ones = levels[0] == 1 and times[0] > times[1:].max(initial=0)
-        most_states = 4 * len(rows) >= 2 ** rows.shape[1] and not like_identifiers
-        plausible = (levels > 1).sum() > 1 and not like_classes and (mostly_ones or most_states)
-    if not plausible or Bits.counted(rows).has_repeats():
-        raise _not_a_bit(table, int(np.argmax(numbers > 1)), column, "is not a bit")
+def _bit_or_label(table: Table, column: int, bit: str = "a bit") -> InputError:
+    return InputError(
+        f"{table.title(column)} may be {bit} or a label. Set data.label_columns={column + 1}, or "
+        "data.label_columns=none."
+    )
 
 
 def _require_no_column_of_ones(table: Table, kept: list[int], rows: np.ndarray) -> None:
     """Shots that never repeat have counts that look like a constant bit."""
     constant = [c for c in kept if table.holds[c] in (ZERO, ONE, MINUS_ONE)]
-    if table.names or len(rows) < _TELLING_ROWS or constant not in ([kept[0]], [kept[-1]]):
+    if table.names or len(rows) < TELLING_ROWS or constant not in ([kept[0]], [kept[-1]]):
         return
     if table.holds[constant[0]] == ONE and not Bits.counted(rows).has_repeats():
         raise _bit_or_count(table, constant[0])

@@ -4,23 +4,25 @@ import codecs
 import logging
 import re
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from bornbench.data import containers
+from bornbench.data import containers, npz_roles
 from bornbench.data.bits import Bits
 from bornbench.data.column_names import role_of
-from bornbench.data.columns import Reading, is_none, read_columns
-from bornbench.data.qiskit_counts import read_json
+from bornbench.data.columns import Reading, read_columns
+from bornbench.data.qiskit_counts import read_json, rows_as_text
 from bornbench.data.table import Table
+from bornbench.data.tallies import is_serial
 from bornbench.data.text_table import read_table
 from bornbench.errors import InputError, require_at_least
 from bornbench.mrf.text_file import counted
 
 _JSON = re.compile(rb'\s*(\{|\[\s*["\'{\[\]]|//.*\s*\{)')
+_JSON_ROWS = re.compile(rb"\s*\[\s*\[\s*[-\dtf]")
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,23 @@ class BitsFile:
                 f"{self.test_path} has {counted(test.bits.n, 'bit')} a row, but {self.path} has "
                 f"{train.bits.n}. Check data.test_path."
             )
-        if train.names != test.names and sorted(train.names) == sorted(test.names):
-            raise InputError(f"{self.test_path} must have its columns in the order of {self.path}.")
+        for ours, theirs in zip(train.names, test.names, strict=False):
+            if ours.casefold() != theirs.casefold():
+                raise InputError(
+                    f"{self.test_path} has the column {theirs[:30]!r} where {self.path} has "
+                    f"{ours[:30]!r}. Give both files the same names, in the same order."
+                )
+        if train.order != test.order:
+            raise InputError(
+                f"Variable 0 would be the {train.order}most bit in {self.path}, but the "
+                f"{test.order}most in {self.test_path}. Set data.bit_order if both are written "
+                "the same way round, or else save both in one form."
+            )
+        if _same_shots(train.bits, test.bits):
+            raise InputError(
+                f"{self.test_path} holds the same shots as {self.path}, so it is not held out. "
+                "Give another file, or leave out data.test_path to have the data split."
+            )
         return _announced(self.test_path, test)
 
     def _read(self, path: Path) -> Reading:
@@ -93,38 +110,39 @@ class BitsFile:
         if content.startswith(containers.NPY):
             return self._from_array(containers.read_array(content))
         content = content.removeprefix(codecs.BOM_UTF8)
-        if _JSON.match(content):
+        header = self.header
+        if _JSON_ROWS.match(content):
+            content, header = rows_as_text(content), False
+        elif _JSON.match(content):
             if self.label_columns or self.count_column is not None:
                 raise InputError("data.count_column and data.label_columns do not apply to JSON.")
-            return self._ordered(read_json(content, self.width), "right")
-        table, skipped = read_table(content, self.header)
+            return self._ordered(read_json(content, self.width))
+        table, skipped = read_table(content, header)
         reading = read_columns(table, self.count_column, self.label_columns)
         return self._ordered(reading._replace(said=[*skipped, *reading.said]))
 
-    def _from_array(self, array: np.ndarray, counts: np.ndarray | None = None) -> Reading:
-        if array.ndim == 1 and array.dtype.kind in "SU" and counts is None:
-            return self._from_bytes("\n".join(map(str, array.astype(str))).encode())
+    def _from_array(self, array: np.ndarray) -> Reading:
+        if array.ndim and array.shape[1:] in ((), (1,)) and array.dtype.kind in "SU":
+            return self._from_bytes("\n".join(map(str, array.ravel().astype(str))).encode())
         if array.ndim != 2 or not array.size or array.dtype.kind in "SU":
             raise InputError(
                 f"it holds {array.dtype} of shape {array.shape}. Save numbers, reshaped to "
                 "(shots, bits)."
             )
-        count_column = self.count_column if counts is None else "none"
-        reading = read_columns(Table.of_array(array), count_column, self.label_columns)
-        if counts is not None:
-            reading = reading._replace(bits=Bits.counted(reading.bits.rows, counts))
+        reading = read_columns(Table.of_array(array), self.count_column, self.label_columns)
         return self._ordered(reading)
 
     def _from_archive(self, archive: zipfile.ZipFile) -> Reading:
         files = containers.archived_files(archive)
         if "[Content_Types].xml" in files or "mimetype" in files:
             raise InputError("it is a spreadsheet or a document. Save it as CSV.")
-        shapes = {}
+        layouts: npz_roles.Layouts = {}
         for name, file in files.items():
             if file.filename.endswith(".npy"):
                 with archive.open(file) as stream:
-                    shapes[name] = containers.array_layout(stream)[0]
-        tables = [name for name, shape in shapes.items() if len(shape) > 1] or list(files)
+                    shape, _, dtype = containers.array_layout(stream)
+                layouts[name] = shape, dtype
+        tables = npz_roles.bit_arrays(layouts, self.count_column) or list(files)
         chosen = self.member.removesuffix(".npy") if self.member else None
         if chosen is None and len(tables) == 1:
             chosen = tables[0]
@@ -132,44 +150,38 @@ class BitsFile:
             raise InputError(f"choose with data.member from {str(list(files))[:300]}.")
         content = containers.read_member(archive, files[chosen])
         said = [f"its member {chosen!r} alone"] if len(files) > 1 else []
-        beside = [name for name in shapes if shapes[name] == shapes.get(chosen, (None,))[:1]]
-        if counts := self._count_array([name for name in beside if name != chosen]):
-            weights = containers.read_array(containers.read_member(archive, files[counts]))
-            reading = self._from_array(containers.read_array(content), weights)
-            said = [f"{chosen!r} as bits and {counts!r} as counts"]
+        if tally := npz_roles.count_array(layouts, chosen, self.count_column):
+            counts = containers.read_array(containers.read_member(archive, files[tally])).ravel()
+            sure = self.count_column is not None or role_of(tally) == "count"
+            if not sure and (counts.dtype.kind not in "iuf" or is_serial(counts)):
+                raise npz_roles.unclear_counts(tally)
+            reading = replace(self, count_column="none")._from_bytes(content)
+            reading = reading._replace(bits=Bits.counted(reading.bits.rows, counts))
+            said = [f"{chosen!r} as bits and {tally!r} as counts"]
         else:
             reading = self._from_bytes(content)
         return reading._replace(said=[*said, *reading.said])
 
-    def _count_array(self, names: list[str]) -> str | None:
-        """Which of the arrays with one entry a row holds the counts."""
-        if self.count_column is not None:
-            stated = self.count_column in names and not is_none(self.count_column)
-            return str(self.count_column) if stated else None
-        roles = {name: role_of(name) or role_of(name.partition("_")[0]) or "" for name in names}
-        counts = [name for name in names if roles[name].endswith("count")]
-        if len(counts) == 1:
-            return counts[0]
-        if unclear := [name for name in names if not roles[name].endswith("label")]:
-            raise InputError(
-                f"the array {unclear[0]!r} may hold counts. Set data.count_column={unclear[0]}, "
-                "or data.count_column=none."
-            )
-        return None
-
-    def _ordered(self, reading: Reading, default: str = "left") -> Reading:
-        bits, said, names, from_strings = reading
+    def _ordered(self, reading: Reading) -> Reading:
+        bits, said, names, from_strings, default = reading
         order = self.bit_order or default
         if order == "right":
             bits, names = Bits(np.ascontiguousarray(bits.rows[:, ::-1]), bits.counts), names[::-1]
         if order == "right" or from_strings:
             said = [*said, f"the {order}most bit as variable 0"]
-        return Reading(bits, said, names)
+        return Reading(bits, said, names, from_strings, order)
 
 
 def read_bits(path: str | Path, **settings: Any) -> Bits:
     """The bitstrings in a file. The settings are those of `BitsFile`."""
     return BitsFile(Path(path), **settings).load()
+
+
+def _same_shots(first: Bits, second: Bits) -> bool:
+    if first.total != second.total:
+        return False
+    first, second = first.distinct(), second.distinct()
+    return np.array_equal(first.rows, second.rows) and np.array_equal(first.counts, second.counts)
 
 
 def _announced(path: Path, reading: Reading) -> Bits:

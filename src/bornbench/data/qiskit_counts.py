@@ -17,15 +17,7 @@ _HEX = re.compile(r"0x[\da-f]+", re.IGNORECASE)
 
 def read_json(content: bytes, width: int | None = None) -> Reading:
     """The bits as written, so with qubit 0 last. `width` is for hexadecimal keys."""
-    if len(content) > MAX_JSON_BYTES:
-        raise InputError(f"it is over the limit of {MAX_JSON_BYTES >> 20} MiB for JSON.")
-    if b'"' not in content:  # as print(counts) writes it
-        content = content.replace(b"'", b'"')
-    try:
-        document = json.loads(content, object_pairs_hook=_without_repeats)
-    except ValueError as error:
-        raise InputError(f"it is not valid JSON: {error}. Write it with json.dump.") from None
-    outcomes, slots = _unwrapped(document)
+    outcomes, slots = _unwrapped(_parsed(content))
     keys = list(outcomes)
     counts = _counts(outcomes) if isinstance(outcomes, dict) else None
     said = []
@@ -33,7 +25,27 @@ def read_json(content: bytes, width: int | None = None) -> Reading:
         if not (width or slots):
             said.append("hexadecimal keys as wide as the largest (data.width says otherwise)")
         keys = _from_hex(keys, width or slots)
-    return Reading(Bits.counted(_rows(keys), counts), said, from_strings=True)
+    return Reading(Bits.counted(_rows(keys), counts), said, from_strings=True, order="right")
+
+
+def rows_as_text(content: bytes) -> bytes:
+    """A JSON list of rows as CSV, so that it is read and refused like any other table."""
+    rows = _parsed(content)
+    for number, row in enumerate(rows, 1):
+        if not (row and isinstance(row, list)):
+            raise InputError(f"row {number} is not a list of bits, as row 1 is. Correct it.")
+    return "\n".join(json.dumps(row, separators=(",", ":"))[1:-1] for row in rows).encode()
+
+
+def _parsed(content: bytes) -> Any:
+    if len(content) > MAX_JSON_BYTES:
+        raise InputError(f"it is over the limit of {MAX_JSON_BYTES >> 20} MiB for JSON.")
+    if b'"' not in content:  # as print(counts) writes it
+        content = content.replace(b"'", b'"')
+    try:
+        return json.loads(content, object_pairs_hook=_without_repeats)
+    except ValueError as error:
+        raise InputError(f"it is not valid JSON: {error}. Write it with json.dump.") from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -63,7 +75,7 @@ def _unwrapped(node: Any) -> tuple[dict[str, Any] | list[str], int | None]:
             raise InputError(f"it holds {len(node)} results. Save one circuit's counts in a file.")
         else:
             break
-    raise InputError('it holds neither counts, as in {"01": 5}, nor a list of bitstrings.')
+    raise InputError('it holds neither counts, as in {"01": 5}, nor a list of strings or rows.')
 
 
 def _counts(outcomes: dict[str, Any]) -> np.ndarray:
@@ -92,6 +104,8 @@ def _from_hex(keys: list[str], width: int | None) -> list[str]:
 def _rows(keys: list[str]) -> np.ndarray:
     plain = [key.replace(" ", "") for key in keys]
     n = len(plain[0])
+    if not n:
+        raise InputError("row 1 is an empty string. Write its bits, or remove it.")
     require_columns(n)
     if len(set(map(len, plain))) > 1:
         row = next(row for row, key in enumerate(plain) if len(key) != n)

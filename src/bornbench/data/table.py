@@ -73,7 +73,10 @@ class Table:
             if stray < len(cell):
                 cause = f"has {cell[stray]!r} as character {stray + 1}, which is not 0 or 1."
                 raise self.error(row, column, f"{cause} Correct or remove it.")
-            raise self.error(row, column, _UNEVEN if cell else "is not a bitstring. Fill it in.")
+            cause = _UNEVEN if cell else "is not a bitstring. Fill it in."
+            if row == 0 and not self.names:
+                cause += " If the row is a header, set data.header=true."
+            raise self.error(row, column, cause)
         starts, ends = self.spans.compress(self._others == column, axis=0).T
         lengths = ends - starts
         length = int(lengths.max())

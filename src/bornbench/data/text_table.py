@@ -17,6 +17,7 @@ from bornbench.kernels.cells import FULL, RAGGED, cut_cells
 MAX_LINE_BYTES = 2**22
 _SAMPLE_LINES = 30
 _SEPARATORS = "\t;,|:"  # ties go to the first, since 1,0;0,0 has decimal commas
+_PANDAS_HEADERS = ["0"], ["0", "1"], ["", "0"], ["", "0", "1"]
 _LINE = re.compile(rb"[^\r\n]+")
 _FILLED_LINE = re.compile(rb'(?<![^\r\n])(?!#(?![A-Z][A-Z/]))[ \t,;|"]*+[^\r\n]+')
 _BITS = re.compile(r"[-+]?[01]([.,]0*)?(e[-+]?0+)?|[01][01 ]+|true|false", re.IGNORECASE)
@@ -128,7 +129,11 @@ def _first_row(sample: list[list[str]], header: bool | None) -> tuple[int, list[
     ]
     for first, fields in enumerate(sample[:-1]):
         if not _is_title(fields, width, bit_columns, sample[first + 1]):
-            named = _is_header(fields, body[-1], bit_columns) if header is None else header
+            named = header
+            if header is None:
+                named = _numbers_strings(sample[first:]) or _is_header(
+                    fields, body[-1], bit_columns
+                )
             return (first + 1, fields) if named else (first, [])
     return len(sample) - 1, []
 
@@ -145,6 +150,12 @@ def _is_title(fields: list[str], width: int, bit_columns: list[int], below: list
     filled = sum(map(bool, fields))
     narrow = filled < width - 1 or (filled == 1 < width and not role_of(fields[-1]))
     return narrow or len(fields) > width + 1 or (above_words and mostly_words)
+
+
+def _numbers_strings(rows: list[list[str]]) -> bool:
+    """Whether pandas numbered the columns: above strings with leading zeros, 0 is no bitstring."""
+    padded = any(re.fullmatch("0[01][01 ]*", cell) for row in rows[1:] for cell in row)
+    return padded and rows[0] in _PANDAS_HEADERS and len(rows[0]) == len(rows[1])
 
 
 def _is_header(fields: list[str], row: list[str], bit_columns: list[int]) -> bool:
