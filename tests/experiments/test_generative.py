@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,7 +7,9 @@ import pytest
 from bornbench.data.bits import Bits
 from bornbench.data.files import BitsFile
 from bornbench.errors import InputError
+from bornbench.experiments.correlation_map import CorrelationMap
 from bornbench.experiments.generative import Generative
+from bornbench.fields.kolmogorov import Kolmogorov
 from bornbench.generators.independent import Independent
 from bornbench.generators.rbm import Rbm, RbmTraining
 
@@ -99,3 +102,22 @@ def test_the_rbm_reaches_its_mark_on_nltcs(public_data):
     folder = public_data / "bits"
     data = BitsFile(path=folder / "nltcs.train.data", test_path=folder / "nltcs.test.data")
     assert Generative(data=data, model=Rbm()).run().metrics["log_likelihood_test"] > -6.1
+
+
+def test_fields_are_refused_before_they_are_simulated():
+    for make in CorrelationMap, partial(Generative, model=Independent()):
+        with pytest.raises(InputError, match="needs bitstrings"):
+            make(data=Kolmogorov())
+
+
+@pytest.mark.parametrize(("smoothing", "expected"), [(1e-30, 0), (1e308, -2 * np.log(2))])
+def test_extreme_smoothing_has_a_likelihood(smoothing, expected):
+    data, model = Given(Bits.of([[0, 1]], [100])), Independent(smoothing=smoothing)
+    metrics = Generative(data=data, model=model).run().metrics
+    assert metrics["log_likelihood_test"] == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize(("n", "folded"), [(16, False), (64, True)])
+def test_only_wide_squares_are_drawn_as_pictures(n, folded):
+    result = Generative(data=Given(two_modes(100, n)), model=Independent()).run()
+    assert ("folded" in result.artifacts["fit.png"].axes[3].get_title()) == folded

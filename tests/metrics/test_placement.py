@@ -99,3 +99,23 @@ def test_the_null_of_a_large_file_matches_a_full_simulation(mean, monkeypatch):
         spread = simulated[f"{name}_null_sd"]
         assert approximate[f"{name}_null"] == pytest.approx(simulated[f"{name}_null"], abs=spread)
         assert 1 / 3 < approximate[f"{name}_null_sd"] / spread < 3
+
+
+def test_a_test_without_power_does_not_vouch_for_a_tree():
+    rng = np.random.default_rng(0)
+    fair = rng.integers(2, size=(1000, 12))
+    chain = (rng.random((2500, 28)) < 0.12).cumsum(axis=1) % 2
+    for rows in (
+        np.c_[fair, fair.sum(axis=1) % 2],
+        np.c_[chain, chain[:, [0, 13, 27]].sum(axis=1) % 2],
+        clusters(16, 100, 0.05),
+    ):
+        metrics = placed(rows)
+        assert verdict(metrics) == "structured; too few rows to tell whether a tree would do"
+        assert "fits" not in explanation(metrics)
+
+
+@pytest.mark.parametrize("n", [6, 8])
+def test_equal_counts_of_all_states_are_independent_bits(n):
+    cube = list(product([0, 1], repeat=n))
+    assert verdict(placed(cube, [40] * 2**n)) == "like independent bits"

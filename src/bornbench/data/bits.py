@@ -14,6 +14,10 @@ MAX_CELLS = 2**31
 MAX_SHOTS = 2**53  # sums of counts stay exact as floats
 MAX_HISTOGRAM_BITS = 28
 _MAX_HYPERGEOMETRIC = 10**9  # NumPy's limit
+_NEEDS_BITS = (
+    "This experiment needs bitstrings, such as data=bits_file or blobs. "
+    "For fields, use experiment=turbulence."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,10 +105,7 @@ class Bits:
             )
         left, parts = self.counts, []
         for size in sizes[:-1]:
-            if left.sum() < _MAX_HYPERGEOMETRIC:
-                parts.append(rng.multivariate_hypergeometric(left, size))
-            else:
-                parts.append(rng.binomial(left, min(1.0, size / left.sum())))
+            parts.append(deal(left, size, rng))
             left = left - parts[-1]
         return tuple(Bits(self.rows[part > 0], part[part > 0]) for part in (*parts, left))
 
@@ -113,6 +114,27 @@ class BitSource(Protocol):
     """A choice of the `data` group that gives bitstrings."""
 
     def load(self) -> Bits: ...
+
+
+def require_bit_source(source: BitSource) -> None:
+    """Refuse fields without loading them, which can take a simulation."""
+    returned = getattr(source.load, "__annotations__", {}).get("return")
+    if getattr(returned, "__name__", returned) == "FieldSeries":
+        raise InputError(_NEEDS_BITS)
+
+
+def load_bits(source: BitSource) -> Bits:
+    """For a source that may not have said what it gives."""
+    if not isinstance(bits := source.load(), Bits):
+        raise InputError(_NEEDS_BITS)
+    return bits
+
+
+def deal(counts: NDArray[np.int64], size: int, rng: np.random.Generator) -> NDArray[np.int64]:
+    """The counts of `size` shots picked at random. From 10^9 shots on, their sum is binomial."""
+    if (total := counts.sum()) < _MAX_HYPERGEOMETRIC:
+        return rng.multivariate_hypergeometric(counts, size)
+    return rng.binomial(counts, min(1.0, size / total))
 
 
 def require_size(rows: int, n: int) -> None:

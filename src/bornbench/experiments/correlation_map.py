@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from bornbench.data.bits import BitSource
+from bornbench.data.bits import BitSource, load_bits, require_bit_source
+from bornbench.errors import require_at_least
 from bornbench.experiments.correlation_plot import information_figure, spectrum_figure
 from bornbench.experiments.result import Result
 from bornbench.metrics.placement import explanation, place
@@ -13,8 +14,11 @@ from bornbench.streams import stream
 
 @dataclass(frozen=True)
 class CorrelationMap:
+    """The verdict is judged on one row in `thin`; by default, on those found independent."""
+
     data: BitSource
     seed: int = 0
+    thin: int | None = None
 
     headline: ClassVar[tuple[str, ...]] = (
         "qcli",
@@ -25,8 +29,13 @@ class CorrelationMap:
         "promising",
     )
 
+    def __post_init__(self) -> None:
+        require_bit_source(self.data)
+        if self.thin is not None:
+            require_at_least(1, thin=self.thin)
+
     def run(self) -> Result:
-        placement = place(self.data.load(), stream(self.seed, "null"))
+        placement = place(load_bits(self.data), stream(self.seed, "null"), self.thin)
         arrays = {
             "order_spectrum": placement.spectrum,
             "binomial": binomial_shares(len(placement.spectrum) - 1),
@@ -41,5 +50,5 @@ class CorrelationMap:
                 "mutual_information.png": information_figure(placement.tree),
                 "correlations.npz": arrays,
             },
-            notes=[explanation(placement.metrics)],
+            notes=[explanation(placement.metrics), *placement.notes],
         )

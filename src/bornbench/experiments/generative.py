@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from bornbench.data.bits import Bits, BitSource
+from bornbench.data.bits import Bits, BitSource, load_bits, require_bit_source
+from bornbench.data.serial import independent_shots
 from bornbench.errors import InputError, require_at_least
 from bornbench.experiments.generative_plot import fit_figure
 from bornbench.experiments.result import Artifact, Result
@@ -20,7 +21,8 @@ MAX_DRAWS = 100_000
 @dataclass(frozen=True, kw_only=True)
 class Generative:
     """`draws` are saved, and score a model that offers nothing better. `bandwidths` are the
-    sigmas of the scoring kernel; by default they follow from the number of bits."""
+    sigmas of the scoring kernel; by default they follow from the number of bits. One row in
+    `thin` is used; by default, those found independent."""
 
     data: BitSource
     model: Generator
@@ -29,6 +31,7 @@ class Generative:
     test_share: float = 0.2
     draws: int = 2048
     bandwidths: tuple[float, ...] = ()
+    thin: int | None = None
 
     headline: ClassVar = (
         "mmd2_test",
@@ -40,6 +43,9 @@ class Generative:
     )
 
     def __post_init__(self) -> None:
+        require_bit_source(self.data)
+        if self.thin is not None:
+            require_at_least(1, thin=self.thin)
         shares = self.validation_share, self.test_share
         if not (min(shares) > 0 and sum(shares) < 1):
             raise InputError(
@@ -57,33 +63,49 @@ class Generative:
             )
 
     def split(self) -> tuple[Bits, Bits, Bits]:
-        """Train, validation and test. They depend on the shots and `seed`, not on row order."""
-        bits = self.data.load()
-        if not isinstance(bits, Bits):
-            raise InputError("This experiment needs bitstrings, such as data=bits_file or blobs.")
+        """Train, validation and test. They depend on the independent shots and `seed` alone."""
+        return self._split([])
+
+    def _thinned(self, bits: Bits, name: str, notes: list[str]) -> Bits:
+        """A shot's near copy in the training part would reward a model for memorising it."""
+        thinned = independent_shots(bits, self.thin)
+        if thinned.reason:
+            notes.append(
+                f"Only {thinned.bits.total:,} of the {bits.total:,} {name} are used: "
+                f"{thinned.reason}. Set experiment.thin=1 if they are independent."
+            )
+        return thinned.bits
+
+    def _split(self, notes: list[str]) -> tuple[Bits, Bits, Bits]:
+        bits = load_bits(self.data)
         if bits.n > MAX_BITS:
             raise InputError(f"Rows of {bits.n:,} bits are over the limit of {MAX_BITS:,}.")
         test = self.data.load_test() if hasattr(self.data, "load_test") else None
+        bits = self._thinned(bits, "shots", notes)
         held = [self.validation_share] + ([self.test_share] if test is None else [])
         shares = [1 - sum(held), *held]
         if bits.total * min(shares) < MIN_SHOTS - 1e-9:
-            raise InputError(
+            reason = (
                 f"{bits.total:,} shots are too few: training, validation and test need {MIN_SHOTS} "
                 f"each. Give at least {MIN_SHOTS / min(shares):,.0f}, or even out "
                 "experiment.validation_share and experiment.test_share."
             )
+            raise InputError(" ".join([reason, *notes]))
         parts = bits.distinct().split(shares, stream(self.seed, "split"))
         if test is None:
             return parts[0], parts[1], parts[2]
+        test = self._thinned(test, "test shots", notes)
         if test.n != bits.n or test.total < MIN_SHOTS:
-            raise InputError(
+            reason = (
                 f"The test set has {test.total:,} shots of {test.n} bits. "
                 f"Give at least {MIN_SHOTS} of {bits.n} bits, as in the training data."
             )
+            raise InputError(" ".join([reason, *notes]))
         return parts[0], parts[1], test.distinct()
 
     def run(self) -> Result:
-        train, validation, test = self.split()
+        notes: list[str] = []
+        train, validation, test = self._split(notes)
         getattr(self.model, "load_libraries", lambda: None)()
         trained, seconds = timed(
             lambda: self.model.fit(train, validation, stream(self.seed, "model"))
@@ -115,4 +137,4 @@ class Generative:
         artifacts["fit.png"] = fit_figure(
             scores["test"], masks, estimates, trained.curves, test, draws, stream(self.seed, "plot")
         )
-        return Result(metrics, trained.curves, artifacts, trained.notes)
+        return Result(metrics, trained.curves, artifacts, [*notes, *trained.notes])

@@ -20,6 +20,7 @@ _MAX_POINTS = 800
 _MAX_ORDER = 10
 _TILES = 4, 12
 _RASTER_ROWS = 48
+_LEAST_SIDE = 8  # a smaller square, such as 16 bits, is seldom a picture
 
 
 def fit_figure(
@@ -33,12 +34,12 @@ def fit_figure(
 ) -> Figure:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(11, 6.2), dpi=80)
+    figure = Figure(figsize=(11, 6.6), dpi=80)
     figure.suptitle(
         f"Test MMD² {score.value:.2e} ± {score.se:.1e}; a perfect model stays under "
         f"{score.floor:.1e}"
     )
-    grid = figure.add_gridspec(2, 6, left=0.07, right=0.98, bottom=0.03, hspace=0.4, wspace=0.9)
+    grid = figure.add_gridspec(2, 6, left=0.07, right=0.98, bottom=0.03, hspace=0.55, wspace=0.9)
     _parities(figure.add_subplot(grid[0, :2]), masks, score, estimates.mean(axis=0), rng)
     _orders(figure.add_subplot(grid[0, 2:4]), score)
     _training(figure.add_subplot(grid[0, 4:]), curves)
@@ -79,15 +80,24 @@ def _training(axes: Axes, curves: Mapping[str, Sequence[float]]) -> None:
         return _absent(axes, "No training curve")
     for name, values in losses.items():
         axes.plot(np.linspace(0, 100, len(values)), values, label=name)
+    points = np.concatenate([np.asarray(values, float) for values in losses.values()])
+    points = points[np.isfinite(points)]
+    sizes = abs(points[points != 0])
+    if len(sizes) and points.min() <= 0:  # an unbiased loss can be negative
+        linear = max(-points.min(), np.quantile(sizes, 0.1))
+        axes.set_yscale("symlog", linthresh=10 ** math.ceil(math.log10(linear)))
+        axes.autoscale_view()
+    elif len(sizes) and sizes.max() > 2 * sizes.min():
+        axes.set_yscale("log")
     axes.set(title="Training", xlabel="% of the steps taken")
-    axes.legend(loc="upper right", frameon=False)
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False)
 
 
 def _rows(axes: Axes, title: str, rows: np.ndarray | None) -> None:
     if rows is None:
         return _absent(axes, "This model cannot be sampled here")
     side, (down, across) = math.isqrt(rows.shape[1]), _TILES
-    if side >= 4 and side**2 == rows.shape[1] and len(rows) >= down * across:
+    if side >= _LEAST_SIDE and side**2 == rows.shape[1] and len(rows) >= down * across:
         tiles = rows[: down * across].reshape(down, across, side, side).astype(float)
         tiles = np.pad(tiles, [(0, 0), (0, 0), (0, 1), (0, 1)], constant_values=0.25)
         picture = tiles.swapaxes(1, 2).reshape(down * (side + 1), -1)[:-1, :-1]

@@ -10,6 +10,8 @@ from bornbench.errors import InputError
 from bornbench.generators.base import Generator, Trained
 from bornbench.generators.saved import read_arrays
 
+_RAREST = 2.0**-53  # any closer, and a frequency would round to 1
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainedIndependent(Trained):
@@ -47,9 +49,10 @@ class Independent(Generator):
     smoothing: float = 0.5
 
     def __post_init__(self) -> None:
-        if not self.smoothing > 0:
-            raise InputError(f"smoothing must be above 0, not {self.smoothing}.")
+        if not 0 < self.smoothing < np.inf:
+            raise InputError(f"smoothing must be above 0 and finite, not {self.smoothing}.")
 
     def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> TrainedIndependent:
         ones = train.means * train.total + self.smoothing
-        return TrainedIndependent(frequencies=ones / (train.total + 2 * self.smoothing))
+        frequencies = ones / (train.total / 2 + self.smoothing) / 2
+        return TrainedIndependent(frequencies=frequencies.clip(_RAREST, 1 - _RAREST))

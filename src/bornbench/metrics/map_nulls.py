@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bornbench.data.bits import Bits
+from bornbench.data.bits import Bits, deal
 from bornbench.metrics.cci import chow_liu_tree, share_left_out
 from bornbench.metrics.qcli import (
     divergence_from_binomial,
@@ -14,7 +14,6 @@ from bornbench.metrics.qcli import (
 )
 
 _MULTINOMIAL_BITS = 18  # up to here, any number of shots is drawn as counts of the 2^n states
-_MAX_HYPERGEOMETRIC = 10**9  # NumPy's limit
 _ONE_WORD_SHOTS = 10_000
 _MODEL_DRAWS = 20_000
 
@@ -57,10 +56,7 @@ def shuffled(bits: Bits, rng: np.random.Generator) -> Bits:
         return Bits(np.ascontiguousarray(columns.T), np.ones(shots, np.int64))
     states, counts = np.zeros(1, np.int64), np.array([shots])
     for bit in range(n):
-        if shots < _MAX_HYPERGEOMETRIC:
-            ones = rng.multivariate_hypergeometric(counts, column_ones[bit])
-        else:
-            ones = rng.binomial(counts, bits.means[bit])
+        ones = deal(counts, column_ones[bit], rng)
         states, counts = np.r_[states, states | 1 << bit], np.r_[counts - ones, ones]
         states, counts = states[counts > 0], counts[counts > 0]
     return Bits((states[:, None] >> np.arange(n) & 1).astype(np.uint8), counts)

@@ -1,12 +1,13 @@
 """A data set's place on the correlation map, judged against independent bits."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import stdev
 
 import numpy as np
 
 from bornbench.data.bits import Bits
+from bornbench.data.serial import independent_shots
 from bornbench.metrics import map_nulls
 from bornbench.metrics.cci import ROUNDING_BITS, ChowLiuTree, chow_liu_tree
 from bornbench.metrics.qcli import check_size, divergence_from_binomial, order_spectrum
@@ -16,8 +17,15 @@ SIGMAS = 6
 NEGLIGIBLE_DIVERGENCE = 1e-6
 NEGLIGIBLE_BITS = 0.01
 MAX_DISTINCT_SHARE = 0.9
+# A tree does if it misses less than this share of what it holds, and than so many bits.
+MAX_MISSED_SHARE = 0.1
+MAX_MISSED_BITS = 0.25
 
 _SIDES = {-1: "below", 0: "level with", 1: "above"}
+_OF_ALL_ROWS = (
+    *("shots", "distinct_rows", "total_correlation_bits"),
+    *(figure + end for figure in ("qcli", "cci") for end in ("", "_null", "_null_sd")),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +35,25 @@ class Placement:
     null_spectrum: np.ndarray
     null_spectra: np.ndarray  # (draws, n + 1)
     tree: ChowLiuTree
+    notes: tuple[str, ...] = ()
 
 
-def place(bits: Bits, rng: np.random.Generator) -> Placement:
+def place(bits: Bits, rng: np.random.Generator, thin: int | None = None) -> Placement:
+    """The figures are those of all shots, and the verdict that of the independent ones."""
+    thinned = independent_shots(bits, thin)
+    whole = _place(bits, rng)
+    if not thinned.reason:
+        return whole
+    metrics = _place(thinned.bits, rng).metrics | {key: whole.metrics[key] for key in _OF_ALL_ROWS}
+    note = (
+        f"The verdict is judged on {thinned.bits.total:,} of {bits.total:,} shots: "
+        f"{thinned.reason}. QCLI, CCI and their nulls are those of all shots, so they can lie "
+        "apart without structure. Set experiment.thin=1 if the shots are independent."
+    )
+    return replace(whole, metrics=metrics, notes=(note,))
+
+
+def _place(bits: Bits, rng: np.random.Generator) -> Placement:
     bits = bits.distinct()
     check_size(bits)
     spectrum, tree = order_spectrum(bits), chow_liu_tree(bits)
@@ -60,6 +84,8 @@ def place(bits: Bits, rng: np.random.Generator) -> Placement:
         "n_bits": bits.n,
         "shots": bits.total,
         "distinct_rows": len(bits.rows),
+        "judged_shots": bits.total,
+        "judged_distinct_rows": len(bits.rows),
         "null_shots": shots,
         **_beside_null("qcli", qcli, null_qcli),
         **_beside_null("cci", tree.cci, null_cci),
@@ -87,9 +113,15 @@ def verdict(metrics: Mapping[str, float]) -> str:
     beyond_tree = metrics.get("beyond_tree")
     if not (metrics["spectrum_differs"] or metrics["pairs_dependent"] or beyond_tree):
         return "like independent bits"
+    if metrics["total_correlation_bits"] <= ROUNDING_BITS:  # only too even for a sample
+        return "like independent bits"
     if not metrics["cci_enough_rows"]:
         return "structured; too few rows for CCI"
-    return "beyond a tree; spectrum like the null's" if beyond_tree else "a tree would do"
+    if beyond_tree:
+        return "beyond a tree; spectrum like the null's"
+    if not _tree_fits(metrics):
+        return "structured; too few rows to tell whether a tree would do"
+    return "a tree would do"
 
 
 def against_null(metrics: Mapping[str, float], figure: str) -> str:
@@ -119,15 +151,26 @@ def explanation(metrics: Mapping[str, float]) -> str:
     )
     if not metrics["cci_enough_rows"]:
         return text + (
-            f"There are too few rows for CCI: {metrics['distinct_rows']:,.0f} of "
-            f"{metrics['shots']:,.0f} are distinct, so it only counts them. "
+            f"There are too few rows for CCI: {metrics['judged_distinct_rows']:,.0f} of "
+            f"{metrics['judged_shots']:,.0f} are distinct, so it only counts them. "
             "Give more rows or fewer columns."
         )
-    missed = f"misses {metrics['beyond_tree_bits']:.2g} bits a row more than chance explains"
-    return text + (
-        f"{beside_null('cci')}: {against_null(metrics, 'cci')}; the best tree "
-        f"{missed if metrics['beyond_tree'] else 'fits'}."
-    )
+    text += f"{beside_null('cci')}: {against_null(metrics, 'cci')}; "
+    if metrics["beyond_tree"]:
+        return text + (
+            f"the best tree misses {metrics['beyond_tree_bits']:.2g} bits a row more than chance "
+            "explains."
+        )
+    if _tree_fits(metrics):
+        return text + "the best tree fits."
+    return text + "these rows show nothing beyond a tree, but more rows might."
+
+
+def _tree_fits(metrics: Mapping[str, float]) -> bool:
+    """Shown to miss little, which is more than not being shown to miss anything."""
+    most = metrics["beyond_tree_bits"] + 2 * metrics["beyond_tree_se"]
+    little = min(max(NEGLIGIBLE_BITS, MAX_MISSED_SHARE * metrics["tree_bits"]), MAX_MISSED_BITS)
+    return bool(metrics["pairs_dependent"]) and most < little
 
 
 def _beside_null(name: str, value: float, null: np.ndarray) -> dict[str, float]:

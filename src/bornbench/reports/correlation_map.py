@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _MAX_LABEL = 48
 _MAX_LEGEND = 60
+_MAX_NESTED = 6
 _FOOTNOTE = (
     "The null is as many rows of independent bits with the same means; +- is its standard\n"
     "deviation. Noise scores high on both axes, so structure can lie below it. Promising: the\n"
@@ -27,6 +28,8 @@ def verdict_table(runs: Sequence[Run], axes: Sequence[str]) -> str:
     for label, run in _labelled(runs, axes):
         metrics = run.metrics
         row: list[Any] = [label, metrics["n_bits"], f"{metrics['shots']:,.0f}"]
+        if metrics.get("judged_shots", metrics["shots"]) < metrics["shots"]:
+            row[-1] += f" ({metrics['judged_shots']:,.0f} judged)"
         for name in "qcli", "cci":
             row += [metrics[name], null_text(metrics, name), against_null(metrics, name)]
         rows.append([*row, verdict(metrics)])
@@ -46,12 +49,17 @@ def map_figure(runs: Sequence[Run], axes: Sequence[str]) -> Figure:
     height = max(6.0, 1 + 0.36 * min(len(points), _MAX_LEGEND))
     figure = Figure(figsize=(11.5, height), dpi=110)
     plot = figure.add_axes((0.06, 0.6 / height, 0.56, 1 - 1.3 / height))
+    nulls: list[tuple[float, float]] = []
     for number, (label, run) in enumerate(points, 1):
         metrics, colour = run.metrics, f"C{(number - 1) % 10}"
         point, null = ((metrics[f"qcli{end}"], metrics[f"cci{end}"]) for end in ("", "_null"))
         spread = 2 * metrics["cci_null_sd"], 2 * metrics["qcli_null_sd"]
         plot.plot(*zip(point, null, strict=True), ":", color=colour, lw=1)
-        plot.errorbar(*null, *spread, "s", color=colour, mfc="white", ms=5, lw=1)
+        plot.errorbar(*null, *spread, "none", color=colour, lw=1)
+        # Sets of one size share a null, and noise lies on its own: nest the squares round a badge.
+        size = 17 + 4 * min(sum(_close(null, other) for other in nulls), _MAX_NESTED)
+        plot.plot(*null, "s", color=colour, mfc="none", ms=size, mew=1, clip_on=False)
+        nulls.append(null)
         _badge(plot, point, number, metrics, colour)
         if number <= _MAX_LEGEND:
             y = 1 - (0.8 + 0.36 * (number - 1)) / height
@@ -61,7 +69,7 @@ def map_figure(runs: Sequence[Run], axes: Sequence[str]) -> Figure:
             figure.text(0.66, y - 0.14 / height, verdict(metrics), size=8, color="0.35")
     plot.set_xscale("symlog", linthresh=0.01, linscale=0.5)
     plot.set_xticks([0, 0.01, 0.03, 0.1, 0.3, 1], ["0", "0.01", "0.03", "0.1", "0.3", "1"])
-    plot.set(xlim=(-0.002, 1.2), ylim=(-0.05, 1.06), xlabel="QCLI (bits)", ylabel="CCI")
+    plot.set(xlim=(-0.002, 1.3), ylim=(-0.05, 1.08), xlabel="QCLI (bits)", ylabel="CCI")
     plot.grid(color="0.92")
     plot.set_title(
         "Correlation map. Stars are promising; diamonds have too few rows for CCI.\n"
@@ -69,6 +77,10 @@ def map_figure(runs: Sequence[Run], axes: Sequence[str]) -> Figure:
         size=10,
     )
     return figure
+
+
+def _close(one: tuple[float, float], other: tuple[float, float]) -> bool:
+    return abs(one[0] - other[0]) < 0.002 + 0.05 * one[0] and abs(one[1] - other[1]) < 0.02
 
 
 def _badge(
