@@ -41,3 +41,10 @@ def test_the_engine_does_not_change_the_gates(engine):
     bits = Blobs(n=7, rows=100).load()
     assert model.fit(bits, bits, rng).metrics["max_weight"] == 6
     assert model.gate_set(23, rng).weights.max() == 2
+
+
+def test_the_estimator_asks_for_a_weight_where_the_default_would_stall_it():
+    train, rng = IqpTraining(engine="estimator"), np.random.default_rng(0)
+    with pytest.raises(InputError, match="max_weight=2"):
+        Iqp(train=train).gate_set(10, rng)
+    assert len(Iqp(train=train, max_weight=2).gate_set(10, rng)) == 55

@@ -21,12 +21,14 @@ from bornbench.iqp.devices import DeviceName, device_named
 from bornbench.iqp.engines import EXACT_UP_TO, engine_for
 from bornbench.iqp.estimator import Estimator
 from bornbench.iqp.exact import MAX_EXACT_QUBITS, ExactEngine
-from bornbench.iqp.gates import GateSet
+from bornbench.iqp.gates import GateSet, count_up_to_weight
 from bornbench.iqp.start import start_from_data
 from bornbench.iqp.training import IqpTraining, fit_angles
 from bornbench.metrics.mmd import default_bandwidths, mask_rates
 from bornbench.mrf.model import Graph
 from bornbench.optimizers import load_libraries
+
+_MAX_ESTIMATED_GATES = 500  # of the default weight 6, whose gates overlap nearly every mask
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -196,6 +198,14 @@ class Iqp(_IqpOfAnyGates):
     def gate_set(self, n: int, rng: np.random.Generator) -> GateSet:
         weight = self.max_weight or (6 if n <= EXACT_UP_TO else 2)
         if self.random_gates is None:
+            count = count_up_to_weight(n, weight)
+            unasked = self.max_weight is None and weight > 2
+            if unasked and self.train.engine == "estimator" and count > _MAX_ESTIMATED_GATES:
+                raise InputError(
+                    f"The default model on {n} qubits has {count:,} gates of weight up to "
+                    f"{weight}, on which the estimator is very slow. Set model.max_weight=2, or "
+                    "leave out train.engine."
+                )
             return GateSet.up_to_weight(n, weight)
         return GateSet.random(n, self.random_gates, weight, rng)
 
