@@ -48,7 +48,6 @@ def main() -> None:
         "2 knots a gap": Iqp(flow=IqpFlow(knots_per_gap=2)),
         "1 knot a gap, 1 gate a cell": Iqp(flow=IqpFlow(knots_per_gap=1, gates_per_cell=1)),
         "weight up to 7": Iqp(max_weight=7, train=IqpTraining(steps=4000, lr=0.001)),
-        "weight up to 6": Iqp(max_weight=6, train=IqpTraining(steps=4000, lr=0.002)),
     }.items():
         run(name, model.fit_fields(anchors, rng))
 
