@@ -3,10 +3,10 @@
 tables: [turbulence]
 figures: [turbulence]
 cases:
-  - [model=iqp, train.steps=300]
+  - [model=iqp]
   - [model=iqp_published, train.steps=3000]
   - [model=rbm, train.steps=3000]
-  - [model=dcgan, model.size=small, train.steps=1000]
+  - [model=dcgan, model.size=small, train.steps=1200]
   - ["model=anchor_interpolation,anchor_mean"]
 hydra:
   sweeper:

@@ -164,7 +164,7 @@ def test_the_data_is_kolmogorov_unless_the_user_names_another(project):
 
 @pytest.mark.parametrize(
     ("sweep", "runs", "controls"),
-    [("turbulence", 42, 12), ("dcgan_scaling", 35, 14), ("turbulence_quick", 6, 2)],
+    [("turbulence", 45, 12), ("dcgan_scaling", 35, 14), ("turbulence_quick", 6, 2)],
 )
 def test_each_named_sweep_has_its_runs_and_the_controls(project, sweep, runs, controls):
     output = project.run("-m", f"sweeps={sweep}", "--cfg", "job")
