@@ -5,7 +5,7 @@ figures: [turbulence]
 cases:
   - [model=iqp]
   - [model=iqp_published, "model.max_weight=6,7"]
-  - [model=iqp_published, model.latent_lr=1e-3, model.bandwidths=0.5] # a latent free to converge
+  - [model=iqp_published_free]
   - [model=rbm]
   - [model=dcgan, "model.size=small,medium,large", "experiment.anchors=11,100"]
   - ["model=anchor_interpolation,anchor_mean", "experiment.anchors=11,100"]

@@ -1,7 +1,6 @@
 """One IQP target, pushed up in QCLI, and a learner that lacks most of its gates."""
 
 from dataclasses import dataclass, field
-from functools import reduce
 from typing import ClassVar
 
 import numpy as np
@@ -85,7 +84,9 @@ class SupportMismatch:
         weights, spectrum = spectrum_weights(n, bandwidths), walsh_hadamard(histogram)
         outside = np.delete(weights * spectrum**2, [0, *learner.gates.masks])
         exact = target.coefficients(angles)
-        independent = reduce(np.kron, ([1, 1 - 2 * mean] for mean in data.means[::-1]), np.ones(1))
+        independent = np.ones(1)
+        for mean in data.means:
+            independent = np.concatenate([independent, (1 - 2 * mean) * independent])
         noise = Bits.of(rng.random((self.shots, n)) < data.means)
         metrics = {
             "qcli": qcli(data),

@@ -16,8 +16,6 @@ from typing import Any, Self
 from bornbench.harness.job import Job, Outcome, execute
 from bornbench.harness.live import Update
 
-# A fork starts with the driver's imports already done, but is safe only on Linux.
-_PROCESSES: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 _SECONDS_TO_CLEAN_UP = 3.0
 
 
@@ -26,6 +24,11 @@ class Pool:
 
     def __init__(self, jobs: Iterable[Job], workers: int, staging: Path) -> None:
         self._waiting = deque(jobs)
+        # A fork starts with the driver's imports already done. But it is safe only on Linux, and
+        # cannot use a GPU that the driver has looked for.
+        on_cpu = all(job.params.get("device", "cpu") == "cpu" for job in self._waiting)
+        method = "fork" if sys.platform == "linux" and on_cpu else "spawn"
+        self._context: Any = multiprocessing.get_context(method)
         self._workers = workers
         self._staging = staging
         self._processes: dict[Connection, Any] = {}
@@ -84,8 +87,8 @@ class Pool:
             return Outcome(error=f"The worker died with status {process.exitcode}.{hint * killed}")
 
     def _start_worker(self) -> Connection:
-        ours, theirs = _PROCESSES.Pipe()
-        process = _PROCESSES.Process(target=_serve, args=(theirs,))
+        ours, theirs = self._context.Pipe()
+        process = self._context.Process(target=_serve, args=(theirs,))
         process.start()
         theirs.close()
         self._processes[ours] = process

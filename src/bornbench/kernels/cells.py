@@ -108,7 +108,7 @@ def cut_cells(
                         break
                 kinds[np.uint64(base + column)] = 1 << ((text[at] & 1) << minus)
                 filled = column = column + 1
-                i = np.int64(end) + 1
+                i = np.int64(end) + 1  # type: ignore[assignment]
                 if ended:
                     break
             if ended:

@@ -1,0 +1,30 @@
+import sys
+from dataclasses import replace
+
+import pytest
+
+from bornbench.harness.composer import Grid
+from bornbench.harness.plan import make_plan
+from bornbench.harness.pool import Pool
+
+INHERITS = """
+import sys
+from bornbench.experiments.result import Result
+
+class Inherits:
+    def run(self):
+        return Result({"inherited": "pytest" in sys.modules})
+"""
+
+
+@pytest.mark.parametrize(("device", "forked"), [("cpu", sys.platform == "linux"), ("cuda", False)])
+def test_a_gpu_job_gets_a_fresh_process(device, forked, project, monkeypatch):
+    """CUDA refuses to start in a fork of a process that has touched it."""
+    project.write("inherits.py", INHERITS)
+    project.write("experiment/inherits.yaml", "_target_: inherits.Inherits")
+    monkeypatch.syspath_prepend(project.folder)
+    (job,) = make_plan(Grid(["experiment=inherits"], [project.folder])).jobs
+    with Pool([replace(job, params={"device": device})], 1, project.folder) as pool:
+        pool.start_jobs()
+        ((_, outcome),) = pool.collect()
+    assert outcome.metrics == {"inherited": forked}
