@@ -174,3 +174,58 @@ def test_size_is_refused_before_allocating(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2**24
+
+
+@pytest.mark.parametrize(
+    "times, message",
+    [
+        ([0, 1, 3, 2, 4, 5, 6], "2 follows 3, at frame 4"),
+        ([0, 1, 2, 2, 4, 5, 6], "does not rise"),
+        ([0, 1, 2, 3, 13, 23, 33], "steps from 1 to 10"),
+    ],
+)
+def test_times_must_rise_evenly(saved, times, message):
+    path = saved(w=U, t=np.array(times, "u1"), step=np.arange(7), x=X, y=Y)
+    with pytest.raises(InputError, match=message + r".*data\.ignore_times=true"):
+        read_field(path)
+    check(read_field(path, ignore_times=True), U)
+    check(read_field(path, frames=2), U[:2])
+
+
+def test_dates_and_netcdf_times_are_checked(tmp_path):
+    months = np.arange("2020-01", "2020-08", dtype="M8[M]").astype("M8[D]")
+    np.savez(tmp_path / "a.npz", w=U, time=months)
+    check(read_field(tmp_path / "a.npz"), U)
+    np.savez(tmp_path / "a.npz", w=U, time=months[::-1])
+    variables = {"w": (("time", "y", "x"), U, {}), "time": (("time",), -np.arange(7.0), {})}
+    netcdf(tmp_path / "a.nc", 4, variables)
+    for name in "a.npz", "a.nc":
+        with pytest.raises(InputError, match="time does not rise"):
+            read_field(tmp_path / name)
+
+
+def test_an_empty_frame_keeps_its_place(tmp_path, caplog):
+    values = 10 + Y[:, None] + U / 10  # a mean that changes along y alone
+    values[:, 0, 0], values[2, 3, 3], values[0] = 12, 500, np.nan
+    np.save(tmp_path / "a.npy", values)
+    with caplog.at_level(logging.INFO):
+        check(read_field(tmp_path / "a.npy"), values)
+    for words in "1 frame has no valid cell", "12 in every frame", "spurious":
+        assert words in caplog.text
+    np.save(tmp_path / "a.npy", values * np.nan)
+    with pytest.raises(InputError, match="no frame has a valid cell"):
+        read_field(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize("level", [101325, 10**9])
+def test_a_small_signal_on_a_high_level_needs_an_offset(saved, level, caplog):
+    values = level + U / 100
+    values[0], values[1, 0] = level, -999
+    path = saved(p=values, x=X, y=Y)
+    with pytest.raises(InputError, match=rf"data\.offset={level} "):
+        read_field(path, fill_value=-999)
+    with caplog.at_level(logging.INFO):
+        series = read_field(path, fill_value=-999, offset=level)
+    check(series, np.where(values < 0, np.nan, values - level))
+    assert f"{level} subtracted" in caplog.text
+    check(read_field(path, offset=0), values)

@@ -152,3 +152,16 @@ def test_the_jet(public_data):
     frames = read_field(public_data / "fields" / "jet_frames").values
     speed = read_field(public_data / "fields" / "jet_speed.npy").values
     np.testing.assert_array_equal(frames, speed[:12])
+
+
+def test_a_small_signal_on_a_high_level_needs_an_offset(read):
+    text = "x,y,p\n0,0,101325.01\n1,0,101324.99\n0,1,101325.02\n1,1,101324.98\n"
+    with pytest.raises(InputError, match=r"data\.offset=101325 "):
+        read(text)
+    np.testing.assert_allclose(read(text, offset=101325), [[[0.01, -0.01], [0.02, -0.02]]], 1e-6)
+
+
+def test_an_empty_frame_keeps_its_place(tmp_path):
+    (tmp_path / "1.csv").write_text("x,y,u,v\n0.5,0,,\n0.5,1.5,,\n2,0,NaN,NaN\n2,1.5,,\n")
+    (tmp_path / "2.csv").write_text(CLEAN)
+    np.testing.assert_allclose(read_field(tmp_path).values, [np.full((2, 2), np.nan), *SPEED])

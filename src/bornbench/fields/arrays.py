@@ -7,12 +7,13 @@ import numpy as np
 
 from bornbench.errors import InputError
 from bornbench.fields import names
-from bornbench.fields.reading import Reading, Selection
+from bornbench.fields.reading import Reading, Rounding, Selection, evenly_spaced
 from bornbench.fields.series import FieldSeries, require_size
 from bornbench.fields.stores import Store, Stored
 
 _SLAB_VALUES = 2**20
 _MAX_COORDINATES = 2**26
+_COUNTERS = "frame", "snapshot", "step", "nt"
 
 
 def read_arrays(store: Store, selection: Selection) -> Reading:
@@ -38,6 +39,8 @@ def read_arrays(store: Store, selection: Selection) -> Reading:
     axes, assumed = (selection.axes, False) if selection.axes else _axes(parts[0], grid)
     if len(axes) != len(shape):
         raise InputError(f"{chosen[0]} has shape {shape}. Give data.axes a letter for each axis.")
+    if not selection.ignore_times:
+        _require_even_times(store, chosen[0], axes.index("t"), selection)
     values = _gathered(parts, axes, selection)
     if assumed and _looks_transposed(values):
         raise _unclear_axes(shape)
@@ -74,6 +77,38 @@ def _coordinates(store: Store, data: Stored, selection: Selection) -> Store:
         options = names.listed(found["x"] + found["y"])
         raise InputError(f"its grid may be any of {options}. Set data.coordinates=[x,y].")
     return {axis: store[each[0]] for axis, each in found.items() if len(each) == 1}
+
+
+def _require_even_times(store: Store, field: str, position: int, selection: Selection) -> None:
+    count, dimension = store[field].shape[position], store[field].dimensions[position:][:1]
+    # The axis's own coordinate comes first, then the field's group, then times before counters.
+    ranks = {
+        name: (
+            name not in dimension,
+            name.rpartition("/")[0] != field.rpartition("/")[0],
+            names.plain(name).startswith(_COUNTERS),
+        )
+        for name, each in store.items()
+        if name in dimension or names.axis_of(name) == "t"
+        if [size for size in each.shape if size != 1] == [count] and count <= _MAX_COORDINATES
+    }
+    if not ranks:
+        return
+    name, frames = min(ranks, key=ranks.__getitem__), selection.times(count)
+    times = store[name].read().ravel()[: frames.stop : frames.step].astype(np.float64)
+    steps = np.diff(times)
+    override = "set data.ignore_times=true to take the frames as stored and evenly spaced"
+    if not (rises := steps > 0).all():
+        at = int(rises.argmin())
+        raise InputError(
+            f"its {name} does not rise: {times[at + 1]:.10g} follows {times[at]:.10g}, at frame "
+            f"{frames[at + 1] + 1}. Sort the frames by time, each time once, or {override}."
+        )
+    if not evenly_spaced(times):
+        raise InputError(
+            f"its {name} is uneven, with steps from {steps.min():.4g} to {steps.max():.4g}. "
+            f"Interpolate to even steps, fill gaps with frames of NaN, or {override}."
+        )
 
 
 def _named(data: Stored, selection: Selection) -> str | None:
@@ -131,6 +166,9 @@ def _fits(order: str, sizes: list[int], grid: Store) -> bool:
 def _looks_transposed(values: np.ndarray) -> bool:
     """Whether the mean changes along the first two axes but, as in time, hardly along the last."""
     sample = values[tuple(slice(None, None, 1 + size // 128) for size in values.shape)]
+    sample = sample[~np.isnan(sample).all(axis=(1, 2))]  # an empty frame is no change of the mean
+    if not sample.size:
+        return False
     sample = np.nan_to_num(sample).astype(np.float64)
     first, middle, last = (sample.mean(axis=others).std() for others in ((1, 2), (0, 2), (0, 1)))
     return bool(min(first, middle) > max(4 * last, 0.05 * sample.std()) and last > 1e-5 * first)
@@ -157,17 +195,20 @@ def _gathered(parts: list[Stored], axes: str, selection: Selection) -> np.ndarra
     slowest = order[-1 if parts[0].from_matlab else 0]
     step = max(1, _SLAB_VALUES * len(spans[slowest]) // values.size)
     index: dict[str, Any] = {"-": 0, "z": selection.plane_index(sizes.get("z", 1))}
+    rounding = Rounding(selection)
     for start in range(0, len(spans[slowest]), step):
         slab = {**dict.fromkeys(spans, slice(None)), slowest: slice(start, start + step)}
         for axis, span in spans.items():
             index[axis] = slice(span[slab[axis]].start, span[slab[axis]].stop, span.step)
-        stored[tuple(slab[axis] for axis in order)] = selection.field(
+        exact = selection.field(
             [
                 part.read(tuple(index.get(axis, component) for axis in axes))
                 for part in parts
                 for component in range(sizes.get("c", 1))
             ]
         )
+        stored[tuple(slab[axis] for axis in order)] = rounding.sampled(exact)
+    rounding.require_harmless()
     return values
 
 

@@ -11,10 +11,11 @@ from bornbench.data import containers
 from bornbench.errors import InputError
 from bornbench.fields import stores
 from bornbench.fields.arrays import read_arrays
+from bornbench.fields.frame_order import frame_files
 from bornbench.fields.reading import Reading, Selection
 from bornbench.fields.series import FieldSeries
 from bornbench.fields.spurious import plausible_range
-from bornbench.fields.text_frames import frame_files, read_frames
+from bornbench.fields.text_frames import read_frames
 
 _SURVEYED_VALUES = 2**16
 # What the libraries raise for a damaged file.
@@ -54,6 +55,7 @@ class FieldFile(Selection):
             if centres is not None and len(centres) > 2:
                 steps = np.diff(centres)
                 said += [f"a grid stretched in {axis}"] * bool(steps.max() > 1.05 * steps.min())
+        said += [f"{self.offset:.15g} subtracted"] if self.offset else []
         logging.getLogger(__name__).info(
             f"Read {self.path.name} as {frames:,} frame{'s' * (frames > 1)} of {height} rows and "
             f"{width} columns, with {'; '.join(said)}.{findings}"
@@ -81,28 +83,35 @@ def read_field(path: str | Path, **settings: Any) -> FieldSeries:
 def _survey(values: np.ndarray) -> str:
     """Sentences on missing, constant and spurious cells. No value is changed."""
     missing = np.array([np.count_nonzero(np.isnan(frame)) for frame in values])
-    if missing.max() == values[0].size:
-        raise InputError(
-            f"frame {missing.argmax() + 1} has no valid cell. Remove it, or check data.fill_value."
-        )
+    shown = missing < values[0].size
+    if not shown.any():
+        raise InputError("no frame has a valid cell. Check data.variables and data.fill_value.")
     said = ""
+    if empty := np.count_nonzero(~shown):
+        said += (
+            f" {empty:,} frame{'s have' if empty > 1 else ' has'} no valid cell, first frame "
+            f"{shown.argmin() + 1}; the others keep their times."
+        )
+        missing[~shown] = 0
     if missing.any():
         said += (
             f" {missing.sum():,} values ({missing.sum() / values.size:.2%}) are masked or missing "
             f"and are left out, at most {missing.max():,} a frame (frame {missing.argmax() + 1})."
         )
-    least, most = values.min(axis=0), values.max(axis=0)
-    if len(values) > 2 and (constant := least[least == most]).size:
+    where = shown[:, None, None] if empty else True
+    least = values.min(axis=0, where=where, initial=np.inf)
+    most = values.max(axis=0, where=where, initial=-np.inf)
+    if shown.sum() > 2 and (constant := least[least == most]).size:
         kinds, counts = np.unique(constant, return_counts=True)
         said += (
             f" {counts.max():,} cells are {kinds[counts.argmax()]:g} in every frame; if that marks "
             "a mask, set data.fill_value to what the file holds there."
         )
-    peaks = [np.fmin.reduce(values, axis=(1, 2)), np.fmax.reduce(values, axis=(1, 2))]
+    peaks = [peak.reduce(values, axis=(1, 2))[shown] for peak in (np.fmin, np.fmax)]
     # The frames with the most extreme values settle the range, so a few are enough.
     count = max(1, _SURVEYED_VALUES // values[0].size // 2)
     extreme = np.union1d(np.argsort(peaks[0])[:count], np.argsort(peaks[1])[-count:])
-    low, high = plausible_range(values[extreme])
+    low, high = plausible_range(values[np.flatnonzero(shown)[extreme]])
     if low > peaks[0].min() or high < peaks[1].max():
         said += (
             f" Some values look spurious: they reach from {peaks[0].min():.4g} to "

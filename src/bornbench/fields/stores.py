@@ -79,14 +79,15 @@ def _npz(path: Path) -> Iterator[Store]:
 
         def load(member: zipfile.ZipInfo) -> np.ndarray:
             with archive.open(member) as stream:
-                return np.lib.format.read_array(stream, allow_pickle=False)
+                array = np.lib.format.read_array(stream, allow_pickle=False)
+            return array.astype(np.int64) if array.dtype.kind in "Mm" else array  # dates
 
         store = {}
         for name, member in containers.archived_files(archive).items():
             if member.filename.endswith(".npy"):
                 with archive.open(member) as stream:
                     shape, _, dtype = containers.array_layout(stream)
-                if dtype.kind in "iufc":
+                if dtype.kind in "iufcMm":
                     store[name] = Stored(shape, _whole(shape, partial(load, member)))
         if not store:
             raise InputError(

@@ -1,44 +1,25 @@
 """A field out of text files, one a frame."""
 
-import re
-from collections import defaultdict
 from dataclasses import dataclass
-from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 
 from bornbench.errors import InputError
 from bornbench.fields import names
-from bornbench.fields.reading import Reading, Selection
+from bornbench.fields.frame_order import evenly_numbered
+from bornbench.fields.reading import Reading, Rounding, Selection
 from bornbench.fields.series import FieldSeries, require_size
 from bornbench.fields.text_numbers import Numbers, blocks, read_numbers, read_text
 
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _USUAL_COLUMNS = {3: "x y value", 4: "x y u v", 6: "x y z u v w"}
 _MATRIX_WIDTH = 16
 _NAME_COLUMNS = "Name each column, as in data.columns=[x,y,u,v,flag]"
 
 
-def frame_files(folder: Path, pattern: str | None) -> list[Path]:
-    """The folder's one series of numbered files, in natural order."""
-    series = defaultdict(list)
-    for path in folder.iterdir():
-        if path.is_file() and not path.name.startswith(".") and path.match(pattern or "*"):
-            series[_NUMBER.sub("*", path.name).lower()].append(path)
-    numbered = [name for name in series if "*" in name]
-    options = [name for name in numbered if len(series[name]) > 1] or numbered
-    if not options:
-        raise InputError(f"{folder} holds no numbered frames. Check data.path and data.pattern.")
-    if len(options) > 1:
-        shown = sorted(_NUMBER.sub("*", series[name][0].name) for name in options)
-        raise InputError(f"{folder} holds {names.listed(shown)}. Choose one with data.pattern.")
-    return sorted(series[options[0]], key=lambda path: (_numbers(path), path.name))
-
-
 def read_frames(paths: list[Path], selection: Selection) -> Reading:
     """One file at a time, so that memory holds the result and little more."""
-    earlier = None
+    earlier, rounding = None, Rounding(selection)
     for index, path in enumerate(paths):
         try:
             points = _points(path, selection, earlier)
@@ -50,19 +31,17 @@ def read_frames(paths: list[Path], selection: Selection) -> Reading:
             if points.said != first.said or points.shape != first.shape:
                 raise InputError(f"its columns or its size differ from those of {paths[0].name}.")
             same = np.array_equal(points.x, first.x) and np.array_equal(points.y, first.y)
-            values[index].ravel()[cells if same else grid.cells(points)] = points.values
+            places = cells if same else grid.cells(points)
+            values[index].ravel()[places] = rounding.sampled(points.values)
         except InputError as error:
             raise InputError(f"{path.name}: {error}" if len(paths) > 1 else str(error)) from None
+    rounding.require_harmless()
     said = [first.said]
     if len(paths) > 1:
         said.append(f"the files {paths[0].name} to {paths[-1].name}")
-        if len({*np.diff([_numbers(path)[-1] for path in paths])}) > 1:
+        if not evenly_numbered(paths):
             said.append("the frames as evenly spaced in time, though their numbers are not")
     return Reading(FieldSeries(values, grid.x, grid.y), said)
-
-
-def _numbers(path: Path) -> list[Decimal]:
-    return list(map(Decimal, _NUMBER.findall(path.name.removesuffix(".bz2")))) or [Decimal()]
 
 
 @dataclass(frozen=True)
