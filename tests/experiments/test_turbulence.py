@@ -1,5 +1,7 @@
 import io
+import logging
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -76,6 +78,50 @@ def test_times_are_disjoint_and_the_scored_ones_ignore_the_anchor_count(frames, 
             assert (times.anchors[0], times.anchors[-1]) == (0, frames - 1)
 
 
+@pytest.mark.parametrize("end", [0, 0.5])
+@pytest.mark.parametrize("frames", [60, 1000, 5000])
+def test_no_validation_time_is_a_test_time_at_another_count(frames, end):
+    draws = [choose_times(frames, 11, count, end) for count in (2, 50, 200, 201, 300, 2000)]
+    for fewer, more in pairwise(draws):
+        assert set(fewer.test) <= set(more.test)
+        assert set(fewer.validation) <= set(more.validation)
+        assert len(more.validation) == len(more.test) // 2
+    assert not set(draws[-1].test) & set(draws[-1].validation)
+
+
+@pytest.mark.parametrize("bits", [3, 4, 5])
+@pytest.mark.parametrize(("size", "wild"), [(1, 9999), (1, 1e10), (5, -9999)])
+def test_spurious_cells_count_as_missing_in_anchors_and_truth(bits, size, wild, caplog):
+    def split(value):
+        values = drifting()
+        values[:, 4 : 4 + size, 4 : 4 + size] = value
+        anchors, held = experiment(values, AnchorMean(), x_bits=bits, y_bits=bits).split()
+        return anchors.codec, anchors.fields, *(truth.fields for _, truth in held.values())
+
+    with caplog.at_level(logging.INFO):
+        np.testing.assert_equal(split(wild), split(np.nan))
+    (note,) = caplog.messages
+    assert f"{11 * size**2} cells of the anchors and {30 * size**2} of the scored" in note
+
+
+def test_a_spike_in_an_anchor_does_not_handicap_the_control():
+    t, y, x = np.ogrid[:60, :16, :16]
+    values = np.sin(x / 4 + t / 6) * np.cos(y / 5)
+    clean = experiment(values, AnchorInterpolation()).run().metrics
+    values[choose_times(60).anchors[3], 5, 9] = 9999
+    spiked = experiment(values, AnchorInterpolation()).run().metrics
+    for name in "correlation", "spectrum_error", "structure_error":
+        assert spiked[name] == pytest.approx(clean[name], rel=0.05)
+
+
+def test_a_real_small_feature_can_be_kept():
+    values = drifting().astype(np.float32)
+    values[:, 4, 4] = 9999
+    experiment(values, AnchorMean()).split()  # it must leave the source's array as it was
+    anchors, held = experiment(values, AnchorMean(), mask_spurious=False).split()
+    assert anchors.codec.high == anchors.fields.max() == held["test"][1].fields.max() == 9999
+
+
 def test_nothing_that_a_model_sees_depends_on_other_frames():
     values = drifting()
     before, _ = experiment(values, AnchorMean()).split()
@@ -90,7 +136,9 @@ def test_the_controls_bridge_masked_cells_and_count_what_they_store():
     anchors = Anchors(np.array([0, 10, 40]), fields, Codec(0, 8))
     blend, mean = (each().fit_fields(anchors, None) for each in (AnchorInterpolation, AnchorMean))
     made = blend.generate(np.array([-5, 2.5, 25, 99]), None)[:, 0]
-    np.testing.assert_allclose(made, [[0, 0, 2.8], [0.25, 0.5, 2.8], [3, 5, 2.8], [5, 8, 2.8]])
+    hole = 2 + (1 - 1.25)  # bridged in time, plus its neighbour's departure from such a bridge
+    expected = [[0, 0, 2.8], [0.25, hole / 4, 2.8], [3, (hole + 8) / 2, 2.8], [5, 8, 2.8]]
+    np.testing.assert_allclose(made, expected)
     np.testing.assert_allclose(mean.generate(np.array([3, 99]), None)[:, 0], [[2, 4, 2.8]] * 2)
     assert (blend.n_params, mean.n_params) == (5, 2)
 
@@ -117,6 +165,9 @@ def test_a_steady_mean_inflates_only_the_plain_correlation():
     scores = experiment(drifting(), AnchorMean()).run().metrics
     assert scores["correlation"] > 0.99
     assert scores["fluctuation_correlation"] == 0
+    other = experiment(drifting(), AnchorInterpolation()).run().metrics
+    for name in "pdf_js", "correlation", "fluctuation_correlation", "spectrum_error":
+        assert other[f"{name}_mean_control"] == scores[name]
 
 
 def test_a_timeless_model_that_emits_nan_on_a_short_series():

@@ -41,7 +41,6 @@ def test_points_follow_the_distribution_of_valid_cells():
     codec, field = Codec(0, 4, 1, 1, 2), [[0.5, np.nan], [3.5, 1.5]]
     expected = np.zeros(16)
     expected[[0b00_0_0, 0b11_1_0, 0b01_1_1]] = 1 / 3
-    np.testing.assert_allclose(codec.distribution(field), expected)
     points = codec.points(field, 10_000, np.random.default_rng(0))
     assert points.total == 10_000
     np.testing.assert_allclose(points.histogram(), expected, atol=4 * np.sqrt(2 / 9 / 10_000))

@@ -13,7 +13,9 @@ WAVE = 0.9 * np.sin(X / 5) * np.cos(Y / 4)
 
 def shots(field, codec, on_field, stray, seed=0):
     """So many shots a cell on the field, and so many spread over the lower half of the levels."""
-    rates = codec.distribution(field) * np.isfinite(field).sum() * on_field
+    rates = np.zeros(1 << codec.n)
+    y, x = np.nonzero(np.isfinite(field))
+    rates[codec.index(x, y, codec.level(field)[y, x])] = on_field
     rates[codec.state_table()[..., : codec.n_levels // 2]] += 2 * stray / codec.n_levels
     return np.random.default_rng(seed).poisson(rates)
 

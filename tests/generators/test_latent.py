@@ -64,7 +64,8 @@ def test_the_core_fits_the_first_anchor_and_the_latent_each_later_one():
     start = rng.normal(size=12)
     settings = Adaptation(latent_size=6, latent_lr=0.05, points=10**6)
     path, curves = settings.adapt(family, start, ANCHORS, rng, steps=3000, lr=0.05)
-    means = [CODEC.distribution(field) @ STATES for field in FIELDS]
+    y, x = np.indices(CODEC.shape).reshape(2, -1)
+    means = [STATES[CODEC.index(x, y, CODEC.level(field).ravel())].mean(0) for field in FIELDS]
     assert path.core + path.latents == pytest.approx(np.array(means), abs=5 * 0.5e-3)
     assert np.array_equal(path.latents[0], start[:6])
     assert np.array_equal([seen[0] for seen in family.starts], path.latents[:2])

@@ -95,13 +95,25 @@ def test_errors_are_in_decades():
 
 
 def test_correlations_are_numpys_over_unmasked_cells():
-    true, about = smooth(0), smooth(2)[0]
+    true = smooth(0)
     true[:, 3:9, 4:20] = np.nan
     truth, seen = Truth(true), ~np.isnan(true[0])
     generated, _ = truth.aligned(smooth(0) + smooth(1), missing=0)
-    pairs = zip(true - about, generated - about, strict=True)
-    expected = [np.corrcoef(a[seen], b[seen])[0, 1] for a, b in pairs]
-    np.testing.assert_allclose(truth.correlations(generated, about), expected)
+    for fluctuations in False, True:
+        pairs = zip(
+            *(each - fluctuations * each.mean(0) for each in (true, generated)), strict=True
+        )
+        expected = [np.corrcoef(a[seen], b[seen])[0, 1] for a, b in pairs]
+        np.testing.assert_allclose(truth.correlations(generated, fluctuations), expected)
+
+
+def test_no_steady_field_follows_the_fluctuations():
+    true = smooth(0)
+    true[4, 3:9] = np.nan
+    truth = Truth(true)
+    for steady in 3.0, true[0], smooth(1)[0]:
+        generated, _ = truth.aligned(np.broadcast_to(steady, true.shape), missing=0)
+        assert not truth.correlations(generated, fluctuations=True).any()
 
 
 def test_a_perfect_model_is_perfect_whatever_it_puts_under_the_mask():

@@ -1,4 +1,5 @@
 import io
+from itertools import pairwise
 
 import pytest
 
@@ -10,8 +11,10 @@ AXES = ["seed", "model", "model.size", "experiment.anchors", "train.steps"]
 def run(model, anchors, seed, pdf_js, **keys):
     params = {"experiment": "turbulence", "data": "kolmogorov", "experiment.held_out_end": "0.0"}
     params |= {"model": model, "seed": str(seed), "experiment.anchors": str(anchors)} | keys
-    metrics = {"n_anchors": anchors, "n_params": 7, "pdf_js_control": 0.002, "pdf_js_floor": 1e-5}
+    metrics = {"n_anchors": anchors, "n_params": 7, "pdf_js_floor": 1e-5}
     scores = "pdf_js", "conv_mmd2", "spectrum_error", "structure_error"
+    for suffix, value in ("_control", 0.002), ("_mean_control", 0.03):
+        metrics |= {score + suffix: value for score in scores}
     return Run(model, params, metrics | dict.fromkeys(scores, pdf_js))
 
 
@@ -35,8 +38,35 @@ def test_the_table_pools_only_seeds_and_labels_the_papers_figures():
     assert any("the paper's own data" in line for line in shown)
 
 
-def test_the_control_is_shown_even_if_it_was_not_asked_for():
-    assert "anchor_interpolation 100 0.002" in lines(RUNS)
+def test_both_controls_are_shown_even_if_they_were_not_asked_for():
+    assert {"anchor_interpolation 100 0.002 0.002", "anchor_mean 100 0.03 0.03"} <= set(lines(RUNS))
+    dots = FIGURES["turbulence"](RUNS, AXES).axes[0]
+    names = {label.get_text() for label in dots.get_yticklabels()}
+    assert {"anchor_interpolation (11)", "anchor_mean (100)"} <= names
+    curves = FIGURES["dcgan_scaling"](RUNS, AXES).axes[0].lines
+    heights = {line.get_label(): line.get_ydata()[0] for line in curves}
+    assert (heights["anchor_interpolation"], heights["anchor_mean"]) == pytest.approx((0.002, 0.03))
+
+
+def test_a_control_that_was_run_is_shown_once():
+    shown = lines([*RUNS, run("anchor_mean", 100, 0, 0.04)])
+    assert "anchor_mean 100 7 0.04 0.04" in shown
+    assert "anchor_mean 100 0.03 0.03" not in shown
+
+
+@pytest.mark.parametrize("span", [1.5, 8, 12, 250])
+def test_tick_labels_do_not_overprint(span):
+    runs = [run("rbm", 11, seed, 0.00012 * span**seed) for seed in (0, 1)]
+    own = "n_anchors", "pdf_js"
+    runs = [Run(each.name, each.params, {key: each.metrics[key] for key in own}) for each in runs]
+    figure = FIGURES["turbulence"](runs, AXES)
+    figure.draw_without_rendering()
+    plot = figure.axes[0]
+    low, high = plot.get_xlim()
+    labels = [each for each in plot.get_xticklabels(which="both") if each.get_text()]
+    boxes = [each.get_window_extent() for each in labels if low <= each.get_position()[0] <= high]
+    assert len(boxes) >= 2
+    assert all(a.x1 < b.x0 for a, b in pairwise(sorted(boxes, key=lambda box: box.x0)))
 
 
 def test_extrapolation_gets_a_table_of_its_own_without_the_paper():

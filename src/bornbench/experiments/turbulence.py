@@ -1,5 +1,6 @@
 """Train one model on a few snapshots of a flow, and score its fields at times it has not seen."""
 
+import logging
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,10 +11,16 @@ from bornbench.errors import InputError, require_at_least
 from bornbench.experiments import turbulence_plot as plot
 from bornbench.experiments.result import Artifact, Result
 from bornbench.experiments.stopwatch import timed
-from bornbench.experiments.turbulence_times import PAPER_ANCHORS, Times, choose_times
+from bornbench.experiments.turbulence_times import (
+    PAPER_ANCHORS,
+    USUAL_TEST_TIMES,
+    Times,
+    choose_times,
+)
 from bornbench.fields.codec import Codec
 from bornbench.fields.series import FieldSeries, FieldSource
-from bornbench.generators.controls import AnchorInterpolation, mean_field
+from bornbench.fields.spurious import spurious_cells
+from bornbench.generators.controls import AnchorInterpolation, AnchorMean
 from bornbench.generators.field_base import Anchors, FieldModel, TrainedFlow
 from bornbench.metrics.field_scores import Statistics, Truth, pdf_js
 from bornbench.streams import stream
@@ -21,22 +28,25 @@ from bornbench.streams import stream
 MAX_TEST_TIMES = 2000
 MAX_VALUES = 2**26  # in the anchors and test fields together
 _NEEDS_FIELDS = "This experiment needs a field series. Use data=kolmogorov or field_file."
+_CONTROLS: dict[str, FieldModel] = {"control": AnchorInterpolation(), "mean_control": AnchorMean()}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Turbulence:
     """With `held_out_end`, the anchors leave out that share of the series, and it alone is scored.
-    The grid has 2^x_bits by 2^y_bits cells, and the codec 2^value_bits levels."""
+    The grid has 2^x_bits by 2^y_bits cells, and the codec 2^value_bits levels. With
+    `mask_spurious`, spikes and undeclared fill values count as missing."""
 
     data: FieldSource
     model: FieldModel
     seed: int = 0
     anchors: int = PAPER_ANCHORS
-    test_times: int = 200
+    test_times: int = USUAL_TEST_TIMES
     held_out_end: float = 0.0
     x_bits: int = 6
     y_bits: int = 6
     value_bits: int = 6
+    mask_spurious: bool = True
 
     headline: ClassVar = (
         "pdf_js",
@@ -79,26 +89,41 @@ class Turbulence:
         chosen = choose_times(len(shown), self.anchors, self.test_times, self.held_out_end)
         times = Times(*(shown[each] for each in chosen))
 
-        def fields(frames: np.ndarray) -> np.ndarray:
-            part = FieldSeries(series.values[frames], series.x, series.y)
-            values = part.resampled(2**self.y_bits, 2**self.x_bits).values
-            if (empty := np.isnan(values).all(axis=(1, 2))).any():
-                raise InputError(
-                    f"Frame {frames[empty][0]} is too heavily masked to fill one cell of the grid. "
-                    "Leave it out, or raise experiment.x_bits and experiment.y_bits."
-                )
-            return values
-
-        training = fields(times.anchors)
-        codec = Codec.fit(training, self.x_bits, self.y_bits, self.value_bits)
-        held = {"test": times.test, "validation": times.validation}
+        (training, test, validation), masked = zip(
+            *(self._fields(series, frames) for frames in times), strict=True
+        )
+        if any(masked):
+            logging.getLogger(__name__).info(
+                f"Masked spikes or fill values in {masked[0]:,} cells of the anchors and "
+                f"{sum(masked[1:]):,} of the scored frames. If they are real, set "
+                "experiment.mask_spurious=false."
+            )
+        bits = self.x_bits, self.y_bits, self.value_bits
+        codec = Codec.fit(training, *bits, clip_spurious=self.mask_spurious)
         return Anchors(times.anchors, training, codec), {
-            name: (frames, Truth(fields(frames))) for name, frames in held.items()
+            "test": (times.test, Truth(test)),
+            "validation": (times.validation, Truth(validation)),
         }
+
+    def _fields(self, series: FieldSeries, frames: np.ndarray) -> tuple[np.ndarray, int]:
+        """Those frames on the codec's grid, and how many spurious cells were masked in them."""
+        part, masked = FieldSeries(series.values[frames], series.x, series.y), 0
+        if self.mask_spurious:
+            # Before resampling smears a spike, and each frame alone so that none informs another.
+            for frame in part.values:
+                spurious = spurious_cells(frame)
+                frame[spurious] = np.nan
+                masked += int(spurious.sum())
+        values = part.resampled(2**self.y_bits, 2**self.x_bits).values
+        if (empty := np.isnan(values).all(axis=(1, 2))).any():
+            raise InputError(
+                f"Frame {frames[empty][0]} is too heavily masked to fill one cell of the grid. "
+                "Leave it out, or raise experiment.x_bits and experiment.y_bits."
+            )
+        return values, masked
 
     def run(self) -> Result:
         anchors, held = self.split()
-        mean = mean_field(anchors.fields)
         getattr(self.model, "load_libraries", lambda: None)()
         trained, seconds = timed(lambda: self.model.fit_fields(anchors, stream(self.seed, "model")))
         metrics = {**trained.metrics, "n_params": trained.n_params, "train_seconds": seconds}
@@ -107,23 +132,21 @@ class Turbulence:
         for name, suffix in ("validation", "_validation"), ("test", ""):
             times, truth = held[name]
             made[name], costs = self._generate(trained, times, truth, anchors.codec, name)
-            scores = _scores(truth, made[name], mean, trained.follows_time) | costs
+            scores = _scores(truth, made[name], trained.follows_time) | costs
             metrics |= {key + suffix: value for key, value in scores.items()}
 
         times, truth = held["test"]
         quantised = truth.measure(anchors.codec.quantised(truth.fields).astype(np.float64))
-        floors = _scores(truth, quantised, mean, trained.follows_time)
+        floors = _scores(truth, quantised, trained.follows_time)
         # Bin centres alone make a comb in a histogram whose bins are not the codec's.
         within = stream(0, "floor").uniform(-0.5, 0.5, truth.fields.shape) * anchors.codec.bin_width
         floors["pdf_js"] = pdf_js(truth.fields, quantised.fields + within)
         chance = truth.distances(truth.measure(held["validation"][1].fields))
-        control = AnchorInterpolation().fit_fields(anchors, stream(self.seed, "control"))
-        blended, _ = self._generate(control, times, truth, anchors.codec, "control")
-        beside = {
-            "floor": floors,
-            "sampling_floor": chance,
-            "control": _scores(truth, blended, mean, trained.follows_time),
-        }
+        beside = {"floor": floors, "sampling_floor": chance}
+        for kind, model in _CONTROLS.items():
+            control = model.fit_fields(anchors, stream(self.seed, kind))
+            plain, _ = self._generate(control, times, truth, anchors.codec, kind)
+            beside[kind] = _scores(truth, plain, trained.follows_time)
         metrics |= {f"{key}_{kind}": each[key] for kind, each in beside.items() for key in each}
         metrics |= {"n_anchors": len(anchors.times), "n_test_times": len(times)}
 
@@ -137,7 +160,7 @@ class Turbulence:
                 "anchor_times": anchors.times,
                 "validation_times": held["validation"][0],
             },
-            **plot.pictures(trained, anchors.times, times, truth, generated, quantised, mean),
+            **plot.pictures(trained, anchors.times, times, truth, generated, quantised),
         }
         return Result(metrics, trained.curves, artifacts, [*trained.notes, *self._notes(metrics)])
 
@@ -168,9 +191,9 @@ class Turbulence:
         return notes
 
 
-def _scores(truth: Truth, made: Statistics, mean: np.ndarray, in_time: bool) -> dict[str, float]:
+def _scores(truth: Truth, made: Statistics, in_time: bool) -> dict[str, float]:
     scores = truth.distances(made)
     if in_time:
-        scores["correlation"] = float(truth.correlations(made.fields).mean())
-        scores["fluctuation_correlation"] = float(truth.correlations(made.fields, mean).mean())
+        for name, fluctuations in ("correlation", False), ("fluctuation_correlation", True):
+            scores[name] = float(truth.correlations(made.fields, fluctuations).mean())
     return scores

@@ -32,7 +32,6 @@ def pictures(
     truth: Truth,
     made: Statistics,
     quantised: Statistics,
-    mean: np.ndarray,
 ) -> dict[str, Artifact]:
     from matplotlib.figure import Figure
 
@@ -45,8 +44,8 @@ def pictures(
     _structure(figure.add_subplot(223), truth.statistics, made)
     if trained.follows_time:
         plot = figure.add_subplot(224)
-        for name, about in ("fields", np.zeros(1)), ("less the anchors' mean", mean):
-            plot.plot(times, truth.correlations(made.fields, about), ".", label=name)
+        for name, fluctuations in ("fields", False), ("fluctuations", True):
+            plot.plot(times, truth.correlations(made.fields, fluctuations), ".", label=name)
         _mark(plot, anchor_times)
         plot.set(title="Correlation with the true field", ylim=(None, 1.02))
         plot.legend(loc="best")

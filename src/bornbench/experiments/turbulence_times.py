@@ -7,6 +7,7 @@ import numpy as np
 from bornbench.errors import InputError
 
 PAPER_ANCHORS = 11
+USUAL_TEST_TIMES = 200
 MIN_FRAMES = 6
 
 
@@ -19,7 +20,10 @@ class Times(NamedTuple):
 
 
 def choose_times(
-    frames: int, anchors: int = PAPER_ANCHORS, test_times: int = 200, held_out_end: float = 0.0
+    frames: int,
+    anchors: int = PAPER_ANCHORS,
+    test_times: int = USUAL_TEST_TIMES,
+    held_out_end: float = 0.0,
 ) -> Times:
     """The scored times are drawn first and with a fixed seed, so that they depend on neither the
     run's seed nor `anchors`. A short series gets fewer of each kind."""
@@ -33,17 +37,29 @@ def choose_times(
                 f"{frames - span}. Leave at least 3 on each side."
             )
         candidates = np.arange(span, frames)
-        tests = min(test_times, 2 * len(candidates) // 3)
+        most = 2 * len(candidates) // 3
     else:
         everything = np.arange(frames)
         reserved = _spread(everything, min(PAPER_ANCHORS, frames // 2), frames)
         candidates = np.setdiff1d(everything, reserved)
-        tests = min(test_times, frames // 3)
+        most = frames // 3
+    tests = min(test_times, most)
+    test_pool, validation_pool = _pools(candidates, most)
+    test, validation = np.sort(test_pool[:tests]), np.sort(validation_pool[: tests // 2])
+    free = np.setdiff1d(np.arange(span), np.r_[test, validation])
+    return Times(_spread(free, min(anchors, len(free)), span), test, validation)
+
+
+def _pools(candidates: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """`most` frames for testing and the others for validation, each in the order of use. They are
+    fixed, so that tuning with one `test_times` never sees the test frames of another."""
     # NumPy promises that RandomState's numbers never change.
-    scored = np.random.RandomState(0).permutation(candidates)[: tests + tests // 2]
-    free = np.setdiff1d(np.arange(span), scored)
-    chosen = _spread(free, min(anchors, len(free)), span)
-    return Times(chosen, np.sort(scored[:tests]), np.sort(scored[tests:]))
+    order = np.random.RandomState(0).permutation(candidates)
+    usual = min(USUAL_TEST_TIMES, most)
+    test, validation, more_test, more_validation = np.split(
+        order, [usual, usual + usual // 2, most + usual // 2]
+    )
+    return np.r_[test, more_test], np.r_[validation, more_validation]
 
 
 def _spread(free: np.ndarray, count: int, span: int) -> np.ndarray:

@@ -47,21 +47,23 @@ class Codec:
         y_bits: int = 6,
         value_bits: int = 6,
         gray: bool = False,
+        clip_spurious: bool = True,
     ) -> "Codec":
-        """Span the training fields, (frames, ny, nx) or (ny, nx), but for spurious values."""
+        """Span the training fields, (frames, ny, nx) or (ny, nx)."""
         frames = np.asarray(fields, np.float64)
         frames = frames.reshape(-1, *frames.shape[-2:])
         values = frames[np.isfinite(frames)]
         if not values.size:
             raise InputError("The training snapshots hold no valid cell. Check the data's mask.")
-        low, high = plausible_range(frames)
+        whole = float(values.min()), float(values.max())
+        low, high = plausible_range(frames) if clip_spurious else whole
         if low == high:
             raise InputError(f"The training snapshots are {low:g} everywhere. Check the data.")
         if clipped := np.count_nonzero((values < low) | (values > high)):
             logging.getLogger(__name__).info(
                 f"The codec spans {low:.4g} to {high:.4g}. It clips {clipped:,} of the "
                 f"{values.size:,} training values as spurious; with them the range would be "
-                f"{values.min():.4g} to {values.max():.4g}."
+                f"{whole[0]:.4g} to {whole[1]:.4g}."
             )
         return cls(low, high, x_bits, y_bits, value_bits, gray)
 
@@ -122,15 +124,8 @@ class Codec:
         """(x, y, level) of each bit row."""
         return self.point(np.asarray(rows) @ (1 << np.arange(self.n)))
 
-    def distribution(self, field: ArrayLike) -> NDArray[np.float64]:
-        """The 2^n probabilities of the point of a uniformly random valid cell."""
-        states = self.index(*self._valid_points(field))
-        probabilities = np.zeros(1 << self.n)
-        probabilities[states] = 1 / len(states)
-        return probabilities
-
     def points(self, field: ArrayLike, count: int, rng: np.random.Generator) -> Bits:
-        """`count` independent draws from `distribution(field)`, as distinct rows with counts."""
+        """The points of `count` uniformly random valid cells, as distinct rows with counts."""
         require_at_least(1, count=count)
         rows = self.encode(*self._valid_points(field))
         return Bits.counted(rows, rng.multinomial(count, np.full(len(rows), 1 / len(rows))))

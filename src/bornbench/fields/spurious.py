@@ -4,6 +4,27 @@ import numpy as np
 
 _TAIL = 0.01
 _GAP = 4.0
+_ZERO_GAP = 100.0  # zeros are often real: a wall beside a nearly even flow
+_FEWEST_CELLS = 16  # that show a field's range
+
+
+def spurious_cells(frame: np.ndarray) -> np.ndarray:
+    """Where one frame, (ny, nx), holds a fill value or leaves its `plausible_range`.
+
+    A fill value is a repeated extreme, on any share of the cells, that is parted from the rest by
+    a gap of four times their range. Some value must be finite.
+    """
+    low, high = plausible_range(frame[None])
+    inside = (frame >= low) & (frame <= high)
+    ends = [end for end in (low, high) if np.count_nonzero(frame == end) > 1]
+    rest = inside & ~np.isin(frame, ends)
+    if ends and np.count_nonzero(rest) >= _FEWEST_CELLS:
+        low, high = plausible_range(np.where(rest, frame, np.nan)[None])
+        for end in ends:
+            if max(low - end, end - high) > (_GAP if end else _ZERO_GAP) * (high - low) > 0:
+                # The fill may have hidden spikes.
+                return (frame == end) | spurious_cells(np.where(frame == end, np.nan, frame))
+    return np.isfinite(frame) & ~inside
 
 
 def plausible_range(fields: np.ndarray) -> tuple[float, float]:
@@ -17,11 +38,14 @@ def plausible_range(fields: np.ndarray) -> tuple[float, float]:
     tail = int(_TAIL * len(values))
     first = _strays(-values[::-1], tail)
     values = values[first : len(values) - _strays(values, tail)]
+    low, high = values[2 * tail], values[-1 - 2 * tail]
+    if 2 * low - high <= values[0] and values[-1] <= 2 * high - low:
+        return float(values[0]), float(values[-1])  # the costly medians could only widen the span
     extremes = [
         _median_range(np.where((frame >= values[0]) & (frame <= values[-1]), frame, np.nan))
         for frame in fields
     ]
-    extremes.append((values[2 * tail], values[-1 - 2 * tail]))  # medians understate a noisy field
+    extremes.append((low, high))  # medians understate a noisy field
     low, high = min(low for low, _ in extremes), max(high for _, high in extremes)
     if low < high:
         values = values[(values >= 2 * low - high) & (values <= 2 * high - low)]

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bornbench.generators.field_base import Anchors, TrainedFlow
+from bornbench.metrics.field_statistics import inpainted
 
 
 @dataclass(frozen=True)
 class AnchorInterpolation:
-    """Each cell is linear in time between the anchors that show it, and constant beyond them."""
+    """Each cell is linear in time between the anchors, and constant beyond them."""
 
     def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedFlow:
         fields = np.array(anchors.fields, dtype=np.float64)
@@ -19,6 +20,14 @@ class AnchorInterpolation:
         for y, x in np.argwhere(ever & ~seen.all(axis=0)):
             known = seen[:, y, x]
             fields[:, y, x] = np.interp(anchors.times, anchors.times[known], fields[known, y, x])
+        # Bridged in time alone, a hole would stand out from its neighbours and spoil the spectrum.
+        # So it also takes, smoothly, what they differ by from the other anchors' blend.
+        bridged = fields.copy()
+        for index in np.flatnonzero((ever & ~seen).any(axis=(1, 2)) & seen.any(axis=(1, 2))):
+            near = [each for each in (index - 1, index + 1) if 0 <= each < len(fields)]
+            others = StoredFields(times=anchors.times[near], fields=bridged[near], stored=0)
+            change = anchors.fields[index] - others.generate(anchors.times[[index]], rng)
+            fields[index] += np.where(ever & ~seen[index], inpainted(change)[0], 0)
         return StoredFields(times=anchors.times, fields=fields, stored=int(seen.sum()))
 
 

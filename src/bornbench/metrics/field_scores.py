@@ -66,9 +66,16 @@ class Truth:
             "structure_error": _decades(own.structure**roots, other.structure**roots, _NEGLIGIBLE),
         }
 
-    def correlations(self, generated: np.ndarray, about: np.ndarray | float = 0.0) -> np.ndarray:
-        """Pearson's r at each time, of both fields less `about`. It is 0 if either is constant."""
-        first, second = anomalies(self.fields - about), anomalies(generated - about)
+    def correlations(self, generated: np.ndarray, fluctuations: bool = False) -> np.ndarray:
+        """Pearson's r at each time, or 0 if either field is constant.
+
+        With `fluctuations`, each stack first loses its own mean over time. Taking one estimate of
+        the mean from both would give them its error in common, and so a correlation.
+        """
+        first, second = (
+            anomalies(anomalies(fields, over=0, masked=np.nan) if fluctuations else fields)
+            for fields in (self.fields, generated)
+        )
         pairs = (first, second), (first, first), (second, second)
         product, *squares = (np.einsum("tyx,tyx->t", a, b) for a, b in pairs)
         varies = np.minimum(*squares) > first[0].size * (_NEGLIGIBLE * self._deviation) ** 2

@@ -12,12 +12,14 @@ _TENSION = 0.02  # keeps the spline from overshooting across a wide mask
 _CELLS_AT_ONCE = 2**16  # small enough for the cache
 
 
-def anomalies(fields: np.ndarray) -> np.ndarray:
-    """Each field less its own mean, and 0 where masked."""
+def anomalies(
+    fields: np.ndarray, over: int | tuple[int, int] = (1, 2), masked: float = 0.0
+) -> np.ndarray:
+    """The fields less their mean `over` space or time, and `masked` where they are NaN."""
     seen = ~np.isnan(fields)
     filled = np.where(seen, fields, 0.0)
-    counts = np.maximum(seen.sum(axis=(1, 2), keepdims=True), 1)
-    return (filled - filled.sum(axis=(1, 2), keepdims=True) / counts) * seen
+    counts = np.maximum(seen.sum(axis=over, keepdims=True), 1)
+    return np.where(seen, filled - filled.sum(axis=over, keepdims=True) / counts, masked)
 
 
 def inpainted(fields: np.ndarray) -> np.ndarray:

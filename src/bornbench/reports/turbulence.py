@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from bornbench.reports.comparison import mean_with_interval
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _ANCHORS = "experiment.anchors"
-_CONTROLS = ("anchor_interpolation", "anchor_mean")
+_CONTROLS = {"anchor_interpolation": "_control", "anchor_mean": "_mean_control"}
 _VARIANTS = {"iqp_published": "model.max_weight", "dcgan": "model.size"}
 _PAPERS_SCORES = ("pdf_js", "conv_mmd2", "correlation")
 _OUR_SCORES = ("fluctuation_correlation", "spectrum_error", "structure_error")
@@ -54,10 +53,23 @@ def score_figure(runs: Sequence[Run], axes: Sequence[str]) -> Figure:
             for (name, suffix), style in zip(_FLOORS.items(), ":-", strict=True):
                 if floor := mean_of(members, score + suffix):
                     plot.axvline(floor, color="C2", linestyle=style, linewidth=1, label=name)
+            if _scale(score) == "log":
+                _space_log_labels(plot)
         plots[0].set_ylim(len(rows) - 0.5, -0.5)
         block.suptitle(f"{title}: model (snapshots), controls in grey")
         block.legend(*plots[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
+
+
+def _space_log_labels(plot: Axes) -> None:
+    """A few plain labels along x. Matplotlib's own overprint on a span of a decade or two."""
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+
+    low, high = plot.get_xlim()
+    plot.xaxis.set_minor_formatter(NullFormatter())
+    if high < 300 * low:
+        plot.xaxis.set_major_locator(MaxNLocator(4) if high < 10 * low else LogLocator(subs=(1, 3)))
+        plot.xaxis.set_major_formatter("{x:g}")
 
 
 def scaling_figure(runs: Sequence[Run], axes: Sequence[str]) -> Figure:
@@ -92,17 +104,11 @@ def _scaling_panel(plot: Axes, rows: dict[tuple[str, int], list[Run]], score: st
 
 def _table(title: str, runs: Sequence[Run], axes: Sequence[str], metrics: Sequence[str]) -> str:
     cells: list[dict[str, Any]] = []
-    rows = _rows(runs, axes)
-    for count in sorted({count for _, count in rows}):
-        alike = {name: each for (name, anchors), each in rows.items() if anchors == count}
-        lines = [(name, each, "") for name, each in alike.items()]
-        if _CONTROLS[0] not in alike:
-            lines.append((_CONTROLS[0], _one_per_seed(alike.values()), "_control"))
-        for name, each, suffix in lines:
-            row = {"model": name, "snapshots": count}
-            row |= {metric: _cell(each, metric, suffix) for metric in metrics}
-            paper = {} if suffix else _papers_figures(each[0], count)
-            cells.append(row | {f"{metric}*": value for metric, value in paper.items()})
+    for (name, count), each in _rows(runs, axes).items():
+        row = {"model": name, "snapshots": count}
+        row |= {metric: _cell(each, metric) for metric in metrics}
+        paper = _papers_figures(each[0], count)
+        cells.append(row | {f"{metric}*": value for metric, value in paper.items()})
     for name, suffix in _FLOORS.items():
         cells.append({"model": name} | {each: mean_of(runs, each + suffix) for each in metrics})
     columns = ["model", "snapshots", *(each + mark for each in metrics for mark in ("", "*"))]
@@ -113,17 +119,11 @@ def _table(title: str, runs: Sequence[Run], axes: Sequence[str], metrics: Sequen
     return text + footnote * ("paper*" in headers)
 
 
-def _one_per_seed(groups: Iterable[Sequence[Run]]) -> list[Run]:
-    """A model that follows time is preferred, as its run holds the control's correlations too."""
-    runs = sorted(chain(*groups), key=lambda run: "correlation" in run.metrics)
-    return list({run.params["seed"]: run for run in runs}.values())
-
-
-def _cell(runs: Sequence[Run], metric: str, suffix: str) -> float | str | None:
-    values = _values(runs, metric + suffix)
+def _cell(runs: Sequence[Run], metric: str) -> float | str | None:
+    values = _values(runs, metric)
     if len(values) > 1 and metric in _PAPERS_SCORES + _OUR_SCORES:
         return mean_with_interval(values)
-    return mean_of(runs, metric + suffix)
+    return mean_of(runs, metric)
 
 
 def _papers_figures(run: Run, anchors: int) -> dict[str, float]:
@@ -154,7 +154,8 @@ def _sets_the_study(key: str) -> bool:
 
 
 def _rows(runs: Sequence[Run], axes: Sequence[str]) -> dict[tuple[str, int], list[Run]]:
-    """Runs by model and number of anchors. A name holds the keys that vary within its model."""
+    """Runs by model and number of anchors. A name holds the keys that vary within its model.
+    A control that was not run gets its row from what the other runs logged of it."""
     apart = ("seed", _ANCHORS)
     keys = [key for key in axes if key not in apart and not _sets_the_study(key)]
     rows: dict[tuple[str, int], dict[str, Run]] = {}
@@ -166,7 +167,21 @@ def _rows(runs: Sequence[Run], axes: Sequence[str]) -> dict[tuple[str, int], lis
             # A short series gives several anchor counts the same anchors: one run of each seed.
             row = " ".join([name, *varied]), int(run.metrics["n_anchors"])
             rows.setdefault(row, {})[run.params["seed"]] = run
+    logged: dict[tuple[str, int], dict[str, Run]] = {}
+    # A model that follows time comes last and is kept, as it logs the controls' correlations too.
+    for run in sorted(runs, key=lambda run: "correlation" in run.metrics):
+        for name in _CONTROLS:
+            if (control := _logged_control(run, name)).metrics:
+                row = name, int(run.metrics["n_anchors"])
+                logged.setdefault(row, {})[run.params["seed"]] = control
+    rows |= {row: each for row, each in logged.items() if row not in rows}
     return {row: list(rows[row].values()) for row in sorted(rows, key=lambda row: row[1])}
+
+
+def _logged_control(run: Run, name: str) -> Run:
+    keys = {score: score + _CONTROLS[name] for score in _PAPERS_SCORES + _OUR_SCORES}
+    metrics = {score: run.metrics[key] for score, key in keys.items() if key in run.metrics}
+    return Run(name, {**run.params, "model": name}, metrics)
 
 
 def _values(runs: Sequence[Run], metric: str) -> list[float]:
