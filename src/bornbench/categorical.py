@@ -27,3 +27,9 @@ class Categorical:
 def draw_indices(probabilities: ArrayLike, count: int, rng: np.random.Generator) -> np.ndarray:
     """`count` indices, in the order drawn. One of probability zero never appears."""
     return Categorical(probabilities).draw(count, rng)
+
+
+def bits_of(indices: ArrayLike, n: int) -> np.ndarray:
+    """The lowest n bits of each index, lowest first, along a new last axis."""
+    column = np.ascontiguousarray(np.asarray(indices, dtype="<i8")[..., None])
+    return np.unpackbits(column.view(np.uint8), axis=-1, count=n, bitorder="little")

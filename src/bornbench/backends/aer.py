@@ -8,15 +8,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bornbench.backends.base import (
-    MAX_MPS_QUBITS,
     Backend,
+    LocalMps,
     Shoot,
     batches,
     frequencies_of,
     shots_from_counts,
 )
 from bornbench.circuits.circuit import Circuit
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,18 +78,7 @@ class Aer(Backend):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AerMps(Aer):
-    """Exact, unless `max_bond` asks for truncation."""
-
-    max_bond: int | None = None
-
-    max_qubits: ClassVar[int] = MAX_MPS_QUBITS
-    max_exact_qubits: ClassVar[int] = 24
-
-    def __post_init__(self) -> None:
-        if self.max_bond is not None:
-            require_at_least(1, max_bond=self.max_bond)
-
+class AerMps(LocalMps, Aer):
     def _options(self, n: int) -> dict[str, Any]:
         return {
             "method": "matrix_product_state",

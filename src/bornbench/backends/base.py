@@ -97,6 +97,20 @@ class Backend(ABC):
             )
 
 
+@dataclass(frozen=True, kw_only=True)
+class LocalMps(Backend):
+    """A simulator that holds an MPS. Exact, unless `max_bond` asks for truncation."""
+
+    max_bond: int | None = None
+
+    max_qubits: ClassVar[int] = MAX_MPS_QUBITS
+    max_exact_qubits: ClassVar[int] = 24
+
+    def __post_init__(self) -> None:
+        if self.max_bond is not None:
+            require_at_least(1, max_bond=self.max_bond)
+
+
 def batches(circuits: Iterable[Circuit], size: Callable[[int], int]) -> Iterator[list[Circuit]]:
     """Runs of up to `size(n)` circuits, each of n qubits."""
     for n, run in groupby(circuits, lambda circuit: circuit.n):
@@ -109,11 +123,6 @@ def frequencies_of(bits: np.ndarray) -> np.ndarray:
     shots, n = bits.shape
     indices = np.einsum("si,i->s", bits, 1 << np.arange(n), dtype=np.int64)
     return np.bincount(indices, minlength=2**n) / shots
-
-
-def bits_of(indices: np.ndarray, n: int) -> np.ndarray:
-    octets = indices.astype("<u8").view(np.uint8).reshape(-1, 8)
-    return np.unpackbits(octets, axis=1, count=n, bitorder="little")
 
 
 def shots_from_counts(counts: Mapping[str, int], rng: np.random.Generator) -> np.ndarray:

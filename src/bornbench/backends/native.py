@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bornbench.backends.base import Backend, Shoot, bits_of
-from bornbench.categorical import Categorical
+from bornbench.backends.base import Backend, Shoot
+from bornbench.categorical import Categorical, bits_of
 from bornbench.circuits.circuit import Circuit, DiagonalLayer, Gate, MultiplexedRY
 from bornbench.errors import InputError
 from bornbench.kernels.statevector import TILE_QUBITS, apply_gates, rotate_pairs

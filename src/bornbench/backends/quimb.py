@@ -1,14 +1,14 @@
 """Gates applied to a quimb matrix product state."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from bornbench.backends.base import MAX_MPS_QUBITS, Backend, Shoot
+from bornbench.backends.base import LocalMps, Shoot
 from bornbench.circuits.circuit import Circuit, Gate
 from bornbench.circuits.mps_draws import draw_canonical, right_canonical
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import InputError
 
 MAX_EXACT_BOND = 1024
 _ROUNDING = 1e-14  # singular values this far below the largest are noise
@@ -16,18 +16,7 @@ _CX = np.eye(4, dtype=complex)[[0, 1, 3, 2]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Quimb(Backend):
-    """Exact, unless `max_bond` asks for truncation."""
-
-    max_bond: int | None = None
-
-    max_qubits: ClassVar[int] = MAX_MPS_QUBITS
-    max_exact_qubits: ClassVar[int] = 24
-
-    def __post_init__(self) -> None:
-        if self.max_bond is not None:
-            require_at_least(1, max_bond=self.max_bond)
-
+class Quimb(LocalMps):
     def probabilities(self, circuit: Circuit) -> np.ndarray:
         self.require_distribution(circuit.n, None)
         amplitudes = np.ones((1, 1))

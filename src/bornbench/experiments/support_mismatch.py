@@ -5,8 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from bornbench.backends.base import bits_of
-from bornbench.categorical import draw_indices
+from bornbench.categorical import bits_of, draw_indices
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
 from bornbench.experiments.result import Result

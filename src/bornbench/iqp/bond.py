@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from bornbench.backends import AerMps, Backend, Native, Quimb
+from bornbench.backends import Backend, Native
+from bornbench.backends.base import LocalMps
 from bornbench.errors import InputError
 from bornbench.iqp.gates import GateSet
 
@@ -32,7 +33,7 @@ def bond_bits(gates: GateSet) -> int:
 
 
 def require_bond(gates: GateSet, backend: Backend) -> None:
-    if not isinstance(backend, AerMps | Quimb) or backend.max_bond is not None:
+    if not isinstance(backend, LocalMps) or backend.max_bond is not None:
         return
     if (bits := bond_bits(gates)) > MAX_BOND_BITS:
         scored = "" if gates.n <= Native.max_qubits else ", which scores it without sampling"

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bornbench.categorical import bits_of
 from bornbench.errors import InputError
 from bornbench.kernels.tables import enumerate_log_weights
 from bornbench.mrf.model import MRF, ZERO_PARTITION
@@ -36,9 +37,9 @@ def state_indices(model: MRF, states: ArrayLike) -> np.ndarray:
 
 def states_at(model: MRF, indices: ArrayLike) -> np.ndarray:
     """The state with each index, along a new last axis."""
-    column = np.ascontiguousarray(np.asarray(indices, dtype="<i8")[..., None])
     if model.is_binary and model.n < 63:
-        return np.unpackbits(column.view(np.uint8), axis=-1, count=model.n, bitorder="little")
+        return bits_of(indices, model.n)
+    column = np.asarray(indices, dtype=np.int64)[..., None]
     return (column // _strides(model) % model.cardinalities).astype(model.state_dtype)
 
 
