@@ -26,6 +26,7 @@ COMMANDS = [
     ["experiment=correlation_map data=bits_file data.path={data}/bits/dwave_samples.zip"],
     ["experiment=correlation_map data=bits_file data.path={data}/bits/mnist_rand1k_28_thr50_z.npy"],
     ["experiment=generative data=bits_file data.path={data}/bits/mnist_rand1k_28_thr50_z.npy"],
+    ["-m sweeps=support_mismatch"],
     ["experiment=turbulence model=iqp", "experiment=turbulence model=iqp_published"],
     ["-m sweeps=turbulence_quick"],
 ]

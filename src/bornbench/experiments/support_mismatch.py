@@ -86,7 +86,7 @@ class SupportMismatch:
         independent = np.ones(1)
         for mean in data.means:
             independent = np.concatenate([independent, (1 - 2 * mean) * independent])
-        noise = Bits.of(rng.random((self.shots, n)) < data.means)
+        noise = Bits.of(stream(self.seed, "null").random((self.shots, n)) < data.means)
         metrics = {
             "qcli": qcli(data),
             "cci": cci(data),
