@@ -6,7 +6,7 @@ import pytest
 from bornbench.circuits.mps import Mps, load_mps
 from bornbench.circuits.mps_beam import likely_states, superpose
 from bornbench.circuits.mps_build import build_mps
-from bornbench.circuits.mps_draws import draw_from_tensors
+from bornbench.circuits.mps_draws import draw_canonical, right_canonical
 from bornbench.circuits.mps_frontier import follow_conditionals
 from bornbench.circuits.mps_growth import grow
 from bornbench.circuits.mps_terms import merged_terms, with_foresight
@@ -42,7 +42,8 @@ def test_draws_follow_tensors_in_any_gauge():
     grid = all_states(MRF.from_factors([2] * 4, []))
     exact = contract([tensor / 1e90 for tensor in tensors], grid) ** 2
     exact /= exact.sum()
-    counts = np.bincount(draw_from_tensors(tensors, 10**5, rng) @ [1, 2, 4, 8], minlength=16)
+    bits = draw_canonical(right_canonical(tensors), 10**5, rng)[0]
+    counts = np.bincount(bits @ [1, 2, 4, 8], minlength=16)
     assert (np.abs(counts - 1e5 * exact) < 5 * np.sqrt(1e5 * exact) + 1).all()
 
 

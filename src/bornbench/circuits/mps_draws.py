@@ -10,17 +10,6 @@ from bornbench.kernels.branches import take_branches
 _BATCH_ENTRIES = 2**15  # walks times bond: their vectors stay in cache
 
 
-def draw_from_tensors(
-    tensors: Sequence[np.ndarray], count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Bits of shape (count, sites), each row with the probability of its squared amplitude.
-
-    The tensors may have any gauge and norm. To draw repeatedly, call `right_canonical` once and
-    then `draw_canonical`.
-    """
-    return draw_canonical(right_canonical(tensors), count, rng)[0]
-
-
 def right_canonical(tensors: Sequence[np.ndarray]) -> list[np.ndarray]:
     """The same state with norm 1, in which each tensor's (2, right) slices are orthonormal."""
     canonical, carry = [], np.ones((1, 1))
