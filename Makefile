@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint bench ui
+.PHONY: run test test-system lint bench ui
 
 run: .venv/installed
 	$(BIN)/python -m src.run -m sweeps=ess
@@ -11,7 +11,10 @@ ui: .venv/installed
 	$(BIN)/bornbench ui
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest --quiet --numprocesses auto --dist loadfile
+	$(BIN)/python -m pytest --quiet --numprocesses auto --dist loadfile -m "not system"
+
+test-system: .venv/installed-dev .venv/installed-ray .venv/installed-slurm
+	$(BIN)/python -m pytest --quiet --numprocesses auto --dist loadfile -m system
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -24,7 +24,8 @@ def test_a_gpu_job_gets_a_fresh_process(device, forked, project, monkeypatch):
     project.write("experiment/inherits.yaml", "_target_: inherits.Inherits")
     monkeypatch.syspath_prepend(project.folder)
     (job,) = make_plan(Grid(["experiment=inherits"], [project.folder])).jobs
-    with Pool([replace(job, params={"device": device})], 1, project.folder) as pool:
-        pool.start_jobs()
+    with Pool(1) as pool:
+        pool.submit(replace(job, params={"device": device}), project.folder / "job")
+        pool.collect()
         ((_, outcome),) = pool.collect()
     assert outcome.metrics == {"inherited": forked}

@@ -16,9 +16,13 @@ from bornbench.errors import InputError
 from bornbench.harness.identity import file_digest
 from bornbench.harness.live import Relay, Update
 from bornbench.harness.parts import Part
-from bornbench.progress import listening
+from bornbench.progress import Listener, listening
 
 _MAX_BYTES_TO_ZIP = 2**22  # past this, compressing can take longer than the run did
+
+
+class Pruned(Exception):
+    """A search has seen enough of this job. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Job:
     used: Mapping[str, Any]  # the config it uses, by dotted key
     params: Mapping[str, str]  # the same as it is logged, with the group choices
     inputs: Mapping[str, str]  # content hash by file
+    tags: Mapping[str, str] = field(default_factory=dict)  # for its MLflow run
+    referee: Listener | None = None  # hears its progress, and may raise `Pruned`
 
     @property
     def checkpoints(self) -> Path:
@@ -55,15 +61,26 @@ class Outcome:
     notes: Sequence[str] = ()
     error: str | None = None
     curve_ends: Mapping[str, float] = field(default_factory=dict)  # MLflow shows these as metrics
+    pruned: bool = False
+
+    @property
+    def status(self) -> str:
+        return "FAILED" if self.error else "KILLED" if self.pruned else "FINISHED"
 
 
 def execute(job: Job, folder: Path, send: Callable[[Update], None]) -> Outcome:
     """`send` gets the curves while they grow."""
     relay = Relay(send)
+
+    def listener(step: int, total: int, values: Mapping[str, float]) -> None:
+        relay(step, total, values)
+        if job.referee:
+            job.referee(step, total, values)
+
     folder.mkdir()
     (folder / "config.yaml").write_text(job.config_yaml(), encoding="utf-8")
     try:
-        with _logged_notes() as logged, listening(relay), checkpoints_in(job.checkpoints):
+        with _logged_notes() as logged, listening(listener), checkpoints_in(job.checkpoints):
             result = job.experiment.build().run()
         relay.flush()
         for file, expected in job.inputs.items():
@@ -85,6 +102,9 @@ def execute(job: Job, folder: Path, send: Callable[[Update], None]) -> Outcome:
             [*result.notes, *logged, *(f"{name} is {value}." for name, value in unfit.items())],
             curve_ends=relay.latest | {name: curve[-1] for name, curve in curves.items()},
         )
+    except Pruned as reason:
+        relay.flush()
+        return Outcome(notes=[str(reason)], curve_ends=relay.latest, pruned=True)
     except Exception as error:
         (folder / "traceback.txt").write_text(traceback.format_exc(), encoding="utf-8")
         kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "

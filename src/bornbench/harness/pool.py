@@ -8,11 +8,11 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, Self
 
+from bornbench.harness.executor import News, Started
 from bornbench.harness.job import Job, Outcome, execute
 from bornbench.harness.live import Update
 
@@ -20,17 +20,14 @@ _SECONDS_TO_CLEAN_UP = 3.0
 
 
 class Pool:
-    """Runs each job in a folder of `staging` named by its identity."""
+    """The executor of this machine."""
 
-    def __init__(self, jobs: Iterable[Job], workers: int, staging: Path) -> None:
-        self._waiting = deque(jobs)
+    def __init__(self, workers: int) -> None:
+        self._waiting: deque[tuple[Job, Path]] = deque()
         # A fork starts with the driver's imports already done. But it is safe only on Linux, and
         # cannot use a GPU that the driver has looked for.
-        on_cpu = all(job.params.get("device", "cpu") == "cpu" for job in self._waiting)
-        method = "fork" if sys.platform == "linux" and on_cpu else "spawn"
-        self._context: Any = multiprocessing.get_context(method)
+        self._may_fork = sys.platform == "linux"
         self._workers = workers
-        self._staging = staging
         self._processes: dict[Connection, Any] = {}
         self._running: dict[Connection, Job] = {}
 
@@ -49,32 +46,34 @@ class Pool:
             process.kill()
             process.join()
 
-    @property
-    def busy(self) -> bool:
-        return bool(self._running)
+    def submit(self, job: Job, folder: Path) -> None:
+        self._may_fork &= job.params.get("device", "cpu") == "cpu"
+        self._waiting.append((job, folder))
 
-    def start_jobs(self) -> list[Job]:
-        """Give every free worker a job."""
-        started = []
-        while self._waiting and len(self._running) < self._workers:
-            idle = self._processes.keys() - self._running.keys()
-            connection = idle.pop() if idle else self._start_worker()
-            job = self._running[connection] = self._waiting.popleft()
-            with contextlib.suppress(ConnectionError):  # a dead worker is reported by `collect`
-                connection.send((job, self._staging / job.identity))
-            started.append(job)
-        return started
-
-    def collect(self) -> list[tuple[Job, Outcome | Update]]:
-        """Wait until at least one job has news or has ended."""
-        news = []
+    def collect(self) -> list[News]:
+        if started := self._start_jobs():
+            return started
+        news: list[News] = []
         ready: Any = wait(list(self._running))
         for connection in ready:
             message = self._receive(connection)
             news.append((self._running[connection], message))
             if isinstance(message, Outcome):
                 del self._running[connection]
-        return news
+        return news + self._start_jobs()
+
+    def _start_jobs(self) -> list[News]:
+        """Give every free worker a job."""
+        started: list[News] = []
+        while self._waiting and len(self._running) < self._workers:
+            idle = self._processes.keys() - self._running.keys()
+            connection = idle.pop() if idle else self._start_worker()
+            job, folder = self._waiting.popleft()
+            self._running[connection] = job
+            with contextlib.suppress(ConnectionError):  # a dead worker is reported by `collect`
+                connection.send((job, folder))
+            started.append((job, Started(time.time())))
+        return started
 
     def _receive(self, connection: Connection) -> Outcome | Update:
         try:
@@ -87,8 +86,9 @@ class Pool:
             return Outcome(error=f"The worker died with status {process.exitcode}.{hint * killed}")
 
     def _start_worker(self) -> Connection:
-        ours, theirs = self._context.Pipe()
-        process = self._context.Process(target=_serve, args=(theirs,))
+        context: Any = multiprocessing.get_context("fork" if self._may_fork else "spawn")
+        ours, theirs = context.Pipe()
+        process = context.Process(target=_serve, args=(theirs,))
         process.start()
         theirs.close()
         self._processes[ours] = process

@@ -9,17 +9,17 @@ import os
 import platform
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from bornbench.harness.catalogue import SHIPPED
-from bornbench.harness.identity import code_digest, digest, logged_versions
+from bornbench.harness.identity import code_digest, logged_versions
 from bornbench.harness.job import Job, Outcome
 from bornbench.harness.lease import is_alive
 from bornbench.harness.live import MAX_CURVE_POINTS, Update
-from bornbench.harness.plan import Plan
 from bornbench.harness.store import CODE_TAG, IDENTITY_TAG, NOTES_TAG, Store
 
 ERROR_TAG = "bornbench.error"
@@ -32,27 +32,39 @@ _RUNNING_RUNS = """
 """
 
 
+@dataclass(frozen=True)
+class Parent:
+    """Where runs are filed. A parent run of the same `identity` is taken up again."""
+
+    experiment: str
+    name: str | None  # None for a single run, which needs no parent
+    identity: str
+    afresh: bool = False
+    tags: Mapping[str, str] = field(default_factory=dict)
+
+
 class Recorder:
     """One MLflow experiment for each sweep name, and in it one parent run for each set of jobs."""
 
-    def __init__(self, store: Store, plan: Plan, owner: str) -> None:
+    def __init__(self, store: Store, parent: Parent, threads: int, owner: str) -> None:
         self._store = store
         self._client = store.client
         self._open: dict[str, Any] = {}  # MLflow's RunInfo by job identity
         self._steps: dict[str, int] = {}  # the last step logged for each open run
-        self._tags = {"mlflow.user": getpass.getuser(), SWEEP_TAG: plan.name, **_provenance()}
+        self._tags = {"mlflow.user": getpass.getuser(), **_provenance()}
+        self._tags[SWEEP_TAG] = parent.experiment
         self._tags[OWNER_TAG] = owner
-        self._tags["bornbench.threads"] = str(plan.options.threads)
+        self._tags["bornbench.threads"] = str(threads)
         self._end_abandoned_runs()
-        self._experiment = self._experiment_id(plan.name)
-        self._parent = self._parent_run(plan) if len(plan.jobs) > 1 else None
+        self._experiment = self._experiment_id(parent.experiment)
+        self._parent = self._parent_run(parent) if parent.name else None
         if self._parent:
             self._tags["mlflow.parentRunId"] = self._parent
 
     def start(self, job: Job, started: float) -> None:
         from mlflow.entities import Param
 
-        tags = self._tags | {IDENTITY_TAG: job.identity}
+        tags = {**self._tags, **job.tags, IDENTITY_TAG: job.identity}
         if job.inputs:
             tags["bornbench.inputs"] = json.dumps(job.inputs)
         run = self._client.create_run(self._experiment, int(started * 1000), tags, job.name)
@@ -87,7 +99,7 @@ class Recorder:
             return self.finish(job, Outcome(error=error.message), artifacts)
         if artifacts.is_dir():
             get_artifact_repository(run.artifact_uri, self._store.uri).log_artifacts(str(artifacts))
-        self._client.set_terminated(run.run_id, "FAILED" if outcome.error else "FINISHED")
+        self._client.set_terminated(run.run_id, outcome.status)
         del self._open[job.identity], self._steps[job.identity]
         return outcome
 
@@ -127,19 +139,17 @@ class Recorder:
         assert experiment
         return experiment.experiment_id
 
-    def _parent_run(self, plan: Plan) -> str:
+    def _parent_run(self, parent: Parent) -> str:
         """A sweep that resumes goes on under the parent that it had."""
-        identity = digest(sorted(job.identity for job in plan.jobs))
-        condition = f"tags.`{_SWEEP_IDENTITY_TAG}` = '{identity}'"
+        condition = f"tags.`{_SWEEP_IDENTITY_TAG}` = '{parent.identity}'"
         earlier = self._client.search_runs([self._experiment], condition, max_results=1)
-        if earlier and not plan.options.force:
-            parent = earlier[0].info.run_id
-            self._client.set_tag(parent, OWNER_TAG, self._tags[OWNER_TAG])
-            self._client.update_run(parent, "RUNNING")
-            return parent
-        name = f"{plan.name}: {len(plan.jobs)} runs over {', '.join(plan.axes)}"
-        tags = self._tags | {_SWEEP_IDENTITY_TAG: identity}
-        return self._client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
+        if earlier and not parent.afresh:
+            run = earlier[0].info.run_id
+            self._client.set_tag(run, OWNER_TAG, self._tags[OWNER_TAG])
+            self._client.update_run(run, "RUNNING")
+            return run
+        tags = {**self._tags, **parent.tags, _SWEEP_IDENTITY_TAG: parent.identity}
+        return self._client.create_run(self._experiment, None, tags, parent.name).info.run_id
 
 
 # Without this the UI opens an experiment on its view for language-model traces.

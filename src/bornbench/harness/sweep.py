@@ -4,15 +4,13 @@ import shutil
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
+from bornbench.harness.identity import digest
 from bornbench.harness.job import Job, Outcome
-from bornbench.harness.lease import lease
-from bornbench.harness.live import Update
 from bornbench.harness.plan import Plan
-from bornbench.harness.pool import Pool
-from bornbench.harness.recorder import Recorder
+from bornbench.harness.recorder import Parent
+from bornbench.harness.runner import running
 from bornbench.harness.store import Store
 from bornbench.reports import FIGURES, Run, summarise
 
@@ -28,14 +26,11 @@ def run_sweep(plan: Plan) -> int:
         outcomes = {} if plan.options.force else dict(store.finished(identities))
         skipped = len(outcomes)
         waiting = [job for job in plan.jobs if job.identity not in outcomes]
-        recorder = _run_jobs(plan, waiting, store, outcomes) if waiting else None
-        failed = sum(bool(outcome.error) for outcome in outcomes.values())
-        files = []
-        try:
-            files = _report(plan, outcomes)
-        finally:
-            if recorder:
-                recorder.close("FAILED" if failed else "FINISHED", files)
+        if waiting:
+            _run_and_report(plan, waiting, store, outcomes)
+        else:
+            _report(plan, outcomes)
+    failed = sum(bool(outcome.error) for outcome in outcomes.values())
     print(
         f"\n{len(waiting) - failed} finished, {failed} failed, {skipped} skipped as already "
         f"finished, in {time.perf_counter() - began:.1f} s."
@@ -44,51 +39,19 @@ def run_sweep(plan: Plan) -> int:
     return 1 if failed else 0
 
 
-def _run_jobs(
+def _run_and_report(
     plan: Plan, waiting: Sequence[Job], store: Store, outcomes: dict[str, Outcome]
-) -> Recorder:
-    from joblib import cpu_count
-    from tqdm import tqdm
-
-    workers = plan.options.workers or max(1, cpu_count() // plan.options.threads)
-    tqdm.monitor_interval = 0  # no thread, since workers are forked
-    for job in waiting if plan.options.force else ():
-        shutil.rmtree(job.checkpoints, ignore_errors=True)
-    recorder = None
-    try:
-        with (
-            lease() as staging,
-            Pool(waiting, workers, staging) as pool,
-            tqdm(total=len(waiting), desc=plan.name, unit="run", leave=False, disable=None) as bar,
-        ):
-            started, now = pool.start_jobs(), time.time()
-            recorder = Recorder(store, plan, staging.name)  # MLflow loads while the jobs run
-            steps: dict[str, str] = {}
-            while True:
-                for job in started:
-                    recorder.start(job, now)
-                if not pool.busy:
-                    return recorder
-                news = pool.collect()
-                started, now = pool.start_jobs(), time.time()
-                for job, message in news:
-                    if isinstance(message, Update):
-                        recorder.update(job, message)
-                        steps[job.identity] = f"step {message.step:,}/{message.total:,}"
-                    else:
-                        folder = staging / job.identity
-                        outcomes[job.identity] = recorder.finish(job, message, folder)
-                        shutil.rmtree(folder, ignore_errors=True)
-                        if not outcomes[job.identity].error:
-                            shutil.rmtree(job.checkpoints, ignore_errors=True)
-                        steps.pop(job.identity, None)
-                        bar.update()
-                    bar.set_postfix_str(", ".join(steps.values()), refresh=bool(steps))
-    except BaseException:
-        if recorder:
-            with suppress(Exception):  # the store itself may be what failed
-                recorder.close("KILLED")
-        raise
+) -> None:
+    name = f"{plan.name}: {len(plan.jobs)} runs over {', '.join(plan.axes)}"
+    identity = digest(sorted(job.identity for job in plan.jobs))
+    parent = Parent(plan.name, name if len(plan.jobs) > 1 else None, identity, plan.options.force)
+    with running(store, parent, plan.options) as runner:
+        for job in waiting:
+            runner.submit(job)
+        for job, outcome in runner.results(len(waiting)):
+            outcomes[job.identity] = outcome
+        failed = any(outcome.error for outcome in outcomes.values())
+        runner.recorder.close("FAILED" if failed else "FINISHED", _report(plan, outcomes))
 
 
 def _report(plan: Plan, outcomes: Mapping[str, Outcome]) -> list[Path]:
