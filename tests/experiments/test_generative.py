@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from functools import partial
 
 import numpy as np
@@ -121,3 +122,26 @@ def test_extreme_smoothing_has_a_likelihood(smoothing, expected):
 def test_only_wide_squares_are_drawn_as_pictures(n, folded):
     result = Generative(data=Given(two_modes(100, n)), model=Independent()).run()
     assert ("folded" in result.artifacts["fit.png"].axes[3].get_title()) == folded
+
+
+def test_a_run_for_tuning_has_the_same_validation_scores_and_nothing_of_the_test():
+    keys = {"data": Given(two_modes(500, 6)), "model": Rbm(train=RbmTraining(steps=40))}
+    full, tuning = (Generative(**keys, score_test=scored).run() for scored in (True, False))
+    left_out = {name for name in full.metrics if "test" in name or "floor" in name}
+    assert set(full.metrics) - set(tuning.metrics) == left_out
+    assert list(tuning.artifacts) == ["model.npz"]
+    for name in set(tuning.metrics) - {"train_seconds"}:
+        assert tuning.metrics[name] == full.metrics[name]
+    assert not any(fnmatch(name, each) for name in left_out for each in Generative.tuning_metrics)
+
+
+def test_a_test_seed_keeps_the_test_shots_from_every_seed():
+    bits = two_modes(1000, 12)
+    first, second = (
+        Generative(data=Given(bits), model=Independent(), seed=seed, test_seed=0).split()
+        for seed in (1, 2)
+    )
+    assert [part.total for part in first] == [700, 100, 200]
+    np.testing.assert_allclose(sum(p.total * p.histogram() for p in first), 1000 * bits.histogram())
+    np.testing.assert_array_equal(first[2].histogram(), second[2].histogram())
+    assert not np.array_equal(first[1].histogram(), second[1].histogram())

@@ -1,6 +1,7 @@
 import io
 import logging
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from itertools import pairwise
 
 import numpy as np
@@ -221,3 +222,16 @@ def test_each_named_sweep_has_its_runs_and_the_controls(project, sweep, runs, co
     output = project.run("-m", f"sweeps={sweep}", "--cfg", "job")
     assert output.count("turbulence.Turbulence") == runs
     assert output.count("generators.controls.") == controls
+
+
+def test_a_run_for_tuning_has_the_same_validation_scores_whatever_the_test_frames_hold():
+    values = drifting()
+    full = experiment(values, AnchorInterpolation()).run().metrics
+    values[choose_times(len(values)).test] *= -100
+    tuning = experiment(values, AnchorInterpolation(), score_test=False).run()
+    allowed = {
+        name for name in full if any(fnmatch(name, each) for each in Turbulence.tuning_metrics)
+    }
+    assert set(tuning.metrics) == allowed | {"n_anchors"}
+    assert all(tuning.metrics[name] == full[name] for name in allowed if "seconds" not in name)
+    assert not tuning.artifacts

@@ -22,7 +22,8 @@ MAX_DRAWS = 100_000
 class Generative:
     """`draws` are saved, and score a model that offers nothing better. `bandwidths` are the
     sigmas of the scoring kernel; by default they follow from the number of bits. One row in
-    `thin` is used; by default, those found independent."""
+    `thin` is used; by default, those found independent. With `test_seed`, the test shots are the
+    same for every `seed`, so that no seed tunes on them. Without `score_test` they are not used."""
 
     data: BitSource
     model: Generator
@@ -32,6 +33,8 @@ class Generative:
     draws: int = 2048
     bandwidths: tuple[float, ...] = ()
     thin: int | None = None
+    test_seed: int | None = None
+    score_test: bool = True
 
     headline: ClassVar = (
         "mmd2_test",
@@ -41,9 +44,18 @@ class Generative:
         "n_params",
         "train_seconds",
     )
+    tuning_metrics: ClassVar = (
+        "*_validation",
+        "*_validation_se",
+        "n_params",
+        "cx_count",
+        "mixing_sweeps",
+        "train_seconds",
+    )
 
     def __post_init__(self) -> None:
         require_bit_source(self.data)
+        require_at_least(0, test_seed=self.test_seed or 0)
         if self.thin is not None:
             require_at_least(1, thin=self.thin)
         shares = self.validation_share, self.test_share
@@ -91,7 +103,13 @@ class Generative:
                 "experiment.validation_share and experiment.test_share."
             )
             raise InputError(" ".join([reason, *notes]))
-        parts = bits.distinct().split(shares, stream(self.seed, "split"))
+        bits, rng = bits.distinct(), stream(self.seed, "split")
+        if test is None and self.test_seed is not None:
+            kept = 1 - self.test_share
+            bits, test = bits.split([kept, self.test_share], stream(self.test_seed, "test split"))
+            train, validation = bits.split([share / kept for share in shares[:2]], rng)
+            return train, validation, test
+        parts = bits.split(shares, rng)
         if test is None:
             return parts[0], parts[1], parts[2]
         test = self._thinned(test, "test shots", notes)
@@ -114,27 +132,27 @@ class Generative:
         bandwidths = self.bandwidths or default_bandwidths(train.n)
         masks = choose_masks(train.n, bandwidths, stream(self.seed, "masks"))
         estimates, draws = model_parities(trained, masks, self.draws, stream(self.seed, "scoring"))
-        if draws is None:
-            draws = trained.draw(self.draws, stream(self.seed, "draws"))
 
         metrics = {**trained.metrics, "n_params": trained.n_params, "train_seconds": seconds}
+        metrics |= {"n_bits": train.n, "train_shots": train.total}
+        held = {"validation": validation} | ({"test": test} if self.score_test else {})
         scores = {}
-        for name, part in ("validation", validation), ("test", test):
+        for name, part in held.items():
             score = scores[name] = mmd2(estimates, part, masks, stream(self.seed, name))
             metrics |= {f"mmd2_{name}": score.value, f"mmd2_{name}_se": score.se}
             if likelihood := log_likelihood(trained, part):
                 metrics[f"log_likelihood_{name}"], metrics[f"log_likelihood_{name}_se"] = likelihood
-        metrics |= {
-            "mmd2_floor": scores["test"].floor,
-            "n_bits": train.n,
-            "train_shots": train.total,
-            "test_shots": test.total,
-        }
-
         artifacts: dict[str, Artifact] = dict(trained.artifacts())
+        notes += trained.notes
+        if not self.score_test:
+            return Result(metrics, trained.curves, artifacts, notes)
+
+        metrics |= {"mmd2_floor": scores["test"].floor, "test_shots": test.total}
+        if draws is None:
+            draws = trained.draw(self.draws, stream(self.seed, "draws"))
         if draws is not None:
             artifacts["draws.npz"] = {"rows": draws}
         artifacts["fit.png"] = fit_figure(
             scores["test"], masks, estimates, trained.curves, test, draws, stream(self.seed, "plot")
         )
-        return Result(metrics, trained.curves, artifacts, [*notes, *trained.notes])
+        return Result(metrics, trained.curves, artifacts, notes)

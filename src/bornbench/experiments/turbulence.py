@@ -35,7 +35,8 @@ _CONTROLS: dict[str, FieldModel] = {"control": AnchorInterpolation(), "mean_cont
 class Turbulence:
     """With `held_out_end`, the anchors leave out that share of the series, and it alone is scored.
     The grid has 2^x_bits by 2^y_bits cells, and the codec 2^value_bits levels. With
-    `mask_spurious`, spikes and undeclared fill values count as missing."""
+    `mask_spurious`, spikes and undeclared fill values count as missing. Without `score_test`, the
+    test frames are not used."""
 
     data: FieldSource
     model: FieldModel
@@ -47,6 +48,7 @@ class Turbulence:
     y_bits: int = 6
     value_bits: int = 6
     mask_spurious: bool = True
+    score_test: bool = True
 
     headline: ClassVar = (
         "pdf_js",
@@ -58,6 +60,7 @@ class Turbulence:
         "n_params",
         "train_seconds",
     )
+    tuning_metrics: ClassVar = ("*_validation", "*_params", "n_gates", "cx_count", "train_seconds")
 
     def __post_init__(self) -> None:
         require_at_least(2, anchors=self.anchors, test_times=self.test_times)
@@ -81,7 +84,7 @@ class Turbulence:
             )
 
     def split(self) -> tuple[Anchors, dict[str, tuple[np.ndarray, Truth]]]:
-        """What the model may see, and the times and true fields of `test` and `validation`."""
+        """What the model may see, and the times and true fields of `validation` and `test`."""
         series = self.data.load()
         if not isinstance(series, FieldSeries):
             raise InputError(_NEEDS_FIELDS)
@@ -89,8 +92,12 @@ class Turbulence:
         chosen = choose_times(len(shown), self.anchors, self.test_times, self.held_out_end)
         times = Times(*(shown[each] for each in chosen))
 
-        (training, test, validation), masked = zip(
-            *(self._fields(series, frames) for frames in times), strict=True
+        scored = {"validation": times.validation}
+        if self.score_test:
+            scored["test"] = times.test
+        (training, *truths), masked = zip(
+            *(self._fields(series, frames) for frames in (times.anchors, *scored.values())),
+            strict=True,
         )
         if any(masked):
             logging.getLogger(__name__).info(
@@ -101,8 +108,7 @@ class Turbulence:
         bits = self.x_bits, self.y_bits, self.value_bits
         codec = Codec.fit(training, *bits, clip_spurious=self.mask_spurious)
         return Anchors(times.anchors, training, codec), {
-            "test": (times.test, Truth(test)),
-            "validation": (times.validation, Truth(validation)),
+            name: (scored[name], Truth(fields)) for name, fields in zip(scored, truths, strict=True)
         }
 
     def _fields(self, series: FieldSeries, frames: np.ndarray) -> tuple[np.ndarray, int]:
@@ -127,13 +133,17 @@ class Turbulence:
         getattr(self.model, "load_libraries", lambda: None)()
         trained, seconds = timed(lambda: self.model.fit_fields(anchors, stream(self.seed, "model")))
         metrics = {**trained.metrics, "n_params": trained.n_params, "train_seconds": seconds}
+        metrics["n_anchors"] = len(anchors.times)
 
         made = {}
-        for name, suffix in ("validation", "_validation"), ("test", ""):
-            times, truth = held[name]
+        for name, (times, truth) in held.items():
+            suffix = "" if name == "test" else f"_{name}"
             made[name], costs = self._generate(trained, times, truth, anchors.codec, name)
             scores = _scores(truth, made[name], trained.follows_time) | costs
             metrics |= {key + suffix: value for key, value in scores.items()}
+        notes = [*trained.notes, *self._notes(metrics)]
+        if not self.score_test:
+            return Result(metrics, trained.curves, dict(trained.artifacts()), notes)
 
         times, truth = held["test"]
         quantised = truth.measure(anchors.codec.quantised(truth.fields).astype(np.float64))
@@ -148,7 +158,7 @@ class Turbulence:
             plain, _ = self._generate(control, times, truth, anchors.codec, kind)
             beside[kind] = _scores(truth, plain, trained.follows_time)
         metrics |= {f"{key}_{kind}": each[key] for kind, each in beside.items() for key in each}
-        metrics |= {"n_anchors": len(anchors.times), "n_test_times": len(times)}
+        metrics["n_test_times"] = len(times)
 
         generated = made["test"]
         artifacts: dict[str, Artifact] = {
@@ -162,7 +172,7 @@ class Turbulence:
             },
             **plot.pictures(trained, anchors.times, times, truth, generated, quantised),
         }
-        return Result(metrics, trained.curves, artifacts, [*trained.notes, *self._notes(metrics)])
+        return Result(metrics, trained.curves, artifacts, notes)
 
     def _generate(
         self, trained: TrainedFlow, times: np.ndarray, truth: Truth, codec: Codec, purpose: str
@@ -183,7 +193,7 @@ class Turbulence:
                 f"The series has room for {metrics['n_anchors']} anchors beside its scored times, "
                 f"not {self.anchors}."
             )
-        if missing := metrics["missing_share"]:
+        if missing := metrics["missing_share" if self.score_test else "missing_share_validation"]:
             notes.append(
                 f"The model left {100 * missing:.3g}% of the cells NaN or infinite. They are "
                 "scored as the codec's lowest value."
