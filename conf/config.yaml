@@ -21,6 +21,7 @@ train: {} # steps, restarts, optimizer, lr, loss; each model has its own default
 force: false # run again what has already finished
 workers: null # processes; by default, cores / threads
 threads: 1 # per process; more can change the last digits of a result
+time_limit: null # seconds that one job may take
 tables: [] # printed in place of the plain summary
 figures: [] # drawn into outputs/ at the end
 optional_keys: [] # cells that need one of these keys are left out unless it is given

@@ -32,6 +32,7 @@ class Options:
     force: bool
     workers: int | None
     threads: int
+    time_limit: float | None
     tables: tuple[str, ...]
     figures: tuple[str, ...]
     optional_keys: tuple[str, ...]
@@ -40,6 +41,8 @@ class Options:
         require_at_least(1, threads=self.threads)
         if self.workers is not None:
             require_at_least(1, workers=self.workers)
+        if self.time_limit is not None and self.time_limit <= 0:
+            raise InputError("time_limit is in seconds and must be above 0, or null for no limit.")
         for table in set(self.tables) - TABLES.keys():
             raise unknown("table", table, TABLES)
         for figure in set(self.figures) - FIGURES.keys():

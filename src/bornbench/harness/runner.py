@@ -87,4 +87,4 @@ def running(store: Store, parent: Parent, options: Options) -> Iterator[Runner]:
 def _executor(options: Options) -> Executor:
     from joblib import cpu_count
 
-    return Pool(options.workers or max(1, cpu_count() // options.threads))
+    return Pool(options.workers or max(1, cpu_count() // options.threads), options.time_limit)
