@@ -12,7 +12,6 @@ from typing import Any
 import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_repository import CachingConfigRepository
-from hydra._internal.defaults_list import create_defaults_list
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -23,6 +22,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from bornbench.errors import InputError
 from bornbench.harness.catalogue import SHIPPED, SWEEPS, catalogue, unknown
+from bornbench.harness.launchers import choice
 
 MAX_CELLS = 1_000_000
 _DEFINING_KEYS = {"graph.family"}  # a run would be filed under one family and made from another
@@ -58,7 +58,9 @@ class Grid:
         self._composed: dict[tuple[str, ...], tuple[Cell, list[list[str]]]] = {}
         self._added: set[str] = set()
 
-        typed = self._parse(overrides)
+        self._declared_launcher: tuple[str | None, Config] = None, {}
+        launching = [text for text in overrides if choice.is_launcher_override(text)]
+        typed = self._parse([text for text in overrides if text not in launching])
         names = typed.pop(SWEEPS, [])
         if len(names) > 1:
             raise InputError("Name one sweep at a time.")
@@ -67,6 +69,9 @@ class Grid:
         shared, *cases = map(self._parse, self._compose(self._named)[1] if self.name else [[]])
         self._blocks = [shared | case for case in self._chosen(cases, typed)]
         _require_few_enough(sum(math.prod(map(len, each.values())) for each in self._blocks))
+        self.launcher = choice.chosen_launcher(
+            *self._declared_launcher, [self._parse_one(text) for text in launching]
+        )
         self.typed_keys = list(typed)
         self.keys = list(dict.fromkeys(key for block in self._blocks for key in block))
         self.swept = [
@@ -141,9 +146,7 @@ class Grid:
             # As `load_configuration` does, less Hydra's own node, which is most of its cost.
             try:
                 overrides = [self._parse_one(pick) for pick in picks]
-                defaults = create_defaults_list(
-                    self._files, "config", overrides, prepend_hydra=False, skip_missing=False
-                )
+                defaults = choice.defaults_list(self._files, overrides)
                 config = self._loader._compose_config_from_defaults_list(
                     defaults.defaults, self._files
                 )
@@ -151,6 +154,7 @@ class Grid:
                 cause = error.__cause__ or error.__context__ or error
                 raise InputError(f"Cannot compose {' '.join(picks)}: {cause}") from error
             plain: Any = OmegaConf.to_container(config)
+            self._declared_launcher = choice.declared_launcher(defaults, plain)
             declared = plain.pop("hydra", {}).get("sweeper", {}).get("params") or {}
             axes = [
                 f"{key}={','.join(map(str, value)) if isinstance(value, list) else value}"

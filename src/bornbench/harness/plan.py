@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from bornbench.harness.catalogue import unknown
 from bornbench.harness.composer import Cell, Grid
 from bornbench.harness.identity import file_digest, run_identity
 from bornbench.harness.job import Job
+from bornbench.harness.launchers.choice import Launcher
 from bornbench.harness.parts import TARGET, MissingKeyError, Resolver
 from bornbench.reports import FIGURES, TABLES
 
@@ -36,6 +37,7 @@ class Options:
     tables: tuple[str, ...]
     figures: tuple[str, ...]
     optional_keys: tuple[str, ...]
+    launcher: Launcher | None = None
 
     def __post_init__(self) -> None:
         require_at_least(1, threads=self.threads)
@@ -68,6 +70,7 @@ def make_plan(grid: Grid) -> Plan:
         raise InputError(f"{key} applies to the whole sweep. Give it one value.")
     first = next(iter(grid))
     options = Resolver(first.config).part("options", {}, f"{__name__}.Options").build()
+    options = replace(options, launcher=grid.launcher)
     # Numerical libraries read these once, and the parts below are about to import them.
     os.environ.update({f"{name}_NUM_THREADS": str(options.threads) for name in _THREAD_VARIABLES})
 

@@ -85,6 +85,10 @@ def running(store: Store, parent: Parent, options: Options) -> Iterator[Runner]:
 
 
 def _executor(options: Options) -> Executor:
+    if options.launcher:
+        from bornbench.harness.launchers.executors import launched
+
+        return launched(options)
     from joblib import cpu_count
 
     return Pool(options.workers or max(1, cpu_count() // options.threads), options.time_limit)

@@ -15,6 +15,7 @@ Examples:
   bornbench run experiment=ess graph=barbell n=10 seed=0 sampler=gibbs     one run
   bornbench run -m graph=chain,barbell sampler=gibbs,parallel_tempering    a sweep
   bornbench run -m sweeps=ess seed=0,1                     a named sweep, one axis overridden
+  bornbench run -m sweeps=ess hydra/launcher=ray           on a cluster; or submitit_slurm
   bornbench run experiment=exact graph=file graph.path=model.uai           your own model
   bornbench run sampler=parallel_tempering --cfg job       every key of a run, with its value
 
