@@ -56,6 +56,10 @@ def _run(options: argparse.Namespace) -> int:
     # Python's cache misses an edit that keeps a file's size and second; the identity would not.
     sys.dont_write_bytecode |= bool(folders)
     grid = Grid(options.overrides, folders)
+    if grid.search:
+        from bornbench.harness.search.command import run_search
+
+        return run_search(grid, options.config_dir)
     if grid.swept and not (options.multirun or grid.name):
         raise InputError(f"{grid.swept[0]} has several values. Add -m to sweep over them.")
     plan = make_plan(grid)

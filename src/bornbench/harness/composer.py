@@ -1,5 +1,6 @@
 """From a command line to one config for each cell of the sweep, through Hydra."""
 
+import copy
 import glob
 import itertools
 import math
@@ -7,13 +8,14 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_repository import CachingConfigRepository
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, OverrideParseException
@@ -23,9 +25,11 @@ from omegaconf.errors import OmegaConfBaseException
 from bornbench.errors import InputError
 from bornbench.harness.catalogue import SHIPPED, SWEEPS, catalogue, unknown
 from bornbench.harness.launchers import choice
+from bornbench.harness.search.request import SEARCH, as_overrides, key_of, take_search
 
 MAX_CELLS = 1_000_000
-_DEFINING_KEYS = {"graph.family"}  # a run would be filed under one family and made from another
+DEFINING_KEYS = {"graph.family"}  # a run would be filed under one family and made from another
+_FROM_FILE = "_from_file"
 _FILE_KEYS = ("path", ".evidence")
 
 Config = dict[str, Any]
@@ -60,30 +64,49 @@ class Grid:
 
         self._declared_launcher: tuple[str | None, Config] = None, {}
         launching = [text for text in overrides if choice.is_launcher_override(text)]
-        typed = self._parse([text for text in overrides if text not in launching])
-        names = typed.pop(SWEEPS, [])
-        if len(names) > 1:
-            raise InputError("Name one sweep at a time.")
-        self.name: str | None = names[0] if names else None
-        self._named = (f"{SWEEPS}={self.name}",) if self.name else ()
-        shared, *cases = map(self._parse, self._compose(self._named)[1] if self.name else [[]])
-        self._blocks = [shared | case for case in self._chosen(cases, typed)]
-        _require_few_enough(sum(math.prod(map(len, each.values())) for each in self._blocks))
+        naming = [text for text in overrides if key_of(text) == SWEEPS]
+        self.name: str | None = None
+        self._named: tuple[str, ...] = ()
+        if naming:
+            self._name_sweep(naming)
+        base, (declared, *listed) = self._compose(self._named) if naming else (Cell({}, {}), [[]])
+        rest = [text for text in overrides if text not in (*launching, *naming)]
+        self.search, declared, rest = take_search(
+            base.config.get(SEARCH), declared, rest, self._parse_one
+        )
+        if self.search:
+            self._added.update(key for key, each in self.search.space.items() if each.is_add())
+            for key in self.search.space.keys() & self._groups.keys():
+                self._parse([str(self.search.space[key].input_line)])
+        typed = self._parse(rest)
+        shared, *cases = map(self._parse, [declared, *listed])
+        self._set_blocks([shared | case for case in self._chosen(cases, typed)])
         self.launcher = choice.chosen_launcher(
             *self._declared_launcher, [self._parse_one(text) for text in launching]
         )
         self.typed_keys = list(typed)
-        self.keys = list(dict.fromkeys(key for block in self._blocks for key in block))
-        self.swept = [
-            key
-            for key in self.keys
-            if len({repr(value) for each in self._blocks for value in each.get(key, [...])}) > 1
-        ]
+
+    def at(self, *points: Mapping[str, Any]) -> Self:
+        """The same grid at each of these settings."""
+        return self._with([{key: [value] for key, value in each.items()} for each in points])
+
+    def overridden(self, overrides: Sequence[str]) -> Self:
+        return self._with([self._parse(overrides)])
+
+    def formula(self, key: str) -> str | None:
+        """The `${...}` that the named sweep gives for a key."""
+        value: Any = self._compose(self._named)[0].config
+        for name in key.split("."):
+            value = value.get(name) if isinstance(value, dict) else None
+        return value if isinstance(value, str) and "${" in value else None
+
+    def __len__(self) -> int:
+        return sum(math.prod(map(len, block.values())) for block in self.blocks)
 
     def __iter__(self) -> Iterator[Cell]:
         for point in (
             dict(zip(block, values, strict=True))
-            for block in self._blocks
+            for block in self.blocks
             for values in itertools.product(*block.values())
         ):
             picks = [f"{group}={point.pop(group)}" for group in self._groups if group in point]
@@ -92,11 +115,41 @@ class Grid:
             for key, value in point.items():
                 top = key.partition(".")[0]
                 if top not in config and key not in self._added:
-                    raise unknown("key", top, [*config, SWEEPS])
-                if key in _DEFINING_KEYS:
+                    raise unknown("key", top, [*config, SWEEPS, SEARCH])
+                if key in DEFINING_KEYS:
                     raise InputError(f"{key} is set by the choice. Write {top}=... instead.")
-                config = _with_value(config, key, value)
+                config = with_value(config, key, value)
             yield Cell(base.choices, _interpolated(config))
+
+    def _with(self, changes: Sequence[Axes]) -> Self:
+        other = copy.copy(self)
+        other._set_blocks([block | change for change in changes for block in self.blocks])
+        return other
+
+    def _set_blocks(self, blocks: list[Axes]) -> None:
+        self.blocks = blocks
+        _require_few_enough(self.__len__())  # len() would overflow
+        self.keys = list(dict.fromkeys(key for block in blocks for key in block))
+        self.swept = [
+            key
+            for key in self.keys
+            if len({repr(value) for each in blocks for value in each.get(key, [...])}) > 1
+        ]
+
+    def _name_sweep(self, naming: Sequence[str]) -> None:
+        """By its name, or by the path of its file."""
+        file = Path(naming[0].partition("=")[2])
+        if len(naming) == 1 and file.suffix == ".yaml":
+            try:
+                ConfigStore.instance().store(_FROM_FILE, OmegaConf.load(file), SWEEPS, "_global_")
+            except (OSError, yaml.YAMLError, ValueError) as error:
+                raise InputError(f"Cannot read the sweep {file}: {error}") from error
+            self.name, self._named = file.stem, (f"{SWEEPS}={_FROM_FILE}",)
+            return
+        self.name, *others = self._parse(naming)[SWEEPS]
+        if others:
+            raise InputError("Name one sweep at a time.")
+        self._named = (f"{SWEEPS}={self.name}",)
 
     def _chosen(self, cases: list[Axes], typed: Axes) -> list[Axes]:
         """What the user typed wins. A typed choice keeps the cases that have it, or adds one."""
@@ -156,10 +209,7 @@ class Grid:
             plain: Any = OmegaConf.to_container(config)
             self._declared_launcher = choice.declared_launcher(defaults, plain)
             declared = plain.pop("hydra", {}).get("sweeper", {}).get("params") or {}
-            axes = [
-                f"{key}={','.join(map(str, value)) if isinstance(value, list) else value}"
-                for key, value in declared.items()
-            ]
+            axes = as_overrides(declared)
             if SWEEPS in plain:
                 raise InputError(
                     f"Start the sweep {self.name} with the line '# @package _global_'."
@@ -186,7 +236,10 @@ def _values(override: Override) -> list[Any]:
     if not override.is_sweep_override():
         return [override.value()]
     if not override.is_discrete_sweep():
-        raise InputError(f"'{override.input_line}' has no end. List the values, or use range().")
+        raise InputError(
+            f"'{override.input_line}' has no end. List the values, use range(), or search it "
+            "by adding search.minimize=METRIC."
+        )
     sweep: Any = override.value()
     if override.is_range_sweep():
         if not sweep.step:
@@ -203,14 +256,14 @@ def _require_few_enough(cells: float) -> None:
         raise InputError(f"A sweep may have {MAX_CELLS:,} runs, not {cells:,.0f}. Split it up.")
 
 
-def _with_value(config: Config, key: str, value: Any) -> Config:
+def with_value(config: Config, key: str, value: Any) -> Config:
     """A copy of the config with one dotted key set; untouched branches are shared."""
     head, _, rest = key.partition(".")
     node = config.get(head)
     if rest:
         if not isinstance(node, dict | None):
             raise InputError(f"{head} is a plain value and has no key '{rest}'. Write {head}=...")
-        value = _with_value(node or {}, rest, value)
+        value = with_value(node or {}, rest, value)
     elif isinstance(node, dict):
         if not isinstance(value, dict):
             raise InputError(f"{head} holds several keys. Set one, as in {head}.<key>={value}.")

@@ -26,6 +26,14 @@ class MissingKeyError(InputError):
         self.key = key
 
 
+class InvalidValueError(InputError):
+    """A value that is not of its key's type."""
+
+    def __init__(self, key: str, value: Any, reason: str) -> None:
+        super().__init__(f"{key}={value} is not valid: it {reason}.")
+        self.key = key
+
+
 @dataclass(frozen=True)
 class Part:
     """A constructor and its checked arguments, some of which are parts themselves."""
@@ -160,9 +168,9 @@ def _checked(key: str, encoded: str, annotation: Any) -> tuple[Any, Any]:
             else each["msg"].removeprefix("Input ")
             for each in error.errors()
         )
-        raise InputError(f"{key}={value} is not valid: it {reasons}.") from error
+        raise InvalidValueError(key, value, reasons) from error
     if isinstance(value, bool) and not isinstance(checked, bool):
-        raise InputError(f"{key}={encoded} is not valid: it should be a number.")
+        raise InvalidValueError(key, encoded, "should be a number")
     return checked, adapter.dump_python(checked, mode="json")
 
 

@@ -51,7 +51,7 @@ class Options:
             raise unknown("figure", figure, FIGURES)
 
 
-_OPTION_KEYS = [option.name for option in fields(Options)]
+OPTION_KEYS = [option.name for option in fields(Options)]
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Plan:
 
 def make_plan(grid: Grid) -> Plan:
     axes = grid.swept
-    for key in set(axes) & set(_OPTION_KEYS):
+    for key in set(axes) & set(OPTION_KEYS):
         raise InputError(f"{key} applies to the whole sweep. Give it one value.")
     first = next(iter(grid))
     options = Resolver(first.config).part("options", {}, f"{__name__}.Options").build()
@@ -82,7 +82,7 @@ def make_plan(grid: Grid) -> Plan:
     for cell in grid:
         resolver = Resolver(cell.config)
         try:
-            job, experiment = _job(cell, resolver, axes)
+            job, experiment = make_job(cell, resolver, axes)
         except MissingKeyError as error:
             if error.key in options.optional_keys:
                 missing = error
@@ -97,7 +97,7 @@ def make_plan(grid: Grid) -> Plan:
     if missing and not jobs:
         raise missing
 
-    idle = [key for key in grid.keys if not _is_among(key, taken) and key not in _OPTION_KEYS]
+    idle = [key for key in grid.keys if not _is_among(key, taken) and key not in OPTION_KEYS]
     for key in idle:
         _check_idle_key(key, first)
     experiments = dict.fromkeys(job.params["experiment"] for job in jobs.values())
@@ -111,7 +111,7 @@ def make_plan(grid: Grid) -> Plan:
     )
 
 
-def _job(cell: Cell, resolver: Resolver, axes: Sequence[str]) -> tuple[Job, Any]:
+def make_job(cell: Cell, resolver: Resolver, axes: Sequence[str]) -> tuple[Job, Any]:
     part = resolver.part("experiment", cell.config["experiment"])
     files: list[Path] = []
     experiment = part.build(files)

@@ -74,10 +74,14 @@ def mean_with_interval(values: Sequence[float]) -> str:
     """The mean and the half-width of its 95% Student interval."""
     if len(values) < 2:
         return f"{fmean(values):.4f}"
+    return f"{fmean(values):.4f} +- {half_width(values):.4f}"
+
+
+def half_width(values: Sequence[float]) -> float:
+    """Of the 95% Student interval of the mean."""
     from scipy.special import stdtrit
 
-    half_width = stdtrit(len(values) - 1, 0.975) * stdev(values) / len(values) ** 0.5
-    return f"{fmean(values):.4f} +- {half_width:.4f}"
+    return float(stdtrit(len(values) - 1, 0.975) * stdev(values) / len(values) ** 0.5)
 
 
 def _agrees(run: Run, setting: dict[str, str]) -> bool:

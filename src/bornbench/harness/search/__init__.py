@@ -1,0 +1,1 @@
+"""Searches with Optuna. Every command reads `request`, so nothing is imported here."""

@@ -1,0 +1,126 @@
+"""A study's trials on disk, as an Optuna journal that one command at a time may write."""
+
+import json
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import optuna
+from filelock import FileLock, Timeout
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import TrialState
+
+from bornbench.errors import InputError
+from bornbench.harness.search.problem import Problem
+from bornbench.harness.search.space import Params
+
+_FOLDER = Path("mlruns", "studies", "v1")
+_STATES = {
+    "running": TrialState.RUNNING,
+    "complete": TrialState.COMPLETE,
+    "pruned": TrialState.PRUNED,
+    "failed": TrialState.FAIL,
+}
+
+
+@dataclass
+class Trial:
+    number: int
+    params: Params
+    state: str = "running"
+    values: Sequence[float] = ()  # of the objectives, if complete
+    curves: Sequence[Sequence[float]] = ()  # by instance, as far as the one that ended it
+    reason: str = ""  # why it is not complete
+    absent: Mapping[str, Any] = field(default_factory=dict)  # name -> the names that its run had
+
+
+class Journal:
+    def __init__(self, file: Path, problem: Problem) -> None:
+        self._file, self._distributions = file, problem.space.distributions
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        if file.exists():
+            content = file.read_bytes()
+            with file.open("r+b") as stream:  # a kill can leave half a line
+                stream.truncate(content.rfind(b"\n") + 1)
+        try:
+            self._storage = JournalStorage(JournalFileBackend(str(file), _AlreadyLocked()))
+            self._study = optuna.create_study(
+                storage=self._storage,
+                sampler=optuna.samplers.RandomSampler(),
+                study_name=problem.study,
+                directions=list(problem.settings.objectives.values()),  # type: ignore[arg-type]
+                load_if_exists=True,
+            )
+        except (ValueError, KeyError) as error:
+            raise InputError(f"{file} is damaged. Delete it to begin the study anew.") from error
+        self.trials = list(map(_read, self._study.get_trials(deepcopy=False)))
+
+    def begin(self, params: Params) -> Trial:
+        self._study.add_trial(
+            optuna.create_trial(
+                state=TrialState.RUNNING, params=params, distributions=self._distributions
+            )
+        )
+        self.trials.append(Trial(len(self.trials), params))
+        return self.trials[-1]
+
+    def end(self, trial: Trial) -> None:
+        """The state comes last, so that a trial that has ended is whole."""
+        details = {"curves": trial.curves, "reason": trial.reason, "absent": trial.absent}
+        if any(details.values()):
+            # The file holds one study, so a trial's id is its number.
+            self._storage.set_trial_user_attr(trial.number, "details", details)
+        self._study.tell(trial.number, trial.values or None, _STATES[trial.state])
+
+    def discard(self) -> None:
+        self._file.unlink()
+
+
+class _AlreadyLocked(optuna.storages.journal._file.BaseJournalFileLock):
+    """Optuna's own lock is a file that outlives a killed process."""
+
+    def acquire(self) -> bool:
+        return True
+
+    def release(self) -> None:
+        pass
+
+
+@contextmanager
+def opened(problem: Problem) -> Iterator[Journal]:
+    folder = _FOLDER / problem.name
+    folder.mkdir(parents=True, exist_ok=True)
+    file = folder / f"{problem.study}.journal"
+    lock = FileLock(file.with_suffix(".lock"))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        print("Another command is running this study. Waiting for it.", file=sys.stderr, flush=True)
+        lock.acquire()
+    try:
+        if problem.plan.options.force:
+            file.unlink(missing_ok=True)
+        elif not file.exists() and (change := _change(folder, problem.recipe)):
+            print(f"Note: a new study begins, after a change in {change}.", file=sys.stderr)
+        file.with_suffix(".json").write_text(json.dumps(problem.recipe), encoding="utf-8")
+        yield Journal(file, problem)
+    finally:
+        lock.release()
+
+
+def _change(folder: Path, recipe: Mapping[str, str]) -> str | None:
+    """The first part of the recipe that differs from the last study's; the rest follow from it."""
+    for journal in sorted(folder.glob("*.journal"), key=lambda file: -file.stat().st_mtime):
+        if (file := journal.with_suffix(".json")).exists():
+            text = file.read_text(encoding="utf-8")
+            return next((part for part, value in recipe.items() if value not in text), None)
+    return None
+
+
+def _read(stored: optuna.trial.FrozenTrial) -> Trial:
+    state = next(name for name, each in _STATES.items() if each == stored.state)
+    details = stored.user_attrs.get("details", {}) if state != "running" else {}
+    return Trial(stored.number, stored.params, state, stored.values or (), **details)

@@ -1,0 +1,147 @@
+"""From a point of the space to its jobs. Whatever is wrong with a search stops it here."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from fnmatch import fnmatchcase
+from typing import Any
+
+from optuna.distributions import distribution_to_json
+
+from bornbench.errors import InputError
+from bornbench.harness.composer import Grid
+from bornbench.harness.identity import code_digest, digest, versions
+from bornbench.harness.job import Job
+from bornbench.harness.parts import InvalidValueError, Resolver
+from bornbench.harness.plan import OPTION_KEYS, make_job, make_plan
+from bornbench.harness.search.settings import read_settings
+from bornbench.harness.search.space import Params, Point, Space
+
+MAX_INSTANCES = 1000
+_SCORE_TEST = "experiment.score_test"
+
+
+class Problem:
+    def __init__(self, grid: Grid) -> None:
+        assert grid.search
+        self.settings = read_settings(grid.search.settings)
+        self.space = Space(grid.search.space)
+        self.grid = grid
+        self.test_grid = grid.overridden(grid.search.test)
+        self._check_keys()
+        points = [self.space.point(params) for params in self.space.probes()]
+        built = self._buildable(points)
+        self.plan = make_plan(grid.at(*built))
+        self.name = grid.name or f"search_{self.plan.name}"
+        self.averaged = [key for key in grid.swept if key in self.plan.axes]
+        for key in self.space.keys:
+            if not any(key in job.params for job in self.plan.jobs):
+                raise InputError(f"No run of this search uses {key}. Take it out of the space.")
+        if grid.search.test:
+            self._check_test(built)
+        for job in {job.experiment.target: job for job in self.plan.jobs}.values():
+            self._check_objectives(job.experiment.build())
+        blind = all(_SCORE_TEST in job.params for job in self.plan.jobs)
+        self._in_trials = {_SCORE_TEST: False} if blind else {}
+        self.instances = len(self.trial_jobs(built[0]))
+        self.recipe = self._recipe(built)
+        self.study = digest(self.recipe)[:16]
+
+    def trial_jobs(self, point: Point) -> list[Job]:
+        """One for each instance. Raises `InputError` if a part refuses the point."""
+        return _jobs(self.grid.at(point | self._in_trials))
+
+    def test_jobs(self, point: Point) -> list[Job]:
+        """Ordinary runs. The empty point gives the defaults."""
+        return _jobs(self.test_grid.at(point))
+
+    def defaults(self) -> Params | None:
+        """The point that a plain run would use, if the space has it."""
+        with suppress(InputError):
+            jobs = self.trial_jobs({})
+            known = {**jobs[0].params, **jobs[0].used}
+            # A key that these runs have no use for may take any value.
+            params = self.space.params(self.space.point(self.space.probes()[0]) | known)
+            if params and fingerprint(self.trial_jobs(self.space.point(params))) == fingerprint(
+                jobs
+            ):
+                return params
+        return None
+
+    def _check_keys(self) -> None:
+        if max(len(self.grid), len(self.test_grid)) > MAX_INSTANCES:
+            raise InputError(f"A trial may average over at most {MAX_INSTANCES:,} runs.")
+        for key in set(self.space.keys) & set(OPTION_KEYS):
+            raise InputError(f"{key} applies to the whole search. Give it one value.")
+
+    def _buildable(self, points: list[Point]) -> list[Point]:
+        """A value of the wrong type is a bad range. Other refusals may be of one corner only."""
+        built, refusals = [], []
+        for point in points:
+            grid = self.grid.at(point)
+            cells = list(grid)
+            try:
+                for cell in cells:
+                    make_job(cell, Resolver(cell.config), ())
+                built.append(point)
+            except InvalidValueError as error:
+                whole = error.key in self.space.keys and "integer" in str(error)
+                hint = " For whole numbers write range(a,b), or int(interval(a,b))." * whole
+                raise InputError(f"{error}{hint}") from error
+            except InputError as error:
+                refusals.append(error)
+        if not built:
+            raise refusals[0]
+        return built
+
+    def _check_test(self, points: list[Point]) -> None:
+        assert self.grid.search
+        for text in self.grid.search.test:
+            if (key := text.partition("=")[0]) in self.space.keys:
+                raise InputError(f"{key} is searched, so search.test cannot set it.")
+        try:
+            make_plan(self.test_grid.at(*points))
+        except InputError as error:
+            raise InputError(f"search.test: {error}") from error
+
+    def _check_objectives(self, experiment: Any) -> None:
+        allowed = getattr(experiment, "tuning_metrics", None)
+        curve = self.settings.prune_on
+        for name in [*self.settings.objectives, *[curve] * bool(curve)]:
+            if "test" in str(name).split("_"):
+                fix = str(name).replace("test", "validation")
+                raise InputError(
+                    f"{name} is scored on the test data, which a search must not see. Use {fix}."
+                )
+        for name in self.settings.objectives:
+            if allowed is not None and not any(fnmatchcase(name, each) for each in allowed):
+                fix = f"{name}_validation"
+                hint = f" If it is scored on the test data, use {fix}."
+                raise InputError(
+                    f"{name} is not a metric that a search may use."
+                    f"{hint * any(fnmatchcase(fix, each) for each in allowed)} "
+                    f"Valid: {', '.join(allowed)}."
+                )
+
+    def _recipe(self, built: list[Point]) -> dict[str, str]:
+        """All that decides the trials, in parts, so that we can say which of them changed."""
+        jobs = [job for point in built for job in self.trial_jobs(point)]
+        settings = asdict(self.settings)
+        del settings["trials"]
+        parts = {
+            "the code": [code_digest(), versions("optuna")],
+            "the space": {k: distribution_to_json(v) for k, v in self.space.distributions.items()},
+            "the search's settings": settings,
+            "the input files": sorted({each for job in jobs for each in job.inputs.values()}),
+            "the config or your own code": fingerprint(jobs),
+        }
+        return {name: digest(value) for name, value in parts.items()}
+
+
+def fingerprint(jobs: list[Job]) -> str:
+    """Points that differ only in keys that their runs do not use have the same."""
+    return digest([job.identity for job in jobs])
+
+
+def _jobs(grid: Grid) -> list[Job]:
+    jobs = [make_job(cell, Resolver(cell.config), grid.swept)[0] for cell in grid]
+    return list({job.identity: job for job in jobs}.values())

@@ -1,0 +1,67 @@
+"""Optuna's percentile rule, in a form that a worker can apply with no word from the driver."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from bornbench import progress
+from bornbench.harness.job import Pruned
+
+RUNGS = range(10, 100, 10)  # in percent of a run's own steps, so that any two runs compare
+MIN_COMPLETE = 5
+
+Curve = Sequence[float]  # the best value so far at each rung that a run has passed
+
+
+@dataclass
+class Referee:
+    """Stops a run that is worse than the bar at a rung. `sign` makes lower better."""
+
+    curve: str
+    sign: int
+    bars: Mapping[int, float]
+    _best: float = math.inf
+    _passed: int = 0
+
+    def __call__(self, step: int, total: int, values: Mapping[str, float]) -> None:
+        if self.curve not in values:
+            return
+        if math.isnan(value := float(values[self.curve])):
+            raise FloatingPointError(f"{self.curve} is nan at step {step:,}.")
+        self._best = min(self._best, self.sign * value)
+        while self._passed < len(RUNGS) and 100 * step >= RUNGS[self._passed] * total:
+            rung = RUNGS[self._passed]
+            self._passed += 1
+            # As a curve of its own, it is stored with the run and comes back with its outcome.
+            progress.report(step, total, **{_name(rung): self.sign * self._best})
+            if step < total and self._best > self.sign * self.bars.get(rung, self.sign * math.inf):
+                raise Pruned(
+                    f"Pruned at {rung}% of its steps: its best {self.curve} was "
+                    f"{self.sign * self._best:.4g}, and the bar {self.bars[rung]:.4g}."
+                )
+
+
+def curve_in(metrics: Mapping[str, float]) -> list[float]:
+    """What a referee has noted."""
+    return [metrics[_name(rung)] for rung in RUNGS if _name(rung) in metrics]
+
+
+def bars(curves: Sequence[Curve], sign: int, instances: int, after: float) -> dict[int, float]:
+    """From the complete trials' curves on one instance.
+
+    The bar of a single run is the median. Any of m runs can end a trial, and the worst of m
+    typical runs lies at the quantile m / (m + 1), so that is their bar.
+    """
+    import numpy as np
+
+    # A run that stopped early keeps its last value.
+    whole = [[*each, *[each[-1]] * (len(RUNGS) - len(each))] for each in curves if each]
+    if len(whole) < MIN_COMPLETE:
+        return {}
+    levels = sign * np.quantile(sign * np.array(whole), instances / (instances + 1), axis=0)
+    pairs = zip(RUNGS, levels.tolist(), strict=True)
+    return {rung: level for rung, level in pairs if rung >= round(100 * after)}
+
+
+def _name(rung: int) -> str:
+    return f"pruning/best_at_{rung}"

@@ -1,0 +1,118 @@
+"""Tells a search from a sweep, and sorts its keys into fixed, averaged and searched."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hydra.core.override_parser.types import Override
+
+from bornbench.errors import InputError
+
+SEARCH = "search"
+_INSTANCE = re.compile(r"(n|(.*\.)?seed|(graph|data)(\..*)?)")
+_ONLY_IN_A_SEARCH = re.compile(r"=.*\b(interval|choice|tag)\(")
+
+
+@dataclass(frozen=True)
+class Request:
+    settings: Mapping[str, Any]  # the node `search`, less its space and its test
+    space: Mapping[str, Override]
+    test: Sequence[str]  # overrides
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+")
+
+
+def is_instance_key(key: str) -> bool:
+    """Does it say which problem is solved, and not how? Tuning one would pick the easiest."""
+    return bool(_INSTANCE.fullmatch(key))
+
+
+def as_overrides(node: Mapping[str, Any]) -> list[str]:
+    """From YAML, where a list means several values."""
+    return [
+        f"{key}={','.join(map(_text, value)) if isinstance(value, list) else _text(value)}"
+        for key, value in node.items()
+    ]
+
+
+def _text(value: Any) -> str:
+    return "null" if value is None else str(value)
+
+
+def take_search(
+    node: Any, declared: list[str], typed: list[str], parse: Callable[[str], Override]
+) -> tuple[Request | None, list[str], list[str]]:
+    """The search, if there is one, and what it leaves of the declared and the typed overrides."""
+    own = [text for text in typed if key_of(text).startswith(f"{SEARCH}.")]
+    if node is None and not own:
+        return None, declared, typed
+    settings = _mapping(SEARCH, node)
+    space = _by_key(as_overrides(_mapping("search.space", settings.pop("space", None))))
+    test = _by_key(as_overrides(_mapping("search.test", settings.pop("test", None))))
+    if any(key_of(text) in ("search.minimize", "search.maximize") for text in own):
+        settings |= {"minimize": None, "maximize": None}
+
+    for key, text in _by_key(declared).items():
+        if _ONLY_IN_A_SEARCH.search(text) and not is_instance_key(key):
+            space.setdefault(key, text)
+    averaged = {key_of(text) for text in declared if "," in text or "range(" in text} - set(space)
+    declared = [t for t in declared if key_of(t) not in space or not _ONLY_IN_A_SEARCH.search(t)]
+    fixed = []
+    for key, text in _by_key(typed).items():
+        name = key.removeprefix(f"{SEARCH}.")
+        if text not in own:
+            space.pop(key, None)
+            if _is_searched(key, text, averaged, parse):
+                space[key] = text
+            else:
+                fixed.append(text)
+        elif name.startswith(("space.", "test.")):
+            part, _, rest = text.partition(".")[2].partition(".")
+            (space if part == "space" else test)[key_of(rest)] = rest
+        elif name == "test" and parse(text).value() is None:
+            test.clear()
+        else:
+            settings[name] = _setting(parse(text))
+    for key in space:
+        if is_instance_key(key) or key == "experiment":
+            raise InputError(
+                f"{key} says which problem is solved, so a search would only find the easiest. "
+                f"To average over it, write {key}=a,b outside search.space."
+            )
+    parsed = {key: parse(text) for key, text in space.items()}
+    return Request(settings, parsed, list(test.values())), declared, fixed
+
+
+def _is_searched(key: str, text: str, averaged: set[str], parse: Callable[[str], Override]) -> bool:
+    if is_instance_key(key) or key.startswith("hydra") or key.endswith("path"):
+        return "interval(" in text
+    explicit = bool(_ONLY_IN_A_SEARCH.search(text))
+    return (explicit or key not in averaged) and parse(text).is_sweep_override()
+
+
+def _setting(override: Override) -> Any:
+    if override.is_choice_sweep():
+        return [Override._convert_value(value) for value in override.sweep_iterator()]
+    return override.value()
+
+
+def _mapping(key: str, node: Any) -> dict[str, Any]:
+    if not isinstance(node, dict | None):
+        raise InputError(f"{key} holds lines of the form 'key: value', not {node}.")
+    flat = dict(node or {})
+    if key != SEARCH:  # `train: {lr: ...}` means train.lr
+        for name in [name for name, value in flat.items() if isinstance(value, dict)]:
+            flat |= {f"{name}.{k}": v for k, v in _mapping(key, flat.pop(name)).items()}
+    return flat
+
+
+def _by_key(overrides: Sequence[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in overrides:
+        if (key := key_of(text)) in found:
+            raise InputError(f"{key} is given twice. Give it once.")
+        found[key] = text
+    return found

@@ -1,0 +1,123 @@
+"""Keeps trials in flight, and settles each one by its runs taken in order."""
+
+import shutil
+from dataclasses import dataclass, field, replace
+
+from bornbench.errors import InputError
+from bornbench.harness.identity import digest
+from bornbench.harness.job import Job, Outcome
+from bornbench.harness.runner import Runner
+from bornbench.harness.search.journal import Journal, Trial
+from bornbench.harness.search.problem import Problem
+from bornbench.harness.search.proposer import Proposer
+from bornbench.harness.search.pruning import Referee, bars
+from bornbench.harness.search.tracking import Tracker
+from bornbench.harness.search.verdicts import refuse_if_hopeless, settle
+from bornbench.harness.store import Store
+
+
+@dataclass
+class _Flight:
+    trial: Trial
+    jobs: list[Job]
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    submitted: set[str] = field(default_factory=set)
+
+    def unsent(self) -> list[Job]:
+        done = self.submitted | self.outcomes.keys()
+        return [job for job in self.jobs if job.identity not in done]
+
+
+class Schedule:
+    def __init__(
+        self, problem: Problem, journal: Journal, store: Store, runner: Runner, tracker: Tracker
+    ) -> None:
+        self._problem, self._journal, self._settings = problem, journal, problem.settings
+        self._store, self._runner, self._tracker = store, runner, tracker
+        self._proposer = Proposer(problem)
+        self._flights: dict[int, _Flight] = {}
+        self._out: dict[str, _Flight] = {}  # by the identity of each job that the runner has
+        self._ended = 0  # all trials below this number have
+        self._exhausted = False
+
+    def run(self, workers: float) -> None:
+        trials = self._journal.trials
+        for trial in [each for each in trials if each.state == "running"]:
+            self._launch(trial, resumed=True)
+        self._advance(workers)
+        left = self._settings.trials - sum(each.state != "running" for each in trials)
+        for job, outcome in self._runner.results(max(left, 1) * self._problem.instances):
+            flight = self._out.pop(job.identity)
+            flight.outcomes[job.identity] = outcome
+            if flight.trial.state == "running":
+                self._settle(flight)
+            self._advance(workers)
+
+    def _advance(self, workers: float) -> None:
+        trials = self._journal.trials
+        while True:
+            while self._ended < len(trials) and trials[self._ended].state != "running":
+                self._ended += 1
+                refuse_if_hopeless(self._settings, trials, self._ended)
+            if self._exhausted or len(trials) >= self._settings.trials:
+                break
+            if self._ended < self._proposer.seen_by(len(trials)):
+                break
+            if params := self._proposer.propose(trials):
+                self._launch(self._journal.begin(params), resumed=False)
+            else:
+                self._exhausted = True
+        # A trial's first run can make its others needless, so those go only to idle workers.
+        for flight in self._flights.values():
+            if flight.submitted <= flight.outcomes.keys():
+                self._submit(flight, flight.unsent()[0])
+        for flight in self._flights.values():
+            for job in flight.unsent():
+                if len(self._out) < workers and all(
+                    each.status == "FINISHED" for each in flight.outcomes.values()
+                ):
+                    self._submit(flight, job)
+
+    def _submit(self, flight: _Flight, job: Job) -> None:
+        if job.referee:  # it must hear the curve from its start
+            shutil.rmtree(job.checkpoints, ignore_errors=True)
+        flight.submitted.add(job.identity)
+        self._out[job.identity] = flight
+        self._runner.submit(job)
+
+    def _launch(self, trial: Trial, resumed: bool) -> None:
+        try:
+            jobs = self._problem.trial_jobs(self._problem.space.point(trial.params))
+        except InputError as error:
+            trial.state, trial.reason = "failed", str(error)
+            self._tracker.end(trial, [], {})
+            self._journal.end(trial)
+            return
+        jobs = [
+            replace(
+                job,
+                # A run that a referee watched stands for this trial, and for no other run.
+                identity=digest([self._problem.study, trial.number, job.identity]),
+                referee=self._referee(trial.number, index, len(jobs)),
+            )
+            for index, job in enumerate(jobs)
+        ]
+        flight = self._flights[trial.number] = _Flight(trial, self._tracker.begin(trial, jobs))
+        if resumed:
+            flight.outcomes.update(self._store.finished({job.identity for job in jobs}))
+            self._settle(flight)
+
+    def _referee(self, number: int, index: int, instances: int) -> Referee | None:
+        if not (curve := self._settings.curve):
+            return None
+        earlier = self._journal.trials[: self._proposer.seen_by(number)]
+        curves = [c for each in earlier if each.values for c in each.curves[index : index + 1]]
+        sign = self._settings.curve_sign
+        return Referee(curve, sign, bars(curves, sign, instances, self._settings.prune_after))
+
+    def _settle(self, flight: _Flight) -> None:
+        outcomes = [flight.outcomes.get(job.identity) for job in flight.jobs]
+        if settle(flight.trial, self._settings, outcomes):
+            del self._flights[flight.trial.number]
+            self._tracker.end(flight.trial, flight.jobs, flight.outcomes)
+            self._journal.end(flight.trial)

@@ -1,0 +1,154 @@
+"""What a search prints and saves when it ends."""
+
+import csv
+import io
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Any
+
+from bornbench.reports.comparison import half_width
+from bornbench.reports.runs import Run, mean_of, table
+
+_BEST_SHOWN = 5
+_FRONT_SHOWN = 20
+_REASONS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Row:
+    """One trial. Only a complete one has values."""
+
+    number: int
+    state: str
+    point: Mapping[str, Any]
+    values: Sequence[float]
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    objectives: Mapping[str, str]  # "minimize" or "maximize", by metric
+    rows: Sequence[Row]
+    averaged: Sequence[str] = ()
+
+    def losses(self, row: Row) -> tuple[float, ...]:
+        pairs = zip(row.values, self.objectives.values(), strict=True)
+        return tuple(-value if way == "maximize" else value for value, way in pairs)
+
+    @cached_property
+    def ranked(self) -> list[Row]:
+        """The complete trials by the first objective, then by the next, then by number."""
+        return sorted((row for row in self.rows if row.values), key=self.losses)
+
+    @property
+    def winner(self) -> Row:
+        return self.ranked[0]
+
+    @cached_property
+    def front(self) -> list[Row]:
+        """The trials that no other beats in one objective without losing in another."""
+        front: dict[int, tuple[float, ...]] = {}
+        for row in self.ranked:
+            ours = self.losses(row)
+            if not any(
+                theirs != ours and all(map(float.__le__, theirs, ours)) for theirs in front.values()
+            ):
+                front[row.number] = ours
+        return [row for row in self.ranked if row.number in front]
+
+
+def shown(value: Any) -> str:
+    """A setting as it is typed."""
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def summary(study: Study, finals: Mapping[str, Sequence[Run]], headline: Sequence[str]) -> str:
+    """`finals` holds the runs of the "winner" and, if they can be run, of the "defaults"."""
+    counts = Counter(row.state for row in study.rows)
+    states = ", ".join(f"{counts[state]} {state}" for state in ("complete", "pruned", "failed"))
+    sections = [
+        f"{study.name}: {len(study.rows)} trials, {states}.",
+        _best(study),
+        _side_by_side(study, finals, headline),
+        _failures("Failed trials", [(f"trial {r.number}", r.reason) for r in _failed(study)]),
+        _failures(
+            "Failed final runs",
+            [(f"{k} {run.name}", run.error) for k in finals for run in finals[k] if run.error],
+        ),
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def trials_csv(study: Study) -> str:
+    text = io.StringIO()
+    keys = list(study.winner.point)
+    lines: list[list[Any]] = [["trial", "state", *study.objectives, *keys, "reason"]]
+    for row in study.rows:
+        values = row.values or [""] * len(study.objectives)
+        lines.append([row.number, row.state, *values, *row.point.values(), row.reason])
+    csv.writer(text, lineterminator="\n").writerows(map(_inert, line) for line in lines)
+    return text.getvalue()
+
+
+def _inert(value: Any) -> str:
+    """A spreadsheet would run text that starts like a formula."""
+    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return "'" * risky + shown(value)
+
+
+def _failed(study: Study) -> list[Row]:
+    return [row for row in study.rows if row.state == "failed"]
+
+
+def _best(study: Study) -> str:
+    several = len(study.objectives) > 1
+    best = study.front[:_FRONT_SHOWN] if several else study.ranked[:_BEST_SHOWN]
+    title = f"Pareto front ({len(study.front)} trials)" if several else "Best trials"
+    title += f", mean over {', '.join(study.averaged)}" * bool(study.averaged)
+    rows = [
+        [row.number, *row.values, *(v if type(v) in (int, float) else shown(v) for v in point)]
+        for row in best
+        for point in [row.point.values()]
+    ]
+    return table(title, ["trial", *study.objectives, *study.winner.point], rows)
+
+
+def _side_by_side(
+    study: Study, finals: Mapping[str, Sequence[Run]], headline: Sequence[str]
+) -> str:
+    winner, defaults = finals["winner"], finals.get("defaults", ())
+    logged = {metric for run in winner for metric in run.metrics}
+    metrics = [*(headline or sorted(logged)), *study.objectives]
+    rows = []
+    for metric in dict.fromkeys(metric for metric in metrics if metric in logged):
+        # Over the instances on which both have a score, or else the means would not compare.
+        pairs = [
+            (ours.metrics[metric], theirs.metrics[metric])
+            for ours, theirs in zip(winner, defaults, strict=False)
+            if metric in ours.metrics and metric in theirs.metrics
+        ]
+        if not pairs:
+            rows.append([metric, mean_of(winner, metric), None, None, None])
+            continue
+        gaps = [ours - theirs for ours, theirs in pairs]
+        interval = half_width(gaps) if len(gaps) > 1 else None
+        rows.append([metric, *map(fmean, zip(*pairs, strict=True)), fmean(gaps), interval])
+    if not rows:
+        return ""
+    headers = ["metric", "winner", "defaults", "difference", "+- (95%)"]
+    width = max(i for row in rows for i, cell in enumerate(row) if cell is not None) + 1
+    title = f"Final runs of trial {study.winner.number}" + " and the defaults" * bool(defaults)
+    title += f", mean over {len(winner)} instances" * (len(winner) > 1)
+    return table(title, headers[:width], [row[:width] for row in rows])
+
+
+def _failures(title: str, failures: Sequence[tuple[str, str]]) -> str:
+    lines = [f"  {name}: {reason}" for name, reason in failures[:_REASONS_SHOWN]]
+    if (more := len(failures) - _REASONS_SHOWN) > 0:
+        lines.append(f"  ... and {more} more.")
+    return "\n".join([f"{title}:", *lines]) if lines else ""
