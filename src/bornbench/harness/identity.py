@@ -61,24 +61,34 @@ def logged_versions() -> dict[str, str]:
     return versions(*_NUMERICAL) | versions("bornbench", "hydra-core", "mlflow")
 
 
+def numerical_versions() -> dict[str, str]:
+    return versions(*_NUMERICAL)
+
+
+def is_installed(path: Path) -> bool:
+    return any(map(path.is_relative_to, (sys.prefix, sys.base_prefix)))
+
+
 @cache
 def _user_code_digest(target: str) -> str:
-    """Of a user's module, and all that it imports from folders that are not installed packages."""
+    return digest(sorted(files.values())) if (files := user_code(target)) else ""
+
+
+@cache
+def user_code(target: str) -> dict[Path, str]:
+    """The hash of a user's module, and of all it imports from folders that are not installed."""
     if target.startswith("bornbench."):
-        return ""
+        return {}
     everywhere = [Path(entry) for entry in sys.path]
-    own = [
-        folder
-        for folder in everywhere
-        if not any(map(folder.is_relative_to, map(Path, (sys.prefix, sys.base_prefix))))
-    ]
+    own = [folder for folder in everywhere if not is_installed(folder)]
     pending = list(_source_files(target, everywhere))
-    seen: set[Path] = set()
+    seen: dict[Path, Path] = {}
     while pending:
-        if (file := pending.pop().resolve()) not in seen and not file.is_relative_to(PACKAGE):
-            seen.add(file)
+        found = pending.pop()
+        if (file := found.resolve()) not in seen and not file.is_relative_to(PACKAGE):
+            seen[file] = found.absolute()
             pending.extend(_imported_files(file, own))
-    return digest(sorted(map(file_digest, seen)))
+    return {file: file_digest(file) for file in seen.values()}
 
 
 def _imported_files(file: Path, folders: list[Path]) -> Iterator[Path]:

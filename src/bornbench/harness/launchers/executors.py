@@ -1,8 +1,27 @@
 """The executor for the launcher that a command chose."""
 
+from joblib import cpu_count
+
 from bornbench.harness.executor import Executor
 from bornbench.harness.plan import Options
+from bornbench.harness.pool import Pool
 
 
 def launched(options: Options) -> Executor:
-    raise NotImplementedError
+    launcher = options.launcher
+    assert launcher
+    if launcher.name == "ray":
+        from bornbench.harness.launchers.on_ray import RayExecutor
+
+        return RayExecutor(options, launcher)
+    cores = max(1, cpu_count() // options.threads)
+    if launcher.name.startswith("submitit"):
+        from bornbench.harness.launchers.on_submitit import SubmititExecutor
+        from bornbench.harness.launchers.schedulers import Local, Slurm
+
+        kind = Local if launcher.name == "submitit_local" else Slurm
+        return SubmititExecutor(options, kind(options, launcher, cores))
+    # Hydra's joblib and basic launchers mean this machine: in parallel, and one job at a time.
+    count = launcher.given.get("n_jobs", launcher.defaults.get("n_jobs", 1))
+    workers = count if count > 0 else max(1, cores + 1 + count)
+    return Pool(options.workers or workers, options.time_limit)

@@ -1,0 +1,92 @@
+"""The driver's account of the jobs it has given to a cluster. It turns their messages into news."""
+
+import itertools
+import shutil
+import time
+from collections import deque
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from bornbench.errors import InputError
+from bornbench.harness.executor import News, Started
+from bornbench.harness.job import Job, Outcome
+from bornbench.harness.launchers.orders import Message, Piece, Refusal
+from bornbench.harness.live import Update
+
+
+@dataclass
+class Entry:
+    job: Job
+    folder: Path
+    started: bool = False
+    attempts: int = 0  # that were lost
+    steps: dict[str, int] = field(default_factory=dict)  # the last one told of each curve
+
+    @property
+    def arriving(self) -> Path:
+        """Files wait here, so that `folder` is never seen half filled."""
+        return self.folder.parent / ".arriving" / self.folder.name
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.entries: dict[int, Entry] = {}  # of the jobs that have no outcome yet, by ticket
+        self.waiting: deque[int] = deque()
+        self.refusal: str | None = None  # once set, no more jobs go out
+        self.news: list[News] = []
+        self._tickets = itertools.count()
+
+    def add(self, job: Job, folder: Path) -> None:
+        ticket = next(self._tickets)
+        self.entries[ticket] = Entry(job, folder)
+        self.waiting.append(ticket)
+
+    def take_news(self, *, busy: bool) -> list[News]:
+        """A refusal stops the sweep, but only once the jobs that are under way have ended."""
+        news, self.news = self.news, []
+        if self.refusal and not (news or busy):
+            raise InputError(f"{self.refusal} Finished runs are kept.")
+        return news
+
+    def hear(self, ticket: int, message: Message) -> None:
+        entry = self.entries[ticket]
+        if isinstance(message, Refusal):
+            self.refusal = self.refusal or message.reason
+        elif isinstance(message, Started):
+            self._start(entry, message.time)
+        elif isinstance(message, Update):  # a job that is tried again repeats itself
+            points = [each for each in message.points if each[1] > entry.steps.get(each[0], -1)]
+            entry.steps.update((curve, step) for curve, step, _ in points)
+            self.news.append((entry.job, replace(message, points=points)))
+        elif isinstance(message, Piece):
+            _write(message, entry.job.checkpoints if message.checkpoint else entry.arriving)
+        else:
+            self._start(entry, time.time())
+            if entry.arriving.exists():
+                shutil.rmtree(entry.folder, ignore_errors=True)
+                entry.arriving.rename(entry.folder)
+            self.news.append((entry.job, message))
+            del self.entries[ticket]
+
+    def fail(self, ticket: int, error: str) -> None:
+        shutil.rmtree(self.entries[ticket].arriving, ignore_errors=True)
+        self.hear(ticket, Outcome(error=error))
+
+    def retry(self, ticket: int) -> None:
+        shutil.rmtree(self.entries[ticket].arriving, ignore_errors=True)
+        self.waiting.appendleft(ticket)
+
+    def _start(self, entry: Entry, when: float) -> None:
+        if not entry.started:
+            entry.started = True
+            self.news.append((entry.job, Started(min(when, time.time()))))  # clocks differ
+
+
+def _write(piece: Piece, folder: Path) -> None:
+    file = folder / piece.name
+    draft = file.with_name(f"{file.name}.part")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with draft.open("wb" if piece.first else "ab") as stream:
+        stream.write(piece.content)
+    if piece.last:
+        draft.replace(file)
