@@ -1,12 +1,13 @@
 """The command line."""
 
 import argparse
-import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from bornbench.errors import InputError
+from bornbench.harness import interrupts
+from bornbench.harness.output import say, warn
 from bornbench.harness.usage import usage
 
 
@@ -22,24 +23,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("-c", "--cfg", nargs="?", const="job", choices=["job"])
     parser.add_argument("-p", "--port", type=int, default=5000)
     options = parser.parse_intermixed_args(arguments)
-    for number in signal.Signals:
-        # Under nohup a hang-up is ignored, and must stay so.
-        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
     try:
         if options.help or not options.command:
-            print(usage(options.config_dir))
+            say(usage(options.config_dir))
             return 0
         if options.command == "ui":
             from bornbench.harness.ui import open_ui
 
             open_ui(options.port)
-        return _run(options)
+        with interrupts.heeded():
+            return _run(options)
     except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        warn(f"Error: {error}")
         return 2
     except KeyboardInterrupt:
-        print("Stopped. Finished runs are kept; the same command resumes.", file=sys.stderr)
+        warn("Stopped. Finished runs are kept; the same command resumes.")
         return 130
 
 
@@ -57,13 +55,16 @@ def _run(options: argparse.Namespace) -> int:
     sys.dont_write_bytecode |= bool(folders)
     grid = Grid(options.overrides, folders)
     if grid.search:
-        from bornbench.harness.search.command import run_search
+        from bornbench.harness.search.command import describe, run_search
 
+        if options.cfg:
+            say(describe(grid), end="")
+            return 0
         return run_search(grid, options.config_dir)
     if grid.swept and not (options.multirun or grid.name):
         raise InputError(f"{grid.swept[0]} has several values. Add -m to sweep over them.")
     plan = make_plan(grid)
     if options.cfg:
-        print("---\n".join(f"# {job.name}\n{job.config_yaml()}" for job in plan.jobs), end="")
+        say("---\n".join(f"# {job.name}\n{job.config_yaml()}" for job in plan.jobs), end="")
         return 0
     return run_sweep(plan)

@@ -144,6 +144,7 @@ class Grid:
                 ConfigStore.instance().store(_FROM_FILE, OmegaConf.load(file), SWEEPS, "_global_")
             except (OSError, yaml.YAMLError, ValueError) as error:
                 raise InputError(f"Cannot read the sweep {file}: {error}") from error
+            self._files = CachingConfigRepository(self._loader.repository)  # it copies the store
             self.name, self._named = file.stem, (f"{SWEEPS}={_FROM_FILE}",)
             return
         self.name, *others = self._parse(naming)[SWEEPS]

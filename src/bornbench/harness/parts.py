@@ -56,6 +56,10 @@ class Part:
             files += made.input_files() if hasattr(made, "input_files") else _paths_in(arguments)
         return made
 
+    def paths(self) -> list[Path]:
+        inner = [part for part in self.arguments.values() if isinstance(part, Part)]
+        return _paths_in(dict(self.arguments)) + [path for part in inner for path in part.paths()]
+
 
 def _paths_in(value: Any) -> list[Path]:
     if isinstance(value, dict | list | tuple):

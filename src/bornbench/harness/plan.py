@@ -10,7 +10,7 @@ from typing import Any
 from bornbench.errors import InputError, require_at_least
 from bornbench.harness.catalogue import unknown
 from bornbench.harness.composer import Cell, Grid
-from bornbench.harness.identity import file_digest, run_identity
+from bornbench.harness.identity import digest, file_digest, placeless, run_identity
 from bornbench.harness.job import Job
 from bornbench.harness.launchers.choice import Launcher
 from bornbench.harness.parts import TARGET, MissingKeyError, Resolver
@@ -89,6 +89,8 @@ def make_plan(grid: Grid) -> Plan:
                 continue
             raise
         _refuse_strays(resolver.strays, tolerated=_OPTIONAL_KEYS | set(grid.keys))
+        while job.identity in jobs and _places(job) != _places(jobs[job.identity]):
+            job = replace(job, identity=digest(job.identity))  # an equal file gets its own row
         jobs.setdefault(job.identity, job)
         headline.update(dict.fromkeys(getattr(experiment, "headline", ())))
         strays.update(resolver.strays)
@@ -122,8 +124,15 @@ def make_job(cell: Cell, resolver: Resolver, axes: Sequence[str]) -> tuple[Job, 
     params = choices | {key: _as_param(value) for key, value in used.items() if key not in targets}
     inputs = {str(file): file_digest(file) for file in files}
     decisive = {key: value for key, value in params.items() if key not in resolver.incidental}
+    if files:
+        moved = placeless(used, part.paths(), files)
+        decisive |= {key: value for key, value in moved.items() if key in decisive}
     identity = run_identity(decisive | targets, inputs, targets.values())
     return Job(identity, _name(choices, params, axes), part, used, params, inputs), experiment
+
+
+def _places(job: Job) -> list[Path]:
+    return [Path(file).resolve() for file in job.inputs]
 
 
 def _as_param(value: Any) -> str:

@@ -1,5 +1,7 @@
 """The text of `--help`."""
 
+import shutil
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,11 +20,32 @@ Examples:
   bornbench run -m sweeps=ess hydra/launcher=ray           on a cluster; or submitit_slurm
   bornbench run experiment=exact graph=file graph.path=model.uai           your own model
   bornbench run sampler=parallel_tempering --cfg job       every key of a run, with its value
+  bornbench run -m sweeps=tune_rbm search.trials=20        a named search
+  bornbench run -m experiment=generative model=rbm 'train.lr=tag(log,interval(1e-3,1))' \\
+      model.hidden=16,64 seed=0,1 search.minimize=mmd2_validation          your own search
 
 Options:
   -m, --multirun    run every combination of the listed values
   --config-dir DIR  also look in DIR for configs and for the Python files that they name
   --cfg job         check the command and print its configs, without running anything"""
+
+_SEARCH_KEYS = """\
+Searches. A key with a range or several values is searched; seed, n, graph and data are averaged.
+  search.minimize=METRIC  or search.maximize; several give a Pareto front
+  search.trials=40        the study's total; raise it to go on
+  search.sampler=tpe      or random
+  search.seed=0           of the sampler
+  search.parallel=4       trials under way at once; unlike workers, it changes the trials
+  search.prune_on=CURVE   stop a trial whose training curve falls behind
+  search.test.KEY=a,b     score the winner and the defaults there, such as on fresh seeds"""
+
+
+def command() -> str:
+    """How to call bornbench from this shell, whose environment may not be activated."""
+    script = Path(sys.executable).with_name("bornbench")
+    if shutil.which("bornbench") or not script.exists():
+        return "bornbench"
+    return str(script.relative_to(Path.cwd()) if script.is_relative_to(Path.cwd()) else script)
 
 
 def usage(config_dirs: Sequence[Path]) -> str:
@@ -34,4 +57,4 @@ def usage(config_dirs: Sequence[Path]) -> str:
     lines = (SHIPPED / "conf" / "config.yaml").read_text(encoding="utf-8").splitlines()
     keys = [line.replace(": ", "=", 1).partition(" # ") for line in lines if " # " in line]
     sections.append("\n".join(["Other keys:", *(f"  {key:<20}{text}" for key, _, text in keys)]))
-    return "\n\n".join(sections)
+    return "\n\n".join([*sections, _SEARCH_KEYS])

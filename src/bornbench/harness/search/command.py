@@ -1,83 +1,88 @@
 """Runs a search: its trials, then the winner and the defaults on the test data, then the report."""
 
+import math
+import shlex
+import sys
+import time
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
-from bornbench.errors import InputError
 from bornbench.harness.composer import Grid
-from bornbench.harness.recorder import Parent
+from bornbench.harness.plan import Options
 from bornbench.harness.runner import running
-from bornbench.harness.search.best import best_yaml
-from bornbench.harness.search.journal import opened
+from bornbench.harness.search.conclusion import Conclusion
+from bornbench.harness.search.journal import Journal, opened
 from bornbench.harness.search.problem import Problem
 from bornbench.harness.search.schedule import Schedule
-from bornbench.harness.search.tracking import ROLE_TAG, Tracker
-from bornbench.harness.search.verdicts import HopelessError, measured, require_a_result
+from bornbench.harness.search.tracking import Tracker
+from bornbench.harness.search.verdicts import HopelessError
 from bornbench.harness.store import Store
-from bornbench.reports import Run
-from bornbench.reports.search import Row, Study, summary, trials_csv
+from bornbench.harness.usage import command
 
 
 def run_search(grid: Grid, folders: Sequence[Path]) -> int:
-    from joblib import cpu_count
-
+    """Returns the exit status. A failed trial is part of a search; a failed final run is not."""
+    began = time.perf_counter()
     problem = Problem(grid)
-    options = problem.plan.options
+    for note in problem.notes:
+        print(f"Note: {note}", file=sys.stderr)
     store = Store()
     with store.explained(), opened(problem) as journal:
-        parent = Parent(
-            problem.name, f"{problem.name}: study {problem.study}", problem.study, options.force
-        )
-        with running(store, parent, options) as runner:
-            try:
-                Schedule(problem, journal, store, runner, Tracker()).run(
-                    options.workers or cpu_count()
-                )
-                require_a_result(journal.trials)
-            except HopelessError:
-                journal.discard()
-                raise
-            rows = [
-                Row(t.number, t.state, problem.space.point(t.params), t.values, t.reason)
-                for t in journal.trials
-            ]
-            study = Study(problem.name, problem.settings.objectives, rows, problem.averaged)
-            finals = {"winner": problem.test_jobs(study.winner.point)}
-            with suppress(InputError):
-                finals["defaults"] = problem.test_jobs({})
-            jobs = {
-                job.identity: replace(job, tags={ROLE_TAG: role})
-                for role in reversed(finals)
-                for job in finals[role]
-            }
-            outcomes = dict(store.finished(set(jobs)))
-            for identity in jobs.keys() - outcomes.keys():
-                runner.submit(jobs[identity])
-            outcomes |= {job.identity: outcome for job, outcome in runner.results(len(jobs))}
-            runs = {
-                role: [
-                    Run(
-                        j.name,
-                        j.params,
-                        measured(outcomes[j.identity]),
-                        (),
-                        outcomes[j.identity].error,
-                    )
-                    for j in each
-                ]
-                for role, each in finals.items()
-            }
-            folder = Path("outputs", problem.name)
-            folder.mkdir(parents=True, exist_ok=True)
-            texts = {
-                "summary.txt": summary(study, runs, problem.plan.headline) + "\n",
-                "trials.csv": trials_csv(study),
-                "best.yaml": best_yaml(problem, study.winner.point, "The winner."),
-            }
-            for name, text in texts.items():
-                (folder / name).write_text(text, encoding="utf-8")
-            print(texts["summary.txt"])
-            runner.recorder.close("FINISHED", [folder / name for name in texts])
-    return 0
+        kept = sum(trial.state != "running" for trial in journal.trials[: problem.settings.trials])
+        try:
+            conclusion = _finish(problem, journal, store)
+        except HopelessError:
+            journal.discard()  # the cause may lie outside the config, and be mended
+            raise
+    trials = len(conclusion.study.rows)
+    print(conclusion.summary)
+    if trials < problem.settings.trials:
+        print(f"\nThe space has only {trials} distinct points, and all were tried.")
+    print(
+        f"\n{trials - kept} trials run, {kept} kept from before, in "
+        f"{time.perf_counter() - began:.1f} s. Files: {conclusion.folder}/"
+    )
+    options = [word for folder in folders for word in ("--config-dir", str(folder))]
+    rerun = shlex.join([*options, f"sweeps={conclusion.folder / 'best.yaml'}"])
+    print(f"To run the winner: {command()} run {rerun}")
+    print(f"To browse and compare the runs: {command()} ui")
+    return 1 if conclusion.failed else 0
+
+
+def describe(grid: Grid) -> str:
+    """For `--cfg job`: the search, and then the runs of one of its points."""
+    import yaml
+
+    problem = Problem(grid)
+    node = yaml.safe_dump({"search": problem.as_node()}, sort_keys=False, allow_unicode=True)
+    jobs = problem.trial_jobs(problem.example)
+    runs = [f"# for example: {job.name}\n{job.config_yaml()}" for job in jobs]
+    return "---\n".join([f"# study {problem.study}\n{node}", *runs])
+
+
+def _finish(problem: Problem, journal: Journal, store: Store) -> Conclusion:
+    """A study that is complete and published needs neither workers nor MLflow."""
+    options = problem.plan.options
+    tracker = Tracker(problem, store)
+    schedule = Schedule(problem, journal, store, tracker)
+    if schedule.is_complete():
+        conclusion = Conclusion(problem, schedule.trials, store)
+        if conclusion.is_published():
+            return conclusion
+    with running(store, tracker.parent, options) as runner:
+        schedule.run(runner, _workers(options))
+        conclusion = Conclusion(problem, schedule.trials, store)
+        conclusion.run_finals(runner)
+        files = conclusion.save()
+        recorder = runner.recorder  # opens the parent, even if no job had to run
+        tracker.sync(journal.trials)
+        tracker.conclude(conclusion.study, conclusion.means())
+        recorder.close("FAILED" if conclusion.failed else "FINISHED", files)
+    conclusion.mark_published()
+    return conclusion
+
+
+def _workers(options: Options) -> float:
+    from joblib import cpu_count
+
+    return options.workers or (math.inf if options.launcher else cpu_count() // options.threads)

@@ -3,13 +3,14 @@
 from contextlib import suppress
 from dataclasses import asdict
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 from optuna.distributions import distribution_to_json
 
 from bornbench.errors import InputError
 from bornbench.harness.composer import Grid
-from bornbench.harness.identity import code_digest, digest, versions
+from bornbench.harness.identity import code_digest, digest, file_digest, versions
 from bornbench.harness.job import Job
 from bornbench.harness.parts import InvalidValueError, Resolver
 from bornbench.harness.plan import OPTION_KEYS, make_job, make_plan
@@ -18,11 +19,13 @@ from bornbench.harness.search.space import Params, Point, Space
 
 MAX_INSTANCES = 1000
 _SCORE_TEST = "experiment.score_test"
+_TEST_SEED = "experiment.test_seed"
 
 
 class Problem:
     def __init__(self, grid: Grid) -> None:
         assert grid.search
+        self.request = grid.search
         self.settings = read_settings(grid.search.settings)
         self.space = Space(grid.search.space)
         self.grid = grid
@@ -30,6 +33,7 @@ class Problem:
         self._check_keys()
         points = [self.space.point(params) for params in self.space.probes()]
         built = self._buildable(points)
+        self.example = built[0]
         self.plan = make_plan(grid.at(*built))
         self.name = grid.name or f"search_{self.plan.name}"
         self.averaged = [key for key in grid.swept if key in self.plan.axes]
@@ -40,6 +44,8 @@ class Problem:
             self._check_test(built)
         for job in {job.experiment.target: job for job in self.plan.jobs}.values():
             self._check_objectives(job.experiment.build())
+        self._share_the_test_split()
+        self._inputs = {file: hashed for j in self.plan.jobs for file, hashed in j.inputs.items()}
         blind = all(_SCORE_TEST in job.params for job in self.plan.jobs)
         self._in_trials = {_SCORE_TEST: False} if blind else {}
         self.instances = len(self.trial_jobs(built[0]))
@@ -66,6 +72,42 @@ class Problem:
             ):
                 return params
         return None
+
+    @property
+    def notes(self) -> list[str]:
+        settings, workers = self.settings, self.plan.options.workers or 0
+        notes = [f"no run of this command uses {key}." for key in self.plan.idle_keys]
+        if settings.prune_on and not settings.curve:
+            notes.append("a search with several objectives does not prune.")
+        if (busy := settings.parallel * self.instances) < workers or (
+            self.plan.options.launcher and not workers
+        ):
+            notes.append(
+                f"at most {busy} runs are under way at once. Raise search.parallel for more, "
+                "which begins another study."
+            )
+        return notes
+
+    def as_node(self) -> dict[str, Any]:
+        """As a sweep's file would give it."""
+        space = [str(each.input_line) for each in self.request.space.values()]
+        node = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self.settings).items()}
+        for name, overrides in ("test", self.request.test), ("space", space):
+            node[name] = dict(text.split("=", 1) for text in overrides)
+        return node
+
+    def require_same_inputs(self) -> None:
+        for file, expected in self._inputs.items():
+            if file_digest(Path(file)) != expected:
+                raise InputError(f"{file} changed during the search. Run the command again.")
+
+    def _share_the_test_split(self) -> None:
+        """If each seed split the data its own way, one would tune on another's test shots."""
+        jobs = [*self.plan.jobs, *self.test_jobs(self.example)]
+        unset = all(job.params.get(_TEST_SEED) == "null" for job in jobs)
+        if unset and len({job.params.get("seed") for job in jobs}) > 1:
+            self.grid = self.grid.at({_TEST_SEED: 0})
+            self.test_grid = self.test_grid.at({_TEST_SEED: 0})
 
     def _check_keys(self) -> None:
         if max(len(self.grid), len(self.test_grid)) > MAX_INSTANCES:
@@ -94,8 +136,7 @@ class Problem:
         return built
 
     def _check_test(self, points: list[Point]) -> None:
-        assert self.grid.search
-        for text in self.grid.search.test:
+        for text in self.request.test:
             if (key := text.partition("=")[0]) in self.space.keys:
                 raise InputError(f"{key} is searched, so search.test cannot set it.")
         try:

@@ -32,7 +32,6 @@ class Proposer:
         self._told = 0
         self._points: set[str] = set()
         self._fingerprints: set[str] = set()
-        self._unseen = self._space.grid()
 
     def seen_by(self, number: int) -> int:
         """How many trials must have ended before this one can begin."""
@@ -58,7 +57,7 @@ class Proposer:
             self._view.tell(asked, state=TrialState.FAIL)  # samplers ignore it from now on
             if self._is_new(asked.params):
                 return asked.params
-        return next(filter(self._is_new, self._unseen or ()), None)
+        return next(filter(self._is_new, self._space.grid() or ()), None)
 
     def _catch_up(self, trials: list[Trial]) -> None:
         storage, study = self._view._storage, self._view._study_id
@@ -86,7 +85,10 @@ class Proposer:
     def _is_new(self, params: Params) -> bool:
         if self._key(params) in self._points:
             return False
-        return self._fingerprint(params) not in self._fingerprints
+        if self._fingerprint(params) in self._fingerprints:
+            self._points.add(self._key(params))  # saves making its jobs again
+            return False
+        return True
 
     def _key(self, params: Params) -> str:
         return json.dumps(self._space.point(params))

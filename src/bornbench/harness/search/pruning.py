@@ -36,7 +36,7 @@ class Referee:
             progress.report(step, total, **{_name(rung): self.sign * self._best})
             if step < total and self._best > self.sign * self.bars.get(rung, self.sign * math.inf):
                 raise Pruned(
-                    f"Pruned at {rung}% of its steps: its best {self.curve} was "
+                    f"At {rung}% of its steps its best {self.curve} was "
                     f"{self.sign * self._best:.4g}, and the bar {self.bars[rung]:.4g}."
                 )
 

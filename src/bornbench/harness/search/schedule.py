@@ -1,6 +1,7 @@
 """Keeps trials in flight, and settles each one by its runs taken in order."""
 
 import shutil
+import sys
 from dataclasses import dataclass, field, replace
 
 from bornbench.errors import InputError
@@ -29,29 +30,46 @@ class _Flight:
 
 
 class Schedule:
-    def __init__(
-        self, problem: Problem, journal: Journal, store: Store, runner: Runner, tracker: Tracker
-    ) -> None:
+    _runner: Runner
+
+    def __init__(self, problem: Problem, journal: Journal, store: Store, tracker: Tracker) -> None:
         self._problem, self._journal, self._settings = problem, journal, problem.settings
-        self._store, self._runner, self._tracker = store, runner, tracker
+        self._store, self._tracker = store, tracker
         self._proposer = Proposer(problem)
         self._flights: dict[int, _Flight] = {}
         self._out: dict[str, _Flight] = {}  # by the identity of each job that the runner has
         self._ended = 0  # all trials below this number have
         self._exhausted = False
 
-    def run(self, workers: float) -> None:
-        trials = self._journal.trials
-        for trial in [each for each in trials if each.state == "running"]:
-            self._launch(trial, resumed=True)
+    @property
+    def trials(self) -> list[Trial]:
+        """Those asked for. An earlier command may have gone further."""
+        return self._journal.trials[: self._settings.trials]
+
+    def is_complete(self) -> bool:
+        trials = self.trials
+        if not trials or any(each.state == "running" for each in trials):
+            return False
+        return len(trials) == self._settings.trials or not self._proposer.propose(trials)
+
+    def run(self, runner: Runner, workers: float) -> None:
+        self._runner = runner
+        resumed = [self._launch(each) for each in self.trials if each.state == "running"]
+        jobs = {job.identity for flight in resumed for job in flight.jobs}
+        finished = self._store.finished(jobs) if jobs else {}
+        for flight in resumed:
+            flight.outcomes |= {
+                j.identity: finished[j.identity] for j in flight.jobs if j.identity in finished
+            }
+            self._settle(flight)
         self._advance(workers)
-        left = self._settings.trials - sum(each.state != "running" for each in trials)
+        left = self._settings.trials - sum(each.state != "running" for each in self.trials)
         for job, outcome in self._runner.results(max(left, 1) * self._problem.instances):
             flight = self._out.pop(job.identity)
             flight.outcomes[job.identity] = outcome
-            if flight.trial.state == "running":
-                self._settle(flight)
+            self._settle(flight)
             self._advance(workers)
+            self._tracker.sync_now_and_then(self._journal.trials)
 
     def _advance(self, workers: float) -> None:
         trials = self._journal.trials
@@ -64,7 +82,7 @@ class Schedule:
             if self._ended < self._proposer.seen_by(len(trials)):
                 break
             if params := self._proposer.propose(trials):
-                self._launch(self._journal.begin(params), resumed=False)
+                self._launch(self._journal.begin(params))
             else:
                 self._exhausted = True
         # A trial's first run can make its others needless, so those go only to idle workers.
@@ -85,14 +103,14 @@ class Schedule:
         self._out[job.identity] = flight
         self._runner.submit(job)
 
-    def _launch(self, trial: Trial, resumed: bool) -> None:
+    def _launch(self, trial: Trial) -> _Flight:
+        self._problem.require_same_inputs()
         try:
             jobs = self._problem.trial_jobs(self._problem.space.point(trial.params))
         except InputError as error:
             trial.state, trial.reason = "failed", str(error)
-            self._tracker.end(trial, [], {})
-            self._journal.end(trial)
-            return
+            self._end(trial)
+            return _Flight(trial, [])
         jobs = [
             replace(
                 job,
@@ -102,10 +120,8 @@ class Schedule:
             )
             for index, job in enumerate(jobs)
         ]
-        flight = self._flights[trial.number] = _Flight(trial, self._tracker.begin(trial, jobs))
-        if resumed:
-            flight.outcomes.update(self._store.finished({job.identity for job in jobs}))
-            self._settle(flight)
+        self._flights[trial.number] = _Flight(trial, self._tracker.labelled(trial.number, jobs))
+        return self._flights[trial.number]
 
     def _referee(self, number: int, index: int, instances: int) -> Referee | None:
         if not (curve := self._settings.curve):
@@ -117,7 +133,15 @@ class Schedule:
 
     def _settle(self, flight: _Flight) -> None:
         outcomes = [flight.outcomes.get(job.identity) for job in flight.jobs]
-        if settle(flight.trial, self._settings, outcomes):
+        if flight.trial.state == "running" and settle(flight.trial, self._settings, outcomes):
             del self._flights[flight.trial.number]
-            self._tracker.end(flight.trial, flight.jobs, flight.outcomes)
-            self._journal.end(flight.trial)
+            self._end(flight.trial)
+
+    def _end(self, trial: Trial) -> None:
+        from tqdm import tqdm
+
+        self._problem.require_same_inputs()
+        self._journal.end(trial)
+        values = zip(self._settings.objectives, trial.values, strict=False)
+        said = trial.reason or ", ".join(f"{name} {value:.4g}" for name, value in values)
+        tqdm.write(f"Trial {trial.number} {trial.state}: {said}", sys.stderr)

@@ -1,0 +1,147 @@
+"""After the last trial: the final runs of the winner and the defaults, and the study's files."""
+
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import optuna
+
+from bornbench.errors import InputError
+from bornbench.harness.identity import digest, file_digest
+from bornbench.harness.runner import Runner
+from bornbench.harness.search.best import best_yaml
+from bornbench.harness.search.journal import Trial
+from bornbench.harness.search.problem import Problem
+from bornbench.harness.search.tracking import ROLE_TAG
+from bornbench.harness.search.verdicts import measured, require_a_result
+from bornbench.harness.store import Store
+from bornbench.reports import Run
+from bornbench.reports.runs import mean_of
+from bornbench.reports.search import Row, Study, summary, trials_csv
+
+_FIGURES = ("history.png", "importance.png", "pareto.png")
+_MIN_COMPLETE_FOR_IMPORTANCE = 5
+
+
+class Conclusion:
+    def __init__(self, problem: Problem, trials: Sequence[Trial], store: Store) -> None:
+        require_a_result(trials)
+        self._problem, self._trials = problem, trials
+        rows = [
+            Row(each.number, each.state, problem.space.point(each.params), each.values, each.reason)
+            for each in trials
+        ]
+        self.study = Study(problem.name, problem.settings.objectives, rows, problem.averaged)
+        self.folder = Path("outputs", problem.name)
+        self._jobs = {"winner": problem.test_jobs(self.study.winner.point)}
+        with suppress(InputError):  # a searched key may have no default
+            self._jobs["defaults"] = problem.test_jobs({})
+        wanted = {job.identity for jobs in self._jobs.values() for job in jobs}
+        self._outcomes = {} if problem.plan.options.force else dict(store.finished(wanted))
+        self._missing = wanted - self._outcomes.keys()
+        self._stamp = digest([problem.study, len(trials), sorted(wanted)])
+
+    def is_published(self) -> bool:
+        stamp = self.folder / ".published"
+        if self._missing or not stamp.exists():
+            return False
+        return stamp.read_text(encoding="utf-8") == self._published()
+
+    def mark_published(self) -> None:
+        (self.folder / ".published").write_text(self._published(), encoding="utf-8")
+
+    def run_finals(self, runner: Runner) -> None:
+        total = len(self._missing)
+        for role, jobs in self._jobs.items():
+            for job in jobs:
+                if job.identity in self._missing:
+                    self._missing.remove(job.identity)
+                    runner.submit(replace(job, name=f"{role} {job.name}", tags={ROLE_TAG: role}))
+        for job, outcome in runner.results(total):
+            self._outcomes[job.identity] = outcome
+
+    @property
+    def failed(self) -> bool:
+        return any(outcome.error for outcome in self._outcomes.values())
+
+    @cached_property
+    def summary(self) -> str:
+        return summary(self.study, self._finals, self._problem.plan.headline)
+
+    def means(self) -> dict[str, float]:
+        """Of the final runs, named as in 'winner.mmd2_test'."""
+        return {
+            f"{role}.{metric}": mean
+            for role, runs in self._finals.items()
+            for metric in [*self._problem.plan.headline, *self.study.objectives]
+            if (mean := mean_of(runs, metric)) is not None
+        }
+
+    def save(self) -> list[Path]:
+        from bornbench.reports import search_plots
+
+        study = self.study
+        title = (
+            f"The best of {len(study.rows)} trials of {study.name}: trial {study.winner.number}."
+        )
+        texts = {
+            "summary.txt": f"{self.summary}\n",
+            "trials.csv": trials_csv(study),
+            "best.yaml": best_yaml(self._problem, study.winner.point, title),
+        }
+        figures = {"history.png": search_plots.history(study)}
+        if len(study.ranked) >= _MIN_COMPLETE_FOR_IMPORTANCE:
+            figures["importance.png"] = search_plots.importance(study, self._importances())
+        if len(study.objectives) > 1:
+            figures["pareto.png"] = search_plots.pareto(study)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for name in ".published", *_FIGURES:  # they may be of another study
+            (self.folder / name).unlink(missing_ok=True)
+        for name, text in texts.items():
+            (self.folder / name).write_text(text, encoding="utf-8")
+        for name, figure in figures.items():
+            figure.savefig(self.folder / name)
+        return [self.folder / name for name in [*texts, *figures]]
+
+    @cached_property
+    def _finals(self) -> dict[str, list[Run]]:
+        return {
+            role: [
+                Run(job.name, job.params, measured(outcome), outcome.notes, outcome.error)
+                for job in jobs
+                for outcome in [self._outcomes[job.identity]]
+            ]
+            for role, jobs in self._jobs.items()
+        }
+
+    def _published(self) -> str:
+        """Changes if one of the files is edited or deleted."""
+        files = [
+            self.folder / name for name in ("summary.txt", "trials.csv", "best.yaml", *_FIGURES)
+        ]
+        return digest([self._stamp, [file.exists() and file_digest(file) for file in files]])
+
+    def _importances(self) -> dict[str, dict[str, float]]:
+        """By PED-ANOVA. A trial that was pruned or failed counts as worse than any other."""
+        found = {}
+        for index, name in enumerate(self.study.objectives):
+            ranked = sorted(self.study.ranked, key=lambda row: self.study.losses(row)[index])
+            ranks = {row.number: rank for rank, row in enumerate(ranked)}
+            study = optuna.create_study(sampler=optuna.samplers.RandomSampler())
+            study.add_trials(
+                optuna.create_trial(
+                    params=trial.params,
+                    distributions=self._problem.space.distributions,
+                    value=ranks.get(trial.number, len(ranks) + trial.number),
+                )
+                for trial in self._trials
+            )
+            with warnings.catch_warnings(action="ignore"):
+                evaluator = optuna.importance.PedAnovaImportanceEvaluator(
+                    target_quantile=0.25, evaluate_on_local=False
+                )
+                found[name] = optuna.importance.get_param_importances(study, evaluator=evaluator)
+        return found
