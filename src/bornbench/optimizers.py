@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
-from itertools import count
+from itertools import count, takewhile
 from typing import Literal, get_args
 
 import numpy as np
@@ -90,10 +90,11 @@ def best_of(
     restarts: int,
     descend: Callable[[np.ndarray], Descent],
     start: Callable[[int, Descent | None], np.ndarray],
+    goes_on: Callable[[], bool] = lambda: True,
 ) -> Descent:
     """The descent that ends lowest. `start` gets the attempt's number and the best one so far."""
     best = descend(start(0, None))
-    for attempt in range(1, restarts):
+    for attempt in takewhile(lambda _: goes_on(), range(1, restarts)):
         best = min(best, descend(start(attempt, best)), key=lambda descent: descent.loss)
     return best
 

@@ -5,7 +5,7 @@ import torch
 from bornbench import progress
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError
-from bornbench.generators import rbm_chains, rbm_fit
+from bornbench.generators import rbm_chains
 from bornbench.generators.independent import Independent, TrainedIndependent
 from bornbench.generators.rbm import Rbm, RbmTraining, TrainedRbm
 from bornbench.generators.rbm_machine import Machine
@@ -84,14 +84,6 @@ def test_training_stops_when_validation_worsens_and_keeps_the_earlier_model():
     assert trained.metrics["kept_step"] == 0
     assert len(trained.curves["loss"]) == 3
     assert -log_likelihood(trained, noise)[0] == pytest.approx(trained.curves["validation_loss"][0])
-
-
-def test_only_free_parameters_move():
-    rng = np.random.default_rng(0)
-    machine, data = random_machine(8, 4, rng), two_modes(500, rng)
-    before, free = machine.parameters.clone(), np.arange(45).reshape(9, 5) < 12
-    rbm_fit.fit(machine, data, data, RbmTraining(steps=100), rng, free)
-    np.testing.assert_array_equal(machine.parameters != before, free)
 
 
 @pytest.mark.parametrize("n", [8, 30])

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Literal, get_args
+from functools import cache, partial
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -14,32 +14,31 @@ from bornbench.circuits.circuit import Circuit
 from bornbench.circuits.losses import Loss, LossName, make_loss, moments
 from bornbench.circuits.simulator import Simulator
 from bornbench.circuits.state_preparation import require_binary
+from bornbench.circuits.vqc_starts import Starts
 from bornbench.errors import InputError, require_at_least
 from bornbench.mrf.enumeration import MAX_STATES, probabilities
 from bornbench.mrf.model import MRF
-from bornbench.optimizers import (
-    Descent,
-    Objective,
-    Optimizer,
-    best_of,
-    minimize,
-    require_settings,
-)
+from bornbench.optimizers import Descent, Objective, Optimizer, best_of, require_settings
 from bornbench.streams import stream
 
 MAX_QUBITS = MAX_STATES.bit_length() - 1
-_HOP = 1.4  # radians by which a restart may move each of the best angles
-_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True, kw_only=True)
 class VqcTraining:
-    """The `train` keys. Those left at None follow from the back end, the shots and the size."""
+    """The `train` keys. Those left at None follow from the back end, the shots and the size.
+
+    `budget` counts the gradients of all starts. A restart moves each of the best angles by up to
+    `hop` radians. L-BFGS ends a start once a step gains under `tolerance`.
+    """
 
     loss: LossName = "infidelity"
     optimizer: Optimizer | None = None
     steps: int = 200
     restarts: int | None = None
+    budget: int | None = None
+    hop: float = 1.4
+    tolerance: float = 1e-6
     lr: float = 0.05
     gradient: Literal["adjoint", "parameter_shift"] | None = None
     shots: int | None = None
@@ -47,6 +46,9 @@ class VqcTraining:
     def __post_init__(self) -> None:
         restarts = 1 if self.restarts is None else self.restarts
         require_settings(self.optimizer or "adam", self.steps, self.lr, restarts)
+        require_at_least(0, hop=self.hop, tolerance=self.tolerance)
+        if self.budget is not None:
+            require_at_least(1, budget=self.budget)
         if self.loss not in get_args(LossName):
             raise InputError(f"{self.loss!r} is not one of: {', '.join(get_args(LossName))}.")
         if self.gradient not in (None, "adjoint", "parameter_shift"):
@@ -82,7 +84,7 @@ class VqcTraining:
             self,
             gradient="adjoint" if adjoint else "parameter_shift",
             optimizer=self.optimizer or ("adam" if self.shots else "lbfgs"),
-            restarts=self.restarts or int(affordable),
+            restarts=self.restarts or self.budget or int(affordable),
         )
 
     @property
@@ -100,6 +102,7 @@ class TrainedVqc:
     descent: Descent
     settings: VqcTraining
     gradients: int
+    starts: int = 1
 
     @property
     def angles(self) -> np.ndarray:
@@ -126,17 +129,20 @@ def train_vqc(
     require_runnable(layers, train, backend, afterwards or {})
     target = probabilities(model)
     loss = make_loss(train.loss, target, model.edges, train.shots)
+    simulator = cache(partial(Simulator, layers))
+    adjoint = train.gradient == "adjoint"
     objective: Objective
-    if train.gradient == "adjoint":
-        objective = partial(Simulator(layers).loss_and_gradient, loss=loss)
+    if adjoint:
+        objective = partial(simulator().loss_and_gradient, loss=loss)
     else:
         objective = parameter_shift(layers, loss, backend, train.shots, stream(seed, "shots"))
-    gradients = 0
 
-    def counted(angles: np.ndarray) -> tuple[float, np.ndarray]:
-        nonlocal gradients
-        gradients += 1
-        return objective(angles)
+    def infidelity(angles: np.ndarray, value: float) -> float:
+        """Simulated, so that watching a run sends no circuit to its back end."""
+        if adjoint and train.loss == "infidelity":
+            return value
+        overlaps = simulator().probabilities(angles)
+        return 1 - np.sqrt(np.multiply(overlaps, target, out=overlaps), out=overlaps).sum() ** 2
 
     firsts = first_starts(target, layers, seed)
     rng = stream(seed, "restarts")
@@ -144,16 +150,22 @@ def train_vqc(
     def start(attempt: int, best: Descent | None) -> np.ndarray:
         if best is None or attempt < len(firsts):
             return firsts[attempt]
-        return best.parameters + rng.uniform(-_HOP, _HOP, layers.n_params)
+        return best.parameters + rng.uniform(-train.hop, train.hop, layers.n_params)
 
     scale = float(target @ target) if train.loss == "squared_error" else 1
-    settings: dict[str, Any] = {"optimizer": train.optimizer, "steps": train.steps, "lr": train.lr}
-    settings["tolerance"] = _TOLERANCE * scale
-    descend = partial(minimize, counted, **settings)
-    if train.gradient == "parameter_shift":
-        descend = partial(_minimize_within, train.most_gradients, counted, **settings)
-    best = best_of(train.restarts or 1, descend, start)
-    return TrainedVqc(layers, firsts[0], best, train, gradients)
+    starts = Starts(
+        objective,
+        infidelity,
+        restarts=train.restarts or 1,
+        each=None if adjoint else train.most_gradients,
+        budget=train.budget,
+        optimizer=train.optimizer,
+        steps=train.steps,
+        lr=train.lr,
+        tolerance=train.tolerance * scale,
+    )
+    best = best_of(train.restarts or 1, starts.descend, start, starts.any_left)
+    return TrainedVqc(layers, firsts[0], best, train, starts.gradients, starts.made)
 
 
 def require_runnable(
@@ -162,33 +174,10 @@ def require_runnable(
     """Refuse, before the first circuit, a training that the back end could not see through."""
     backend.require_gates(len(layers.pairs) * (layers.depth - 1), layers.n_params)
     if train.gradient == "parameter_shift":
-        circuits = (train.restarts or 1) * train.most_gradients * (2 * layers.n_params + 1)
+        gradients = (train.restarts or 1) * train.most_gradients
+        circuits = min(gradients, train.budget or gradients) * (2 * layers.n_params + 1)
         counts = Counter({train.shots: circuits}) + Counter(afterwards)
         backend.require_budget(layers.circuit(np.ones(layers.n_params)), counts)
-
-
-class _OutOfGradientsError(Exception):
-    pass
-
-
-def _minimize_within(most: int, objective: Objective, start: np.ndarray, **how: Any) -> Descent:
-    """As `minimize`, but it ends at the last step taken once `most` gradients are used."""
-    norms: list[float] = []
-    taken: list[tuple[np.ndarray, float, float]] = []
-
-    def limited(angles: np.ndarray) -> tuple[float, np.ndarray]:
-        if len(norms) == most:
-            raise _OutOfGradientsError
-        loss, gradient = objective(angles)
-        norms.append(float(np.linalg.norm(gradient)))
-        return loss, gradient
-
-    try:
-        return minimize(
-            limited, start, watch=lambda _, at, loss: taken.append((at, loss, norms[-1])), **how
-        )
-    except _OutOfGradientsError:
-        return Descent(taken[-1][0], [step[1] for step in taken], [step[2] for step in taken])
 
 
 def first_starts(target: np.ndarray, layers: Layers, seed: int) -> list[np.ndarray]:

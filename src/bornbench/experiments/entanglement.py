@@ -87,7 +87,7 @@ def score_vqc(
         "compression": 2 ** len(model.free_variables) / layers.n_params,
         "density": len(model.edges) / max(math.comb(model.n, 2), 1),
         "n_variables": model.n,
-        "restarts": settings.restarts or 1,
+        "restarts": trained.starts,
         "gradients": trained.gradients,
         "train_seconds": seconds,
     }

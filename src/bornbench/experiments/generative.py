@@ -73,6 +73,7 @@ class Generative:
                 f"{type(self.model).__name__} is not a model of bitstrings. "
                 "Use model=iqp, rbm or independent."
             )
+        getattr(self.model, "check_for_bits", lambda: None)()
 
     def split(self) -> tuple[Bits, Bits, Bits]:
         """Train, validation and test. They depend on the independent shots and `seed` alone."""

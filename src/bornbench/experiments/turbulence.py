@@ -22,7 +22,7 @@ from bornbench.fields.series import FieldSeries, FieldSource
 from bornbench.fields.spurious import spurious_cells
 from bornbench.generators.controls import AnchorInterpolation, AnchorMean
 from bornbench.generators.field_base import Anchors, FieldModel, TrainedFlow
-from bornbench.metrics.field_scores import Statistics, Truth, pdf_js
+from bornbench.metrics.field_scores import Statistics, Truth, overall_error, pdf_js
 from bornbench.streams import stream
 
 MAX_TEST_TIMES = 2000
@@ -82,6 +82,7 @@ class Turbulence:
                 f"{type(self.model).__name__} is not a model of fields. Use model=iqp, "
                 "iqp_published, rbm, dcgan, anchor_interpolation or anchor_mean."
             )
+        getattr(self.model, "check_for_fields", lambda: None)()
 
     def split(self) -> tuple[Anchors, dict[str, tuple[np.ndarray, Truth]]]:
         """What the model may see, and the times and true fields of `validation` and `test`."""
@@ -139,7 +140,8 @@ class Turbulence:
         for name, (times, truth) in held.items():
             suffix = "" if name == "test" else f"_{name}"
             made[name], costs = self._generate(trained, times, truth, anchors.codec, name)
-            scores = _scores(truth, made[name], trained.follows_time) | costs
+            scores = _scores(truth, made[name], trained.follows_time)
+            scores |= {"overall_error": overall_error(scores), **costs}
             metrics |= {key + suffix: value for key, value in scores.items()}
         notes = [*trained.notes, *self._notes(metrics)]
         if not self.score_test:

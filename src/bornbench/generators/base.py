@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bornbench.errors import InputError
+
 if TYPE_CHECKING:
     from bornbench.data.bits import Bits
 
@@ -66,3 +68,11 @@ class Generator(ABC):
 
     def load_libraries(self) -> None:  # noqa: B027
         """Import now what `fit` would, so that it stays out of the timings."""
+
+    def check_for_bits(self) -> None:  # noqa: B027
+        """Refuse, before any job runs, settings that do not apply to bitstrings."""
+
+
+def refuse_flow_keys(flow: object) -> None:
+    if flow != type(flow)():
+        raise InputError("The model.flow keys are for experiment=turbulence. Leave them out.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple
@@ -13,8 +13,10 @@ import numpy as np
 from bornbench.errors import InputError, require_at_least
 from bornbench.generators.field_base import Anchors, TrainedFlow
 from bornbench.generators.saved import read_arrays
+from bornbench.metrics.field_scores import Truth, overall_error
 
 MAX_BATCH_CELLS = 2**23
+_JUDGED_FIELDS = 64
 _MARGIN = 0.03  # of the codec's range, so that its ends are within the sigmoid's reach
 
 
@@ -35,12 +37,15 @@ SIZES = {
 
 @dataclass(frozen=True, kw_only=True)
 class DcganTraining:
-    """`steps` by default follows from the size. `r1` weighs the gradient penalty."""
+    """`steps` by default follows from the size. `r1` weighs the gradient penalty. The
+    discriminator's rate is `lr_ratio` times `lr`. Fields move by up to `shift` of a side."""
 
     steps: int | None = None
     lr: float = 2e-3
     batch: int = 8
     r1: float = 1.0
+    lr_ratio: float = 1.0
+    shift: float = 0.0625
 
     def __post_init__(self) -> None:
         if self.steps is not None:
@@ -48,8 +53,11 @@ class DcganTraining:
         require_at_least(2, batch=self.batch)
         if not 0 <= self.r1 < math.inf:
             raise InputError(f"r1 must be at least 0 and finite, not {self.r1}.")
-        if not 0 < self.lr < math.inf:
-            raise InputError(f"lr must be above 0 and finite, not {self.lr}.")
+        for name, value in ("lr", self.lr), ("lr_ratio", self.lr_ratio):
+            if not 0 < value < math.inf:
+                raise InputError(f"{name} must be above 0 and finite, not {value}.")
+        if not 0 <= self.shift <= 0.5:
+            raise InputError(f"shift is a share of a side from 0 to 0.5, not {self.shift}.")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -144,13 +152,11 @@ class Dcgan:
             discriminator,
             (fields - levels[1]) / deviation,
             _standardised_span(levels, deviation),
-            batch=train.batch,
-            r1=train.r1,
+            train,
             device=self.device,
             rng=rng,
         )
-        curves = fit(contest, train.steps or size.steps, train.lr)
-        return TrainedDcgan(
+        start = TrainedDcgan(
             weights=contest.average.cpu().numpy(),
             widths=size.generator,
             shape=codec.shape,
@@ -159,9 +165,17 @@ class Dcgan:
             batch=train.batch,
             discriminator_params=discriminator.size,
             device=self.device,
-            curves=curves,
             metrics={"generator_params": generator.size},
         )
+        truth = Truth(fields[np.arange(_JUDGED_FIELDS) * len(fields) // _JUDGED_FIELDS])
+
+        def anchor_error(weights: np.ndarray) -> float:
+            same_latents = np.random.default_rng(0)
+            made = replace(start, weights=weights).generate(np.zeros(_JUDGED_FIELDS), same_latents)
+            return overall_error(truth.distances(truth.measure(truth.aligned(made, codec.low)[0])))
+
+        curves = fit(contest, train.steps or size.steps, train.lr, anchor_error)
+        return replace(start, weights=contest.average.cpu().numpy(), curves=curves)
 
 
 def _standardised_span(levels: tuple[float, ...], deviation: float) -> tuple[float, float]:

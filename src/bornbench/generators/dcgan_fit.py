@@ -1,6 +1,10 @@
 """The DCGAN's training. Importing this module imports torch."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -18,13 +22,17 @@ from bornbench.generators.dcgan_networks import (
     squashed,
 )
 
+if TYPE_CHECKING:
+    from bornbench.generators.dcgan import DcganTraining
+
 _CURVES = "generator_loss", "discriminator_loss"
 _CURVE_POINTS = 200
 _SQUARE_DECAY = 0.99
 _AVERAGED_SHARE = 0.05
 _FALLING_SHARE = 0.5
 _PENALTY_EVERY = 4
-_SIDE_PER_SHIFT = 16
+_CHECKS = 10
+_LEAST_STEPS_A_CHECK = 100  # a check costs as much as several steps
 
 
 class Contest:
@@ -40,9 +48,8 @@ class Contest:
         discriminator: DiscriminatorNetwork,
         fields: np.ndarray,
         span: tuple[float, float],
+        train: DcganTraining,
         *,
-        batch: int,
-        r1: float,
         device: str,
         rng: np.random.Generator,
     ) -> None:
@@ -50,7 +57,8 @@ class Contest:
             return torch.tensor(values, dtype=torch.float32, device=device)
 
         self._generator, self._discriminator = generator, discriminator
-        self._span, self._batch, self._r1 = span, batch, r1
+        batch, self._paces = train.batch, (1, train.lr_ratio)
+        self._span, self._batch, self._r1 = span, batch, train.r1
         self._fields = put(np.nan_to_num(fields))[:, None]
         self._seen = put(~np.isnan(fields))[:, None]
         self._weights = [put(network.start(rng)) for network in (generator, discriminator)]
@@ -61,7 +69,7 @@ class Contest:
 
         self._seed = int(rng.integers(2**63))
         self._shape = fields.shape[1:]
-        self._reach = [max(1, side // _SIDE_PER_SHIFT) for side in self._shape]
+        self._reach = [math.ceil(side * train.shift) for side in self._shape]
         self._latents, self._rates = put(np.zeros((batch, LATENT))), put(np.zeros(2))
         self._indices = put(np.zeros(batch + sum(self._shape))).long()
         self._moves: dict[bool, Callable[[], None]] = {
@@ -114,10 +122,12 @@ class Contest:
 
         # Adam without momentum, which would make the two networks circle each other.
         rate, newest_share = self._rates
-        for weights, squares, gradient in zip(self._weights, self._squares, gradients, strict=True):
+        for weights, squares, gradient, pace in zip(
+            self._weights, self._squares, gradients, self._paces, strict=True
+        ):
             squares.mul_(_SQUARE_DECAY)
             squares.addcmul_(gradient, gradient, value=1 - _SQUARE_DECAY).clamp_(min=1e-18)
-            weights.addcmul_(gradient, squares.rsqrt().mul_(-rate))
+            weights.addcmul_(gradient, squares.rsqrt().mul_(-rate), value=pace)
         self.average.lerp_(self._weights[0], newest_share)
 
     def _recorded(self, move: Callable[[], None]) -> Callable[[], None]:
@@ -135,16 +145,23 @@ class Contest:
         return graph.replay
 
 
-def fit(contest: Contest, steps: int, lr: float) -> dict[str, list[float]]:
-    """Train to the last step, from a checkpoint if there is one. Returns the curves."""
+def fit(
+    contest: Contest, steps: int, lr: float, anchor_error: Callable[[np.ndarray], float]
+) -> dict[str, list[float]]:
+    """Train to the last step, from a checkpoint if there is one. Returns the curves.
+
+    The losses do not tell good fields from bad, so `anchor_error` judges the averaged weights.
+    """
     checkpoint = Checkpoint("dcgan")
-    done, points = 0, []
+    done, points, errors = 0, [], []
     if saved := checkpoint.load():
         done, points = int(saved["step"]), saved["points"].tolist()
+        errors = list(saved.get("errors", ()))
         for index, tensor in enumerate(contest.state):
             tensor.copy_(torch.from_numpy(saved[f"state_{index}"]))
 
     every = -(-steps // _CURVE_POINTS)
+    checks = min(_CHECKS, steps // _LEAST_STEPS_A_CHECK)
     for step in range(done + 1, steps + 1):
         contest.step(step, steps, lr)
         if step % every == 0 or step == steps:
@@ -154,7 +171,11 @@ def fit(contest: Contest, steps: int, lr: float) -> dict[str, list[float]]:
             contest.losses.zero_()
             points.append(losses)
             progress.report(step, steps, **dict(zip(_CURVES, losses, strict=True)))
+        if step * checks % steps < checks:
+            errors.append(anchor_error(contest.average.cpu().numpy()))
+            progress.report(step, steps, anchor_error=errors[-1])
         if checkpoint.due():
             state = {f"state_{i}": tensor.cpu().numpy() for i, tensor in enumerate(contest.state)}
-            checkpoint.save(step=step, points=points, **state)
-    return {name: [point[column] for point in points] for column, name in enumerate(_CURVES)}
+            checkpoint.save(step=step, points=points, errors=errors, **state)
+    curves = {name: [point[column] for point in points] for column, name in enumerate(_CURVES)}
+    return curves | {"anchor_error": errors} if errors else curves

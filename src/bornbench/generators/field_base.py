@@ -62,7 +62,8 @@ class TrainedFlow(ABC):
 class FieldModel(Protocol):
     """A `model` part for `experiment=turbulence`. It need not inherit from this.
 
-    It may also have `load_libraries()`, to import what it needs before the clock starts.
+    It may also have `load_libraries()`, to import what it needs before the clock starts, and
+    `check_for_fields()`, to refuse settings before any job runs.
     """
 
     def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedFlow: ...

@@ -11,7 +11,7 @@ from bornbench.backends import Backend, Native
 from bornbench.circuits.circuit import MAX_WRITTEN_CX, Circuit
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
-from bornbench.generators.base import Generator, Trained
+from bornbench.generators.base import Generator, Trained, refuse_flow_keys
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.iqp_flow import TrainedIqpFlow
 from bornbench.generators.iqp_flow_fit import IqpFlow
@@ -163,11 +163,13 @@ class Iqp(_IqpOfAnyGates):
         require_at_least(1, **{key: value for key, value in given.items() if value is not None})
 
     def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> TrainedIqp:
-        if self.flow != IqpFlow():
-            raise InputError("The model.flow keys are for experiment=turbulence. Leave them out.")
+        self.check_for_bits()
         return super().fit(train, validation, rng)
 
-    def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedIqpFlow:
+    def check_for_bits(self) -> None:
+        refuse_flow_keys(self.flow)
+
+    def check_for_fields(self) -> None:
         steps, lr = self.train.steps, self.train.lr
         unused = [
             f"{group}.{key}"
@@ -185,11 +187,14 @@ class Iqp(_IqpOfAnyGates):
         ]
         if unused:
             raise InputError(f"Leave out {', '.join(unused)}: on fields it does not apply.")
+
+    def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedIqpFlow:
+        self.check_for_fields()
         return self.flow.fit(
             anchors,
             rng,
-            steps=steps,
-            lr=lr,
+            steps=self.train.steps,
+            lr=self.train.lr,
             max_weight=self.max_weight,
             device=self.device,
             backend=self.backend,

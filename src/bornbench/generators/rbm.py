@@ -15,7 +15,7 @@ from bornbench.categorical import draw_indices
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
 from bornbench.generators import rbm_flow
-from bornbench.generators.base import Generator, Trained
+from bornbench.generators.base import Generator, Trained, refuse_flow_keys
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.independent import Independent
 from bornbench.generators.saved import read_arrays
@@ -118,10 +118,20 @@ class Rbm(Generator):
     def load_libraries(self) -> None:
         import_module("bornbench.generators.rbm_fit")
 
+    def check_for_bits(self) -> None:
+        refuse_flow_keys(self.flow)
+
+    def check_for_fields(self) -> None:
+        train = self.train
+        if train != RbmTraining(steps=train.steps, lr=train.lr, batch=train.batch):
+            raise InputError("On fields the RBM takes only train.steps, train.lr and train.batch.")
+        require_at_least(2, batch=train.batch)
+
     def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> TrainedRbm:
         from bornbench.generators import rbm_chains, rbm_fit
         from bornbench.generators.rbm_machine import Machine
 
+        self.check_for_bits()
         hidden = self.hidden or min(4 * train.n, 256)
         self._require_size(train.n, hidden)
         start = Independent().fit(train, validation, rng).frequencies
@@ -143,10 +153,8 @@ class Rbm(Generator):
         )
 
     def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> rbm_flow.TrainedRbmFlow:
+        self.check_for_fields()
         train, hidden = self.train, self.hidden or rbm_flow.HIDDEN
-        if train != RbmTraining(steps=train.steps, lr=train.lr, batch=train.batch):
-            raise InputError("On fields the RBM takes only train.steps, train.lr and train.batch.")
-        require_at_least(2, batch=train.batch)
         self._require_size(anchors.codec.n, hidden)
         return self.flow.fit(
             anchors,

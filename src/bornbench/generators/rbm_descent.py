@@ -15,7 +15,7 @@ _PREFETCHED_CELLS = 2**17
 
 
 class PersistentDivergence:
-    """Each `step` moves `machine.parameters` in place, or those that the mask `free` marks."""
+    """Each `step` moves `machine.parameters` in place."""
 
     def __init__(
         self,
@@ -26,14 +26,12 @@ class PersistentDivergence:
         batch: int,
         sweeps: int = 1,
         weight_decay: float = 0.0,
-        free: np.ndarray | None = None,
     ) -> None:
         self._machine, self._batch, self._sweeps = machine, batch, sweeps
         self._noise = Noise(machine.device, rng)
         self._minibatches = _minibatches(machine, data, batch, rng)
         self.chains = next(self._minibatches).clone()
         tensor = machine.parameters.new_tensor
-        self._free = None if free is None else tensor(free)
         # These turn a unit's chance of being on into the mean of H, negated for the chains.
         signs = tensor([[1.0]] * batch + [[-1.0]] * batch)
         self._scales = signs * 2 * machine.halves
@@ -55,8 +53,6 @@ class PersistentDivergence:
         hidden = torch.addcmul(self._shifts, fields.sigmoid_(), self._scales, out=fields)
         ascent = torch.mul(machine.parameters, self._shrink, out=self._ascent)
         ascent.addmm_(layers.T, hidden)
-        if self._free is not None:
-            ascent *= self._free
         self._rmsprop(ascent, lr)
 
     def _rmsprop(self, ascent: torch.Tensor, lr: float) -> None:

@@ -32,9 +32,8 @@ def fit(
     validation: Bits,
     settings: RbmTraining,
     rng: np.random.Generator,
-    free: np.ndarray | None = None,
 ) -> tuple[int, dict[str, list[float]]]:
-    """Train `machine` in place, or only the parameters that the mask `free` marks.
+    """Train `machine` in place.
 
     It ends as the latest running average whose validation loss was within one standard error of
     the best. Returns that average's step, and the losses in nats at each check.
@@ -43,13 +42,7 @@ def fit(
     lr, weight_decay = settings.rates(train)
     live = _clone(machine)
     descent = PersistentDivergence(
-        live,
-        train,
-        rng,
-        batch=settings.batch,
-        sweeps=settings.sweeps,
-        weight_decay=weight_decay,
-        free=free,
+        live, train, rng, batch=settings.batch, sweeps=settings.sweeps, weight_decay=weight_decay
     )
     parts = _at_most(train, rng), _at_most(validation, rng)
     curves: dict[str, list[float]] = {"loss": [], "validation_loss": []}

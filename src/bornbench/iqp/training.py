@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
@@ -15,6 +16,7 @@ from bornbench.iqp.engines import EXACT_UP_TO
 from bornbench.iqp.estimator import MAX_CELLS, Estimator
 from bornbench.iqp.exact import MAX_EXACT_QUBITS, ExactEngine
 from bornbench.iqp.gates import GateSet
+from bornbench.metrics.mmd import default_bandwidths
 from bornbench.optimizers import Objective, Optimizer, minimize, require_settings
 
 LossName = Literal["mmd", "kl", "hellinger"]
@@ -90,18 +92,23 @@ def fit_angles(
 ) -> Fit:
     gates.require_data(train)
     gates.require_data(validation)
-    objective, judge = _objectives(gates, train, validation, bandwidths, settings, rng, device)
+    objective, judge, yardstick = _objectives(
+        gates, train, validation, bandwidths, settings, rng, device
+    )
     exact = settings.is_exact(gates.n)
     fit, every = Fit(), max(1, settings.steps // _CHECKS)
     losses, checks = fit.curves.values()
     restarts = settings.restarts or (4 if exact and gates.n <= _RESTART_UP_TO else 1)
     total = restarts * (settings.steps + 1) - 1
+    kept_mmd2 = math.inf
 
     def check(angles: np.ndarray) -> None:
+        nonlocal kept_mmd2
         checks[-1] = judge(angles)[0]
-        progress.report(len(checks) - 1, total, validation_loss=checks[-1])
         if checks[-1] < fit.validation_loss:
             fit.angles, fit.step, fit.validation_loss = angles, len(checks) - 1, checks[-1]
+            kept_mmd2 = yardstick(angles)[0] if yardstick else checks[-1]
+        progress.report(len(checks) - 1, total, validation_loss=checks[-1], kept_mmd2=kept_mmd2)
 
     def watch(step: int, angles: np.ndarray, loss: float) -> None:
         losses.append(loss)
@@ -136,8 +143,11 @@ def _objectives(
     settings: IqpTraining,
     rng: np.random.Generator,
     device: DeviceName | Device,
-) -> tuple[Objective, Objective]:
-    """To train on, and to validate with."""
+) -> tuple[Objective, Objective, Objective | None]:
+    """To train on, to validate with and, if that is another, the validation MMD^2 at the default
+    bandwidths, by which any two settings compare."""
+    usual = default_bandwidths(gates.n)
+    is_usual = settings.loss == "mmd" and tuple(bandwidths) == tuple(usual)
     if not settings.is_exact(gates.n):
         estimator = Estimator(gates, device, settings.masks, settings.samples)
         masks, samples = (
@@ -146,17 +156,20 @@ def _objectives(
         )
         checker, seed = Estimator(gates, device, masks, samples), rng.integers(2**63)
 
-        def judge(angles: np.ndarray) -> tuple[float, np.ndarray]:
+        def judge(sigmas: Sequence[float], angles: np.ndarray) -> tuple[float, np.ndarray]:
             same_draws = np.random.default_rng(seed)  # so that checks differ by the angles alone
-            return checker.mmd_objective(validation, bandwidths, same_draws)(angles)
+            return checker.mmd_objective(validation, sigmas, same_draws)(angles)
 
-        return estimator.mmd_objective(train, bandwidths, rng), judge
+        objective = estimator.mmd_objective(train, bandwidths, rng)
+        return objective, partial(judge, bandwidths), None if is_usual else partial(judge, usual)
     exact = ExactEngine(gates, device, np.float64 if settings.optimizer == "lbfgs" else np.float32)
+    yardstick = None if is_usual else exact.mmd_objective(validation, usual, rng)
     if settings.loss == "mmd":
         return (
             exact.mmd_objective(train, bandwidths, rng),
             exact.mmd_objective(validation, bandwidths, rng),
+            yardstick,
         )
     # The Hellinger distance to a few shots favours a model that is too narrow. KL does not.
     loss = (exact.kl if settings.loss == "kl" else exact.hellinger)(train.histogram())
-    return exact.objective(loss), exact.objective(exact.kl(validation.histogram()))
+    return exact.objective(loss), exact.objective(exact.kl(validation.histogram())), yardstick

@@ -1,5 +1,6 @@
 """How far generated fields are from true ones. Both are (time, ny, nx), with NaN where masked."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -81,6 +82,12 @@ class Truth:
         varies = np.minimum(*squares) > first[0].size * (_NEGLIGIBLE * self._deviation) ** 2
         norms = np.sqrt(squares[0]) * np.sqrt(squares[1])
         return np.divide(product, norms, out=np.zeros(len(product)), where=varies)
+
+
+def overall_error(scores: Mapping[str, float]) -> float:
+    """The geometric mean of the four distances, in which a tenth off any one counts the same."""
+    names = "pdf_js", "conv_mmd2", "spectrum_error", "structure_error"
+    return float(np.exp(np.mean([np.log(max(scores[name], _NEGLIGIBLE)) for name in names])))
 
 
 def histograms(true: np.ndarray, generated: np.ndarray) -> tuple[np.ndarray, ...]:
