@@ -54,6 +54,9 @@ class Checkpoint:
         if self._file:
             self._file.parent.mkdir(parents=True, exist_ok=True)
             draft = self._file.with_suffix(f".{os.getpid()}.npz")
-            np.savez(draft, allow_pickle=False, **arrays)
-            draft.replace(self._file)
+            try:
+                np.savez(draft, allow_pickle=False, **arrays)
+                draft.replace(self._file)
+            finally:
+                draft.unlink(missing_ok=True)  # on a full disk
             self._saved_at = time.monotonic()

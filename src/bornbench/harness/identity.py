@@ -24,7 +24,24 @@ def digest(value: Any) -> str:
 
 def run_identity(used: Mapping[str, Any], inputs: Mapping[str, str], targets: Iterable[str]) -> str:
     own_code = [_user_code_digest(target) for target in sorted(targets)]
-    return digest([used, list(inputs.values()), code_digest(), own_code, versions(*_NUMERICAL)])
+    named = [(Path(file).name, content) for file, content in inputs.items()]
+    return digest([used, named, code_digest(), own_code, versions(*_NUMERICAL)])
+
+
+def placeless(used: Mapping[str, Any], paths: list[Path], files: list[Path]) -> dict[str, str]:
+    """Stand-ins for the keys that say where input files are, which does not change a result.
+
+    Their names do count: a suffix picks the reader, and a number can be the time of a frame.
+    """
+    folders = {folder for file in files for folder in file.parents}
+    bare = {str(path): "" for path in paths if path.expanduser() in folders}
+    bare |= {str(path): path.name for path in paths if path.expanduser() in files}
+    found = {}
+    for key, value in used.items() if bare else ():
+        members = [str(each) for each in (value if isinstance(value, list) else [value])]
+        if bare.keys() & members:
+            found[key] = json.dumps([bare.get(member, member) for member in members])
+    return found
 
 
 def file_digest(file: Path) -> str:

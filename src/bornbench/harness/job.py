@@ -1,10 +1,13 @@
 """One run: what it is, and doing it."""
 
+import errno
 import logging
 import math
+import shutil
+import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,11 +16,13 @@ import yaml
 
 from bornbench.checkpoint import checkpoints_in
 from bornbench.errors import InputError
+from bornbench.harness import spool
 from bornbench.harness.identity import file_digest
 from bornbench.harness.live import Relay, Update
 from bornbench.harness.parts import Part
 from bornbench.progress import Listener, listening
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _MAX_BYTES_TO_ZIP = 2**22  # past this, compressing can take longer than the run did
 
 
@@ -69,17 +74,17 @@ class Outcome:
 
 
 def execute(job: Job, folder: Path, send: Callable[[Update], None]) -> Outcome:
-    """`send` gets the curves while they grow."""
-    relay = Relay(send)
+    """`send` gets the curves while they grow. A finished job's folder is sealed for the spool."""
+    relay, started = Relay(send), time.time()
 
     def listener(step: int, total: int, values: Mapping[str, float]) -> None:
         relay(step, total, values)
         if job.referee:
             job.referee(step, total, values)
 
-    folder.mkdir()
-    (folder / "config.yaml").write_text(job.config_yaml(), encoding="utf-8")
     try:
+        folder.mkdir()
+        (folder / "config.yaml").write_text(job.config_yaml(), encoding="utf-8")
         with _logged_notes() as logged, listening(listener), checkpoints_in(job.checkpoints):
             result = job.experiment.build().run()
         relay.flush()
@@ -96,19 +101,31 @@ def execute(job: Job, folder: Path, send: Callable[[Update], None]) -> Outcome:
             for name, curve in result.curves.items()
             if len(curve) and name not in relay.latest
         }
-        return Outcome(
+        outcome = Outcome(
             {name: value for name, value in metrics.items() if name not in unfit},
             curves,
             [*result.notes, *logged, *(f"{name} is {value}." for name, value in unfit.items())],
             curve_ends=relay.latest | {name: curve[-1] for name, curve in curves.items()},
         )
+        times = {"started": started, "ended": time.time()}
+        spool.seal(folder, {"outcome": vars(outcome), "points": relay.sent, **times})
+        return outcome
     except Pruned as reason:
         relay.flush()
         return Outcome(notes=[str(reason)], curve_ends=relay.latest, pruned=True)
     except Exception as error:
+        return Outcome(error=_explain(error, folder))
+
+
+def _explain(error: Exception, folder: Path) -> str:
+    if isinstance(error, OSError) and error.errno in NO_ROOM:
+        shutil.rmtree(folder, ignore_errors=True)  # its files are cut short, and take up room
+        return f"The disk is full ({error.strerror}). Make room and run the command again."
+    with suppress(OSError):
         (folder / "traceback.txt").write_text(traceback.format_exc(), encoding="utf-8")
-        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-        return Outcome(error=f"{kind}{error}")
+    if isinstance(error, MemoryError):
+        return f"Out of memory: try fewer workers or a smaller job. {error}".strip()
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 
 @contextmanager

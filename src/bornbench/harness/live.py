@@ -21,6 +21,7 @@ class Relay:
 
     def __init__(self, send: Callable[[Update], None]) -> None:
         self.latest: dict[str, float] = {}
+        self.sent: list[tuple[str, int, float]] = []
         self._send = send
         self._kept_at: dict[str, int] = {}
         self._pending = Update(0, 0, [])
@@ -41,4 +42,5 @@ class Relay:
         update, self._pending = self._pending, Update(0, 0, [])
         self._due = time.monotonic() + _SECONDS_BETWEEN_UPDATES
         if update.total:
+            self.sent += update.points
             self._send(update)

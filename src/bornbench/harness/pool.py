@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from bornbench.harness.executor import News, Started
+from bornbench.harness.interrupts import STOP_SIGNALS
 from bornbench.harness.job import Job, Outcome, execute
 from bornbench.harness.live import Update
 
 _SECONDS_TO_CLEAN_UP = 3.0
 _SECONDS_BETWEEN_CHECKS = 0.25
-_STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGHUP", "SIGTERM")]
 
 
 class Pool:
@@ -135,7 +135,7 @@ class Pool:
 
 def _hold_signals(hold: bool) -> None:
     if sys.platform != "win32":
-        signal.pthread_sigmask(signal.SIG_BLOCK if hold else signal.SIG_UNBLOCK, _STOP_SIGNALS)
+        signal.pthread_sigmask(signal.SIG_BLOCK if hold else signal.SIG_UNBLOCK, STOP_SIGNALS)
 
 
 def _offspring(pid: int) -> list[Any]:
@@ -155,7 +155,7 @@ def _kill(processes: Sequence[Any]) -> None:
 
 def _serve(connection: Connection) -> None:
     # Ctrl-C is the driver's to handle. Its SIGTERM then lets a job undo what it has started.
-    for number in _STOP_SIGNALS:
+    for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError):

@@ -1,4 +1,4 @@
-"""Writes a sweep's runs to MLflow. The driver is the only writer."""
+"""Writes a sweep's runs to MLflow. The driver is the only writer, and may repeat any call."""
 
 from __future__ import annotations
 
@@ -7,29 +7,35 @@ import itertools
 import json
 import os
 import platform
+import posixpath
+import re
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+from bornbench.harness import spool
 from bornbench.harness.catalogue import SHIPPED
 from bornbench.harness.identity import code_digest, logged_versions
 from bornbench.harness.job import Job, Outcome
-from bornbench.harness.lease import is_alive
 from bornbench.harness.live import MAX_CURVE_POINTS, Update
-from bornbench.harness.store import CODE_TAG, IDENTITY_TAG, NOTES_TAG, Store
+from bornbench.harness.store import Store
+from bornbench.harness.tracking import (
+    CODE_TAG,
+    IDENTITY_TAG,
+    NOTES_TAG,
+    OWNER_TAG,
+    Entry,
+    Point,
+    Tags,
+)
 
 ERROR_TAG = "bornbench.error"
-OWNER_TAG = "bornbench.owner"
 SWEEP_TAG = "bornbench.sweep"
 _SWEEP_IDENTITY_TAG = "bornbench.sweep_identity"
-_RUNNING_RUNS = """
-    SELECT run_uuid, value FROM runs JOIN tags USING (run_uuid)
-    WHERE key = ? AND status = 'RUNNING' AND lifecycle_stage = 'active'
-"""
 
 
 @dataclass(frozen=True)
@@ -42,118 +48,114 @@ class Parent:
     afresh: bool = False
     tags: Mapping[str, str] = field(default_factory=dict)
 
+    def earlier_run(self, store: Store) -> Entry | None:
+        """One that is RUNNING in a tidy store belongs to another folder's command."""
+        runs = store.tracking.find({_SWEEP_IDENTITY_TAG: self.identity, SWEEP_TAG: self.experiment})
+        return next((run for run in runs if run.status != "RUNNING"), None)
+
 
 class Recorder:
     """One MLflow experiment for each sweep name, and in it one parent run for each set of jobs."""
 
     def __init__(self, store: Store, parent: Parent, threads: int, owner: str) -> None:
-        self._store = store
-        self._client = store.client
-        self._open: dict[str, Any] = {}  # MLflow's RunInfo by job identity
+        self._store, self._parent, self._owner = store, parent, owner
+        self._open: dict[str, Entry] = {}  # by job identity
         self._steps: dict[str, int] = {}  # the last step logged for each open run
+        self._in_doubt: set[str] = set()  # identities whose run may have been made unheard
         self._tags = {"mlflow.user": getpass.getuser(), **_provenance()}
-        self._tags[SWEEP_TAG] = parent.experiment
-        self._tags[OWNER_TAG] = owner
+        self._tags |= {SWEEP_TAG: parent.experiment, OWNER_TAG: owner}
         self._tags["bornbench.threads"] = str(threads)
-        self._end_abandoned_runs()
-        self._experiment = self._experiment_id(parent.experiment)
-        self._parent = self._parent_run(parent) if parent.name else None
-        if self._parent:
-            self._tags["mlflow.parentRunId"] = self._parent
 
     def start(self, job: Job, started: float) -> None:
-        from mlflow.entities import Param
-
-        tags = {**self._tags, **job.tags, IDENTITY_TAG: job.identity}
+        tracking = self._store.tracking
+        tags = {**self._tags, **job.tags}
         if job.inputs:
             tags["bornbench.inputs"] = json.dumps(job.inputs)
-        run = self._client.create_run(self._experiment, int(started * 1000), tags, job.name)
-        self._open[job.identity], self._steps[job.identity] = run.info, 0
-        params = list(itertools.starmap(Param, job.params.items()))
-        self._client.log_batch(run.info.run_id, params=params)
+        if self._parent_run:
+            tags["mlflow.parentRunId"] = self._parent_run.id
+        experiment = self._experiment
+        with tracking.together():
+            run = self._create(experiment, job.name, started, tags, IDENTITY_TAG, job.identity)
+            tracking.set_params(run, job.params)
+        self._in_doubt.discard(job.identity)
+        self._open[job.identity], self._steps[job.identity] = run, 0
 
-    def update(self, job: Job, update: Update) -> None:
-        from mlflow.entities import Metric
+    def update(self, job: Job, update: Update, heard: float) -> None:
+        """MLflow drops a point that it has already, if the time is the same too."""
+        if points := [point for point in update.points if _is_valid_name(point[0])]:
+            self._store.tracking.log(self._open[job.identity], _milliseconds(heard), points, {})
+            self._steps[job.identity] = max(self._steps[job.identity], *(p[1] for p in points))
 
-        now = int(time.time() * 1000)
-        points = [Metric(name, value, now, step) for name, step, value in update.points]
-        self._client.log_batch(self._open[job.identity].run_id, points)
-        self._steps[job.identity] = max([self._steps[job.identity], *(p.step for p in points)])
-
-    def finish(self, job: Job, outcome: Outcome, artifacts: Path) -> Outcome:
+    def finish(self, job: Job, outcome: Outcome, folder: Path, ended: float) -> Outcome:
         """The status comes last, so that a finished run is whole. Returns what was recorded."""
-        from mlflow.entities import RunTag
-        from mlflow.exceptions import MlflowException
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
-        run = self._open[job.identity]
+        for name in itertools.filterfalse(_is_valid_name, [*outcome.curve_ends, *outcome.metrics]):
+            rule = "Use at most 250 letters, digits, spaces and _ - . : /"
+            outcome = Outcome(error=f"MLflow cannot store a metric named {name!r}. {rule}")
+        run, tracking = self._open[job.identity], self._store.tracking
         texts = {NOTES_TAG: "\n".join(outcome.notes), ERROR_TAG: outcome.error}
-        tags = [RunTag(key, text[:5000]) for key, text in texts.items() if text]
-        try:
-            self._client.log_batch(
-                run.run_id, _metrics(outcome, self._steps[job.identity]), tags=tags
-            )
-        except MlflowException as error:
-            if error.error_code != "INVALID_PARAMETER_VALUE" or outcome.error:
-                raise
-            return self.finish(job, Outcome(error=error.message), artifacts)
-        if artifacts.is_dir():
-            get_artifact_repository(run.artifact_uri, self._store.uri).log_artifacts(str(artifacts))
-        self._client.set_terminated(run.run_id, outcome.status)
+        tags = {key: text[:5000] for key, text in texts.items() if text}
+        tracking.upload(run, spool.artifacts(folder), final=True)
+        points = _points(outcome, self._steps[job.identity])
+        tracking.log(run, _milliseconds(ended), points, tags, outcome.status)
         del self._open[job.identity], self._steps[job.identity]
         return outcome
 
     def close(self, status: str, files: Sequence[Path] = ()) -> None:
-        """Mark unfinished runs as killed, and give the parent its status and these files."""
-        for run in self._open.values():
-            self._client.set_terminated(run.run_id, "KILLED")
-        if self._parent:
-            for file in files:
-                self._client.log_artifact(self._parent, str(file))
-            self._client.set_terminated(self._parent, status)
+        """Give the parent these files, and then its status."""
 
-    def _end_abandoned_runs(self) -> None:
-        """Only in this folder's store: elsewhere a run may belong to a sweep that we cannot see."""
-        if embedded := self._store.embedded:
-            for run, owner in embedded.query(_RUNNING_RUNS, OWNER_TAG):
-                if not is_alive(owner) and self._client.get_run(run).info.status == "RUNNING":
-                    self._client.set_terminated(run, "KILLED")
+        def once() -> None:
+            tracking = self._store.tracking
+            if self._parent_run:
+                tracking.upload(self._parent_run, files, final=False)
+                tracking.log(self._parent_run, _milliseconds(time.time()), [], {}, status)
 
-    def _experiment_id(self, name: str) -> str:
-        from mlflow.exceptions import MlflowException
+        self._store.patiently(once)
 
-        # A deleted experiment keeps its name.
-        for attempt in itertools.count(1):
+    @cached_property
+    def _experiment(self) -> str:
+        store, name = self._store, self._parent.experiment
+        for attempt in itertools.count(1):  # a deleted experiment keeps its name
             candidate = name if attempt == 1 else f"{name}-{attempt}"
-            if not (experiment := self._client.get_experiment_by_name(candidate)):
-                root = (Path.cwd() / "mlruns" / "artifacts" / candidate).as_uri()
-                try:
-                    return self._client.create_experiment(
-                        candidate, None if self._store.is_server else root, _EXPERIMENT_TAGS
-                    )
-                except MlflowException:  # another command may just have made it
-                    if not (experiment := self._client.get_experiment_by_name(candidate)):
-                        raise
-            if experiment.lifecycle_stage == "active":
+            root = Path.cwd() / "mlruns" / "artifacts" / candidate
+            if found := store.tracking.experiment(
+                candidate, None if store.is_server else root.as_uri()
+            ):
                 break
-        assert experiment
-        return experiment.experiment_id
+        assert found
+        if not store.is_server:
+            root.mkdir(parents=True, exist_ok=True)  # shows whose it is, after a move
+        return found
 
-    def _parent_run(self, parent: Parent) -> str:
+    @cached_property
+    def _parent_run(self) -> Entry | None:
         """A sweep that resumes goes on under the parent that it had."""
-        condition = f"tags.`{_SWEEP_IDENTITY_TAG}` = '{parent.identity}'"
-        earlier = self._client.search_runs([self._experiment], condition, max_results=1)
-        if earlier and not parent.afresh:
-            run = earlier[0].info.run_id
-            self._client.set_tag(run, OWNER_TAG, self._tags[OWNER_TAG])
-            self._client.update_run(run, "RUNNING")
+        parent, now = self._parent, time.time()
+        if not parent.name:
+            return None
+        if run := self._earlier_parent:
+            owner = {OWNER_TAG: self._owner}
+            self._store.tracking.log(run, _milliseconds(now), [], owner, "RUNNING")
             return run
-        tags = {**self._tags, **parent.tags, _SWEEP_IDENTITY_TAG: parent.identity}
-        return self._client.create_run(self._experiment, None, tags, parent.name).info.run_id
+        tags = {**self._tags, **parent.tags}
+        return self._create(
+            self._experiment, parent.name, now, tags, _SWEEP_IDENTITY_TAG, parent.identity
+        )
 
+    @cached_property
+    def _earlier_parent(self) -> Entry | None:
+        return None if self._parent.afresh else self._parent.earlier_run(self._store)
 
-# Without this the UI opens an experiment on its view for language-model traces.
-_EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
+    def _create(
+        self, experiment: str, name: str, started: float, tags: Tags, key: str, identity: str
+    ) -> Entry:
+        """A request whose answer was lost may still have made the run."""
+        tracking = self._store.tracking
+        if identity in self._in_doubt:
+            for run in tracking.find({OWNER_TAG: self._owner, key: identity}):
+                if run.status == "RUNNING":
+                    return run
+        self._in_doubt.add(identity)
+        return tracking.create(experiment, name, _milliseconds(started), {**tags, key: identity})
 
 
 def _provenance() -> dict[str, str]:
@@ -167,17 +169,24 @@ def _provenance() -> dict[str, str]:
     return tags
 
 
-def _metrics(outcome: Outcome, last_step: int) -> list[Any]:
-    from mlflow.entities import Metric
+def _is_valid_name(name: str) -> bool:
+    """By MLflow's rules, under which one bad name loses the whole batch."""
+    plain_path = posixpath.normpath(name) == name != "." and not name.startswith(("..", "/"))
+    return plain_path and bool(re.fullmatch(r"[/\w.\- :]{1,250}", name))
 
-    now = int(time.time() * 1000)
+
+def _milliseconds(seconds: float) -> int:
+    return int(seconds * 1000)
+
+
+def _points(outcome: Outcome, last_step: int) -> list[Point]:
     after_curves = max([last_step + 1, *map(len, outcome.curves.values())])
-    logged = [  # MLflow shows the last step, so a metric goes after any curve of its name
-        Metric(name, value, now, after_curves if name in outcome.curve_ends else 0)
+    points = [  # MLflow shows the last step, so a metric goes after any curve of its name
+        (name, after_curves if name in outcome.curve_ends else 0, value)
         for name, value in outcome.metrics.items()
     ]
     for name, curve in outcome.curves.items():
         stride = max(1, -(-len(curve) // MAX_CURVE_POINTS))
         steps = sorted({*range(0, len(curve), stride), len(curve) - 1})
-        logged += [Metric(name, curve[step], now, step) for step in steps]
-    return logged
+        points += [(name, step, curve[step]) for step in steps]
+    return points

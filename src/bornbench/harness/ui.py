@@ -16,7 +16,8 @@ def open_ui(port: int) -> NoReturn:
     if store.embedded:
         if not store.embedded.database.exists():
             raise InputError("There are no runs here. Go to the folder where you ran the sweep.")
-        store.embedded.prepare()
+        with store.explained():
+            store.patiently(store.embedded.prepare)
         command += ["--default-artifact-root", store.embedded.artifact_root, "--no-serve-artifacts"]
     print(f"Starting the MLflow UI at http://127.0.0.1:{port} (Ctrl-C stops it).", flush=True)
     # The URI may hold a password, so it stays off the command line. Job runners take gigabytes.

@@ -1,0 +1,40 @@
+"""Makes a request to stop count, even where a library swallows or rewraps KeyboardInterrupt."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGHUP", "SIGTERM")]
+_heard: list[int] = []
+
+
+@contextmanager
+def heeded() -> Iterator[None]:
+    """Inside, each stop signal is a Ctrl-C, and whatever error follows from one is too."""
+    # Under nohup a hang-up is ignored, and must stay so.
+    wanted = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+    handlers = {number: signal.signal(number, _hear) for number in wanted}
+    report = sys.unraisablehook
+    sys.unraisablehook = lambda lost: None if _heard else report(lost)
+    try:
+        yield
+    except Exception:
+        check()
+        raise
+    finally:
+        _heard.clear()
+        sys.unraisablehook = report
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def check() -> None:
+    if _heard:
+        raise KeyboardInterrupt
+
+
+def _hear(number: int, _frame: Any) -> None:
+    _heard.append(number)
+    raise KeyboardInterrupt
