@@ -6,6 +6,7 @@ import pytest
 from bluequbit_service import TOKEN, Service
 from project import Project
 
+pytest.register_assert_rewrite("launcher_checks")
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 for library in "OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON":
     os.environ[f"{library}_NUM_THREADS"] = "1"

@@ -24,4 +24,4 @@ def launched(options: Options) -> Executor:
     # Hydra's joblib and basic launchers mean this machine: in parallel, and one job at a time.
     count = launcher.given.get("n_jobs", launcher.defaults.get("n_jobs", 1))
     workers = count if count > 0 else max(1, cores + 1 + count)
-    return Pool(options.workers or workers, options.time_limit)
+    return Pool(options.workers or workers, options.time_limit, polling=True)

@@ -90,14 +90,14 @@ class RayExecutor:
         self._ledger.add(job, folder)
 
     def collect(self) -> list[News]:
+        """Soon returns even without news."""
         self._start_tasks()
-        while not (news := self._ledger.take_news(busy=bool(self._tasks))):
-            if tasks := list(self._tasks):
-                self._ray.wait(tasks, timeout=1)
-                for task in self._ray.wait(tasks, num_returns=len(tasks), timeout=0)[0]:
-                    self._hear(task)
-            self._start_tasks()
-        return news
+        if tasks := list(self._tasks):
+            self._ray.wait(tasks, timeout=0.25)
+            for task in self._ray.wait(tasks, num_returns=len(tasks), timeout=0)[0]:
+                self._hear(task)
+        self._start_tasks()
+        return self._ledger.take_news(busy=bool(self._tasks))
 
     def _hear(self, task: Any) -> None:
         ledger, ticket = self._ledger, self._tasks[task]

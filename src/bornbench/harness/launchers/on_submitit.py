@@ -25,6 +25,7 @@ from bornbench.harness.plan import Options
 _SECONDS_WORTH_A_WORKER = 60.0  # of work; for less, queueing and starting Python cost too much
 _SECONDS_BETWEEN_LAUNCHES = 10.0
 _ORDERS_PER_WORKER = 32  # posted ahead, so that none waits for the driver
+_SECONDS_TO_HOLD_BACK = 300.0  # after Slurm has refused workers, or some never started
 _LARGEST_ARRAY = 500  # Slurm's default limit is 1,001
 
 
@@ -48,8 +49,8 @@ class SubmititExecutor:
         self._posted: set[int] = set()
         self._most, self._gpu = scheduler.most, False
         self._finished, self._seconds = 0, 0.0
-        self._began = time.monotonic()
-        self._launch_due = self._check_due = 0.0
+        self._began, self._pause = time.monotonic(), 0.0
+        self._launch_due = self._check_due = self._held_until = 0.0
         self._exits = ExitStack()
 
     def __enter__(self) -> Self:
@@ -75,18 +76,18 @@ class SubmititExecutor:
         self._ledger.add(job, folder)
 
     def collect(self) -> list[News]:
-        for round_ in itertools.count():
-            for number, letter in self._mailbox.letters(self._expected):
-                self._hear(number, letter)
-            self._check_workers()
-            if self._ledger.refusal:
-                self._posted = {each for each in self._posted if not self._mailbox.withdraw(each)}
-            else:
-                self._post()
-                self._launch()
-            if news := self._ledger.take_news(busy=bool(self._posted and self._workers)):
-                break
-            time.sleep(min(0.5, 0.005 + 0.001 * round_))
+        """Soon returns even without news."""
+        for number, letter in self._mailbox.letters(self._expected):
+            self._hear(number, letter)
+        self._check_workers()
+        if self._ledger.refusal:
+            self._posted = {each for each in self._posted if not self._mailbox.withdraw(each)}
+        else:
+            self._post()
+            self._launch()
+        news = self._ledger.take_news(busy=bool(self._posted and self._workers))
+        self._pause = 0.0 if news else min(0.5, 0.002 + 1.1 * self._pause)
+        time.sleep(self._pause)
         return news
 
     def _post(self) -> None:
@@ -99,6 +100,8 @@ class SubmititExecutor:
 
     def _launch(self) -> None:
         now, jobs = time.monotonic(), len(self._ledger.entries)
+        if now > self._held_until:
+            self._most = self._scheduler.most
         running = [now - each.since for each in self._workers.values() if each.ticket is not None]
         typical = (self._seconds + sum(running)) / max(1, self._finished + len(running))
         worthwhile = max(self._scheduler.first, math.ceil(jobs * typical / _SECONDS_WORTH_A_WORKER))
@@ -111,13 +114,16 @@ class SubmititExecutor:
             launched = self._scheduler.launch(self._mailbox, numbers, self._gpu)
         except (FailedJobError, FailedSubmissionError) as error:
             # Most often a limit on queued jobs, so fewer are tried.
-            self._most = len(self._workers) + count // 2
+            self._hold_at(len(self._workers) + count // 2)
             if not self._most:
                 reason = " ".join(str(error).split())[:400]
                 self._ledger.refusal = f"Slurm refused the job: {reason}\nCheck hydra.launcher."
             return
         self._workers.update(zip(numbers, map(_Worker, launched), strict=True))
         self._expected.update(dict.fromkeys(numbers, 0))
+
+    def _hold_at(self, workers: int) -> None:
+        self._most, self._held_until = workers, time.monotonic() + _SECONDS_TO_HOLD_BACK
 
     def _hear(self, number: int, letter: Letter) -> None:
         worker, ticket = self._workers[number], letter.ticket
@@ -159,7 +165,7 @@ class SubmititExecutor:
         del self._expected[number]
         log = f"See the logs in {worker.job.paths.folder}."
         if not worker.heard:
-            self._most = len(self._workers) or 1
+            self._hold_at(len(self._workers))
             if not self._workers:
                 ledger.refusal = ledger.refusal or self._never_started(worker, how)
         for ticket in self._mailbox.taken_by(number):

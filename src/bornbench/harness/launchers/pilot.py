@@ -13,6 +13,7 @@ from bornbench.harness.launchers.node import Node
 from bornbench.harness.launchers.orders import Message, Order
 
 _SECONDS_IDLE = 60.0
+_SECONDS_TO_DOUBT_DRIVER = 15.0  # no new job is begun, since it might be for nobody
 _SECONDS_WITHOUT_DRIVER = 180.0
 
 
@@ -34,8 +35,10 @@ class Pilot:
 
     def __call__(self, worker: int) -> None:
         self._worker, self._numbers, self._node = worker, itertools.count(), Node()
-        self._beat: float | None = None
-        self._heard = self._looked = time.monotonic()
+        self._beat = self.mailbox.last_beat()
+        self._looked = time.monotonic()
+        silence = abs(time.time() - (self._beat or 0))
+        self._heard = self._looked - min(silence, _SECONDS_TO_DOUBT_DRIVER)
         farewells = {signal.SIGTERM: "cancelled", signal.SIGINT: "cancelled"}
         farewells[signal.SIGUSR2] = "timeout"  # submitit asks for this one shortly before the end
 
@@ -62,7 +65,8 @@ class Pilot:
         # It leaves rather than start a job that it would have no time for.
         while not longest or time.monotonic() + 1.5 * longest < began + 60 * self.minutes:
             self._watch_driver()
-            if taken := self.mailbox.take(self._worker):
+            wanted = time.monotonic() < self._heard + _SECONDS_TO_DOUBT_DRIVER
+            if wanted and (taken := self.mailbox.take(self._worker)):
                 start = time.monotonic()
                 self._run(*taken)
                 idle_since = time.monotonic()

@@ -1,0 +1,68 @@
+"""The cost per run on each launcher, against the same launcher under a plain Hydra + MLflow script.
+
+The job does no work, and the cost is the slope between a short sweep and a long one. Ray runs in a
+network namespace that has only loopback.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from importlib.util import find_spec
+from pathlib import Path
+
+from bornbench.harness.catalogue import SHIPPED
+from common import print_table, ratio
+from harness import IDLE_EXPERIMENT, PLAIN_SCRIPT
+
+sys.path.append(str(SHIPPED / "tests"))
+from clusters import loopback_only
+
+SHORT = 4
+# Plain submitit starts a Python for every run at once, so its long sweep must stay short.
+LONG = {"ray": (404, 104), "submitit_local": (404, 12)}
+
+
+def seconds(prefix: list[str], folder: Path, plain: bool, launcher: str, runs: int) -> float:
+    command = [sys.executable, *(["plain.py"] if plain else ["-m", "src.run"]), "--config-dir", "."]
+    command += ["-m", "experiment=idle", "force=true", f"seed=range({runs})"]
+    command += [f"hydra/launcher={launcher}"]
+    if launcher == "ray":
+        command += ["hydra.launcher.ray.init.address=local"]
+        command += ["+hydra.launcher.ray.init.include_dashboard=false"]
+    store = {"MLFLOW_TRACKING_URI": f"sqlite:///{folder}/plain.db"} if plain else {}
+    start = time.perf_counter()
+    subprocess.run(
+        [*prefix, *command], cwd=folder, env=os.environ | store, check=True, capture_output=True
+    )
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    if not (find_spec("ray") and find_spec("submitit")):
+        print("Skipped: the launchers need `pip install '.[ray,slurm]'`.")
+        return
+    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    rows = []
+    with tempfile.TemporaryDirectory() as name, loopback_only() as prefix:
+        folder = Path(name)
+        (folder / "experiment").mkdir()
+        (folder / "experiment" / "idle.yaml").write_text("_target_: idle.Idle\n")
+        (folder / "idle.py").write_text(IDLE_EXPERIMENT)
+        (folder / "plain.py").write_text(PLAIN_SCRIPT)
+        for plain in False, True:
+            seconds(prefix, folder, plain, "basic", 1)  # makes the store
+        for launcher, lengths in LONG.items():
+            costs = []
+            for plain, long in zip((False, True), lengths, strict=True):
+                few, many = (seconds(prefix, folder, plain, launcher, n) for n in (SHORT, long))
+                costs.append(1000 * (many - few) / (long - SHORT))
+            rows.append([launcher, *costs, ratio(costs[1] / costs[0], 2)])
+    headers = ["launcher", "bornbench", "plain Hydra + MLflow", "ratio"]
+    print_table("Milliseconds per run", headers, rows)
+
+
+if __name__ == "__main__":
+    main()

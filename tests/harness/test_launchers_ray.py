@@ -1,0 +1,99 @@
+"""A real Ray, of two nodes and of one, in a network namespace that has only loopback."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import psutil
+import pytest
+
+from clusters import NoNamespace, RayCluster, loopback_only, wait_until
+from launcher_checks import SameAsLocal, Site, Survives, other_numpy
+
+pytest.importorskip("hydra_plugins.hydra_ray_launcher")
+pytestmark = pytest.mark.system
+
+
+@pytest.fixture(scope="module")
+def namespace():
+    with ExitStack() as stack:
+        try:
+            prefix = stack.enter_context(loopback_only())
+        except NoNamespace:
+            pytest.skip("Ray is run only in a network namespace, and none can be made here")
+        yield prefix
+
+
+@pytest.fixture(scope="module")
+def cluster(namespace, tmp_path_factory):
+    with RayCluster(namespace, *map(tmp_path_factory.mktemp, ["hidden", "nodes"])) as running:
+        yield running
+
+
+@pytest.fixture
+def site(cluster, tmp_path):
+    launcher = ["hydra/launcher=ray", f"hydra.launcher.ray.init.address={cluster.address}"]
+    folder = cluster.hidden / tmp_path.name / "my work"
+    with Site(folder, tmp_path / "board", launcher, cluster.prefix, logs=[cluster.logs]) as made:
+        yield made
+
+
+class TestTwoNodes(SameAsLocal, Survives):
+    def test_code_and_files_reach_a_node_that_cannot_see_them(self, site, cluster):
+        for digit in 1, 2, 3:
+            for number in range(4):
+                site.write(f"frames{digit}/{number}.txt", str(digit * 10**number))
+        frames = f"experiment.frames=frames1,'{site.folder}/frames2','../my work/frames3'"
+        site.run(
+            "experiment=remote", frames, "seed=3", "+hydra.launcher.ray.remote.resources.second=1"
+        )
+        scores = [(run.data.metrics["sum"], run.data.metrics["score"]) for run in site.runs()]
+        assert sorted(scores) == [(1010, 6.09), (2020, 6.09), (3030, 6.09)]
+        wait_until(lambda: not list(cluster.scratch.glob("*/bornbench-*")), 30)
+
+    def test_only_a_job_that_needs_the_token_gets_it(self, site, cluster):
+        check = "import os; from bornbench.experiments.result import Result\n"
+        check += "class Plain:\n def run(self):\n"
+        check += "  return Result({'has': 'BLUEQUBIT_API_TOKEN' in os.environ})\n"
+        site.write("tokens.py", check + "class OnBlueQubit(Plain): pass\n")
+        for name in "Plain", "OnBlueQubit":
+            site.write(f"experiment/{name}.yaml", f"_target_: tokens.{name}\n")
+        site.run("experiment=Plain,OnBlueQubit", "workers=1", BLUEQUBIT_API_TOKEN="tok-9e1c")
+        has = {name: run.data.metrics["has"] for name, run in site.by("experiment").items()}
+        assert has == {"Plain": 0, "OnBlueQubit": 1}
+        for file in filter(Path.is_file, cluster.logs.rglob("*")):
+            assert b"tok-9e1c" not in file.read_bytes(), file
+
+    def test_a_node_with_other_libraries_is_refused(self, site, tmp_path):
+        path = other_numpy(tmp_path / "other")
+        setting = f"+hydra.launcher.ray.init.runtime_env.env_vars.PYTHONPATH='{path}'"
+        assert "numpy is 1.0 there" in site.run("experiment=remote", setting, status=2)
+        assert not (site.folder / "mlruns" / "mlflow.db").exists() or not site.runs()
+
+    def test_both_nodes_work_and_losing_one_fails_only_its_job(self, site, cluster):
+        driver = site.start("experiment=remote", "experiment.mode=wait", "seed=range(4)")
+        seeds = {node: seed for seed, node, _ in site.waiting(2)}
+        assert seeds.keys() == {"head", "second"}
+        site.wait_for(["RUNNING"] * 2)
+        cluster.tell("kill second")
+        (site.board / "go").touch()
+        output, _ = driver.communicate(timeout=180)
+        assert "3 finished, 1 failed" in output
+        assert site.by("seed")[str(seeds["second"])].info.status == "FAILED"
+        cluster.tell("add second")
+
+
+def test_with_no_address_it_starts_a_quiet_ray_and_stops_it(namespace, tmp_path):
+    with Site(tmp_path / "work", tmp_path / "board", ["hydra/launcher=ray"], namespace) as site:
+        driver = site.start("experiment=remote", "experiment.mode=wait", "threads=2", "workers=1")
+        site.waiting(1)
+        family = psutil.Process(driver.pid).children(recursive=True)
+        raylet = next(process for process in family if process.name() == "raylet")
+        home = Path(raylet.environ()["HOME"])
+        assert home.name.startswith("bornbench-")
+        assert (home / "ray_bootstrap_config.yaml").read_text() == "{}"
+        assert "--node_ip_address=127.0.0.1" in raylet.cmdline()
+        (site.board / "go").touch()
+        assert "1 finished" in driver.communicate(timeout=120)[0]
+        assert site.runs()[0].data.metrics["threads"] == 2
+        assert not home.exists()
+        assert not raylet.is_running()
