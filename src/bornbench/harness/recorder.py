@@ -71,8 +71,8 @@ class Recorder:
         tags = {**self._tags, **job.tags}
         if job.inputs:
             tags["bornbench.inputs"] = json.dumps(job.inputs)
-        if self._parent_run:
-            tags["mlflow.parentRunId"] = self._parent_run.id
+        if self.parent_run:
+            tags["mlflow.parentRunId"] = self.parent_run.id
         experiment = self._experiment
         with tracking.together():
             run = self._create(experiment, job.name, started, tags, IDENTITY_TAG, job.identity)
@@ -100,14 +100,19 @@ class Recorder:
         del self._open[job.identity], self._steps[job.identity]
         return outcome
 
+    def add_summary(self, name: str, tags: Tags) -> Entry:
+        """A run that stands for no job, such as the mean of several. The caller ends it."""
+        now = _milliseconds(time.time())
+        return self._store.tracking.create(self._experiment, name, now, {**self._tags, **tags})
+
     def close(self, status: str, files: Sequence[Path] = ()) -> None:
         """Give the parent these files, and then its status."""
 
         def once() -> None:
             tracking = self._store.tracking
-            if self._parent_run:
-                tracking.upload(self._parent_run, files, final=False)
-                tracking.log(self._parent_run, _milliseconds(time.time()), [], {}, status)
+            if self.parent_run:
+                tracking.upload(self.parent_run, files, final=False)
+                tracking.log(self.parent_run, _milliseconds(time.time()), [], {}, status)
 
         self._store.patiently(once)
 
@@ -127,7 +132,7 @@ class Recorder:
         return found
 
     @cached_property
-    def _parent_run(self) -> Entry | None:
+    def parent_run(self) -> Entry | None:
         """A sweep that resumes goes on under the parent that it had."""
         parent, now = self._parent, time.time()
         if not parent.name:

@@ -1,7 +1,6 @@
 """Runs a plan: skips what has finished, does the rest on every core, and says how it went."""
 
 import io
-import shutil
 import sys
 import time
 from collections.abc import Mapping
@@ -17,6 +16,7 @@ from bornbench.harness.plan import Plan
 from bornbench.harness.recorder import Parent
 from bornbench.harness.runner import running
 from bornbench.harness.store import Store
+from bornbench.harness.usage import command
 from bornbench.reports import FIGURES, Run, summarise
 
 
@@ -41,7 +41,7 @@ def run_sweep(plan: Plan) -> int:
         f"\n{len(outcomes) - skipped - failed} finished, {failed} failed, {skipped} skipped as "
         f"already finished, in {time.perf_counter() - began:.1f} s."
     )
-    say(f"To browse and compare the runs: {_command()} ui")
+    say(f"To browse and compare the runs: {command()} ui")
     return 1 if failed else 0
 
 
@@ -101,11 +101,3 @@ def _report(plan: Plan, outcomes: Mapping[str, Outcome]) -> dict[str, bytes]:
     for name, content in files.items():
         save(folder / name, content)
     return files
-
-
-def _command() -> str:
-    """How to call bornbench from this shell, whose environment may not be activated."""
-    script = Path(sys.executable).with_name("bornbench")
-    if shutil.which("bornbench") or not script.exists():
-        return "bornbench"
-    return str(script.relative_to(Path.cwd()) if script.is_relative_to(Path.cwd()) else script)
