@@ -24,7 +24,7 @@ class Row:
 
     number: int
     state: str
-    point: Mapping[str, Any]
+    point: dict[str, Any]
     values: Sequence[float]
     reason: str = ""
 
@@ -89,7 +89,7 @@ def trials_csv(study: Study) -> str:
     keys = list(study.winner.point)
     lines: list[list[Any]] = [["trial", "state", *study.objectives, *keys, "reason"]]
     for row in study.rows:
-        values = row.values or [""] * len(study.objectives)
+        values: Sequence[Any] = row.values or [""] * len(study.objectives)
         lines.append([row.number, row.state, *values, *row.point.values(), row.reason])
     csv.writer(text, lineterminator="\n").writerows(map(_inert, line) for line in lines)
     return text.getvalue()
@@ -142,7 +142,11 @@ def _side_by_side(
         return ""
     headers = ["metric", "winner", "defaults", "difference", "+- (95%)"]
     width = max(i for row in rows for i, cell in enumerate(row) if cell is not None) + 1
-    title = f"Final runs of trial {study.winner.number}" + " and the defaults" * bool(defaults)
+    title = f"Final runs of trial {study.winner.number}"
+    if [run.params for run in winner] == [run.params for run in defaults]:
+        title, width = f"{title}, which is the defaults", 2
+    elif defaults:
+        title += " and the defaults"
     title += f", mean over {len(winner)} instances" * (len(winner) > 1)
     return table(title, headers[:width], [row[:width] for row in rows])
 

@@ -2,19 +2,19 @@
 
 import math
 import shlex
-import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from bornbench.harness.composer import Grid
+from bornbench.harness.output import say, warn
 from bornbench.harness.plan import Options
 from bornbench.harness.runner import running
 from bornbench.harness.search.conclusion import Conclusion
+from bornbench.harness.search.filing import Filer, parent_of
 from bornbench.harness.search.journal import Journal, opened
 from bornbench.harness.search.problem import Problem
 from bornbench.harness.search.schedule import Schedule
-from bornbench.harness.search.tracking import Tracker
 from bornbench.harness.search.verdicts import HopelessError
 from bornbench.harness.store import Store
 from bornbench.harness.usage import command
@@ -25,7 +25,7 @@ def run_search(grid: Grid, folders: Sequence[Path]) -> int:
     began = time.perf_counter()
     problem = Problem(grid)
     for note in problem.notes:
-        print(f"Note: {note}", file=sys.stderr)
+        warn(f"Note: {note}")
     store = Store()
     with store.explained(), opened(problem) as journal:
         kept = sum(trial.state != "running" for trial in journal.trials[: problem.settings.trials])
@@ -35,17 +35,17 @@ def run_search(grid: Grid, folders: Sequence[Path]) -> int:
             journal.discard()  # the cause may lie outside the config, and be mended
             raise
     trials = len(conclusion.study.rows)
-    print(conclusion.summary)
+    say(conclusion.summary)
     if trials < problem.settings.trials:
-        print(f"\nThe space has only {trials} distinct points, and all were tried.")
-    print(
+        say(f"\nThe space has only {trials} distinct points, and all were tried.")
+    say(
         f"\n{trials - kept} trials run, {kept} kept from before, in "
         f"{time.perf_counter() - began:.1f} s. Files: {conclusion.folder}/"
     )
     options = [word for folder in folders for word in ("--config-dir", str(folder))]
     rerun = shlex.join([*options, f"sweeps={conclusion.folder / 'best.yaml'}"])
-    print(f"To run the winner: {command()} run {rerun}")
-    print(f"To browse and compare the runs: {command()} ui")
+    say(f"To run the winner: {command()} run {rerun}")
+    say(f"To browse and compare the runs: {command()} ui")
     return 1 if conclusion.failed else 0
 
 
@@ -63,21 +63,19 @@ def describe(grid: Grid) -> str:
 def _finish(problem: Problem, journal: Journal, store: Store) -> Conclusion:
     """A study that is complete and published needs neither workers nor MLflow."""
     options = problem.plan.options
-    tracker = Tracker(problem, store)
-    schedule = Schedule(problem, journal, store, tracker)
+    schedule = Schedule(problem, journal)
     if schedule.is_complete():
         conclusion = Conclusion(problem, schedule.trials, store)
         if conclusion.is_published():
             return conclusion
-    with running(store, tracker.parent, options) as runner:
-        schedule.run(runner, _workers(options))
+    with running(store, parent_of(problem), options) as runner:
+        filer = Filer(problem, store, runner.recorder, journal.file.with_suffix(".filed"))
+        schedule.run(runner, _workers(options), filer.catch_up)
         conclusion = Conclusion(problem, schedule.trials, store)
         conclusion.run_finals(runner)
         files = conclusion.save()
-        recorder = runner.recorder  # opens the parent, even if no job had to run
-        tracker.sync(journal.trials)
-        tracker.conclude(conclusion.study, conclusion.means())
-        recorder.close("FAILED" if conclusion.failed else "FINISHED", files)
+        filer.conclude(schedule.trials, conclusion.study, conclusion.means())
+        runner.recorder.close("FAILED" if conclusion.failed else "FINISHED", files)
     conclusion.mark_published()
     return conclusion
 

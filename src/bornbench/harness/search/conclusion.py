@@ -11,11 +11,12 @@ import optuna
 
 from bornbench.errors import InputError
 from bornbench.harness.identity import digest, file_digest
+from bornbench.harness.output import save
 from bornbench.harness.runner import Runner
 from bornbench.harness.search.best import best_yaml
+from bornbench.harness.search.filing import ROLE_TAG
 from bornbench.harness.search.journal import Trial
 from bornbench.harness.search.problem import Problem
-from bornbench.harness.search.tracking import ROLE_TAG
 from bornbench.harness.search.verdicts import measured, require_a_result
 from bornbench.harness.store import Store
 from bornbench.reports import Run
@@ -101,7 +102,7 @@ class Conclusion:
         for name in ".published", *_FIGURES:  # they may be of another study
             (self.folder / name).unlink(missing_ok=True)
         for name, text in texts.items():
-            (self.folder / name).write_text(text, encoding="utf-8")
+            save(self.folder / name, text.encode())
         for name, figure in figures.items():
             figure.savefig(self.folder / name)
         return [self.folder / name for name in [*texts, *figures]]

@@ -1,7 +1,6 @@
 """A study's trials on disk, as an Optuna journal that one command at a time may write."""
 
 import json
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
 from bornbench.errors import InputError
+from bornbench.harness.output import warn
 from bornbench.harness.search.problem import Problem
 from bornbench.harness.search.space import Params
 
@@ -39,7 +39,7 @@ class Trial:
 
 class Journal:
     def __init__(self, file: Path, problem: Problem) -> None:
-        self._file, self._distributions = file, problem.space.distributions
+        self.file, self._distributions = file, problem.space.distributions
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         if file.exists():
             content = file.read_bytes()
@@ -76,7 +76,8 @@ class Journal:
         self._study.tell(trial.number, trial.values or None, _STATES[trial.state])
 
     def discard(self) -> None:
-        self._file.unlink()
+        self.file.unlink()
+        self.file.with_suffix(".filed").unlink(missing_ok=True)
 
 
 class _AlreadyLocked(optuna.storages.journal._file.BaseJournalFileLock):
@@ -98,13 +99,13 @@ def opened(problem: Problem) -> Iterator[Journal]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        print("Another command is running this study. Waiting for it.", file=sys.stderr, flush=True)
+        warn("Another command is running this study. Waiting for it.")
         lock.acquire()
     try:
         if problem.plan.options.force:
             file.unlink(missing_ok=True)
         elif not file.exists() and (change := _change(folder, problem.recipe)):
-            print(f"Note: a new study begins, after a change in {change}.", file=sys.stderr)
+            warn(f"Note: a new study begins, after a change in {change}.")
         file.with_suffix(".json").write_text(json.dumps(problem.recipe), encoding="utf-8")
         yield Journal(file, problem)
     finally:

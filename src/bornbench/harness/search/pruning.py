@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from bornbench import progress
 from bornbench.harness.job import Pruned
 
-RUNGS = range(10, 100, 10)  # in percent of a run's own steps, so that any two runs compare
+RUNGS = range(0, 100, 10)  # in percent of a run's own steps, so that any two runs compare
 MIN_COMPLETE = 5
 
 Curve = Sequence[float]  # the best value so far at each rung that a run has passed

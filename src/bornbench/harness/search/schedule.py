@@ -2,19 +2,20 @@
 
 import shutil
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from bornbench.errors import InputError
 from bornbench.harness.identity import digest
 from bornbench.harness.job import Job, Outcome
+from bornbench.harness.output import warn
 from bornbench.harness.runner import Runner
+from bornbench.harness.search.filing import labelled
 from bornbench.harness.search.journal import Journal, Trial
 from bornbench.harness.search.problem import Problem
 from bornbench.harness.search.proposer import Proposer
 from bornbench.harness.search.pruning import Referee, bars
-from bornbench.harness.search.tracking import Tracker
 from bornbench.harness.search.verdicts import refuse_if_hopeless, settle
-from bornbench.harness.store import Store
 
 
 @dataclass
@@ -25,16 +26,14 @@ class _Flight:
     submitted: set[str] = field(default_factory=set)
 
     def unsent(self) -> list[Job]:
-        done = self.submitted | self.outcomes.keys()
-        return [job for job in self.jobs if job.identity not in done]
+        return [job for job in self.jobs if job.identity not in self.submitted]
 
 
 class Schedule:
     _runner: Runner
 
-    def __init__(self, problem: Problem, journal: Journal, store: Store, tracker: Tracker) -> None:
+    def __init__(self, problem: Problem, journal: Journal) -> None:
         self._problem, self._journal, self._settings = problem, journal, problem.settings
-        self._store, self._tracker = store, tracker
         self._proposer = Proposer(problem)
         self._flights: dict[int, _Flight] = {}
         self._out: dict[str, _Flight] = {}  # by the identity of each job that the runner has
@@ -52,16 +51,12 @@ class Schedule:
             return False
         return len(trials) == self._settings.trials or not self._proposer.propose(trials)
 
-    def run(self, runner: Runner, workers: float) -> None:
+    def run(self, runner: Runner, workers: float, file: Callable[[list[Trial]], None]) -> None:
+        """`file` hears, again and again, the first trials that are over with all their jobs."""
         self._runner = runner
-        resumed = [self._launch(each) for each in self.trials if each.state == "running"]
-        jobs = {job.identity for flight in resumed for job in flight.jobs}
-        finished = self._store.finished(jobs) if jobs else {}
-        for flight in resumed:
-            flight.outcomes |= {
-                j.identity: finished[j.identity] for j in flight.jobs if j.identity in finished
-            }
-            self._settle(flight)
+        for trial in self.trials:
+            if trial.state == "running":  # the runner knows which of its jobs have finished
+                self._launch(trial)
         self._advance(workers)
         left = self._settings.trials - sum(each.state != "running" for each in self.trials)
         for job, outcome in self._runner.results(max(left, 1) * self._problem.instances):
@@ -69,7 +64,8 @@ class Schedule:
             flight.outcomes[job.identity] = outcome
             self._settle(flight)
             self._advance(workers)
-            self._tracker.sync_now_and_then(self._journal.trials)
+            busy = (each.trial.number for each in self._out.values())
+            file(self._journal.trials[: min([self._ended, *busy])])
 
     def _advance(self, workers: float) -> None:
         trials = self._journal.trials
@@ -103,14 +99,14 @@ class Schedule:
         self._out[job.identity] = flight
         self._runner.submit(job)
 
-    def _launch(self, trial: Trial) -> _Flight:
+    def _launch(self, trial: Trial) -> None:
         self._problem.require_same_inputs()
         try:
             jobs = self._problem.trial_jobs(self._problem.space.point(trial.params))
         except InputError as error:
             trial.state, trial.reason = "failed", str(error)
             self._end(trial)
-            return _Flight(trial, [])
+            return
         jobs = [
             replace(
                 job,
@@ -120,8 +116,7 @@ class Schedule:
             )
             for index, job in enumerate(jobs)
         ]
-        self._flights[trial.number] = _Flight(trial, self._tracker.labelled(trial.number, jobs))
-        return self._flights[trial.number]
+        self._flights[trial.number] = _Flight(trial, labelled(trial.number, jobs))
 
     def _referee(self, number: int, index: int, instances: int) -> Referee | None:
         if not (curve := self._settings.curve):
@@ -144,4 +139,5 @@ class Schedule:
         self._journal.end(trial)
         values = zip(self._settings.objectives, trial.values, strict=False)
         said = trial.reason or ", ".join(f"{name} {value:.4g}" for name, value in values)
-        tqdm.write(f"Trial {trial.number} {trial.state}: {said}", sys.stderr)
+        with tqdm.external_write_mode(sys.stderr):
+            warn(f"Trial {trial.number} {trial.state}: {said}")

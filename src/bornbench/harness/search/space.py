@@ -73,7 +73,7 @@ class Space:
 
 def _distribution(override: Override) -> BaseDistribution:
     sweep: Any = override.value()
-    text, tags = override.input_line, getattr(sweep, "tags", set())
+    text, tags = override.input_line, set(getattr(sweep, "tags", ()))
     log = "log" in tags
     if tags - {"log"} or (log and override.is_choice_sweep()):
         raise InputError(f"'{text}': the only tag is log, on an interval() or a range().")

@@ -45,8 +45,8 @@ def settle(trial: Trial, settings: Settings, outcomes: Sequence[Outcome | None])
                 state, reason, absent = "failed", f"The run gave no {name}.", {name: names}
         if reason:
             break
-        if settings.curve and settings.curve not in metrics:
-            absent = {settings.curve: names}
+        if settings.curve and not curve_in(metrics):
+            absent = {settings.curve: [name for name in names if name != settings.curve]}
     trial.state, trial.reason, trial.absent = state, reason, absent
     trial.curves = list(map(curve_in, scores)) if settings.curve else []
     if state == "complete":
@@ -68,9 +68,15 @@ def refuse_if_hopeless(settings: Settings, trials: Sequence[Trial], ended: int) 
         if all(name in trial.absent for trial in results) and (
             len(results) >= _RESULTS_WITHOUT_A_NAME or get_close_matches(name, names, 1, 0.85)
         ):
-            if name in settings.objectives:
+            if not results[0].values:
                 raise HopelessError(str(unknown("metric", name, names)))
-            raise HopelessError(f"{unknown('curve', name, names)} Or set search.prune_on=null.")
+            guess = "".join(
+                f" Did you mean {near}?" for near in get_close_matches(name, names, 1, 0.85)
+            )
+            raise HopelessError(
+                f"The runs report no curve '{name}' while they train.{guess} "
+                "Correct search.prune_on, or set it to null."
+            )
     if ended == _FAILURES_AT_THE_START:
         require_a_result(first)
 

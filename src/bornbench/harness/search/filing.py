@@ -1,0 +1,119 @@
+"""Trials as MLflow shows them: one run each under the study's, with any other runs nested in it.
+
+Jobs are recorded as those of a sweep are, and filed once their trial has ended. Filing can be done
+again, so the next command mends whatever a kill has left undone.
+"""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from bornbench.harness.job import Job
+from bornbench.harness.output import save
+from bornbench.harness.recorder import Parent, Recorder
+from bornbench.harness.search.journal import Trial
+from bornbench.harness.search.problem import Problem
+from bornbench.harness.store import Store
+from bornbench.harness.tracking import NOTES_TAG, Entry
+from bornbench.reports.search import Study, shown
+
+TRIAL_TAG = "bornbench.trial"
+STATE_TAG = "bornbench.trial_state"
+LEVEL_TAG = "bornbench.level"  # study, trial or member
+ROLE_TAG = "bornbench.role"
+STUDY_TAG = "bornbench.study"
+_PARENT_TAG = "mlflow.parentRunId"
+_STATUSES = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
+
+
+def parent_of(problem: Problem) -> Parent:
+    name = f"{problem.name}: {problem.settings.sampler} search over {', '.join(problem.space.keys)}"
+    tags = {STUDY_TAG: problem.study, LEVEL_TAG: "study"}
+    return Parent(problem.name, name[:200], problem.study, problem.plan.options.force, tags)
+
+
+def labelled(number: int, jobs: Sequence[Job]) -> list[Job]:
+    tags = {TRIAL_TAG: str(number), LEVEL_TAG: "trial" if len(jobs) == 1 else "member"}
+    return [replace(job, name=f"trial {number} {job.name}", tags=tags) for job in jobs]
+
+
+class Filer:
+    """`bookmark` keeps how many trials are filed, and under which parent."""
+
+    def __init__(self, problem: Problem, store: Store, recorder: Recorder, bookmark: Path) -> None:
+        self._problem, self._store, self._recorder = problem, store, recorder
+        self._bookmark = bookmark
+        self._filed: int | None = None
+
+    def catch_up(self, trials: Sequence[Trial]) -> None:
+        """These trials and all their jobs have ended. In an outage they are left for later."""
+        if len(trials) > (self._filed or 0) and time.monotonic() >= self._store.next_try:
+            self._store.attempt(partial(self._file_all, trials), may_give_up=False)
+
+    def conclude(self, trials: Sequence[Trial], study: Study, finals: Mapping[str, float]) -> None:
+        """The best point goes into tags: a longer study finds another, and params cannot change."""
+        settings = self._problem.as_node()
+        del settings["trials"], settings["test"]
+        tags = {f"search.space.{key}": text for key, text in settings.pop("space").items()}
+        params = {f"search.{key}": shown(value) for key, value in settings.items()}
+        point = {"trial": study.winner.number, **study.winner.point}
+        tags |= {f"best.{key}": shown(value) for key, value in point.items()}
+        best = zip(study.objectives, study.winner.values, strict=True)
+        metrics = {f"best.{name}": value for name, value in best} | dict(finals)
+
+        def once() -> None:
+            tracking = self._store.tracking
+            self._file_all(trials)
+            tracking.set_params(self._parent, params)
+            points = [(name, 0, value) for name, value in metrics.items()]
+            tracking.log(self._parent, _now(), points, tags)
+
+        self._store.patiently(once)
+
+    @property
+    def _parent(self) -> Entry:
+        parent = self._recorder.parent_run
+        assert parent
+        return parent
+
+    def _file_all(self, trials: Sequence[Trial]) -> None:
+        if self._filed is None:
+            text = self._bookmark.read_text(encoding="utf-8") if self._bookmark.exists() else ""
+            parent, _, count = text.partition(" ")
+            self._filed = int(count) if parent == self._parent.id else 0
+        for trial in trials[self._filed :]:
+            with self._store.tracking.together():
+                self._file(trial)
+            self._filed += 1
+        save(self._bookmark, f"{self._parent.id} {self._filed}".encode())
+
+    def _file(self, trial: Trial) -> None:
+        """A trial's own run is that of its only job, or else one that holds the means."""
+        tracking, status = self._store.tracking, _STATUSES[trial.state]
+        ours = {TRIAL_TAG: str(trial.number), _PARENT_TAG: self._parent.id}
+        averaged = self._problem.instances > 1
+        runs = heads = tracking.find(ours)
+        if averaged:
+            heads = tracking.find(ours | {LEVEL_TAG: "trial"})
+        elif len(runs) > 1 and trial.state == "pruned":  # attempts cut short are KILLED too
+            heads = tracking.find(ours | {NOTES_TAG: trial.reason}) or runs
+        head = min(heads, key=lambda run: (run.status != status, run.status), default=None)
+        points = [("trial", 0, float(trial.number))]
+        if averaged or not head:
+            name = f"trial {trial.number}"
+            head = head or self._recorder.add_summary(name, ours | {LEVEL_TAG: "trial"})
+            point = self._problem.space.point(trial.params)
+            tracking.set_params(head, {key: shown(value) for key, value in point.items()})
+            values = zip(self._problem.settings.objectives, trial.values, strict=False)
+            points += [(name, 0, value) for name, value in values]
+        tags = {STATE_TAG: trial.state} | ({NOTES_TAG: trial.reason[:5000]} if trial.reason else {})
+        tracking.log(head, _now(), points, tags, None if head.status == status else status)
+        for run in runs:
+            if run.id != head.id:
+                tracking.log(run, _now(), [], {_PARENT_TAG: head.id, LEVEL_TAG: "member"})
+
+
+def _now() -> int:
+    return int(time.time() * 1000)

@@ -1,0 +1,134 @@
+"""Searches through the real command."""
+
+import csv
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+
+import pytest
+
+from project import Project
+from searches import add_bowl
+
+pytestmark = pytest.mark.system
+
+
+def trials(project):
+    return (project.folder / "outputs/tune_bowl/trials.csv").read_text()
+
+
+def all_runs(project):
+    return [*project.runs(), *project.runs(parents=True)]
+
+
+def at_level(runs, level):
+    return [run for run in runs if run.data.tags.get("bornbench.level") == level]
+
+
+def check_tree(project):
+    """One run for each trial under one parent, as trials.csv has them. Returns the parent."""
+    runs = all_runs(project)
+    assert "RUNNING" not in {run.info.status for run in runs}
+    (parent,) = at_level(runs, "study")
+    rows = list(csv.DictReader(trials(project).splitlines()))
+    heads = {run.data.tags["bornbench.trial"]: run for run in at_level(runs, "trial")}
+    assert len(at_level(runs, "trial")) == len(rows)
+    for row in rows:
+        head = heads[row["trial"]]
+        assert head.data.tags["mlflow.parentRunId"] == parent.info.run_id
+        assert head.data.tags["bornbench.trial_state"] == row["state"]
+        assert (head.info.status == "FINISHED") == (row["state"] == "complete")
+        assert head.data.metrics.get("loss") == (float(row["loss"]) if row["loss"] else None)
+        assert head.data.params["experiment.x"] == row["experiment.x"]
+    for member in at_level(runs, "member"):
+        head = heads[member.data.tags["bornbench.trial"]]
+        assert member.data.tags["mlflow.parentRunId"] == head.info.run_id
+    finished = [run for run in project.runs() if run.info.status == "FINISHED"]
+    assert set(Counter(run.data.tags["bornbench.identity"] for run in finished).values()) == {1}
+    return parent
+
+
+def test_a_search_is_logged_reruns_its_winner_and_goes_on_elsewhere(project, tmp_path_factory):
+    project.write("my centre.txt", "1.4")
+    command = [*add_bowl(project), "experiment.path=my centre.txt"]
+    output = project.run(*command, "search.trials=12")
+    parent = check_tree(project)
+    files = {each.path for each in project.client.list_artifacts(parent.info.run_id)}
+    assert files == {"best.yaml", "trials.csv", "summary.txt", "history.png", "importance.png"}
+    runs = project.runs()
+    assert all(
+        ("loss_test" in run.data.metrics) == ("bornbench.trial" not in run.data.tags)
+        for run in runs
+    )
+    roles = Counter(run.data.tags.get("bornbench.role") for run in runs)
+    assert roles["winner"] == roles["defaults"] == 3
+
+    line = next(line for line in output.splitlines() if line.startswith("To run the winner"))
+    project.run(*shlex.split(line.partition("bornbench run")[2]), "force=true")
+    winner = [run for run in runs if run.data.tags.get("bornbench.role") == "winner"]
+    again = project.runs()[-3:]
+    assert not {run.info.run_id for run in again} & {run.info.run_id for run in runs}
+    scores = [sorted(run.data.metrics["loss_test"] for run in each) for each in (winner, again)]
+    assert scores[0] == scores[1]
+    assert parent.data.metrics["winner.loss_test"] == pytest.approx(sum(scores[0]) / 3)
+
+    moved = Project(tmp_path_factory.mktemp("moved") / "copy")
+    shutil.copytree(project.folder, moved.folder)
+    count = len(all_runs(project))
+    assert "0 trials run, 12 kept" in project.run(*command, "search.trials=12")
+    assert len(all_runs(project)) == count
+    assert "12 trials run, 12 kept" in moved.run(*command)
+    assert trials(moved).startswith(trials(project))
+    (parent,) = at_level(all_runs(moved), "study")
+    losses = [float(r["loss"]) for r in csv.DictReader(trials(moved).splitlines()) if r["loss"]]
+    assert parent.data.metrics["best.loss"] == min(losses)
+
+
+@pytest.mark.parametrize("seeds", ["0", "0,1"])
+def test_kills_and_rival_commands_change_nothing(project, tmp_path_factory, seeds):
+    calm = Project(tmp_path_factory.mktemp("calm"))
+    command = [*add_bowl(calm), f"seed={seeds}"]
+    calm.run(*command, "workers=1")
+    add_bowl(project)
+    for lines in 2, 7, 6:
+        process = project.start(*command, "workers=3", BOWL_SECONDS="0.05")
+        for _ in range(lines):
+            assert process.stdout.readline()
+        time.sleep(0.02)
+        os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+    rivals = [project.start(*command) for _ in range(2)]
+    for process in rivals:
+        output, _ = process.communicate(timeout=240)
+        assert process.returncode == 0, output
+    assert trials(project) == trials(calm)
+    check_tree(project)
+
+
+def test_a_dead_worker_or_a_refused_point_fails_one_trial_of_a_pareto_search(project):
+    command = [*add_bowl(project), "seed=0", "experiment.mode=ok,die,refuse"]
+    output = project.run(*command, "search.minimize=loss,size", "search.trials=12")
+    assert "The worker died" in output
+    assert "not this one" in output
+    assert "Pareto front" in output
+    assert (project.folder / "outputs/tune_bowl/pareto.png").exists()
+    check_tree(project)
+
+
+def test_a_search_that_never_worked_is_not_kept(project):
+    command = [*add_bowl(project), "search.trials=2", "seed=0"]
+    assert "could not convert" in project.run(*command, status=2, BOWL_SECONDS="soon")
+    assert "2 complete" in project.run(*command)
+
+
+def test_help_and_sweeps_do_not_load_optuna(tmp_path):
+    program = (
+        "import sys; from bornbench.harness.cli import main; main(['--help']); "
+        "main(['run', '-m', 'seed=0,1', '--cfg']); sys.exit('optuna' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, check=True)
