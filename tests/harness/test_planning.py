@@ -5,6 +5,7 @@ from bornbench.harness.catalogue import SHIPPED, catalogue
 from bornbench.harness.cli import main
 from bornbench.harness.composer import Grid
 from bornbench.harness.plan import make_plan
+from bornbench.harness.search.problem import Problem
 
 
 def plan(command, folders=()):
@@ -72,7 +73,8 @@ def test_help_lists_every_choice(capsys):
 
 @pytest.mark.parametrize("name", catalogue([])["sweeps"])
 def test_every_named_sweep_is_valid(name):
-    assert len(plan(f"sweeps={name}").jobs) > 1
+    grid = Grid([f"sweeps={name}"])
+    assert len((Problem(grid).plan if grid.search else make_plan(grid)).jobs) > 1
 
 
 def test_an_axis_of_a_named_sweep_can_be_overridden():
