@@ -20,8 +20,10 @@ from bornbench.harness.composer import Grid
 from bornbench.harness.job import Pruned, execute
 from bornbench.harness.plan import make_plan
 from bornbench.harness.search.best import best_yaml
-from bornbench.harness.search.journal import opened
+from bornbench.harness.search.importance import importances
+from bornbench.harness.search.journal import Trial, opened
 from bornbench.harness.search.problem import Problem
+from bornbench.harness.search.proposer import Proposer
 from bornbench.harness.search.pruning import RUNGS, Referee, bars
 from bornbench.harness.search.schedule import Schedule
 from bornbench.reports import Run
@@ -45,7 +47,6 @@ def configs(tmp_path_factory):
 @pytest.fixture
 def problem(configs, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("os.fsync", lambda _: None)
     return lambda command: Problem(Grid(shlex.split(command), [configs]))
 
 
@@ -210,9 +211,6 @@ def test_the_command_line_sorts_keys_into_searched_averaged_and_pinned(problem):
 
 
 def test_points_that_differ_in_an_unused_key_are_one_point(problem):
-    from bornbench.harness.search.journal import Trial
-    from bornbench.harness.search.proposer import Proposer
-
     command = "sampler=gibbs,inverse_cdf sampler.thin=1,2,3 search.maximize=ess search.parallel=9"
     proposer, trials = Proposer(problem(command)), []
     while params := proposer.propose(trials):
@@ -248,6 +246,7 @@ def test_points_that_differ_in_an_unused_key_are_one_point(problem):
         ("experiment=turbulence model.lr=1,2 search.minimize=a,a", "each one once"),
         ("experiment=generative train.steps=1,2 search.minimize=mmd2_floor", "Valid: *_validation"),
         ("experiment=turbulence train.steps=1,2 search.minimize=kl", "use kl_validation"),
+        ("hydra.sweeper.n_trials=5", "search.trials=N"),
         ("sweeps=missing.yaml", "Cannot read the sweep missing.yaml"),
     ],
 )
@@ -306,6 +305,14 @@ def test_the_referee_agrees_with_optunas_median_pruner_at_any_length():
     assert {20, 90} < set(ends)
 
 
+def test_importance_goes_to_the_key_that_matters(problem):
+    found = problem(f"{BOWL} seed=0 experiment.y=1 search.trials=40 search.sampler=random")
+    trials = search(found)
+    rows = [Row(t.number, t.state, t.params, t.values) for t in trials]
+    shares = importances(Study("s", {"loss": "minimize"}, rows), trials, found.space)["loss"]
+    assert shares["experiment.x"] > 3 * shares["experiment.steps"]
+
+
 def test_the_report_finds_the_front_pairs_instances_and_keeps_text_inert():
     values = [(1.0, 1.0), (2.0, 5.0), (3.0, 4.0), (1.0, 0.5), ()]
     rows = [Row(i, "complete", {"a": "=1+1", "b": -1}, each) for i, each in enumerate(values)]
@@ -315,7 +322,7 @@ def test_the_report_finds_the_front_pairs_instances_and_keeps_text_inert():
     assert line == ["0", "complete", "1.0", "1.0", "'=1+1", "-1", ""]
 
     scores = {"winner": [1, 2, 4], "defaults": [2, 4, 5]}
-    finals = {role: [Run("", {}, {"cost": x}) for x in xs] for role, xs in scores.items()}
+    finals = {role: [Run("", {"a": role}, {"cost": x}) for x in xs] for role, xs in scores.items()}
     *_, difference, half_width = summary(study, finals, []).split()
     low, high = stats.ttest_rel(*scores.values()).confidence_interval()
     assert float(difference) == pytest.approx((high + low) / 2, rel=1e-3)

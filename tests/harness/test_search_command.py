@@ -12,6 +12,7 @@ from collections import Counter
 
 import pytest
 
+from mlflow_server import MlflowServer
 from project import Project
 from searches import add_bowl
 
@@ -108,6 +109,20 @@ def test_kills_and_rival_commands_change_nothing(project, tmp_path_factory, seed
         assert process.returncode == 0, output
     assert trials(project) == trials(calm)
     check_tree(project)
+
+
+def test_a_launcher_and_a_server_give_the_same_trials(project, tmp_path, monkeypatch):
+    pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
+    command = [*add_bowl(project), "search.trials=14"]
+    project.run(*command)
+    expected = trials(project)
+    assert "pruned" in expected
+    with MlflowServer(tmp_path / "server") as server:
+        launched = ["hydra/launcher=submitit_local", "workers=2", "force=true"]
+        project.run(*command, *launched, MLFLOW_TRACKING_URI=server.uri)
+        assert trials(project) == expected
+        monkeypatch.setattr(Project, "client", server.client)
+        assert "best.loss" in check_tree(project).data.metrics
 
 
 def test_a_dead_worker_or_a_refused_point_fails_one_trial_of_a_pareto_search(project):

@@ -171,6 +171,11 @@ class Grid:
             # Hydra's grammar has no room for the commas, brackets and accents of file names.
             override = self._parse_one(f"{key}=file" if files else text)
             key = override.key_or_group
+            if key.startswith(("hydra/sweeper", "hydra.sweeper")):
+                raise InputError(
+                    f"'{text}' is not supported. For Optuna, write search.minimize=METRIC and "
+                    "search.trials=N; --help has an example."
+                )
             if override.is_hydra_override() or override.is_delete() or override.package:
                 raise InputError(
                     f"'{text}' is not supported. Write key=value or key=a,b; --help lists the keys."

@@ -24,7 +24,7 @@ def run_search(grid: Grid, folders: Sequence[Path]) -> int:
     """Returns the exit status. A failed trial is part of a search; a failed final run is not."""
     began = time.perf_counter()
     problem = Problem(grid)
-    for note in problem.notes:
+    for note in _notes(problem):
         warn(f"Note: {note}")
     store = Store()
     with store.explained(), opened(problem) as journal:
@@ -32,7 +32,8 @@ def run_search(grid: Grid, folders: Sequence[Path]) -> int:
         try:
             conclusion = _finish(problem, journal, store)
         except HopelessError:
-            journal.discard()  # the cause may lie outside the config, and be mended
+            if not any(trial.values for trial in journal.trials):
+                journal.discard()  # the cause may lie outside the config, and be mended
             raise
     trials = len(conclusion.study.rows)
     say(conclusion.summary)
@@ -68,7 +69,7 @@ def _finish(problem: Problem, journal: Journal, store: Store) -> Conclusion:
         conclusion = Conclusion(problem, schedule.trials, store)
         if conclusion.is_published():
             return conclusion
-    with running(store, parent_of(problem), options) as runner:
+    with running(store, parent_of(problem, afresh=not journal.trials), options) as runner:
         filer = Filer(problem, store, runner.recorder, journal.file.with_suffix(".filed"))
         schedule.run(runner, _workers(options), filer.catch_up)
         conclusion = Conclusion(problem, schedule.trials, store)
@@ -78,6 +79,19 @@ def _finish(problem: Problem, journal: Journal, store: Store) -> Conclusion:
         runner.recorder.close("FAILED" if conclusion.failed else "FINISHED", files)
     conclusion.mark_published()
     return conclusion
+
+
+def _notes(problem: Problem) -> list[str]:
+    settings = problem.settings
+    notes = [f"no run of this command uses {key}." for key in problem.plan.idle_keys]
+    if settings.prune_on and not settings.curve:
+        notes.append("a search with several objectives does not prune.")
+    if (busy := settings.parallel * problem.instances) < _workers(problem.plan.options):
+        notes.append(
+            f"at most {busy} runs are under way at once. Raise search.parallel for more, "
+            "which begins another study."
+        )
+    return notes
 
 
 def _workers(options: Options) -> float:

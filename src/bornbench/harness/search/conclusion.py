@@ -1,13 +1,10 @@
 """After the last trial: the final runs of the winner and the defaults, and the study's files."""
 
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-
-import optuna
 
 from bornbench.errors import InputError
 from bornbench.harness.identity import digest, file_digest
@@ -15,6 +12,7 @@ from bornbench.harness.output import save
 from bornbench.harness.runner import Runner
 from bornbench.harness.search.best import best_yaml
 from bornbench.harness.search.filing import ROLE_TAG
+from bornbench.harness.search.importance import importances
 from bornbench.harness.search.journal import Trial
 from bornbench.harness.search.problem import Problem
 from bornbench.harness.search.verdicts import measured, require_a_result
@@ -70,7 +68,13 @@ class Conclusion:
 
     @cached_property
     def summary(self) -> str:
-        return summary(self.study, self._finals, self._problem.plan.headline)
+        text = summary(self.study, self._finals, self._problem.plan.headline)
+        if not self._problem.request.test:
+            text += (
+                "\n\nThe winner was chosen on the instances of its final runs, which flatters its "
+                f"{next(iter(self.study.objectives))}.\nFor fresh ones, add search.test.seed=10,11."
+            )
+        return text
 
     def means(self) -> dict[str, float]:
         """Of the final runs, named as in 'winner.mmd2_test'."""
@@ -95,7 +99,8 @@ class Conclusion:
         }
         figures = {"history.png": search_plots.history(study)}
         if len(study.ranked) >= _MIN_COMPLETE_FOR_IMPORTANCE:
-            figures["importance.png"] = search_plots.importance(study, self._importances())
+            shares = importances(study, self._trials, self._problem.space)
+            figures["importance.png"] = search_plots.importance(study, shares)
         if len(study.objectives) > 1:
             figures["pareto.png"] = search_plots.pareto(study)
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -124,25 +129,3 @@ class Conclusion:
             self.folder / name for name in ("summary.txt", "trials.csv", "best.yaml", *_FIGURES)
         ]
         return digest([self._stamp, [file.exists() and file_digest(file) for file in files]])
-
-    def _importances(self) -> dict[str, dict[str, float]]:
-        """By PED-ANOVA. A trial that was pruned or failed counts as worse than any other."""
-        found = {}
-        for index, name in enumerate(self.study.objectives):
-            ranked = sorted(self.study.ranked, key=lambda row: self.study.losses(row)[index])
-            ranks = {row.number: rank for rank, row in enumerate(ranked)}
-            study = optuna.create_study(sampler=optuna.samplers.RandomSampler())
-            study.add_trials(
-                optuna.create_trial(
-                    params=trial.params,
-                    distributions=self._problem.space.distributions,
-                    value=ranks.get(trial.number, len(ranks) + trial.number),
-                )
-                for trial in self._trials
-            )
-            with warnings.catch_warnings(action="ignore"):
-                evaluator = optuna.importance.PedAnovaImportanceEvaluator(
-                    target_quantile=0.25, evaluate_on_local=False
-                )
-                found[name] = optuna.importance.get_param_importances(study, evaluator=evaluator)
-        return found

@@ -26,12 +26,13 @@ ROLE_TAG = "bornbench.role"
 STUDY_TAG = "bornbench.study"
 _PARENT_TAG = "mlflow.parentRunId"
 _STATUSES = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
+_SECONDS_BETWEEN_BATCHES = 1.0
 
 
-def parent_of(problem: Problem) -> Parent:
+def parent_of(problem: Problem, afresh: bool) -> Parent:
     name = f"{problem.name}: {problem.settings.sampler} search over {', '.join(problem.space.keys)}"
     tags = {STUDY_TAG: problem.study, LEVEL_TAG: "study"}
-    return Parent(problem.name, name[:200], problem.study, problem.plan.options.force, tags)
+    return Parent(problem.name, name[:200], problem.study, afresh, tags)
 
 
 def labelled(number: int, jobs: Sequence[Job]) -> list[Job]:
@@ -46,11 +47,14 @@ class Filer:
         self._problem, self._store, self._recorder = problem, store, recorder
         self._bookmark = bookmark
         self._filed: int | None = None
+        self._next_batch = 0.0
 
     def catch_up(self, trials: Sequence[Trial]) -> None:
         """These trials and all their jobs have ended. In an outage they are left for later."""
-        if len(trials) > (self._filed or 0) and time.monotonic() >= self._store.next_try:
+        due = time.monotonic() >= max(self._next_batch, self._store.next_try)
+        if due and len(trials) > (self._filed or 0):
             self._store.attempt(partial(self._file_all, trials), may_give_up=False)
+            self._next_batch = time.monotonic() + _SECONDS_BETWEEN_BATCHES
 
     def conclude(self, trials: Sequence[Trial], study: Study, finals: Mapping[str, float]) -> None:
         """The best point goes into tags: a longer study finds another, and params cannot change."""
@@ -83,10 +87,10 @@ class Filer:
             text = self._bookmark.read_text(encoding="utf-8") if self._bookmark.exists() else ""
             parent, _, count = text.partition(" ")
             self._filed = int(count) if parent == self._parent.id else 0
-        for trial in trials[self._filed :]:
-            with self._store.tracking.together():
+        with self._store.tracking.together():
+            for trial in trials[self._filed :]:
                 self._file(trial)
-            self._filed += 1
+        self._filed = max(self._filed, len(trials))
         save(self._bookmark, f"{self._parent.id} {self._filed}".encode())
 
     def _file(self, trial: Trial) -> None:

@@ -46,7 +46,7 @@ class Journal:
             with file.open("r+b") as stream:  # a kill can leave half a line
                 stream.truncate(content.rfind(b"\n") + 1)
         try:
-            self._storage = JournalStorage(JournalFileBackend(str(file), _AlreadyLocked()))
+            self._storage = JournalStorage(_File(str(file)))
             self._study = optuna.create_study(
                 storage=self._storage,
                 sampler=optuna.samplers.RandomSampler(),
@@ -77,17 +77,15 @@ class Journal:
 
     def discard(self) -> None:
         self.file.unlink()
-        self.file.with_suffix(".filed").unlink(missing_ok=True)
 
 
-class _AlreadyLocked(optuna.storages.journal._file.BaseJournalFileLock):
-    """Optuna's own lock is a file that outlives a killed process."""
+class _File(JournalFileBackend):
+    """Without Optuna's lock, a file that outlives a killed process, and without its wait for the
+    disk: trials that a power cut takes from the end are made again just as they were."""
 
-    def acquire(self) -> bool:
-        return True
-
-    def release(self) -> None:
-        pass
+    def append_logs(self, logs: list[dict[str, Any]]) -> None:
+        with Path(self._file_path).open("a", encoding="utf-8") as file:
+            file.writelines(f"{json.dumps(log)}\n" for log in logs)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from bornbench.harness.search.settings import read_settings
 from bornbench.harness.search.space import Params, Point, Space
 
 MAX_INSTANCES = 1000
+_MAX_PROBED_RUNS = 100_000
 _SCORE_TEST = "experiment.score_test"
 _TEST_SEED = "experiment.test_seed"
 
@@ -73,21 +74,6 @@ class Problem:
                 return params
         return None
 
-    @property
-    def notes(self) -> list[str]:
-        settings, workers = self.settings, self.plan.options.workers or 0
-        notes = [f"no run of this command uses {key}." for key in self.plan.idle_keys]
-        if settings.prune_on and not settings.curve:
-            notes.append("a search with several objectives does not prune.")
-        if (busy := settings.parallel * self.instances) < workers or (
-            self.plan.options.launcher and not workers
-        ):
-            notes.append(
-                f"at most {busy} runs are under way at once. Raise search.parallel for more, "
-                "which begins another study."
-            )
-        return notes
-
     def as_node(self) -> dict[str, Any]:
         """As a sweep's file would give it."""
         space = [str(each.input_line) for each in self.request.space.values()]
@@ -112,6 +98,8 @@ class Problem:
     def _check_keys(self) -> None:
         if max(len(self.grid), len(self.test_grid)) > MAX_INSTANCES:
             raise InputError(f"A trial may average over at most {MAX_INSTANCES:,} runs.")
+        if len(self.grid) * len(self.space.probes()) > _MAX_PROBED_RUNS:
+            raise InputError("There are too many choices to check on so many instances. Use fewer.")
         for key in set(self.space.keys) & set(OPTION_KEYS):
             raise InputError(f"{key} applies to the whole search. Give it one value.")
 

@@ -1,0 +1,47 @@
+"""How much each key matters, by Optuna's PED-ANOVA."""
+
+import importlib
+import sys
+import warnings
+from collections.abc import Sequence
+from types import ModuleType
+
+import optuna
+
+from bornbench.harness.search.journal import Trial
+from bornbench.harness.search.space import Space
+from bornbench.reports.search import Study
+
+
+def importances(study: Study, trials: Sequence[Trial], space: Space) -> dict[str, dict[str, float]]:
+    """By objective and key, the weightiest first: how far the best quarter of the trials differs
+    from all of them. A trial that was pruned or failed counts as worse than any other."""
+    library = _library()
+    found = {}
+    for index, name in enumerate(study.objectives):
+        ranked = sorted(study.ranked, key=lambda row: study.losses(row)[index])
+        ranks = {row.number: rank for rank, row in enumerate(ranked)}
+        by_rank = optuna.create_study(sampler=optuna.samplers.RandomSampler())
+        by_rank.add_trials(
+            optuna.create_trial(
+                params=trial.params,
+                distributions=space.distributions,
+                value=ranks.get(trial.number, len(ranks) + trial.number),
+            )
+            for trial in trials
+        )
+        share = min(0.25, len(ranked) / len(trials))
+        with warnings.catch_warnings(action="ignore"):
+            method = library.PedAnovaImportanceEvaluator(target_quantile=share)
+            found[name] = library.get_param_importances(by_rank, evaluator=method)
+    return found
+
+
+def _library() -> ModuleType:
+    """Where scikit-learn is installed, Optuna would spend a second on it for its other methods."""
+    hidden = sys.modules.setdefault("sklearn", None) is None  # type: ignore[arg-type]
+    try:
+        return importlib.import_module("optuna.importance")
+    finally:
+        if hidden:
+            del sys.modules["sklearn"]
