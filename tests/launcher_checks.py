@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -144,6 +145,14 @@ def is_gone(pid):
         return True
 
 
+def assert_no_secrets(*folders):
+    files = [file for folder in folders for file in folder.rglob("*") if file.is_file()]
+    assert files
+    for file in files:
+        with suppress(FileNotFoundError):
+            assert not any(each.encode() in file.read_bytes() for each in SECRETS.values()), file
+
+
 def other_numpy(folder):
     """On the PYTHONPATH, this makes a worker report another version of NumPy."""
     (folder / "numpy-1.0.dist-info").mkdir(parents=True)
@@ -190,9 +199,7 @@ class Survives:
         assert big == np.random.default_rng(0).bytes(2**24 + 5)
 
         assert runs["ok"].data.metrics["knows_mlflow"] == 0
-        written = [file for folder in [site.folder, *site.logs] for file in folder.rglob("*")]
-        for file in filter(Path.is_file, written):
-            assert not any(each.encode() in file.read_bytes() for each in SECRETS.values()), file
+        assert_no_secrets(site.folder, *site.logs)
 
     def test_after_ctrl_c_and_then_a_kill_each_cell_finishes_once(self, site):
         command = "experiment=remote", "experiment.mode=wait", "seed=0,1,2", "workers=2"

@@ -7,7 +7,15 @@ import psutil
 import pytest
 
 from clusters import NoNamespace, RayCluster, loopback_only, wait_until
-from launcher_checks import SameAsLocal, Site, Survives, other_numpy
+from launcher_checks import (
+    SECRETS,
+    SameAsLocal,
+    Site,
+    Survives,
+    assert_no_secrets,
+    is_gone,
+    other_numpy,
+)
 
 pytest.importorskip("hydra_plugins.hydra_ray_launcher")
 pytestmark = pytest.mark.system
@@ -57,11 +65,10 @@ class TestTwoNodes(SameAsLocal, Survives):
         site.write("tokens.py", check + "class OnBlueQubit(Plain): pass\n")
         for name in "Plain", "OnBlueQubit":
             site.write(f"experiment/{name}.yaml", f"_target_: tokens.{name}\n")
-        site.run("experiment=Plain,OnBlueQubit", "workers=1", BLUEQUBIT_API_TOKEN="tok-9e1c")
+        site.run("experiment=Plain,OnBlueQubit", "workers=1", **SECRETS)
         has = {name: run.data.metrics["has"] for name, run in site.by("experiment").items()}
         assert has == {"Plain": 0, "OnBlueQubit": 1}
-        for file in filter(Path.is_file, cluster.logs.rglob("*")):
-            assert b"tok-9e1c" not in file.read_bytes(), file
+        assert_no_secrets(cluster.logs)
 
     def test_a_node_with_other_libraries_is_refused(self, site, tmp_path):
         path = other_numpy(tmp_path / "other")
@@ -71,24 +78,27 @@ class TestTwoNodes(SameAsLocal, Survives):
 
     def test_both_nodes_work_and_losing_one_fails_only_its_job(self, site, cluster):
         driver = site.start("experiment=remote", "experiment.mode=wait", "seed=range(4)")
-        seeds = {node: seed for seed, node, _ in site.waiting(2)}
-        assert seeds.keys() == {"head", "second"}
+        jobs = {node: (seed, pid) for seed, node, pid in site.waiting(2)}
+        assert jobs.keys() == {"head", "second"}
+        seed, pid = jobs["second"]
         site.wait_for(["RUNNING"] * 2)
         cluster.tell("kill second")
+        wait_until(lambda: is_gone(pid))
         (site.board / "go").touch()
         output, _ = driver.communicate(timeout=180)
         assert "3 finished, 1 failed" in output
-        assert site.by("seed")[str(seeds["second"])].info.status == "FAILED"
+        assert site.by("seed")[str(seed)].info.status == "FAILED"
         cluster.tell("add second")
 
 
 def test_with_no_address_it_starts_a_quiet_ray_and_stops_it(namespace, tmp_path):
     with Site(tmp_path / "work", tmp_path / "board", ["hydra/launcher=ray"], namespace) as site:
-        driver = site.start("experiment=remote", "experiment.mode=wait", "threads=2", "workers=1")
+        command = "experiment=remote", "experiment.mode=wait", "threads=2", "workers=1"
+        driver = site.start(*command, **SECRETS)
         site.waiting(1)
         family = psutil.Process(driver.pid).children(recursive=True)
         raylet = next(process for process in family if process.name() == "raylet")
-        home = Path(raylet.environ()["HOME"])
+        home, logs = (Path(raylet.environ()[name]) for name in ("HOME", "RAY_TMPDIR"))
         assert home.name.startswith("bornbench-")
         assert (home / "ray_bootstrap_config.yaml").read_text() == "{}"
         assert "--node_ip_address=127.0.0.1" in raylet.cmdline()
@@ -97,3 +107,4 @@ def test_with_no_address_it_starts_a_quiet_ray_and_stops_it(namespace, tmp_path)
         assert site.runs()[0].data.metrics["threads"] == 2
         assert not home.exists()
         assert not raylet.is_running()
+        assert_no_secrets(logs)

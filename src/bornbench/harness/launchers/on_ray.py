@@ -1,9 +1,11 @@
 """The executor for `hydra/launcher=ray`. It assumes no shared file system."""
 
 import os
+import secrets
 import signal
 import sys
 import tempfile
+import textwrap
 import time
 import uuid
 from contextlib import ExitStack, suppress
@@ -54,6 +56,8 @@ class RayExecutor:
             # the last variable it takes its address from the route to a public server.
             home = self._exits.enter_context(tempfile.TemporaryDirectory(prefix="bornbench-"))
             Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+            Path(home, ".ray").mkdir()  # Ray would announce a token of its own making
+            Path(home, ".ray", "auth_token").write_text(secrets.token_hex(32))
             variables |= {"HOME": home, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
             settings["include_dashboard"] = False
             if self._options.workers:
@@ -139,7 +143,7 @@ class RayExecutor:
 
     def _function(self, gpu: bool) -> Any:
         if gpu not in self._functions:
-            wanted = {"num_cpus": self._options.threads, "num_gpus": int(gpu)} | self._remote
+            wanted: Any = {"num_cpus": self._options.threads, "num_gpus": int(gpu), **self._remote}
             try:
                 # A retry of Ray's own would hide a death, and bill a paid back end twice.
                 self._functions[gpu] = self._ray.remote(**wanted | {"max_retries": 0})(run_order)
@@ -190,4 +194,4 @@ class RayExecutor:
 def _reason(error: BaseException) -> str:
     """Ray's errors run to pages. One that a task raised ends in its cause; others start with it."""
     lines = [line for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
-    return f"{lines[-1 if hasattr(error, 'cause') else 0][:300].rstrip('.')}."
+    return textwrap.shorten(lines[-1 if hasattr(error, "cause") else 0], 500).rstrip(".") + "."

@@ -51,7 +51,8 @@ def run_order(order: Order, parcel: Parcel) -> Iterator[list[Message]]:
             for file, changed in _checkpoints(job.checkpoints):
                 if sent.get(file) != changed:
                     sent[file] = changed
-                    yield from ([piece] for piece in pieces(file, file.name, checkpoint=True))
+                    for piece in pieces(file, file.name, checkpoint=True):
+                        yield [piece]
             if news:
                 yield [_as_at_home(message, mirror) for message in news]
     finally:

@@ -111,7 +111,8 @@ class Slurm(Scheduler):
                 "sbatch is not on the PATH. Run the command on the cluster's login node, or try it "
                 "here with hydra/launcher=submitit_local."
             )
-        self.most = min(options.workers or math.inf, self.settings["array_parallelism"])
+        allowed = self.settings["array_parallelism"]
+        self.most = min(options.workers or allowed, allowed)
         self.first = self.most if options.workers else min(self.most, 8)
         # The driver replaces a lost worker, and Slurm must not bring the old one back.
         extra = self.settings["additional_parameters"]
