@@ -1,9 +1,10 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
 import pytest
 
+from bornbench import progress
 from bornbench.backends import Aer, Native
 from bornbench.circuits.ansatz import Clique, Full, Layers, Linear, Random
 from bornbench.circuits.losses import LossName, make_loss
@@ -12,6 +13,7 @@ from bornbench.circuits.vqc import VqcTraining, parameter_shift, train_vqc
 from bornbench.errors import InputError
 from bornbench.metrics.distances import fidelity
 from bornbench.mrf import MRF, random_mrf
+from bornbench.mrf.enumeration import probabilities
 from bornbench.optimizers import best_of, minimize
 from oracles import all_states, brute_force, random_model
 
@@ -174,3 +176,28 @@ def test_restarts_keep_the_lowest_descent_and_its_curves(optimizer):
 def test_steps_are_counted(optimizer, steps):
     start = np.array([0.5, -2.0])
     assert len(minimize(wells, start, optimizer=optimizer, steps=steps).losses) == steps + 1
+
+
+@pytest.mark.parametrize("gradient", ["adjoint", "parameter_shift"])
+@pytest.mark.parametrize("optimizer", ["lbfgs", "adam"])
+def test_a_budget_is_spent_to_the_last_gradient_on_as_many_starts_as_it_buys(gradient, optimizer):
+    train = VqcTraining(gradient=gradient, optimizer=optimizer, steps=5, budget=45)
+    trained = train_vqc(random_mrf("chain", 3), Linear(depth=2), train)
+    assert trained.gradients == 45
+    assert trained.starts == 8 if optimizer == "adam" else 3 <= trained.starts <= 8
+    capped = train_vqc(random_mrf("chain", 3), Linear(depth=2), replace(train, restarts=2))
+    assert capped.starts == 2
+
+
+@pytest.mark.parametrize("budget", [None, 100])
+@pytest.mark.parametrize("loss", ["infidelity", "kl"])
+def test_the_reported_curve_ends_at_the_infidelity_whatever_the_loss(loss, budget):
+    model, heard = random_mrf("erdos_renyi", 6), []
+    with progress.listening(lambda *report: heard.append(report)):
+        trained = train_vqc(model, Clique(), VqcTraining(loss=loss, restarts=8, budget=budget))
+    steps = [step for step, _, _ in heard]
+    assert steps == sorted(set(steps))
+    step, total, values = heard[-1]
+    output = Simulator(trained.layers).probabilities(trained.angles)
+    assert step == total
+    assert values["best_infidelity"] == pytest.approx(1 - fidelity(output, probabilities(model)))

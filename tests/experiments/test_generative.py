@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 
+from bornbench import progress
 from bornbench.data.bits import Bits
 from bornbench.data.files import BitsFile
 from bornbench.errors import InputError
@@ -12,7 +13,11 @@ from bornbench.experiments.correlation_map import CorrelationMap
 from bornbench.experiments.generative import Generative
 from bornbench.fields.kolmogorov import Kolmogorov
 from bornbench.generators.independent import Independent
+from bornbench.generators.iqp import Iqp
+from bornbench.generators.iqp_flow_fit import IqpFlow
 from bornbench.generators.rbm import Rbm, RbmTraining
+from bornbench.generators.rbm_flow import RbmFlow
+from bornbench.iqp.training import IqpTraining
 
 
 @dataclass
@@ -145,3 +150,20 @@ def test_a_test_seed_keeps_the_test_shots_from_every_seed():
     np.testing.assert_allclose(sum(p.total * p.histogram() for p in first), 1000 * bits.histogram())
     np.testing.assert_array_equal(first[2].histogram(), second[2].histogram())
     assert not np.array_equal(first[1].histogram(), second[1].histogram())
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{}, {"bandwidths": (0.4,)}, {"train": IqpTraining(steps=30, restarts=2, loss="kl")}],
+)
+def test_an_iqp_model_reports_the_score_that_it_will_get_whatever_it_trains_on(keys):
+    model, heard = Iqp(max_weight=2, **{"train": IqpTraining(steps=30, restarts=2)} | keys), {}
+    with progress.listening(lambda step, total, values: heard.update(values)):
+        result = Generative(data=Given(two_modes(500, 6)), model=model, score_test=False).run()
+    assert heard["kept_mmd2"] == pytest.approx(result.metrics["mmd2_validation"], abs=1e-5)
+
+
+@pytest.mark.parametrize("model", [Iqp(flow=IqpFlow(shots=5)), Rbm(flow=RbmFlow(shots=5))])
+def test_keys_for_fields_are_refused_before_a_run(model):
+    with pytest.raises(InputError, match="are for experiment=turbulence"):
+        Generative(data=Given(two_modes(100, 4)), model=model)

@@ -16,6 +16,8 @@ from bornbench.fields import Codec, FieldSeries
 from bornbench.generators.controls import AnchorInterpolation, AnchorMean
 from bornbench.generators.field_base import Anchors, TrainedFlow
 from bornbench.generators.independent import Independent
+from bornbench.generators.iqp import Iqp
+from bornbench.generators.rbm import Rbm, RbmTraining
 
 
 @dataclass
@@ -235,3 +237,16 @@ def test_a_run_for_tuning_has_the_same_validation_scores_whatever_the_test_frame
     assert set(tuning.metrics) == allowed | {"n_anchors"}
     assert all(tuning.metrics[name] == full[name] for name in allowed if "seconds" not in name)
     assert not tuning.artifacts
+
+
+def test_the_overall_error_is_the_geometric_mean_of_the_distances():
+    metrics = experiment(drifting(), AnchorMean(), score_test=False).run().metrics
+    names = "pdf_js", "conv_mmd2", "spectrum_error", "structure_error"
+    product = np.prod([metrics[f"{name}_validation"] for name in names])
+    assert metrics["overall_error_validation"] == pytest.approx(product**0.25)
+
+
+@pytest.mark.parametrize("model", [Iqp(start_noise=1), Rbm(train=RbmTraining(sweeps=2))])
+def test_keys_for_bitstrings_are_refused_before_a_run(model):
+    with pytest.raises(InputError, match=r"[Oo]n fields"):
+        experiment(drifting(), model)

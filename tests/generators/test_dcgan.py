@@ -12,6 +12,7 @@ from bornbench.fields.codec import Codec
 from bornbench.generators.dcgan import SIZES, Dcgan, DcganTraining, TrainedDcgan
 from bornbench.generators.dcgan_networks import LATENT, GeneratorNetwork
 from bornbench.generators.field_base import Anchors
+from bornbench.metrics.field_scores import Truth, overall_error
 
 
 def anchors_of(fields):
@@ -119,6 +120,25 @@ def test_a_stopped_run_resumes_to_the_same_result(tmp_path, monkeypatch):
     np.testing.assert_array_equal(resumed.weights, unbroken.weights)
 
 
+def test_checks_change_no_weight_and_survive_a_stop(tmp_path, monkeypatch):
+    unchecked = fitted(noise())
+    monkeypatch.setattr("bornbench.generators.dcgan_fit._LEAST_STEPS_A_CHECK", 2)
+    with checkpoints_in(tmp_path, seconds=0):
+        checked, resumed = fitted(noise()), fitted(noise())
+    assert len(checked.curves["anchor_error"]) == 3
+    assert resumed.curves == checked.curves
+    np.testing.assert_array_equal(checked.weights, unchecked.weights)
+
+    truth = Truth(anchors_of(noise()).codec.quantised(noise()).repeat([22, 21, 21], axis=0))
+    made = truth.measure(checked.generate(np.arange(64), np.random.default_rng(0)))
+    assert checked.curves["anchor_error"][-1] == pytest.approx(overall_error(truth.distances(made)))
+
+
+@pytest.mark.parametrize("key", [{"lr_ratio": 3}, {"shift": 0}, {"shift": 0.5}])
+def test_the_searched_keys_take_effect(key):
+    assert not np.allclose(fitted(noise(), **key).weights, fitted(noise()).weights)
+
+
 def test_a_saved_model_generates_the_same_fields(tmp_path):
     trained = fitted(noise((8, 16)), batch=5)
     np.savez(tmp_path / "model.npz", allow_pickle=False, **trained.artifacts()["model.npz"])
@@ -140,6 +160,8 @@ def test_a_saved_model_generates_the_same_fields(tmp_path):
         ({"lr": 0}, "lr must"),
         ({"lr": 1e30}, "diverged"),
         ({"r1": -1}, "r1 must"),
+        ({"lr_ratio": 0}, "lr_ratio must"),
+        ({"shift": 0.6}, "shift is a share"),
     ],
 )
 def test_bad_settings_are_refused(settings, message):
