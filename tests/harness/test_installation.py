@@ -2,7 +2,6 @@ import ast
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import sysconfig
@@ -15,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from bornbench.harness.catalogue import PACKAGE, SHIPPED
+from mlflow_server import free_port
 
 
 def test_the_wheel_works_in_an_empty_folder(tmp_path):
@@ -59,8 +59,7 @@ def test_imports_go_one_way():
 @pytest.mark.skipif(sys.platform == "win32", reason="uses process groups")
 def test_the_ui_serves_this_folders_runs_and_artifacts(project):
     project.run(*project.add_probe())
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     scripts = str(Path(sys.executable).parent)
     server = subprocess.Popen(
         [shutil.which("bornbench", path=scripts), "ui", "--port", str(port)],

@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from bornbench.harness.composer import Grid
+from bornbench.harness.parts import Part
 from bornbench.harness.plan import make_plan
 from bornbench.harness.pool import Pool
 
@@ -29,3 +30,17 @@ def test_a_gpu_job_gets_a_fresh_process(device, forked, project, monkeypatch):
         pool.collect()
         ((_, outcome),) = pool.collect()
     assert outcome.metrics == {"inherited": forked}
+
+
+def test_a_worker_that_died_idle_fails_no_job(project):
+    (job,) = make_plan(Grid(["experiment=exact"])).jobs
+    job = replace(job, experiment=Part("experiment", "builtins.dict", {}))  # it has no `run`
+    with Pool(1) as pool:
+        for name in "first", "second":
+            pool.submit(job, project.folder / name)
+            pool.collect()
+            ((_, outcome),) = pool.collect()
+            assert outcome.error.startswith("AttributeError")
+            (worker,) = pool._processes.values()
+            worker.kill()
+            worker.join()

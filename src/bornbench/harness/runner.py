@@ -113,7 +113,7 @@ class Runner:
     def _begin(self, job: Job) -> None:
         folder = self._lease.folder / job.identity
         if record := spool.take(folder):
-            update = Update(0, 0, [tuple(point) for point in record["points"]])  # type: ignore[misc]
+            update = Update(0, 0, [tuple(point) for point in record["points"]])
             messages = Started(record["started"]), update, Outcome(**record["outcome"])
             self._backlog.extend((job, message, record["ended"]) for message in messages)
         else:

@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 _PATIENCE, _DEFAULT_PATIENCE = "BORNBENCH_STORE_PATIENCE", "120"
 _TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
-_SECONDS_TO_FIRST_ANSWER, _SECONDS_TO_LAST_ANSWER = 8, 3
+_SECONDS_TO_FIRST_ANSWER, _SECONDS_TO_ANSWER, _SECONDS_TO_LAST_ANSWER = 8, 45, 3
 _SECONDS_BEFORE_WARNING = 3.0
 _STORE_LIBRARIES = ("mlflow", "sqlalchemy", "sqlite3", "requests", "urllib3")
 _GO_ON = "run the command again. What was computed is kept."
@@ -145,7 +145,8 @@ class Store:
         """The call's result in a list, which is empty if the store may yet come back."""
         began = time.monotonic()
         try:
-            result = call()
+            with _timeout(_SECONDS_TO_ANSWER):
+                result = call()
         except Exception as error:
             interrupts.check()
             self._down_since = self._down_since or began
