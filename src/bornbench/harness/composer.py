@@ -69,11 +69,10 @@ class Grid:
         self._named: tuple[str, ...] = ()
         if naming:
             self._name_sweep(naming)
-        base, (declared, *listed) = self._compose(self._named) if naming else (Cell({}, {}), [[]])
+        declared, *listed = self._compose(self._named)[1] if naming else [[]]
+        node = self._compose(self._named)[0].config.get(SEARCH) if naming else None
         rest = [text for text in overrides if text not in (*launching, *naming)]
-        self.search, declared, rest = take_search(
-            base.config.get(SEARCH), declared, rest, self._parse_one
-        )
+        self.search, declared, rest = take_search(node, declared, rest, self._parse_one)
         if self.search:
             self._added.update(key for key, each in self.search.space.items() if each.is_add())
             for key in self.search.space.keys() & self._groups.keys():
