@@ -57,7 +57,10 @@ def pictures(
     every = np.linspace(anchor_times[0], max(anchor_times[-1], times[-1]), 200)
     every = np.union1d(every, anchor_times)
     if (latents := trained.latents(every)) is not None:
-        drawn["latents.png"] = _latents(every, np.asarray(latents), anchor_times)
+        moving = np.sort(np.argsort(-np.std(latents, axis=0))[:_MAX_TRAJECTORIES])
+        paths = np.asarray(latents)[:, moving]
+        drawn["latents.png"] = _latents(every, paths, np.shape(latents)[1], anchor_times)
+        drawn["latents.npz"] = {"times": every, "latents": paths, "anchor_times": anchor_times}
     return drawn
 
 
@@ -161,14 +164,13 @@ def _mark(plot: Axes, anchor_times: np.ndarray) -> None:
     plot.set_xlabel("frame (lines mark the anchors)")
 
 
-def _latents(times: np.ndarray, latents: np.ndarray, anchor_times: np.ndarray) -> Figure:
+def _latents(times: np.ndarray, paths: np.ndarray, total: int, anchor_times: np.ndarray) -> Figure:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(9, 4.5), dpi=80)
     plot = figure.add_subplot()
-    shown = np.sort(np.argsort(-latents.std(axis=0))[:_MAX_TRAJECTORIES])
-    plot.plot(times, latents[:, shown], linewidth=0.9)
+    plot.plot(times, paths, linewidth=0.9)
     _mark(plot, anchor_times)
-    part = f": the {len(shown)} of {latents.shape[1]:,} that move most"
-    plot.set_title("Latent coordinates" + part * (len(shown) < latents.shape[1]))
+    part = f": the {paths.shape[1]} of {total:,} that move most"
+    plot.set_title("Latent coordinates" + part * (paths.shape[1] < total))
     return figure
