@@ -90,7 +90,7 @@ def single_run() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5000, help="of the long sweep; 0 skips it")
-    parser.add_argument("--jobs", type=int, default=40, help="CPU-bound ones; 0 skips them")
+    parser.add_argument("--jobs", type=int, default=24, help="CPU-bound ones; 0 skips them")
     parser.add_argument("--thin", type=int, default=10_000, help="sets the length of such a job")
     options = parser.parse_args()
     if 0 < options.runs <= 2 * WINDOW:
