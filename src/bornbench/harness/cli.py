@@ -1,6 +1,7 @@
 """The command line."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -42,6 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(options: argparse.Namespace) -> int:
+    gc.set_threshold(20_000)  # at the usual 700, collections take a fifth of imports and compiling
     from bornbench.harness.composer import Grid
     from bornbench.harness.plan import make_plan
     from bornbench.harness.sweep import run_sweep
