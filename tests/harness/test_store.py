@@ -11,10 +11,10 @@ import pytest
 from bornbench.checkpoint import Checkpoint, checkpoints_in
 from bornbench.harness.composer import Grid
 from bornbench.harness.plan import make_plan
-from bornbench.harness.recorder import _is_valid_name
-from bornbench.harness.sqlite_tracking import _COLUMNS, SqliteTracking
 from bornbench.harness.store import Store
-from bornbench.harness.tracking import IDENTITY_TAG, OWNER_TAG, ClientTracking
+from bornbench.harness.store.recorder import _is_valid_name
+from bornbench.harness.store.sqlite_tracking import _COLUMNS, SqliteTracking
+from bornbench.harness.store.tracking import IDENTITY_TAG, OWNER_TAG, ClientTracking
 from fragile import local_artifact
 
 RELEASED = Path(__file__).with_name("released")

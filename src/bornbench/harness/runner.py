@@ -16,8 +16,8 @@ from bornbench.harness.live import Update
 from bornbench.harness.output import warn
 from bornbench.harness.plan import Options
 from bornbench.harness.pool import Pool
-from bornbench.harness.recorder import Parent, Recorder
 from bornbench.harness.store import Store
+from bornbench.harness.store.recorder import Parent, Recorder
 
 _SECONDS_BETWEEN_CLAIMS = 0.25
 

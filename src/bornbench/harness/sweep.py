@@ -13,9 +13,9 @@ from bornbench.harness.identity import digest
 from bornbench.harness.job import Outcome
 from bornbench.harness.output import save, say, warn
 from bornbench.harness.plan import Plan
-from bornbench.harness.recorder import Parent
 from bornbench.harness.runner import running
 from bornbench.harness.store import Store
+from bornbench.harness.store.recorder import Parent
 from bornbench.harness.usage import command
 from bornbench.reports import FIGURES, Run, summarise
 

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from bornbench.harness.job import Job
 from bornbench.harness.output import save
-from bornbench.harness.recorder import Parent, Recorder
 from bornbench.harness.search.journal import Trial
 from bornbench.harness.search.problem import Problem
 from bornbench.harness.store import Store
-from bornbench.harness.tracking import NOTES_TAG, Entry
+from bornbench.harness.store.recorder import Parent, Recorder
+from bornbench.harness.store.tracking import NOTES_TAG, Entry
 from bornbench.reports.search import Study, shown
 
 TRIAL_TAG = "bornbench.trial"

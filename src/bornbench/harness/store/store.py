@@ -18,12 +18,12 @@ from urllib.parse import unquote
 
 from bornbench.errors import InputError
 from bornbench.harness import interrupts, lease
-from bornbench.harness.embedded import EmbeddedStore
 from bornbench.harness.identity import digest
 from bornbench.harness.job import NO_ROOM, Outcome
 from bornbench.harness.output import warn
-from bornbench.harness.sqlite_tracking import SqliteTracking, has_known_tables
-from bornbench.harness.tracking import OWNER_TAG, ClientTracking, Tracking
+from bornbench.harness.store.embedded import EmbeddedStore
+from bornbench.harness.store.sqlite_tracking import SqliteTracking, has_known_tables
+from bornbench.harness.store.tracking import OWNER_TAG, ClientTracking, Tracking
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

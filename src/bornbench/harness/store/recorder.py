@@ -23,7 +23,7 @@ from bornbench.harness.identity import code_digest, logged_versions
 from bornbench.harness.job import Job, Outcome
 from bornbench.harness.live import MAX_CURVE_POINTS, Update
 from bornbench.harness.store import Store
-from bornbench.harness.tracking import (
+from bornbench.harness.store.tracking import (
     CODE_TAG,
     IDENTITY_TAG,
     NOTES_TAG,

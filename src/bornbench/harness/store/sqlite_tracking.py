@@ -15,9 +15,9 @@ from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
-from bornbench.harness.embedded import EmbeddedStore, local_path
 from bornbench.harness.job import Outcome
-from bornbench.harness.tracking import (
+from bornbench.harness.store.embedded import EmbeddedStore, local_path
+from bornbench.harness.store.tracking import (
     EXPERIMENT_TAGS,
     IDENTITY_TAG,
     NOTES_TAG,
