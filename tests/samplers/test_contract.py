@@ -18,6 +18,7 @@ CONFIGS = {
     path.stem: yaml.safe_load(path.read_text())
     for path in sorted((Path(__file__).parents[2] / "conf" / "sampler").glob("*.yaml"))
     if not path.stem.endswith("_as_published")  # faulty by design; tested as such elsewhere
+    and path.stem != "file"  # it reads draws and makes none
 }
 CLASSES = {name: resolve_name(config["_target_"]) for name, config in CONFIGS.items()}
 CHAINS = [name for name in CLASSES if issubclass(CLASSES[name], MarkovChain)]

@@ -1,5 +1,13 @@
 """Data sets of bitstrings: your own files in `files`, and a module for each built-in source."""
 
-from bornbench.data.bits import Bits, BitSource
+from typing import TYPE_CHECKING
 
-__all__ = ["BitSource", "Bits"]
+from bornbench.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from bornbench.data.bits import Bits, BitSource
+    from bornbench.data.blobs import Blobs
+    from bornbench.data.files import BitsFile, read_bits
+
+__all__ = ["BitSource", "Bits", "BitsFile", "Blobs", "read_bits"]
+__getattr__, __dir__ = lazy_exports(__name__)

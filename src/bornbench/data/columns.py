@@ -1,7 +1,7 @@
 """Decide which columns of a table are bits, counts and labels, and refuse where it is unclear."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,29 +30,41 @@ class Reading(NamedTuple):
     names: tuple[str, ...] = ()  # of the bit columns
     from_strings: bool = False
     order: str = "left"  # the end of a row, as written, at which variable 0 is
+    counted: bool = False  # whether the file gave counts
+    chains: np.ndarray | None = None  # each row's, if the file gave them
 
 
 def read_columns(
     table: Table,
     count_column: Column | None = None,
     label_columns: Sequence[Column] | Column | None = None,
+    *,
+    ignored: Collection[int] = (),
+    any_states: bool = False,
 ) -> Reading:
-    """None leaves a role to be inferred, and "none" says that no column has it."""
+    """None leaves a role to be inferred, and "none" says that no column has it.
+
+    `ignored` columns, from 0, are labels too. With `any_states` rows may hold any whole numbers,
+    so counts are known by their name alone.
+    """
     if isinstance(label_columns, int | str):
         label_columns = [label_columns]
     count, labels = _stated_roles(table, count_column, label_columns)
+    labels |= set(ignored)
     labels |= _plain_labels(table, labels | {count}, count is not None, label_columns is None)
     left = [c for c in range(len(table.holds)) if c != count and c not in labels]
     if not left:
         raise InputError("it has no rows of bits. They must be 0 and 1, or -1 and 1.")
-    odd = [c for c in left if table.holds[c] & ~np.uint8(BIT)]
+    odd = [] if any_states else [c for c in left if table.holds[c] & ~np.uint8(BIT)]
     strings = _string_columns(table, left, odd)
     spare = _spare_column(table, left, odd, strings)
     if spare is not None and (count is not None or count_column is not None):
         spare = None
     kept = [c for c in left if c != spare]
 
-    if strings:
+    if any_states:
+        rows, spins = table.states(kept), False
+    elif strings:
         _require_registers(table, kept, strings, label_columns is not None)
         rows, spins = _joined_strings(table, kept, strings, count_column is not None), False
     else:
@@ -61,7 +73,7 @@ def read_columns(
         if not is_tally(numbers := table.numbers(spare), rows, bool(strings)):
             raise _not_a_bit(table, int(np.argmax(numbers > 1)), spare, _NO_TALLY)
         count = spare
-    elif count is None and count_column is None and not strings:
+    elif count is None and count_column is None and not (strings or any_states):
         _require_no_column_of_ones(table, kept, rows)
 
     said = ["-1 as 0 and +1 as 1"] if spins else []
@@ -73,7 +85,7 @@ def read_columns(
         said.append(f"{', '.join(titles[:10])}{more} left out as labels")
     bits = Bits.counted(rows, None if count is None else _counts(table, count))
     names = tuple(table.names[c] for c in kept) if table.names and len(kept) > 1 else ()
-    return Reading(bits, said, names, bool(strings))
+    return Reading(bits, said, names, bool(strings), counted=count is not None)
 
 
 def is_none(column: Column | None) -> bool:

@@ -14,7 +14,8 @@ from bornbench.data import containers, npz_roles
 from bornbench.data.bits import Bits
 from bornbench.data.column_names import role_of
 from bornbench.data.columns import Reading, read_columns
-from bornbench.data.qiskit_counts import read_json, rows_as_text
+from bornbench.data.qiskit_counts import parse_json, read_outcomes, rows_as_text
+from bornbench.data.sample_sets import is_sample_set, sample_table
 from bornbench.data.table import Table
 from bornbench.data.tallies import is_serial
 from bornbench.data.text_table import read_table
@@ -116,10 +117,19 @@ class BitsFile:
         elif _JSON.match(content):
             if self.label_columns or self.count_column is not None:
                 raise InputError("data.count_column and data.label_columns do not apply to JSON.")
-            return self._ordered(read_json(content, self.width))
-        table, skipped = read_table(content, header)
-        reading = read_columns(table, self.count_column, self.label_columns)
-        return self._ordered(reading._replace(said=[*skipped, *reading.said]))
+            if is_sample_set(document := parse_json(content)):
+                settled = replace(self, count_column=-1, label_columns="none")
+                return settled._from_table(sample_table(document))
+            return self._ordered(read_outcomes(document, self.width))
+        table, skipped = self._table(content, header)
+        reading = self._from_table(table)
+        return reading._replace(said=[*skipped, *reading.said])
+
+    def _table(self, content: bytes, header: bool | None) -> tuple[Table, list[str]]:
+        return read_table(content, header)
+
+    def _from_table(self, table: Table) -> Reading:
+        return self._ordered(read_columns(table, self.count_column, self.label_columns))
 
     def _from_array(self, array: np.ndarray) -> Reading:
         if array.ndim and array.shape[1:] in ((), (1,)) and array.dtype.kind in "SU":
@@ -129,8 +139,7 @@ class BitsFile:
                 f"it holds {array.dtype} of shape {array.shape}. Save numbers, reshaped to "
                 "(shots, bits)."
             )
-        reading = read_columns(Table.of_array(array), self.count_column, self.label_columns)
-        return self._ordered(reading)
+        return self._from_table(Table.of_array(array))
 
     def _from_archive(self, archive: zipfile.ZipFile) -> Reading:
         files = containers.archived_files(archive)
@@ -156,20 +165,20 @@ class BitsFile:
             if not sure and (counts.dtype.kind not in "iuf" or is_serial(counts)):
                 raise npz_roles.unclear_counts(tally)
             reading = replace(self, count_column="none")._from_bytes(content)
-            reading = reading._replace(bits=Bits.counted(reading.bits.rows, counts))
+            reading = reading._replace(bits=Bits.counted(reading.bits.rows, counts), counted=True)
             said = [f"{chosen!r} as bits and {tally!r} as counts"]
         else:
             reading = self._from_bytes(content)
         return reading._replace(said=[*said, *reading.said])
 
     def _ordered(self, reading: Reading) -> Reading:
-        bits, said, names, from_strings, default = reading
-        order = self.bit_order or default
+        bits, said, names = reading.bits, reading.said, reading.names
+        order = self.bit_order or reading.order
         if order == "right":
             bits, names = Bits(np.ascontiguousarray(bits.rows[:, ::-1]), bits.counts), names[::-1]
-        if order == "right" or from_strings:
+        if order == "right" or reading.from_strings:
             said = [*said, f"the {order}most bit as variable 0"]
-        return Reading(bits, said, names, from_strings, order)
+        return reading._replace(bits=bits, said=said, names=names, order=order)
 
 
 def read_bits(path: str | Path, **settings: Any) -> Bits:

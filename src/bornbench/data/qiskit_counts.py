@@ -15,9 +15,9 @@ MAX_JSON_BYTES = 2**28
 _HEX = re.compile(r"0x[\da-f]+", re.IGNORECASE)
 
 
-def read_json(content: bytes, width: int | None = None) -> Reading:
+def read_outcomes(document: Any, width: int | None = None) -> Reading:
     """The bits as written, so with qubit 0 last. `width` is for hexadecimal keys."""
-    outcomes, slots = _unwrapped(_parsed(content))
+    outcomes, slots = _unwrapped(document)
     keys = list(outcomes)
     counts = _counts(outcomes) if isinstance(outcomes, dict) else None
     said = []
@@ -25,19 +25,20 @@ def read_json(content: bytes, width: int | None = None) -> Reading:
         if not (width or slots):
             said.append("hexadecimal keys as wide as the largest (data.width says otherwise)")
         keys = _from_hex(keys, width or slots)
-    return Reading(Bits.counted(_rows(keys), counts), said, from_strings=True, order="right")
+    bits = Bits.counted(_rows(keys), counts)
+    return Reading(bits, said, from_strings=True, order="right", counted=counts is not None)
 
 
 def rows_as_text(content: bytes) -> bytes:
     """A JSON list of rows as CSV, so that it is read and refused like any other table."""
-    rows = _parsed(content)
+    rows = parse_json(content)
     for number, row in enumerate(rows, 1):
         if not (row and isinstance(row, list)):
             raise InputError(f"row {number} is not a list of bits, as row 1 is. Correct it.")
     return "\n".join(json.dumps(row, separators=(",", ":"))[1:-1] for row in rows).encode()
 
 
-def _parsed(content: bytes) -> Any:
+def parse_json(content: bytes) -> Any:
     if len(content) > MAX_JSON_BYTES:
         raise InputError(f"it is over the limit of {MAX_JSON_BYTES >> 20} MiB for JSON.")
     if b'"' not in content:  # as print(counts) writes it

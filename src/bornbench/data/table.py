@@ -12,6 +12,7 @@ from bornbench.kernels.cells import BIT, BITSTRING, EMPTY, MINUS_ONE, NUMBER, ON
 MAX_COLUMNS = 100_000
 MAX_OTHER_CELLS = 2**26
 TOO_MANY_OTHERS = f"over {MAX_OTHER_CELLS:,} cells are not single bits. Use fewer rows or labels."
+_MAX_STATE = 2**24  # exact in float32
 _UNEVEN = "is not as long as the other bitstrings. If leading zeros were lost, save them as text."
 _VALUE_OF_KIND = np.full(EMPTY + 1, np.nan)
 _VALUE_OF_KIND[[ZERO, ONE, MINUS_ONE]] = 0, 1, -1
@@ -61,6 +62,22 @@ class Table:
         numbers = _VALUE_OF_KIND.take(kinds)
         numbers[(kinds & (BIT | EMPTY)) == 0] = self.values[self._others == column]
         return numbers
+
+    def states(self, columns: list[int]) -> np.ndarray:
+        """These columns as whole numbers from 0, in the smallest type that holds them."""
+        numbers = _VALUE_OF_KIND.astype(np.float32).take(self.kinds)
+        numbers[(self.kinds & (BIT | EMPTY)) == 0] = self.values.clip(-1, _MAX_STATE)
+        numbers = numbers.take(columns, axis=1)
+        good = (numbers >= 0) & (numbers < _MAX_STATE) & (numbers == np.floor(numbers))
+        if not good.all():
+            row, at = divmod(int(good.argmin()), len(columns))
+            raise self.error(
+                row,
+                columns[at],
+                "is not a state, a whole number from 0. Correct it or, if the column is no "
+                f"variable, set data.label_columns={columns[at] + 1}.",
+            )
+        return numbers.astype(np.min_scalar_type(int(numbers.max())))
 
     def bitstrings(self, column: int) -> np.ndarray:
         """A column of strings such as 0110 or 01 10, as a row of bits each."""

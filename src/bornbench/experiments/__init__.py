@@ -1,1 +1,15 @@
 """One file per experiment: parts in, Result out."""
+
+from typing import TYPE_CHECKING
+
+from bornbench.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from bornbench.experiments.correlation_map import CorrelationMap
+    from bornbench.experiments.ess import Ess
+    from bornbench.experiments.generative import Generative
+    from bornbench.experiments.result import Result
+    from bornbench.experiments.turbulence import Turbulence
+
+__all__ = ["CorrelationMap", "Ess", "Generative", "Result", "Turbulence"]
+__getattr__, __dir__ = lazy_exports(__name__)

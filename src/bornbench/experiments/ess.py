@@ -18,15 +18,27 @@ from bornbench.metrics.transition import exact_mixing, has_exact_mixing
 from bornbench.mrf.families import RandomGraph
 from bornbench.mrf.model import MRF, Graph
 from bornbench.samplers.base import Sampler
+from bornbench.samplers.file import DrawsFile
 from bornbench.streams import stream
 
 _warmed: set[str] = set()
+_FILE_HEADLINE = (
+    "ess",
+    "converged",
+    "tv",
+    "tv_floor",
+    "marginal_max_error",
+    "marginal_max_error_floor",
+    "beta_eff",
+    "misread",
+    "ess_per_s",
+)
 
 
 @dataclass(frozen=True)
 class Ess:
     graph: Graph
-    sampler: Sampler
+    sampler: Sampler | DrawsFile
     seed: int = 0
 
     headline: ClassVar[tuple[str, ...]] = (
@@ -40,11 +52,18 @@ class Ess:
 
     def __post_init__(self) -> None:
         require_at_least(0, seed=self.seed)
-        if isinstance(self.graph, RandomGraph):  # a file's size shows once read
+        if isinstance(self.sampler, DrawsFile):
+            object.__setattr__(self, "headline", _FILE_HEADLINE)
+        elif isinstance(self.graph, RandomGraph):  # a file's size shows once read
             self.sampler.require_variables(self.graph.n)
 
     def run(self) -> Result:
         model, sampler = self.graph.build(), self.sampler
+        if isinstance(sampler, DrawsFile):
+            beta = getattr(self.graph, "beta", 1.0)
+            score = sampler.score(model, stream(self.seed, "floors"), beta)
+            figure = {"diagnostics.png": diagnostics_figure(score)}
+            return Result(score.metrics, artifacts=figure, notes=score.notes)
         sampler.require_room(model)
         if repr(sampler) not in _warmed:
             sampler.warm_up()

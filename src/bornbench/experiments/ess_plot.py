@@ -24,17 +24,24 @@ _GUIDE = {"color": "0.85", "linewidth": 0.8}
 def diagnostics_figure(score: Score) -> Figure:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(10, 3.2), dpi=80)
-    _traces(_Panel(figure, 0.06, 0.35), score.evidence)
-    _autocorrelation(_Panel(figure, 0.47, 0.22), score.evidence)
-    _frequencies(_Panel(figure, 0.755, 0.22), score)
-
     metrics = score.metrics
-    verdict = "Converged" if metrics["converged"] else "NOT CONVERGED"
-    heading = f"{verdict}: ESS {metrics['ess']:,.0f} of {score.evidence.count:,}"
+    verdict = {1.0: "Converged", 0.0: "NOT CONVERGED", None: "Unchecked"}[metrics.get("converged")]
+    if "ess" in metrics:
+        figure = Figure(figsize=(10, 3.2), dpi=80)
+        _traces(_Panel(figure, 0.06, 0.35), score.evidence)
+        _autocorrelation(_Panel(figure, 0.47, 0.22), score.evidence)
+        _frequencies(_Panel(figure, 0.755, 0.22), score)
+        heading = f"{verdict}: ESS {metrics['ess']:,.0f} of {score.evidence.count:,}"
+    else:
+        figure = Figure(figsize=(7, 3.2), dpi=80)
+        _log_weights(_Panel(figure, 0.08, 0.48), score)
+        _frequencies(_Panel(figure, 0.65, 0.31), score)
+        heading = f"{verdict}: {score.evidence.count:,} draws in no order"
     if "rhat_worst" in metrics:
         heading += f", worst R-hat {metrics['rhat_worst']:.2f}"
-    figure.text(0.06, 0.92, heading, size=12, color="black" if metrics["converged"] else "C3")
+    figure.text(
+        0.06, 0.92, heading, size=12, color="black" if metrics.get("converged", 1) else "C3"
+    )
     return figure
 
 
@@ -102,6 +109,22 @@ def _autocorrelation(panel: _Panel, evidence: Evidence) -> None:
     rho = covariances / covariances[0]
     panel.frame("Its autocorrelation", "lag", lags, [0, 1, rho.min()])
     panel.line(lags, rho, color="black")
+
+
+def _log_weights(panel: _Panel, score: Score) -> None:
+    weights = score.evidence.log_weights[np.isfinite(score.evidence.log_weights)]
+    if not weights.size:
+        panel.title("Every draw is impossible")
+        return
+    counts, edges = np.histogram(weights.round(6), 30)
+    shares = np.append(counts, counts[-1]) / weights.size
+    exact = [score.truth.mean_log_weight] if score.truth else []
+    title = "Share of draws" + "; their mean, and exact (dashed)" * len(exact)
+    panel.frame(title, "log weight", [*edges, *exact], [0, shares.max()])
+    panel.line(edges, shares, color="C0", drawstyle="steps-post")
+    for mean in exact:
+        panel.line([weights.mean()] * 2, [0, shares.max()], color="C0", linewidth=0.8)
+        panel.line([mean] * 2, [0, shares.max()], color="black", linestyle="--")
 
 
 def _frequencies(panel: _Panel, score: Score) -> None:

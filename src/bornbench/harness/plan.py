@@ -21,6 +21,7 @@ _OPTIONAL_KEYS = {"sampler.burn_in", "sampler.thin"}
 _FILE_CHOICES = {
     "graph.path": "graph=file",
     "graph.evidence": "graph=file",
+    "sampler.path": "sampler=file",
     "data.path": "data=bits_file or data=field_file",
 }
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")

@@ -33,22 +33,30 @@ def score_draws(
     states: ArrayLike,
     *,
     independent: bool = False,
+    ordered: bool = True,
     tau_exact: float | None = None,
     rng: np.random.Generator | None = None,
 ) -> Score:
     """The ESS, convergence and distance from the truth of `states[chain, draw, variable]`.
 
     Draws that are `independent` by construction are judged against the truth alone.
+    Those that are not `ordered`, as when counted or sorted, are too, and get no ESS.
     `tau_exact` is the Hamming weight's true time, if known. `rng` simulates the floors.
     """
-    evidence = Evidence(model, _checked(model, states))
-    truth = find_truth(model)
-    metrics, notes = _mixing_metrics(evidence), []
+    checked, rng = _checked(model, states), rng or stream(0, "floors")
+    if not ordered:  # shuffled, so that evenly spaced draws are a fair sample
+        rows = checked.reshape(-1, model.n)
+        checked = rows.take(rng.permutation(len(rows)), axis=0)[None]
+        independent = True
+    evidence, truth = Evidence(model, checked), find_truth(model)
+    metrics, notes = _mixing_metrics(evidence) if ordered else {}, []
     if truth:
-        rng = rng or stream(0, "floors")
         metrics |= distances(model, evidence.states, evidence.series, truth, rng)
     faults = [] if independent else list(chain_faults(evidence, truth))
     faults += truth_faults(evidence, truth, metrics.get("tv"), independent)
+    if not ordered:
+        verdict = {"converged": float(not faults)} if truth or faults else {}
+        return Score(metrics | verdict, _reasons(faults), evidence, truth)
 
     # Where the Hamming weight is conserved, the slowest variable stands in for it.
     unmeasured = evidence.count if independent else evidence.chains
@@ -65,7 +73,7 @@ def score_draws(
         ess = max(1, min(ess, worst, *(fault.ess_limit for fault in faults)))
         metrics["ess_worst"] = ess
         metrics.pop("ess_se", None)
-        notes = ["Not converged. " + faults[0].reason, *(fault.reason for fault in faults[1:])]
+        notes = _reasons(faults)
     elif not independent and evidence.variable_mixing is None:
         notes.append("The model has in effect one state, so each chain counts as one draw.")
         metrics["point_mass"] = True
@@ -75,6 +83,10 @@ def score_draws(
         metrics.pop("ess_se", None)
     metrics |= {"ess": ess, "tau": evidence.count / ess, "converged": not faults}
     return Score({name: float(value) for name, value in metrics.items()}, notes, evidence, truth)
+
+
+def _reasons(faults: list[Fault]) -> list[str]:
+    return ["Not converged. " * (not k) + fault.reason for k, fault in enumerate(faults)]
 
 
 def _mixing_metrics(evidence: Evidence) -> dict[str, float]:

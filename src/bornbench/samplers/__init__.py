@@ -1,21 +1,28 @@
 """Samplers of Markov random fields, one to a file."""
 
-from bornbench.samplers.amplitude import Amplitude
-from bornbench.samplers.base import Draws, MarkovChain, Sampler
-from bornbench.samplers.block_gibbs import BlockGibbs
-from bornbench.samplers.gibbs import Gibbs
-from bornbench.samplers.inverse_cdf import InverseCdf
-from bornbench.samplers.junction_tree import JunctionTree
-from bornbench.samplers.mps import MpsSampler
-from bornbench.samplers.parallel_tempering import ParallelTempering
-from bornbench.samplers.sweep_gibbs import SweepGibbs
-from bornbench.samplers.tuned_block_gibbs import TunedBlockGibbs
-from bornbench.samplers.vqc import Vqc
+from typing import TYPE_CHECKING
+
+from bornbench.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from bornbench.samplers.amplitude import Amplitude
+    from bornbench.samplers.base import Draws, MarkovChain, Sampler
+    from bornbench.samplers.block_gibbs import BlockGibbs
+    from bornbench.samplers.file import DrawsFile, score_file
+    from bornbench.samplers.gibbs import Gibbs
+    from bornbench.samplers.inverse_cdf import InverseCdf
+    from bornbench.samplers.junction_tree import JunctionTree
+    from bornbench.samplers.mps import MpsSampler
+    from bornbench.samplers.parallel_tempering import ParallelTempering
+    from bornbench.samplers.sweep_gibbs import SweepGibbs
+    from bornbench.samplers.tuned_block_gibbs import TunedBlockGibbs
+    from bornbench.samplers.vqc import Vqc
 
 __all__ = [
     "Amplitude",
     "BlockGibbs",
     "Draws",
+    "DrawsFile",
     "Gibbs",
     "InverseCdf",
     "JunctionTree",
@@ -26,4 +33,6 @@ __all__ = [
     "SweepGibbs",
     "TunedBlockGibbs",
     "Vqc",
+    "score_file",
 ]
+__getattr__, __dir__ = lazy_exports(__name__)

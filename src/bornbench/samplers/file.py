@@ -1,0 +1,103 @@
+"""Draws made elsewhere, by an annealer, a quantum device or another program, and their score."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bornbench.data.draws import DrawsReader
+from bornbench.errors import InputError
+from bornbench.metrics.scoring import Score, score_draws
+from bornbench.metrics.temperature import likelihood_beta, pseudo_likelihood_beta
+from bornbench.mrf.model import MRF
+
+# What the convergence rules advise, for draws that we did not make.
+_ADVICE = {
+    r"raise sampler\.chains": "give several chains, or set sampler.independent=true for shots",
+    r"raise sampler\.draws( or sampler\.thin)?": "give longer chains",
+}
+
+
+@dataclass(frozen=True)
+class DrawsFile(DrawsReader):
+    """`independent` draws, such as shots, face no rules on mixing. They took `seconds` to make."""
+
+    independent: bool = False
+    seconds: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.seconds is not None and not 0 < self.seconds < math.inf:
+            raise InputError(f"seconds must be above 0, not {self.seconds}.")
+
+    def score(self, model: MRF, rng: np.random.Generator | None = None, beta: float = 1.0) -> Score:
+        """`beta` is the power to which the model was raised: fitted ones are in its units."""
+        draws = self.read(model)
+        score = score_draws(
+            draws.model, draws.states, independent=self.independent, ordered=draws.ordered, rng=rng
+        )
+        metrics, notes = dict(score.metrics), list(score.notes)
+        for ours, theirs in _ADVICE.items():
+            notes = [re.sub(ours, theirs, note) for note in notes]
+        if score.truth is None:
+            notes.append("The model is too wide to solve, so no figure compares with the truth.")
+            if self.independent and metrics.get("converged"):
+                del metrics["converged"]  # nothing was checked
+        metrics |= _weight_metrics(score, draws.ordered, beta)
+        metrics |= {"n_draws": score.evidence.count, "n_variables": model.n}
+        if self.seconds:
+            metrics["sampling_seconds"] = self.seconds
+            metrics["draws_per_s"] = score.evidence.count / self.seconds
+            if "ess" in metrics:
+                metrics["ess_per_s"] = metrics["ess"] / self.seconds
+        if draws.misreading:
+            metrics["misread"] = 1
+        first = [draws.misreading] if draws.misreading else _temperature_notes(metrics, beta)
+        finite = {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
+        return replace(score, metrics=finite, notes=[*first, *notes, *draws.notes])
+
+
+def score_file(model: MRF, path: str | Path, **settings: Any) -> Score:
+    """The score of the draws in a file. The settings are those of `DrawsFile`."""
+    return DrawsFile(Path(path), **settings).score(model)
+
+
+def _weight_metrics(score: Score, ordered: bool, beta: float) -> dict[str, float]:
+    evidence, truth = score.evidence, score.truth
+    weights = evidence.log_weights[np.isfinite(evidence.log_weights)]
+    metrics = {"impossible_share": 1 - weights.size / evidence.log_weights.size}
+    if not weights.size:
+        return metrics
+    mixing = evidence.log_weight_mixing if ordered else None
+    effective = weights.size / max(1, mixing.tau[0]) if mixing else weights.size
+    metrics["mean_log_weight"] = weights.mean()
+    metrics["mean_log_weight_se"] = weights.std() / math.sqrt(effective)
+    fits = {"beta_pseudo": pseudo_likelihood_beta(evidence.model, evidence.states, effective)}
+    fits["beta_eff"] = fits["beta_pseudo"]
+    if truth:
+        metrics["mean_log_weight_exact"] = truth.mean_log_weight
+        fits["beta_eff"] = likelihood_beta(evidence.model, weights, effective)
+    for name, fit in fits.items():
+        if fit:
+            metrics |= {name: beta * fit.beta, f"{name}_se": beta * fit.se}
+    return metrics
+
+
+def _temperature_notes(metrics: dict[str, float], beta: float) -> list[str]:
+    if "beta_eff" not in metrics:
+        return ["No finite beta fits the draws, as when all are ground states."]
+    fitted, margin = metrics["beta_eff"], 5 * metrics["beta_eff_se"]
+    if fitted < -margin:
+        return [
+            f"The draws favour unlikely states (beta {fitted:.3g}). If their energy had the "
+            "opposite sign, negate the model's weights."
+        ]
+    if fitted > 0 and abs(fitted - beta) > margin:
+        return [
+            f"The draws fit beta = {fitted:.4g}, not {beta:g}. To score them at that temperature, "
+            f"set graph.beta={fitted:.4g}."
+        ]
+    return []
