@@ -27,6 +27,7 @@ from bornbench.iqp.training import IqpTraining, fit_angles
 from bornbench.metrics.mmd import default_bandwidths, mask_rates
 from bornbench.mrf.model import Graph
 from bornbench.optimizers import load_libraries
+from bornbench.placement import runs_on_cluster
 
 _MAX_ESTIMATED_GATES = 500  # of the default weight 6, whose gates overlap nearly every mask
 
@@ -104,7 +105,8 @@ class _IqpOfAnyGates(Generator):
         require_at_least(0, start_scale=self.start_scale, start_noise=self.start_noise)
         if self.bandwidths:
             mask_rates(self.bandwidths)
-        device_named(self.device)
+        if not runs_on_cluster.get():
+            device_named(self.device)
 
     @abstractmethod
     def gate_set(self, n: int, rng: np.random.Generator) -> GateSet: ...

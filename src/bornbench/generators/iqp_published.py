@@ -22,6 +22,7 @@ from bornbench.iqp.exact import ExactEngine
 from bornbench.iqp.gates import GateSet, count_up_to_weight
 from bornbench.metrics.mmd import mask_rates
 from bornbench.optimizers import Objective, require_settings
+from bornbench.placement import runs_on_cluster
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +112,8 @@ class IqpPublished(Adaptation):
         require_at_least(1, max_weight=self.max_weight)
         require_at_least(0, latent_scale=self.latent_scale, core_scale=self.core_scale)
         mask_rates(self.bandwidths)
-        device_named(self.device)
+        if not runs_on_cluster.get():
+            device_named(self.device)
 
     def load_libraries(self) -> None:
         """Load what training would, so that it stays out of the timings."""

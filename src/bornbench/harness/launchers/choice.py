@@ -15,6 +15,7 @@ from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBase
 
 from bornbench.errors import InputError
 from bornbench.harness.catalogue import unknown
+from bornbench.placement import runs_on_cluster
 
 GROUP = "hydra/launcher"
 _NODE = "hydra.launcher"
@@ -90,6 +91,7 @@ def chosen_launcher(
         typed[key.removeprefix(f"{_NODE}.")] = override.value()
     if (choice := typed.pop(GROUP, name)) != name and name:
         declared = {}
+    runs_on_cluster.set(choice in ("ray", "submitit_slurm"))
     if choice is None:
         if typed or declared:
             raise InputError(f"{_NODE} has settings but no launcher. Add {GROUP}=NAME.")
