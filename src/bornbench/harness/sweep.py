@@ -15,7 +15,9 @@ from bornbench.harness.output import save, say, warn
 from bornbench.harness.plan import Plan
 from bornbench.harness.runner import running
 from bornbench.harness.store import Store
+from bornbench.harness.store.embedded import local_path
 from bornbench.harness.store.recorder import Parent
+from bornbench.harness.store.tracking import IDENTITY_TAG
 from bornbench.harness.usage import command
 from bornbench.reports import FIGURES, Run, summarise
 
@@ -36,6 +38,8 @@ def run_sweep(plan: Plan) -> int:
             skipped += _run_and_report(plan, parent, store, outcomes)
         else:
             _report(plan, outcomes)
+        if len(plan.jobs) == 1:
+            _say_where_files_are(plan.jobs[0].identity, store)
     failed = sum(bool(outcome.error) for outcome in outcomes.values())
     say(
         f"\n{len(outcomes) - skipped - failed} finished, {failed} failed, {skipped} skipped as "
@@ -43,6 +47,16 @@ def run_sweep(plan: Plan) -> int:
     )
     say(f"To browse and compare the runs: {command()} ui")
     return 1 if failed else 0
+
+
+def _say_where_files_are(identity: str, store: Store) -> None:
+    for run in store.patiently(partial(store.tracking.find, {IDENTITY_TAG: identity}))[:1]:
+        folder, here = local_path(run.artifact_uri), Path.cwd()
+        if folder and (names := sorted(file.name for file in folder.glob("*"))):
+            shown = folder.relative_to(here) if folder.is_relative_to(here) else folder
+            say(f"\nFiles in {shown}: {', '.join(names)}")
+        else:
+            say(f"\nIts files are with MLflow run {run.id}.")
 
 
 def _parent(plan: Plan) -> Parent:

@@ -20,6 +20,7 @@ def ess_ratios(runs: Sequence[Run], axes: Sequence[str]) -> str:
     rows = []
     for label, members in _by_sampler(runs, axes).items():
         paired = [run for run in members if run.settings(instance_keys) in references]
+        paired = [run for run in paired if "tau" in run.metrics]  # counted draws have none
         if not paired or members[0].params["sampler"] == "amplitude":
             continue
         good = list(filter(_converged, paired))

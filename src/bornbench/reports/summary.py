@@ -75,7 +75,7 @@ def _spread(runs: Sequence[Run], metric: str) -> float | None:
 def _notes(runs: Sequence[Run]) -> list[tuple[Run, str]]:
     """Each distinct note once, those of unconverged runs first."""
     first_with: dict[str, Run] = {}
-    for run in sorted(runs, key=lambda run: run.metrics.get("converged", 1)):
+    for run in sorted(runs, key=_urgency):
         for note in run.notes:
             first_with.setdefault(note, run)
     counts = Counter(note for run in runs for note in run.notes)
@@ -83,6 +83,10 @@ def _notes(runs: Sequence[Run]) -> list[tuple[Run, str]]:
         (run, note + f" ({counts[note]} runs)" * (counts[note] > 1))
         for note, run in first_with.items()
     ]
+
+
+def _urgency(run: Run) -> tuple[bool, float]:
+    return "misread" not in run.metrics, run.metrics.get("converged", 1)
 
 
 def _messages(title: str, messages: Sequence[tuple[Run, str]]) -> str:

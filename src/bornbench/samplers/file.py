@@ -54,7 +54,7 @@ class DrawsFile(DrawsReader):
             if "ess" in metrics:
                 metrics["ess_per_s"] = metrics["ess"] / self.seconds
         if draws.misreading:
-            metrics["misread"] = 1
+            metrics["misread"], notes = 1, []  # the faults found are then not the sampler's
         first = [draws.misreading] if draws.misreading else _temperature_notes(metrics, beta)
         finite = {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
         return replace(score, metrics=finite, notes=[*first, *notes, *draws.notes])
