@@ -10,9 +10,15 @@ from bornbench.mrf.repulsive import repulsive_log_partition
 from oracles import random_model
 
 
+@pytest.fixture(params=["listed", "tree"])
+def either_method(request, monkeypatch):
+    if request.param == "tree":
+        monkeypatch.setattr("bornbench.mrf.exact._ENUMERATED_BITS", -1)
+
+
 @pytest.mark.parametrize("beta", [1, 500])
 @pytest.mark.parametrize("seed", range(20))
-def test_solution_matches_enumeration(seed, beta):
+def test_solution_matches_enumeration(seed, beta, either_method):
     rng = np.random.default_rng(seed)
     cardinalities = rng.choice([1, 2, 2, 2, 3, 4], 1 + seed % 14)
     model = random_model(seed, cardinalities, 2 * seed, max_order=4, zeros=0.2).tempered(beta)
@@ -33,7 +39,7 @@ def test_solution_matches_enumeration(seed, beta):
     assert np.abs(np.cumsum(counts / count - expected)).max() < 2.5 / np.sqrt(count)
 
 
-def test_a_state_too_unlikely_for_floats_can_be_the_only_one_left():
+def test_a_state_too_unlikely_for_floats_can_be_the_only_one_left(either_method):
     equal = [[0, -np.inf], [-np.inf, 0]]
     factors = [((0,), [0, -5000]), ((0, 1), equal), ((1, 2), equal), ((2,), [-np.inf, 0])]
     solution = solve(MRF.from_factors([2, 2, 2], factors))
@@ -42,7 +48,7 @@ def test_a_state_too_unlikely_for_floats_can_be_the_only_one_left():
 
 
 @pytest.mark.parametrize("method", [solve, log_partition, probabilities])
-def test_contradictory_factors_are_refused(method):
+def test_contradictory_factors_are_refused(method, either_method):
     differ = [[-np.inf, 0], [0, -np.inf]]
     with pytest.raises(InputError, match="Z = 0"):
         method(MRF.from_factors([2] * 3, [(pair, differ) for pair in [(0, 1), (1, 2), (0, 2)]]))

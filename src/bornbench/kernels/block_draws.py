@@ -12,7 +12,7 @@ import numpy as np
 
 from bornbench.kernels.block_plans import Buckets, Neighbours
 from bornbench.kernels.incidence import Incidence
-from bornbench.kernels.jit import kernel
+from bornbench.kernels.jit import helper, kernel
 from bornbench.kernels.sites import record
 
 # The product of two weights this small is still a normal float.
@@ -41,7 +41,7 @@ class Workspace(NamedTuple):
     next_sibling: np.ndarray
 
 
-@kernel(_nrt=False, forceinline=True)
+@helper(_nrt=False, forceinline=True)
 def _absorb(
     graph: Incidence,
     buckets: Buckets,
@@ -74,7 +74,7 @@ def _absorb(
     return tiny
 
 
-@kernel(_nrt=False, forceinline=True)
+@helper(_nrt=False, forceinline=True)
 def _sum_out(table: np.ndarray, own: np.ndarray, message: np.ndarray, in_logs: bool) -> bool:
     """Turn each row, times `own`, into running totals, and send its sum. True on underflow."""
     size, rows, largest, tiny = len(own), len(table) // len(own), 0.0, False
@@ -97,7 +97,7 @@ def _sum_out(table: np.ndarray, own: np.ndarray, message: np.ndarray, in_logs: b
     return tiny
 
 
-@kernel(_nrt=False)
+@helper(_nrt=False)
 def _eliminate(
     graph: Incidence,
     plan: Plan,

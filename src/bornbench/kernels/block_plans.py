@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bornbench.kernels.jit import kernel
+from bornbench.kernels.jit import helper, kernel
 
 # A block stops growing once this many neighbours in a row have not fitted.
 _PATIENCE = 32
@@ -37,7 +37,7 @@ class Scratch(NamedTuple):
     path: np.ndarray  # the buckets that a join has changed, with their old widths
 
 
-@kernel(_nrt=False)
+@helper(_nrt=False)
 def _parent(buckets: Buckets, scratch: Scratch, bucket: int) -> int:
     parent = -1
     for axis in range(buckets.widths[bucket]):
@@ -45,7 +45,7 @@ def _parent(buckets: Buckets, scratch: Scratch, bucket: int) -> int:
     return parent
 
 
-@kernel(_nrt=False)
+@helper(_nrt=False)
 def _widen(
     buckets: Buckets, cardinalities: np.ndarray, bucket: int, variable: int, max_table: float
 ) -> bool:
@@ -57,7 +57,7 @@ def _widen(
     return True
 
 
-@kernel(_nrt=False)
+@helper(_nrt=False)
 def _join(
     graph: Neighbours,
     cardinalities: np.ndarray,

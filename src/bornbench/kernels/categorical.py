@@ -5,7 +5,7 @@ import numpy as np
 from bornbench.kernels.jit import kernel
 
 
-@kernel()
+@kernel(_nrt=False)
 def accumulate(weights: np.ndarray, cumulative: np.ndarray, guide: np.ndarray) -> float:
     """Fill `cumulative`, which ends at exactly 1, and `guide`; return the weights' total.
 
@@ -26,11 +26,12 @@ def accumulate(weights: np.ndarray, cumulative: np.ndarray, guide: np.ndarray) -
     return total
 
 
-@kernel()
+@kernel(_nrt=False)
 def invert(
     cumulative: np.ndarray, guide: np.ndarray, uniforms: np.ndarray, indices: np.ndarray
 ) -> None:
-    for draw, uniform in enumerate(uniforms):
+    for draw in range(len(uniforms)):
+        uniform = uniforms[draw]
         index = guide[int(uniform * len(guide))]
         while cumulative[index] <= uniform:
             index += 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bornbench.kernels.incidence import Incidence
-from bornbench.kernels.jit import kernel
+from bornbench.kernels.jit import helper, kernel
 
 FOUND, GAVE_UP, IMPOSSIBLE = 0, 1, 2
 
@@ -24,7 +24,7 @@ class Search(NamedTuple):
     blame: np.ndarray  # per variable: the dead ends that it took part in
 
 
-@kernel(_nrt=False)
+@helper(_nrt=False)
 def _wake(graph: Incidence, search: Search, variable: int, waiting: int) -> int:
     for link in range(graph.link_offsets[variable], graph.link_offsets[variable + 1]):
         factor = graph.link_factors[link]
@@ -35,7 +35,7 @@ def _wake(graph: Incidence, search: Search, variable: int, waiting: int) -> int:
     return waiting
 
 
-@kernel(_nrt=False)
+@helper(_nrt=False)
 def _propagate(graph: Incidence, search: Search, waiting: int, trail: int) -> tuple[bool, int, int]:
     """Rule out unsupported values. Returns (consistent, length of the trail, entries read)."""
     consistent, work = True, 0

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bornbench.kernels.jit import kernel
+from bornbench.kernels.jit import helper, kernel
 
 
-@kernel()
+@helper()
 def _ones(word: np.uint64) -> np.int64:
     """LLVM turns this idiom into the processor's population count."""
     word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
@@ -15,7 +15,7 @@ def _ones(word: np.uint64) -> np.int64:
     return np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))
 
 
-@kernel()
+@kernel(_nrt=False)
 def pack_halves(
     states: np.ndarray,
     first: int,
@@ -45,7 +45,7 @@ def pack_halves(
                 bits[series, half, word] = words[kept[series]]
 
 
-@kernel()
+@kernel(_nrt=False)
 def add_autocovariances(
     bits: np.ndarray,
     length: int,

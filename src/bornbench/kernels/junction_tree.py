@@ -7,14 +7,14 @@ Terms are the factors followed by the messages, one for each step.
 
 import numpy as np
 
-from bornbench.kernels.jit import kernel
-from bornbench.kernels.tables import block_start, locate_term, make_scratch, multiply_terms
+from bornbench.kernels.jit import helper, kernel
+from bornbench.kernels.tables import block_start, locate_term, multiply_terms
 
 LOG_TINY = -650.0  # products above exp(LOG_TINY) keep their full precision
 _LANES = 256
 
 
-@kernel()
+@helper(_nrt=False)
 def _sum_rows(table: np.ndarray, totals: np.ndarray) -> None:
     size = len(totals)
     for column in range(size):
@@ -25,15 +25,15 @@ def _sum_rows(table: np.ndarray, totals: np.ndarray) -> None:
             totals[column] += row[column]
 
 
-@kernel()
+@helper(_nrt=False)
 def _send_plain(table: np.ndarray, message: np.ndarray) -> tuple[float, float]:
     """Sum and scale to a peak of 1. Returns the logs of the scale and the least positive entry."""
     _sum_rows(table, message)
     # Compared as integers, which vectorises; less one, a zero wraps round to the largest of them.
-    patterns, one = message.view(np.uint64), np.uint64(1)
-    high, low = patterns[0], patterns[0] - one
-    for column in range(len(patterns)):
-        high, low = max(high, patterns[column]), min(low, patterns[column] - one)
+    high, low, one = np.uint64(0), ~np.uint64(0), np.uint64(1)
+    for column in range(len(message)):
+        pattern = np.float64(message[column]).view(np.uint64)
+        high, low = max(high, pattern), min(low, pattern - one)
     peak, least = np.uint64(high).view(np.float64), np.uint64(low + one).view(np.float64)
     scale = 1 / peak
     for column in range(len(message)):
@@ -41,7 +41,7 @@ def _send_plain(table: np.ndarray, message: np.ndarray) -> tuple[float, float]:
     return np.log(peak), np.log(least * scale)
 
 
-@kernel()
+@helper(_nrt=False)
 def _send_logs(table: np.ndarray, message: np.ndarray) -> tuple[float, float]:
     """The same for a table of logs, which leaves here as plain weights."""
     size, peak = len(message), -np.inf
@@ -62,9 +62,15 @@ def _send_logs(table: np.ndarray, message: np.ndarray) -> tuple[float, float]:
     return peak, 0.0
 
 
-@kernel()
+@kernel(_nrt=False)
 def collect(
-    tree: tuple, terms: tuple, floors: np.ndarray, tables: np.ndarray, keep: bool, in_logs: bool
+    tree: tuple,
+    terms: tuple,
+    floors: np.ndarray,
+    tables: np.ndarray,
+    keep: bool,
+    in_logs: bool,
+    scratch: tuple,
 ) -> float:
     """Sum out every variable and return ln Z, or NaN if plain weights could underflow.
 
@@ -73,7 +79,6 @@ def collect(
     cardinalities, schedule, clique_offsets, cliques, table_offsets, member_offsets, members = tree
     _, _, starts, values = terms
     n_factors = len(floors) - len(schedule)
-    scratch = make_scratch(cardinalities, len(floors))
     log_z = 0.0
     for step in schedule:
         own = members[member_offsets[step] : member_offsets[step + 1]]
@@ -95,7 +100,7 @@ def collect(
     return log_z
 
 
-@kernel(fastmath={"reassoc"})
+@kernel(_nrt=False, fastmath={"reassoc"})
 def distribute(
     tree: tuple,
     terms: tuple,
@@ -103,12 +108,12 @@ def distribute(
     work: np.ndarray,
     marginals: np.ndarray,
     with_entropy: bool,
+    scratch: tuple,
 ) -> float:
     """Fill `marginals` and return the entropy in nats. Messages become separators' marginals."""
     cardinalities, schedule, clique_offsets, cliques, table_offsets, member_offsets, members = tree
     scope_offsets, scopes, starts, values = terms
     n_factors = len(starts) - len(schedule)
-    scratch = make_scratch(cardinalities, 1)
     axis_of, _, strides, entries = scratch
     entropy = 0.0
     for step in schedule[::-1]:

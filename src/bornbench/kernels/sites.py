@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from bornbench.kernels.incidence import Incidence
-from bornbench.kernels.jit import kernel
+from bornbench.kernels.jit import helper, kernel
 
 
-@kernel(_nrt=False, forceinline=True)
+@helper(_nrt=False, forceinline=True)
 def record(state: np.ndarray, row: np.ndarray) -> None:
     """Write a uint32 state as little-endian bytes, so that no kernel is compiled per dtype."""
     if len(row) == len(state):
@@ -24,7 +24,7 @@ def record(state: np.ndarray, row: np.ndarray) -> None:
             row[place] = state[place // width] >> 8 * (place % width)
 
 
-@kernel(_nrt=False)
+@helper(_nrt=False)
 def locate(graph: Incidence, state: np.ndarray, entries: np.ndarray) -> None:
     for factor in range(len(entries)):
         entry = np.int64(graph.table_offsets[factor])
@@ -33,7 +33,7 @@ def locate(graph: Incidence, state: np.ndarray, entries: np.ndarray) -> None:
         entries[factor] = entry
 
 
-@kernel(_nrt=False, forceinline=True)
+@helper(_nrt=False, forceinline=True)
 def redraw(
     graph: Incidence,
     variable: int,

@@ -2,17 +2,14 @@
 
 import numpy as np
 
-from bornbench.kernels.jit import kernel
+from bornbench.kernels.jit import helper, kernel
 
 _BLOCK = 512
 
 
-@kernel()
 def make_scratch(cardinalities: np.ndarray, n_terms: int) -> tuple[np.ndarray, ...]:
     """Working space for `multiply_terms` and `locate_term`."""
-    longest = _BLOCK
-    for size in cardinalities:
-        longest = max(longest, size)
+    longest = max(_BLOCK, cardinalities.max())
     return (
         np.zeros(len(cardinalities), np.int64),  # each variable's axis, 0 being the fastest
         np.zeros(n_terms, np.int64),  # the number of fast axes that each term spans
@@ -21,7 +18,7 @@ def make_scratch(cardinalities: np.ndarray, n_terms: int) -> tuple[np.ndarray, .
     )
 
 
-@kernel()
+@helper(_nrt=False)
 def locate_term(
     scope: np.ndarray, clique: np.ndarray, axes: int, cardinalities: np.ndarray, scratch: tuple
 ) -> tuple[int, int]:
@@ -47,7 +44,7 @@ def locate_term(
     return axis, block
 
 
-@kernel()
+@helper(_nrt=False)
 def block_start(
     index: int, axis: int, clique: np.ndarray, cardinalities: np.ndarray, strides: np.ndarray
 ) -> int:
@@ -61,7 +58,7 @@ def block_start(
     return start
 
 
-@kernel()
+@helper(_nrt=False)
 def multiply_terms(
     table: np.ndarray,
     clique: np.ndarray,
@@ -117,15 +114,28 @@ def multiply_terms(
                             target[place] *= source[entries[place]]
 
 
-@kernel()
-def enumerate_log_weights(
-    table: np.ndarray, terms: tuple, cardinalities: np.ndarray, in_logs: bool
+def enumerate_log_weights(terms: tuple, cardinalities: np.ndarray) -> np.ndarray:
+    """Every state's log weight, variable 0 varying fastest."""
+    table, n_factors = np.empty(cardinalities.prod()), len(terms[0]) - 1
+    lists = tuple(np.zeros(size, np.int64) for size in (n_factors, n_factors, 64))
+    scratch, earlier = make_scratch(cardinalities, n_factors), np.empty(len(table) // 2 + 1)
+    _enumerate(table, terms, cardinalities, True, lists, earlier, scratch)
+    return table
+
+
+@kernel(_nrt=False)
+def _enumerate(
+    table: np.ndarray,
+    terms: tuple,
+    cardinalities: np.ndarray,
+    in_logs: bool,
+    lists: tuple,
+    earlier: np.ndarray,
+    scratch: tuple,
 ) -> None:
-    """Fill `table` with every state's log weight, variable 0 varying fastest."""
     scope_offsets, scopes, starts, values = terms
-    n_factors = len(scope_offsets) - 1
-    scratch = make_scratch(cardinalities, n_factors)
-    highest, members = np.zeros(n_factors, np.int64), np.zeros(n_factors, np.int64)
+    highest, members, clique = lists
+    n_factors = len(members)
     table[0] = 0.0
     for factor in range(n_factors):
         highest[factor] = -1
@@ -134,9 +144,9 @@ def enumerate_log_weights(
                 highest[factor] = max(highest[factor], variable)
         if highest[factor] < 0:
             table[0] += values[starts[factor]]
-    clique, first, size = np.zeros(64, np.int64), 64, 1
-    earlier = np.empty(len(table) // 2 + 1)
-    for variable, states in enumerate(cardinalities):
+    first, size = len(clique), 1
+    for variable in range(len(cardinalities)):
+        states = cardinalities[variable]
         if states == 1:
             continue
         first -= 1

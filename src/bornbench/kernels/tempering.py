@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bornbench.kernels.incidence import Incidence
-from bornbench.kernels.jit import kernel
+from bornbench.kernels.jit import helper, kernel
 from bornbench.kernels.random import fill_logistic
 from bornbench.kernels.sites import locate, record, redraw
 from bornbench.kernels.vectors import exceeds, full, load, store, to_float
@@ -26,7 +26,7 @@ class Ladder(NamedTuple):
     acceptance: np.ndarray  # per pair: the sum of its swaps' probabilities after burn-in
 
 
-@kernel(_nrt=False)
+@helper(_nrt=False)
 def _swap(ladder: Ladder, holders: np.ndarray, counted: bool, rng: np.random.Generator) -> None:
     """Offer the even pairs a swap and then the odd ones, so a replica tends to keep its heading."""
     for parity in range(2):
@@ -119,7 +119,7 @@ def temper_pairwise(
                 out[chain, draw, variable] = values[variable, replica] > 0
 
 
-@kernel(_nrt=False)
+@helper(_nrt=False)
 def _weigh(
     fields: np.ndarray,
     offsets: np.ndarray,

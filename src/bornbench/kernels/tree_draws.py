@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from bornbench.kernels.block_plans import Buckets
-from bornbench.kernels.jit import kernel
+from bornbench.kernels.jit import helper, kernel
 from bornbench.kernels.sites import record
 
 
-@kernel(_nrt=False, forceinline=True)
+@helper(_nrt=False, forceinline=True)
 def _redraw_tree(
     model: tuple[np.ndarray, ...],
     buckets: Buckets,

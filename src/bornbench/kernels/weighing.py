@@ -5,7 +5,7 @@ import numpy as np
 from bornbench.kernels.jit import kernel
 
 
-@kernel()
+@kernel(_nrt=False)
 def add_log_weights(
     terms: tuple, sizes: np.ndarray, columns: np.ndarray, entries: np.ndarray, totals: np.ndarray
 ) -> None:
@@ -23,7 +23,7 @@ def add_log_weights(
             totals[k] += table[entries[k]]
 
 
-@kernel()
+@kernel(_nrt=False)
 def add_move_gains(terms: tuple, sizes: np.ndarray, state: np.ndarray, gains: np.ndarray) -> None:
     """Add to `gains[v]` the change in log weight if v alone moved on to its next state."""
     scope_offsets, scopes, table_offsets, log_tables = terms

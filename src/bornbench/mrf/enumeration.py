@@ -81,8 +81,7 @@ def _log_weights_and_peak(model: MRF) -> tuple[np.ndarray, float]:
             f"2^{math.log2(MAX_STATES):.0f}. Use a smaller model, or a method that works from "
             "the factors, such as sampler=junction_tree."
         )
-    table = np.empty(model.cardinalities.prod())
-    enumerate_log_weights(table, model.terms, model.cardinalities, True)
+    table = enumerate_log_weights(model.terms, model.cardinalities)
     if (peak := table.max()) == -np.inf:
         raise InputError(ZERO_PARTITION)
     return table, peak

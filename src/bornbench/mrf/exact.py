@@ -7,7 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from bornbench.errors import require_at_least
-from bornbench.mrf.elimination import TooWideError, find_elimination, sweep_elimination, too_wide
+from bornbench.mrf.elimination import (
+    Elimination,
+    TooWideError,
+    find_elimination,
+    sweep_elimination,
+    too_wide,
+)
 from bornbench.mrf.enumeration import log_weights
 from bornbench.mrf.junction_tree import CliqueTree
 from bornbench.mrf.model import MRF
@@ -23,15 +29,19 @@ _ENUMERATED_BITS = 14  # up to here, listing the states is quicker than planning
 
 
 class Solution:
-    """What `solve` returns. Marginals and entropy are computed when first read.
+    """What `solve` returns. Each part is computed when first read."""
 
-    `width` is the largest number of neighbours that a variable had when it was summed out.
-    """
+    def __init__(self, model: MRF, max_entries: int) -> None:
+        self._model, self._max_entries = model, max_entries
 
-    def __init__(self, tree: CliqueTree, width: int) -> None:
-        self._tree = tree
-        self.width = width
-        self.log_z = tree.collect(keep=True)
+    @property
+    def width(self) -> int:
+        """The largest number of neighbours that a variable has when it is summed out."""
+        return self._elimination.width
+
+    @cached_property
+    def log_z(self) -> float:
+        return self._collected[1]
 
     @cached_property
     def marginals(self) -> np.ndarray:
@@ -48,6 +58,48 @@ class Solution:
         require_at_least(0, count=count)
         return self._tree.sample(count, rng)
 
+    @cached_property
+    def _elimination(self) -> Elimination:
+        return find_elimination(self._model, self._max_entries)
+
+    @cached_property
+    def _collected(self) -> tuple[CliqueTree, float]:
+        tree = CliqueTree(self._model, self._elimination)
+        return tree, tree.collect(keep=True)
+
+    @property
+    def _tree(self) -> CliqueTree:
+        return self._collected[0]
+
+
+class _Listed(Solution):
+    """A small model, from the table of its states. Only `width` and `sample` need a tree."""
+
+    @cached_property
+    def log_z(self) -> float:
+        self._logs = log_weights(self._model)
+        peak = self._logs.max()
+        self._logs -= peak
+        self._table = np.exp(self._logs)
+        self._total = self._table.sum()
+        return float(peak + np.log(self._total))
+
+    @cached_property
+    def marginals(self) -> np.ndarray:
+        sizes, table = self._model.cardinalities, self._table
+        marginals = np.zeros((len(sizes), sizes.max()))
+        for row, size in zip(marginals[::-1], sizes[::-1].tolist(), strict=True):
+            table = table.reshape(size, -1)
+            np.add.reduce(table, axis=1, out=row[:size])
+            table = np.add.reduce(table)
+        return marginals / marginals.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def entropy_bits(self) -> float:
+        possible = self._table > 0
+        mean_log = self._table[possible] @ self._logs[possible] / self._total
+        return float(np.log(self._total) - mean_log) / math.log(2)
+
 
 def solve(model: MRF, max_entries: int = MAX_ENTRIES) -> Solution:
     """Raises TooWideError, before any table is made, if they would exceed `max_entries` in all."""
@@ -57,17 +109,17 @@ def solve(model: MRF, max_entries: int = MAX_ENTRIES) -> Solution:
             f"The marginals of {model.n:,} variables with up to {most:,} states need over "
             f"{MAX_ENTRIES:,} entries. Use fewer states or variables."
         )
-    elimination = find_elimination(model, max_entries)
-    return Solution(CliqueTree(model, elimination), elimination.width)
+    # A tree holds under twice as many entries as the table, so then it fits too.
+    solution = (_Listed if _is_small(model, max_entries / 2) else Solution)(model, max_entries)
+    _ = solution.log_z  # refuses a model that is too wide, or has Z = 0
+    return solution
 
 
 def log_partition(model: MRF, max_entries: int = MAX_ENTRIES) -> float:
     """ln Z alone, with at most `max_entries` held at once. It reaches further than `solve`."""
     max_entries = _checked_limit(max_entries)
-    if model.log2_states <= min(_ENUMERATED_BITS, math.log2(max_entries)):
-        table = log_weights(model)
-        peak = table.max()
-        return float(peak + np.log(np.exp(table - peak).sum()))
+    if _is_small(model, max_entries):
+        return _Listed(model, max_entries).log_z
     is_dense = model.n > 32 and len(model.edges) > 5 * model.n
     if is_dense and (log_z := repulsive_log_partition(model, _MAX_SETS)) is not None:
         return log_z
@@ -79,6 +131,10 @@ def log_partition(model: MRF, max_entries: int = MAX_ENTRIES) -> float:
         if tree.working_entries > max_entries:
             raise too_wide(elimination.width, math.log2(needed), max_entries)
     return tree.collect(keep=False)
+
+
+def _is_small(model: MRF, max_entries: float) -> bool:
+    return model.log2_states <= min(_ENUMERATED_BITS, math.log2(max_entries))
 
 
 def _checked_limit(max_entries: int) -> int:

@@ -1,6 +1,7 @@
 """Random binary models on the benchmark's graph families."""
 
 import math
+import random
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -52,10 +53,7 @@ class RandomGraph:
         elif self.family == "grid":
             edges = _grid(self.n)
         elif self.family == "erdos_renyi":
-            import networkx
-
-            pairs = networkx.erdos_renyi_graph(self.n, 0.5, seed=self.seed).edges
-            edges = np.array(list(pairs), dtype=np.int64).reshape(-1, 2)
+            edges = _erdos_renyi(self.n, self.seed)
         else:
             size = self._bell_size()
             bell = np.column_stack(np.triu_indices(size, 1))
@@ -78,6 +76,15 @@ def random_mrf(family: Family, n: int, seed: int = 0, potentials: Potentials = "
 def _path(first: int, last: int) -> np.ndarray:
     nodes = np.arange(first, last)
     return np.column_stack([nodes, nodes + 1])
+
+
+def _erdos_renyi(n: int, seed: int) -> np.ndarray:
+    """NetworkX's graph: a coin for each pair in turn, from the stream of `random.Random(seed)`."""
+    *key, place = random.Random(int(seed)).getstate()[1]
+    coins = np.random.RandomState()
+    coins.set_state(("MT19937", np.array(key, np.uint32), place, 0, 0.0))
+    pairs = np.column_stack(np.triu_indices(n, 1))
+    return pairs[coins.random_sample(len(pairs)) < 0.5]
 
 
 def _grid(n: int) -> np.ndarray:

@@ -5,6 +5,7 @@ import numpy as np
 from bornbench.errors import InputError
 from bornbench.kernels import junction_tree as passes
 from bornbench.kernels.elimination import lay_out
+from bornbench.kernels.tables import make_scratch
 from bornbench.mrf.elimination import Elimination, ranks_of
 from bornbench.mrf.model import MRF, ZERO_PARTITION, offsets_of
 
@@ -52,13 +53,13 @@ class CliqueTree:
         floors = np.concatenate([least, np.zeros(model.n)])
         self._tables = np.empty(self._all_entries if keep else self._largest)
         values = np.empty(len(scaled) + self._stack)
-        terms = (*self._terms, values)
+        terms, scratch = (*self._terms, values), make_scratch(model.cardinalities, len(floors))
         # Plain weights are several times faster than logs, and say when they could underflow.
         np.exp(scaled, out=values[: len(scaled)])
-        log_z = passes.collect(self._tree, terms, floors, self._tables, keep, False)
+        log_z = passes.collect(self._tree, terms, floors, self._tables, keep, False, scratch)
         if np.isnan(log_z):
             values[: len(scaled)] = scaled
-            log_z = passes.collect(self._tree, terms, floors, self._tables, keep, True)
+            log_z = passes.collect(self._tree, terms, floors, self._tables, keep, True, scratch)
         if log_z == -np.inf:
             raise InputError(ZERO_PARTITION)
         return float(log_z + peaks.sum())
@@ -68,8 +69,10 @@ class CliqueTree:
         model = self._model
         marginals = np.zeros((model.n, model.cardinalities.max()))
         terms = (*self._terms, np.empty(len(model.log_tables) + self._stack))
-        work = np.empty(self._largest)
-        entropy = passes.distribute(self._tree, terms, self._tables, work, marginals, with_entropy)
+        work, scratch = np.empty(self._largest), make_scratch(model.cardinalities, 1)
+        entropy = passes.distribute(
+            self._tree, terms, self._tables, work, marginals, with_entropy, scratch
+        )
         marginals /= marginals.sum(axis=1, keepdims=True)
         return marginals, entropy
 

@@ -12,12 +12,12 @@ from bornbench.mrf.cliques import maximal_cliques
 from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.model import MRF, offsets_of
 from bornbench.samplers import block_plans
-from bornbench.samplers.base import Draw
-from bornbench.samplers.blocks import FactorChain, block_scan, random_scan
+from bornbench.samplers.base import Draw, MarkovChain
+from bornbench.samplers.blocks import block_scan, random_scan
 
 
 @dataclass(frozen=True, kw_only=True)
-class BlockGibbs(FactorChain):
+class BlockGibbs(MarkovChain):
     """A step redraws one maximal clique of the free variables, chosen uniformly."""
 
     in_turn: ClassVar[bool] = False

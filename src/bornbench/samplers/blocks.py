@@ -1,7 +1,5 @@
 """The scans that the Gibbs samplers share: over single variables, and over blocks of them."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 
 from bornbench.kernels.block_draws import Plan, run_blocks
@@ -12,17 +10,6 @@ from bornbench.mrf.model import MRF
 from bornbench.mrf.starts import scattered_starts
 from bornbench.samplers.base import Draw, Draws, MarkovChain
 from bornbench.samplers.block_plans import new_workspace
-
-_AWKWARD = MRF.from_factors([2, 3], [((0, 1), [0, 0, 0, 0, 0, -np.inf])])
-
-
-@dataclass(frozen=True, kw_only=True)
-class FactorChain(MarkovChain):
-    """A chain that has kernels for models with zeros or more than two states."""
-
-    def warm_up(self) -> None:
-        super().warm_up()
-        replace(self, chains=1, draws=1, burn_in=0).sample(_AWKWARD, np.random.default_rng(0))
 
 
 def systematic_scan(sampler: MarkovChain, model: MRF) -> Draw:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bornbench.mrf.model import MRF
-from bornbench.samplers.base import Draw
-from bornbench.samplers.blocks import FactorChain, random_scan
+from bornbench.samplers.base import Draw, MarkovChain
+from bornbench.samplers.blocks import random_scan
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gibbs(FactorChain):
+class Gibbs(MarkovChain):
     """A step redraws one free variable, chosen uniformly, from its conditional."""
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:

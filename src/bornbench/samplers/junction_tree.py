@@ -16,6 +16,7 @@ class JunctionTree(Sampler):
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
         solution = solve(model)
+        solution.sample(0, rng)  # a small model gets its tree only now, and that is set-up
 
         def draw(rng: np.random.Generator) -> Draws:
             states = solution.sample(self.chains * self.draws, rng)

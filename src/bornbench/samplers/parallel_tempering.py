@@ -13,8 +13,7 @@ from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise import as_pairwise
 from bornbench.mrf.starts import scattered_starts
-from bornbench.samplers.base import MAX_DRAW_BYTES, Draw, Draws
-from bornbench.samplers.blocks import FactorChain
+from bornbench.samplers.base import MAX_DRAW_BYTES, Draw, Draws, MarkovChain
 from bornbench.samplers.pairwise_sweeps import MAX_LOCKSTEP_FIELD, PairwiseSweeps
 
 MAX_REPLICAS = 1024
@@ -26,7 +25,7 @@ _Run = Callable[[np.ndarray, np.random.Generator, np.ndarray, np.ndarray], None]
 
 
 @dataclass(frozen=True, kw_only=True)
-class ParallelTempering(FactorChain):
+class ParallelTempering(MarkovChain):
     """A step is a Gibbs sweep of every replica, and draws come from the one at beta = 1.
 
     Replicas sample P^beta, for betas spaced geometrically from 1 down to `min_beta`. After every

@@ -7,13 +7,13 @@ import numpy as np
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise import as_pairwise
 from bornbench.mrf.starts import scattered_starts
-from bornbench.samplers.base import Draw, Draws
-from bornbench.samplers.blocks import FactorChain, systematic_scan
+from bornbench.samplers.base import Draw, Draws, MarkovChain
+from bornbench.samplers.blocks import systematic_scan
 from bornbench.samplers.pairwise_sweeps import MAX_FIELD, PairwiseSweeps, Schedule
 
 
 @dataclass(frozen=True, kw_only=True)
-class SweepGibbs(FactorChain):
+class SweepGibbs(MarkovChain):
     """One step redraws every free variable once, in index order.
 
     Binary pairwise models run on vector kernels, unless their couplings need float64.

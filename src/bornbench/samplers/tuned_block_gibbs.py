@@ -1,6 +1,6 @@
 """Block Gibbs sampling over blocks grown along the strongest couplings."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,14 +11,13 @@ from bornbench.kernels.block_plans import Buckets, Neighbours, grow_blocks
 from bornbench.kernels.couplings import measure_couplings
 from bornbench.kernels.incidence import Incidence
 from bornbench.kernels.tree_draws import run_trees
-from bornbench.mrf.families import random_mrf
 from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise import Pairwise, as_pairwise
 from bornbench.mrf.starts import scattered_starts
 from bornbench.samplers import block_plans
-from bornbench.samplers.base import Draw, Draws
-from bornbench.samplers.blocks import FactorChain, block_scan, random_scan
+from bornbench.samplers.base import Draw, Draws, MarkovChain
+from bornbench.samplers.blocks import block_scan, random_scan
 from bornbench.samplers.pairwise_sweeps import PairwiseSweeps
 
 MAX_PARTITIONS = 64
@@ -45,7 +44,7 @@ class _Partitions(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TunedBlockGibbs(FactorChain):
+class TunedBlockGibbs(MarkovChain):
     """A step picks one of several partitions of the free variables and redraws all its blocks.
 
     So every free variable is redrawn once a step. A block has at most `max_block` variables: by
@@ -81,11 +80,6 @@ class TunedBlockGibbs(FactorChain):
             return self._tree_scan(model, pairs, buckets, offsets)
         plan = block_plans.plan_blocks(model, graph, neighbours, buckets)
         return block_scan(self, model, graph, plan, offsets)
-
-    def warm_up(self) -> None:
-        super().warm_up()
-        trees = replace(self, chains=1, draws=1, burn_in=0, max_table=_TREE_TABLE)
-        trees.sample(random_mrf("chain", 4), np.random.default_rng(0))
 
     def blocks(self, model: MRF) -> list[list[list[int]]]:
         """The blocks of each partition, for inspection."""
