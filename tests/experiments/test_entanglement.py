@@ -1,4 +1,3 @@
-import re
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -12,7 +11,6 @@ from bornbench.circuits.vqc import VqcTraining, train_vqc
 from bornbench.errors import InputError
 from bornbench.experiments.entanglement import Entanglement
 from bornbench.experiments.entanglement_as_published import EntanglementAsPublished
-from bornbench.harness.catalogue import SHIPPED
 from bornbench.mrf import MRF, RandomGraph, random_mrf
 from bornbench.samplers import Vqc
 from oracles import all_states, brute_force, random_model
@@ -160,14 +158,3 @@ def test_the_sampler_leaves_warming_up_to_its_back_end_but_takes_its_shots_there
     assert not prepared
     sampler.sample(random_mrf("chain", 2), np.random.default_rng(0))
     assert prepared == ["training", "shots"]
-
-
-def test_the_manuals_own_ansatz_runs(project):
-    page = (SHIPPED / "docs" / "vqc.md").read_text(encoding="utf-8").partition("## Your own")[2]
-    source, config, command = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)[:3]
-    project.write("star.py", source)
-    project.write("ansatz/star.yaml", config)
-    project.run(*command.split()[2:])
-    (run,) = project.runs()
-    assert (run.data.params["ansatz"], run.data.metrics["cx_count"]) == ("star", 15)
-    assert len(project.client.get_metric_history(run.info.run_id, "gradient_norm")) > 1

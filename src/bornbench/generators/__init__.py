@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from bornbench.generators.iqp import Iqp, IqpOnGraph, TrainedIqp
     from bornbench.generators.iqp_flow import TrainedIqpFlow
     from bornbench.generators.rbm import Rbm, RbmTraining, TrainedRbm
-    from bornbench.generators.training import Training
+    from bornbench.iqp.training import IqpTraining
 
 __all__ = [
     "Anchors",
@@ -22,6 +22,7 @@ __all__ = [
     "Independent",
     "Iqp",
     "IqpOnGraph",
+    "IqpTraining",
     "Rbm",
     "RbmTraining",
     "Trained",
@@ -29,6 +30,5 @@ __all__ = [
     "TrainedIqp",
     "TrainedIqpFlow",
     "TrainedRbm",
-    "Training",
 ]
 __getattr__, __dir__ = lazy_exports(__name__)
