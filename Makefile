@@ -2,10 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test test-system lint bench ui
+.PHONY: run paper paper-iqp test test-system lint bench ui
 
 run: .venv/installed
 	$(BIN)/python -m src.run -m sweeps=ess
+
+paper: .venv/installed
+	$(BIN)/bornbench paper mrf
+
+paper-iqp: .venv/installed
+	$(BIN)/bornbench paper iqp
 
 ui: .venv/installed
 	$(BIN)/bornbench ui

@@ -1,6 +1,7 @@
 # @package _global_
-# Three entanglement strategies on 36 instances: Table V.
+# Three entanglement strategies on 36 instances: Table V, Figs. 4 and 5.
 tables: [entanglement, entanglement_gains]
+figures: [gain_against_density, entanglement]
 hydra:
   sweeper:
     params:

@@ -1,6 +1,7 @@
 # @package _global_
-# Six samplers on the MRF paper's 60 instances: Tables I and II.
-tables: [ess_ratios, ess_rates]
+# Six samplers on the MRF paper's 60 instances: Tables I and II, Figs. 1 and 2.
+tables: [ess_ratios, ess_rates, ess_mixing]
+figures: [ess_by_family, ess_against_mixing]
 hydra:
   sweeper:
     params:

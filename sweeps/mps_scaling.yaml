@@ -1,6 +1,7 @@
 # @package _global_
-# MPS fidelity by size and bond dimension: Table IX.
+# MPS fidelity by size and bond dimension: Table IX, Fig. 7.
 tables: [mps_scaling]
+figures: [mps_scaling]
 hydra:
   sweeper:
     params:

@@ -1,6 +1,7 @@
 # @package _global_
 # VQC fidelity and compression by size and depth: Fig. 3.
 tables: [vqc_scaling]
+figures: [vqc_scaling]
 hydra:
   sweeper:
     params:

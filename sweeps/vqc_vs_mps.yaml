@@ -1,6 +1,7 @@
 # @package _global_
-# A depth-3 VQC against an MPS of bond 2: Tables IV and VIII.
+# A depth-3 VQC against an MPS of bond 2: Tables IV and VIII, Fig. 6.
 tables: [vqc_vs_mps, costs]
+figures: [vqc_vs_mps]
 hydra:
   sweeper:
     params:

@@ -5,8 +5,8 @@ import pytest
 
 from bornbench.data import Bits
 from bornbench.experiments.correlation_map import CorrelationMap
-from bornbench.reports.correlation_map import map_figure, verdict_table
-from bornbench.reports.runs import Run
+from bornbench.reports import FIGURES, Run, summarise
+from bornbench.reports.formats.pictures import pictures
 
 
 class Given:
@@ -34,10 +34,10 @@ def test_file_names_stay_text_and_stay_apart():
     paths = ["a/_$x^{$.csv", "b/_$x^{$.csv"]
     runs = [Run("", {"data": "bits_file", "data.path": path}, metrics) for path in paths]
     runs.append(Run("failed", {"data": "blobs"}, {}, error="no"))
-    figure = map_figure(runs, ["data", "data.path"])
-    figure.savefig(io.BytesIO())
-    assert set(paths) <= {text.get_text() for text in figure.texts}
-    assert all(path in verdict_table(runs, ["data", "data.path"]) for path in paths)
+    (plot,) = FIGURES["correlation_map"](runs)
+    assert pictures(plot, ["png"])["png"].startswith(b"\x89PNG")
+    assert set(paths) <= {text.get_text() for text in plot.draw().texts}
+    assert all(path in summarise(runs, [], ["correlation_map"]) for path in paths)
 
 
 def test_the_sweep_maps_the_built_in_sets_and_a_file(project):

@@ -7,7 +7,7 @@ from bornbench.experiments.support_mismatch import LearnerTraining, SupportMisma
 from bornbench.iqp import ExactEngine, GateSet
 from bornbench.iqp.targets import ExpectedQcli, raise_qcli
 from bornbench.metrics.qcli import qcli
-from bornbench.reports import FIGURES, Run, summarise
+from bornbench.reports import FIGURES, TABLES, Run
 
 SMALL = {"qubits": 8, "target_gates": 40, "train": LearnerTraining(steps=300, lr=0.01)}
 
@@ -76,6 +76,8 @@ def test_the_report_finds_a_trend_and_draws_a_panel_for_each_learner():
         for gates in ("50", "100")
         for x in (0.1, 0.2, 0.4, 0.5)
     ]
-    assert summarise(runs, keys, [], ["support_mismatch"]).count("1 of 4             -1.00") == 2
-    assert len(FIGURES["mmd_against_qcli"](runs, keys).axes) == 2
-    assert len(FIGURES["cci_against_qcli"](runs, keys).axes) == 1
+    (table,) = TABLES["support_mismatch"](runs)
+    assert table.column("under the floor") == [1, 1]
+    assert table.column("rho") == pytest.approx([-1, -1])
+    assert len(FIGURES["mmd_against_qcli"](runs)[0].draw().axes) == 2
+    assert len(FIGURES["cci_against_qcli"](runs)[0].draw().axes) == 1

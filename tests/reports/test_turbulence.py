@@ -1,11 +1,8 @@
-import io
 from itertools import pairwise
 
 import pytest
 
-from bornbench.reports import FIGURES, TABLES, Run
-
-AXES = ["seed", "model", "model.size", "experiment.anchors", "train.steps"]
+from bornbench.reports import FIGURES, TABLES, Run, summarise
 
 
 def run(model, anchors, seed, pdf_js, **keys):
@@ -25,25 +22,25 @@ RUNS = [
 ]
 
 
-def lines(runs, axes=AXES):
-    return [" ".join(line.split()) for line in TABLES["turbulence"](runs, axes).splitlines()]
+def lines(runs):
+    return [" ".join(line.split()) for line in summarise(runs, [], ["turbulence"]).splitlines()]
 
 
 def test_the_table_pools_only_seeds_and_labels_the_papers_figures():
     shown = lines(RUNS)
-    assert "dcgan small 11 7 0.2000 +- 0.2484 0.3668 0.2000 +- 0.2484 1.398" in shown
+    assert "dcgan small 11 7 0.20 +- 0.25 0.3668 0.20 +- 0.25 1.398" in shown
     assert "dcgan small 100 7 0.05 0.1356 0.05 1.328" in shown
     assert "iqp train.steps=20 11 7 0.05 0.05" in shown
     assert "floor: the codec 1e-05" in shown
-    assert any("the paper's own data" in line for line in shown)
+    assert any("on its own data" in line for line in shown)
 
 
 def test_both_controls_are_shown_even_if_they_were_not_asked_for():
     assert {"anchor_interpolation 100 0.002 0.002", "anchor_mean 100 0.03 0.03"} <= set(lines(RUNS))
-    dots = FIGURES["turbulence"](RUNS, AXES).axes[0]
+    dots = FIGURES["turbulence"](RUNS)[0].draw().axes[0]
     names = {label.get_text() for label in dots.get_yticklabels()}
     assert {"anchor_interpolation (11)", "anchor_mean (100)"} <= names
-    curves = FIGURES["dcgan_scaling"](RUNS, AXES).axes[0].lines
+    curves = FIGURES["dcgan_scaling"](RUNS)[0].draw().axes[0].lines
     heights = {line.get_label(): line.get_ydata()[0] for line in curves}
     assert (heights["anchor_interpolation"], heights["anchor_mean"]) == pytest.approx((0.002, 0.03))
 
@@ -59,7 +56,7 @@ def test_tick_labels_do_not_overprint(span):
     runs = [run("rbm", 11, seed, 0.00012 * span**seed) for seed in (0, 1)]
     own = "n_anchors", "pdf_js"
     runs = [Run(each.name, each.params, {key: each.metrics[key] for key in own}) for each in runs]
-    figure = FIGURES["turbulence"](runs, AXES)
+    figure = FIGURES["turbulence"](runs)[0].draw()
     figure.draw_without_rendering()
     plot = figure.axes[0]
     low, high = plot.get_xlim()
@@ -71,17 +68,25 @@ def test_tick_labels_do_not_overprint(span):
 
 def test_extrapolation_gets_a_table_of_its_own_without_the_paper():
     key = "experiment.held_out_end"
-    shown = lines([run("rbm", 11, 0, 0.5), run("rbm", 11, 0, 0.7, **{key: "0.1"})], [key])
+    shown = lines([run("rbm", 11, 0, 0.5), run("rbm", 11, 0, 0.7, **{key: "0.1"})])
     assert "rbm 11 7 0.5 0.1688 0.5 1.472" in shown
     assert "rbm 11 7 0.7 0.7" in shown
 
 
 @pytest.mark.parametrize("name", ["turbulence", "dcgan_scaling"])
 def test_figures_plot_the_means_or_the_seeds(name):
-    figure = FIGURES[name](RUNS, AXES)
-    figure.savefig(io.BytesIO())
-    x, y = figure.axes[0].lines[0].get_data()
+    figure = FIGURES[name](RUNS)[0].draw()
+    drawn = [(list(line.get_xdata()), list(line.get_ydata())) for line in figure.axes[0].lines]
     if name == "turbulence":
-        assert list(x) == pytest.approx([0.1, 0.2, 0.3])
+        assert pytest.approx([0.1, 0.2, 0.3]) in [x for x, _ in drawn]
     else:
-        assert (list(x), list(y)) == ([11, 100], pytest.approx([0.2, 0.05]))
+        assert ([11, 100], pytest.approx([0.2, 0.05])) in drawn
+
+
+def test_a_failed_seed_is_counted_and_a_users_flow_gets_no_published_figures():
+    failed = Run("", {**RUNS[0].params, "seed": "3"}, {}, error="Out of memory.")
+    assert any("0.20 +- 0.25 (3 of 4)" in line for line in lines([*RUNS, failed]))
+    own = [run("rbm", 11, seed, 0.5, data="field_file", **{"data.path": "a.h5"}) for seed in (0, 1)]
+    table = TABLES["turbulence"](own)[0]
+    assert "a.h5" in table.title
+    assert not any("paper" in header for header in table.headers)

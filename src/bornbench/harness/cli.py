@@ -14,15 +14,16 @@ from bornbench.harness.usage import usage
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
-        "bornbench", "bornbench {run,ui} ... (see --help)", add_help=False
+        "bornbench", "bornbench {run,report,paper,ui} ... (see --help)", add_help=False
     )
-    parser.add_argument("command", nargs="?", choices=["run", "ui"])
+    parser.add_argument("command", nargs="?", choices=["run", "report", "paper", "ui"])
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("-h", "--help", action="store_true")
     parser.add_argument("-m", "--multirun", action="store_true")
     parser.add_argument("-cd", "--config-dir", action="append", type=Path, default=[])
     parser.add_argument("-c", "--cfg", nargs="?", const="job", choices=["job"])
     parser.add_argument("-p", "--port", type=int, default=5000)
+    parser.add_argument("-o", "--output", type=Path)
     options = parser.parse_intermixed_args(arguments)
     try:
         if options.help or not options.command:
@@ -33,6 +34,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
             open_ui(options.port)
         with interrupts.heeded():
+            if options.command == "report":
+                from bornbench.harness.report import write_report
+
+                return write_report(options.overrides, options.output)
+            if options.command == "paper":
+                from bornbench.harness.paper import run_paper
+
+                return run_paper(options.overrides, options.output)
+            if options.output:
+                raise InputError("--output belongs to `report` and `paper`. Runs go to mlruns/.")
             return _run(options)
     except (InputError, OSError) as error:
         warn(f"Error: {error}")

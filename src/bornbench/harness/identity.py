@@ -15,7 +15,7 @@ from bornbench.errors import InputError
 from bornbench.harness.catalogue import PACKAGE
 
 # The libraries whose version can change a number.
-_NUMERICAL = "numpy scipy numba networkx torch qiskit qiskit-aer quimb bluequbit".split()  # noqa: SIM905
+NUMERICAL = "numpy scipy numba networkx torch qiskit qiskit-aer quimb bluequbit".split()  # noqa: SIM905
 
 
 def digest(value: Any) -> str:
@@ -23,9 +23,9 @@ def digest(value: Any) -> str:
 
 
 def run_identity(used: Mapping[str, Any], inputs: Mapping[str, str], targets: Iterable[str]) -> str:
-    own_code = [_user_code_digest(target) for target in sorted(targets)]
+    own_code = [user_code_digest(target) for target in sorted(targets)]
     named = [(Path(file).name, content) for file, content in inputs.items()]
-    return digest([used, named, code_digest(), own_code, versions(*_NUMERICAL)])
+    return digest([used, named, code_digest(), own_code, versions(*NUMERICAL)])
 
 
 def placeless(used: Mapping[str, Any], paths: list[Path], files: list[Path]) -> dict[str, str]:
@@ -61,7 +61,7 @@ def _content_digest(file: Path, *_changes_with_the_content: int) -> str:
 @cache
 def code_digest() -> str:
     """Of all of bornbench but its reports, which only read results."""
-    files = sorted(file for file in PACKAGE.rglob("*.py") if file.parent != PACKAGE / "reports")
+    files = sorted({*PACKAGE.rglob("*.py")} - {*(PACKAGE / "reports").rglob("*.py")})
     return digest([(file.relative_to(PACKAGE).as_posix(), file_digest(file)) for file in files])
 
 
@@ -75,11 +75,11 @@ def versions(*packages: str) -> dict[str, str]:
 
 
 def logged_versions() -> dict[str, str]:
-    return versions(*_NUMERICAL) | versions("bornbench", "hydra-core", "mlflow")
+    return versions(*NUMERICAL) | versions("bornbench", "hydra-core", "mlflow")
 
 
 def numerical_versions() -> dict[str, str]:
-    return versions(*_NUMERICAL)
+    return versions(*NUMERICAL)
 
 
 def is_installed(path: Path) -> bool:
@@ -87,7 +87,7 @@ def is_installed(path: Path) -> bool:
 
 
 @cache
-def _user_code_digest(target: str) -> str:
+def user_code_digest(target: str) -> str:
     return digest(sorted(files.values())) if (files := user_code(target)) else ""
 
 

@@ -36,7 +36,7 @@ class Runner:
         self._next_claim, self._has_waited = 0.0, False
         self._computing = 0
         self._backlog: deque[tuple[Job, _Message, float]] = deque()  # heard, and not yet recorded
-        self.skipped = 0  # jobs that another command finished first
+        self.skipped: list[str] = []  # jobs that another command finished first
 
     @cached_property
     def recorder(self) -> Recorder:
@@ -106,7 +106,7 @@ class Runner:
                 self._begin(job)
         for job in jobs:
             if job.identity in finished:
-                self.skipped += 1
+                self.skipped.append(job.identity)
                 self._let_go(job, finished[job.identity])
                 yield job, finished[job.identity]
 

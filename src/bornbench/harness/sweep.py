@@ -1,25 +1,26 @@
 """Runs a plan: skips what has finished, does the rest on every core, and says how it went."""
 
-import io
+import json
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bornbench.harness import spool
+from bornbench.harness.conclusion import Conclusion
 from bornbench.harness.identity import digest
 from bornbench.harness.job import Outcome
-from bornbench.harness.output import save, say, warn
+from bornbench.harness.output import say, warn
 from bornbench.harness.plan import Plan
 from bornbench.harness.runner import running
 from bornbench.harness.store import Store
 from bornbench.harness.store.embedded import local_path
 from bornbench.harness.store.recorder import Parent
-from bornbench.harness.store.tracking import IDENTITY_TAG
+from bornbench.harness.store.tags import IDENTITY_TAG, PLAN_TAG, SHOWN_TAG, skipped_tags
 from bornbench.harness.usage import command
-from bornbench.reports import FIGURES, Run, summarise
 
 
 def run_sweep(plan: Plan) -> int:
@@ -27,17 +28,15 @@ def run_sweep(plan: Plan) -> int:
     began = time.perf_counter()
     for key in plan.idle_keys:
         warn(f"Note: no run of this command uses {key}.")
-    store, parent = Store(), _parent(plan)
+    store = Store()
     with store.explained():
         store.tidy()
         identities = {job.identity for job in plan.jobs}
         outcomes = {} if plan.options.force else dict(store.finished(identities))
         spool.discard(outcomes)
-        skipped = len(outcomes)
-        if skipped < len(plan.jobs) or _was_left_open(parent, store):
+        skipped, parent = len(outcomes), _parent(plan, outcomes)
+        if skipped < len(plan.jobs) or not _shown_again(plan, parent, store, outcomes):
             skipped += _run_and_report(plan, parent, store, outcomes)
-        else:
-            _report(plan, outcomes)
         if len(plan.jobs) == 1:
             _say_where_files_are(plan.jobs[0].identity, store)
     failed = sum(bool(outcome.error) for outcome in outcomes.values())
@@ -59,32 +58,46 @@ def _say_where_files_are(identity: str, store: Store) -> None:
             say(f"\nIts files are with MLflow run {run.id}.")
 
 
-def _parent(plan: Plan) -> Parent:
+def _parent(plan: Plan, skipped: Iterable[str]) -> Parent:
+    """A skipped job stays where it was filed, so the parent lists it for reports to find."""
     name = f"{plan.name}: {len(plan.jobs)} runs over {', '.join(plan.axes)}"
-    identity = digest(sorted(job.identity for job in plan.jobs))
-    return Parent(plan.name, name if len(plan.jobs) > 1 else None, identity, plan.options.force)
+    identity, options = digest(sorted(job.identity for job in plan.jobs)), plan.options
+    outline = {"version": 1, "runs": len(plan.jobs)}
+    views = {"tables": options.tables, "figures": options.figures}
+    tags = {PLAN_TAG: json.dumps(outline | views), **skipped_tags(skipped)}
+    return Parent(plan.name, name if len(plan.jobs) > 1 else None, identity, options.force, tags)
 
 
-def _was_left_open(parent: Parent, store: Store) -> bool:
-    """As when a sweep is killed after its last job."""
-    run = store.patiently(partial(parent.earlier_run, store)) if parent.name else None
-    return run is not None and run.status != "FINISHED"
+def _shown_again(plan: Plan, parent: Parent, store: Store, outcomes: dict[str, Outcome]) -> bool:
+    """With nothing left to run. False if the parent is missing, unfinished or out of date."""
+    conclusion = Conclusion(plan, parent, outcomes)
+    files = conclusion.recalled(store) if parent.name else conclusion.made()
+    if files is not None:
+        say(conclusion.summary)
+        conclusion.save(files)
+    return files is not None
 
 
 def _run_and_report(plan: Plan, parent: Parent, store: Store, outcomes: dict[str, Outcome]) -> int:
     """Returns how many jobs another command turned out to have done."""
-    with running(store, parent, plan.options) as runner, TemporaryDirectory() as scratch:
-        for job in plan.jobs:
-            if job.identity not in outcomes:
-                runner.submit(job)
-        for job, outcome in runner.results(len(plan.jobs) - len(outcomes)):
+    earlier, left = list(outcomes), [job for job in plan.jobs if job.identity not in outcomes]
+    options = plan.options if left else replace(plan.options, launcher=None)
+    with running(store, parent, options) as runner, TemporaryDirectory() as scratch:
+        for job in left:
+            runner.submit(job)
+        for job, outcome in runner.results(len(left)):
             outcomes[job.identity] = _kept(outcome)
+        conclusion = Conclusion(plan, parent, outcomes)
+        say(conclusion.summary)
+        files = conclusion.made()
+        conclusion.save(files)
         # Another sweep of this name may replace the files in outputs/ at any time.
-        for name, content in _report(plan, outcomes).items():
+        for name, content in files.items():
             Path(scratch, name).write_bytes(content)
-        failed = any(outcome.error for outcome in outcomes.values())
-        runner.recorder.close("FAILED" if failed else "FINISHED", list(Path(scratch).iterdir()))
-    return runner.skipped
+        status = "FAILED" if any(outcome.error for outcome in outcomes.values()) else "FINISHED"
+        tags = {SHOWN_TAG: conclusion.stamp, **skipped_tags([*earlier, *runner.skipped])}
+        runner.recorder.close(status, list(Path(scratch).iterdir()), tags)
+    return len(runner.skipped)
 
 
 def _kept(outcome: Outcome) -> Outcome:
@@ -92,26 +105,3 @@ def _kept(outcome: Outcome) -> Outcome:
     metrics = {**outcome.curve_ends, **outcome.metrics}
     shared = {sys.intern(name): value for name, value in metrics.items()}
     return Outcome(shared, notes=tuple(map(sys.intern, outcome.notes)), error=outcome.error)
-
-
-def _report(plan: Plan, outcomes: Mapping[str, Outcome]) -> dict[str, bytes]:
-    """Print the summary, and save it and the figures of a sweep. Returns those files."""
-    runs = []
-    for job in plan.jobs:
-        outcome = outcomes[job.identity]
-        runs.append(Run(job.name, job.params, outcome.metrics, outcome.notes, outcome.error))
-    summary = summarise(runs, plan.axes, plan.headline, plan.options.tables)
-    say(summary)
-    if len(runs) == 1 and not plan.options.figures:
-        return {}
-    folder = Path("outputs", plan.name)
-    files = {"summary.txt": f"{summary}\n".encode()}
-    if finished := [run for run in runs if not run.error]:
-        for name in plan.options.figures:
-            picture = io.BytesIO()
-            FIGURES[name](finished, plan.axes).savefig(picture, format="png")
-            files[f"{name}.png"] = picture.getvalue()
-            say(f"\nFigure: {folder / name}.png")
-    for name, content in files.items():
-        save(folder / name, content)
-    return files

@@ -9,6 +9,8 @@ from bornbench.harness.catalogue import SHIPPED, SWEEPS, catalogue, description
 
 _INTRODUCTION = """\
 usage: bornbench run [-m] [--config-dir DIR] [--cfg job] [key=value | key=a,b,c ...]
+       bornbench report [--output DIR] [SWEEP ...]
+       bornbench paper mrf|iqp [--output DIR]
        bornbench ui [--port PORT]
 
 `python -m src.run` is the same as `bornbench run`. Results go to mlruns/ in this folder.
@@ -23,11 +25,14 @@ Examples:
   bornbench run -m sweeps=tune_rbm search.trials=20        a named search
   bornbench run -m experiment=generative model=rbm 'train.lr=tag(log,interval(1e-3,1))' \\
       model.hidden=16,64 seed=0,1 search.minimize=mmd2_validation          your own search
+  bornbench report             one HTML page of the runs, with tables and figures as files
+  bornbench paper mrf          every sweep of the MRF paper, and then the report
 
 Options:
   -m, --multirun    run every combination of the listed values
   --config-dir DIR  also look in DIR for configs and for the Python files that they name
-  --cfg job         check the command and print its configs, without running anything"""
+  --cfg job         check the command and print its configs, without running anything
+  -o, --output DIR  where the report goes; outputs/report by default"""
 
 _SEARCH_KEYS = """\
 Searches. A key with a range or several values is searched; seed, n, graph and data are averaged.

@@ -1,51 +1,85 @@
-"""Runs as reports see them, and the grouping and layout that tables share."""
+"""Runs as reports see them, and how they are grouped."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
 from statistics import fmean
 from typing import Any
+
+# Methods are listed in this order, and any others after them.
+_ORDER = [
+    *("amplitude", "inverse_cdf", "gibbs", "block_gibbs", "tuned_block_gibbs"),
+    *("parallel_tempering", "linear", "clique", "full", "iqp", "iqp_published"),
+    *("iqp_published_free", "rbm", "dcgan", "small", "medium", "large"),
+]
 
 
 @dataclass(frozen=True)
 class Run:
+    """One that did not finish has an `error` that says why, and no metrics."""
+
     name: str
     params: Mapping[str, str]
     metrics: Mapping[str, float]
     notes: Sequence[str] = ()
     error: str | None = None
+    status: str = "FINISHED"
+    # The bytes of an artifact, if the run has it and it can be read.
+    file: Callable[[str], bytes | None] = field(default=lambda name: None, compare=False)
 
     def settings(self, keys: Iterable[str]) -> tuple[str, ...]:
-        return tuple(self.params.get(key, "") for key in keys)
+        return tuple([self.params.get(key, "") for key in keys])
+
+    @property
+    def unconverged(self) -> bool:
+        return 0 in (self.metrics.get("converged"), self.metrics.get("fidelity_converged"))
+
+    @property
+    def state(self) -> str:
+        """finished, unconverged, failed, killed or running."""
+        if not self.error:
+            return "unconverged" if self.unconverged else "finished"
+        return "failed" if self.status == "FINISHED" else self.status.lower()
 
 
 def grouped(runs: Iterable[Run], keys: Sequence[str]) -> dict[tuple[str, ...], list[Run]]:
+    """In the order of the keys' values, whatever order the runs came in."""
     groups: dict[tuple[str, ...], list[Run]] = {}
     for run in runs:
         groups.setdefault(run.settings(keys), []).append(run)
-    return groups
+    return {key: groups[key] for key in sorted(groups, key=lambda each: list(map(rank, each)))}
+
+
+def of_experiment(runs: Iterable[Run], *names: str) -> list[Run]:
+    return [run for run in runs if run.params.get("experiment") in names]
+
+
+def finished(runs: Iterable[Run]) -> list[Run]:
+    return [run for run in runs if not run.error]
+
+
+def values_of(runs: Iterable[Run], metric: str) -> list[float]:
+    return [value for run in runs if math.isfinite(value := run.metrics.get(metric, math.nan))]
 
 
 def mean_of(runs: Iterable[Run], metric: str) -> float | None:
-    values = [run.metrics[metric] for run in runs if metric in run.metrics]
-    return fmean(values) if values else None
+    return fmean(values) if (values := values_of(runs, metric)) else None
 
 
-def table(
-    title: str, headers: Sequence[str], rows: Sequence[Sequence[Any]], digits: int = 4
-) -> str:
-    from tabulate import tabulate
-
-    cells = [[_cell(value, digits) for value in row] for row in rows]
-    numeric = [
-        any(isinstance(value, int | float) for value in each) for each in zip(*rows, strict=True)
-    ]
-    alignment = ["right" if is_number else "left" for is_number in numeric]
-    return f"{title}\n{tabulate(cells, headers, disable_numparse=True, colalign=alignment)}"
+def as_number(text: str) -> int | float | None:
+    """The number that a param stands for, if it does."""
+    if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text):
+        return int(text)
+    is_float = re.fullmatch(r"-?[0-9]+(\.[0-9]+|(\.[0-9]+)?e[-+][0-9]+)", text)
+    return float(text) if is_float and repr(float(text)) == text else None
 
 
-def _cell(value: Any, digits: int) -> str:
-    if not isinstance(value, int | float):
-        return value or ""
-    if 10**digits <= abs(value) < 1e15:
-        return f"{value:,.0f}"
-    return f"{value:.{digits}g}"
+@cache
+def rank(value: str) -> tuple[Any, ...]:
+    if (number := as_number(value)) is not None:
+        return 0, number, value
+    if value in _ORDER:
+        return 1, _ORDER.index(value), value
+    return 2, re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), value), value

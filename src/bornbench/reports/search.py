@@ -10,8 +10,9 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
-from bornbench.reports.comparison import half_width
-from bornbench.reports.runs import Run, mean_of, table
+from bornbench.reports.estimates import half_width
+from bornbench.reports.formats.text import table
+from bornbench.reports.runs import Run, mean_of
 
 _BEST_SHOWN = 5
 _FRONT_SHOWN = 20

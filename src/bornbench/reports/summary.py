@@ -1,29 +1,15 @@
 """What a sweep prints when it ends."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from statistics import stdev
-from typing import Any
+from collections.abc import Sequence
 
-from bornbench.reports import correlation_map, ess, paper_tables, support_mismatch, turbulence
-from bornbench.reports.runs import Run, grouped, mean_of, table
-
-TABLES: dict[str, Callable[[Sequence[Run], Sequence[str]], str]] = {
-    "ess_ratios": ess.ess_ratios,
-    "ess_rates": ess.ess_rates,
-    "correlation_map": correlation_map.verdict_table,
-    "support_mismatch": support_mismatch.trends,
-    "turbulence": turbulence.scores,
-    **paper_tables.TABLES,
-}
-# Each returns a matplotlib Figure.
-FIGURES: dict[str, Callable[[Sequence[Run], Sequence[str]], Any]] = {
-    "correlation_map": correlation_map.map_figure,
-    "mmd_against_qcli": support_mismatch.mmd_against_qcli,
-    "cci_against_qcli": support_mismatch.cci_against_qcli,
-    "turbulence": turbulence.score_figure,
-    "dcgan_scaling": turbulence.scaling_figure,
-}
+from bornbench.reports import generic
+from bornbench.reports.axes import find_axes
+from bornbench.reports.blocks import Table
+from bornbench.reports.formats.cells import one_line
+from bornbench.reports.formats.text import as_text
+from bornbench.reports.runs import Run, grouped
+from bornbench.reports.views import TABLES
 
 _MAX_ROWS = 24
 _MAX_MESSAGES = 8
@@ -31,51 +17,38 @@ _MAX_MESSAGES = 8
 _INSTANCE_AXES = ("seed", "n", "graph")
 
 
-def summarise(
-    runs: Sequence[Run], axes: Sequence[str], headline: Sequence[str], tables: Sequence[str]
-) -> str:
-    sections = []
+def summarise(runs: Sequence[Run], headline: Sequence[str], tables: Sequence[str]) -> str:
+    sections: list[str] = []
     if len(runs) > 1 and not tables:
-        sections.append(_overview(runs, axes, headline))
+        sections += map(as_text, _overview(runs, generic.chosen_metrics(runs, headline)))
     elif len(runs) == 1 and runs[0].metrics:
-        sections.append(
-            table(runs[0].name, ["metric", "value"], sorted(runs[0].metrics.items()), 7)
+        pairs = sorted(runs[0].metrics.items())
+        rows: list[dict[str, str | float]] = [{"metric": k, "value": v} for k, v in pairs]
+        sections.append(as_text(Table(runs[0].name, rows), digits=7))
+    for name in tables:
+        sections += map(
+            as_text, TABLES[name](runs) or [Table(f"No runs for the table {name}.", [])]
         )
-    sections += [TABLES[name](runs, axes) for name in tables]
     sections.append(_messages("Notes", _notes(runs)))
     sections.append(_messages("Failed", [(run, run.error) for run in runs if run.error]))
     return "\n\n".join(filter(None, sections))
 
 
-def _overview(runs: Sequence[Run], axes: Sequence[str], headline: Sequence[str]) -> str:
-    kept = list(axes)
+def _overview(runs: Sequence[Run], metrics: Sequence[str]) -> list[Table]:
+    axes, pooled = find_axes(runs), []
     for axis in _INSTANCE_AXES:
-        too_long = len(grouped(runs, kept)) > _MAX_ROWS
-        if axis in kept and (too_long or (axis == "seed" and len(kept) > 1)):
-            kept.remove(axis)
-    logged = {metric for run in runs for metric in run.metrics}
-    metrics = [metric for metric in headline or sorted(logged) if metric in logged]
-    rows = []
-    for settings, members in grouped(runs, kept).items():
-        failed = sum(bool(run.error) for run in members)
-        count = f"{len(members) - failed}" + f" (+{failed} failed)" * bool(failed)
-        spread = [_spread(members, metrics[0])] if metrics and kept != list(axes) else []
-        means = [mean_of(members, metric) for metric in metrics]
-        rows.append([*settings, count, *means[:1], *spread, *means[1:]])
-    pooled = ", ".join(axis for axis in axes if axis not in kept)
-    headers = [*kept, "runs", *metrics[:1], *["its sd"] * bool(metrics and pooled), *metrics[1:]]
-    return table(f"Means over {pooled}" if pooled else "Results", headers, rows)
-
-
-def _spread(runs: Sequence[Run], metric: str) -> float | None:
-    values = [run.metrics[metric] for run in runs if metric in run.metrics]
-    return stdev(values) if len(values) > 1 else None
+        too_long = len(grouped(runs, [key for key in axes if key not in pooled])) > _MAX_ROWS
+        if too_long or (axis == "seed" and len(axes) > 1):
+            pooled.append(axis)
+    paired = generic.comparisons(runs, metrics) if metrics else []
+    brief = [each for each in paired if each.finding and len(each.rows) <= _MAX_ROWS]
+    return [generic.means(runs, metrics, pooled), *brief]
 
 
 def _notes(runs: Sequence[Run]) -> list[tuple[Run, str]]:
-    """Each distinct note once, those of unconverged runs first."""
+    """Each distinct note once, those of misread files and unconverged runs first."""
     first_with: dict[str, Run] = {}
-    for run in sorted(runs, key=_urgency):
+    for run in sorted(runs, key=lambda run: ("misread" not in run.metrics, not run.unconverged)):
         for note in run.notes:
             first_with.setdefault(note, run)
     counts = Counter(note for run in runs for note in run.notes)
@@ -85,12 +58,8 @@ def _notes(runs: Sequence[Run]) -> list[tuple[Run, str]]:
     ]
 
 
-def _urgency(run: Run) -> tuple[bool, float]:
-    return "misread" not in run.metrics, run.metrics.get("converged", 1)
-
-
 def _messages(title: str, messages: Sequence[tuple[Run, str]]) -> str:
-    lines = [f"  {run.name}: {message}" for run, message in messages[:_MAX_MESSAGES]]
+    lines = [f"  {one_line(run.name)}: {message}" for run, message in messages[:_MAX_MESSAGES]]
     if (more := len(messages) - _MAX_MESSAGES) > 0:
         lines.append(f"  ... and {more} more, in the runs' tags.")
     return "\n".join([f"{title}:", *lines]) if lines else ""

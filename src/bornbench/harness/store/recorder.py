@@ -19,23 +19,30 @@ from pathlib import Path
 
 from bornbench.harness import spool
 from bornbench.harness.catalogue import SHIPPED
-from bornbench.harness.identity import code_digest, logged_versions
+from bornbench.harness.identity import code_digest, digest, logged_versions, user_code_digest
 from bornbench.harness.job import Job, Outcome
 from bornbench.harness.live import MAX_CURVE_POINTS, Update
+from bornbench.harness.parts import TARGET, load
 from bornbench.harness.store import Store
-from bornbench.harness.store.tracking import (
+from bornbench.harness.store.tags import (
     CODE_TAG,
+    COMMIT_TAG,
+    ERROR_TAG,
+    HEADLINE_TAG,
     IDENTITY_TAG,
+    INPUTS_HASH_TAG,
+    INPUTS_TAG,
+    MACHINE_TAG,
     NOTES_TAG,
+    OWN_CODE_TAG,
     OWNER_TAG,
-    Entry,
-    Point,
-    Tags,
+    PARENT_TAG,
+    SWEEP_IDENTITY_TAG,
+    SWEEP_TAG,
+    THREADS_TAG,
+    VERSIONS_TAG,
 )
-
-ERROR_TAG = "bornbench.error"
-SWEEP_TAG = "bornbench.sweep"
-_SWEEP_IDENTITY_TAG = "bornbench.sweep_identity"
+from bornbench.harness.store.tracking import Entry, Point, Tags
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,7 @@ class Parent:
 
     def earlier_run(self, store: Store) -> Entry | None:
         """One that is RUNNING in a tidy store belongs to another folder's command."""
-        runs = store.tracking.find({_SWEEP_IDENTITY_TAG: self.identity, SWEEP_TAG: self.experiment})
+        runs = store.tracking.find({SWEEP_IDENTITY_TAG: self.identity, SWEEP_TAG: self.experiment})
         return next((run for run in runs if run.status != "RUNNING"), None)
 
 
@@ -64,15 +71,13 @@ class Recorder:
         self._in_doubt: set[str] = set()  # identities whose run may have been made unheard
         self._tags = {"mlflow.user": getpass.getuser(), **_provenance()}
         self._tags |= {SWEEP_TAG: parent.experiment, OWNER_TAG: owner}
-        self._tags["bornbench.threads"] = str(threads)
+        self._tags[THREADS_TAG] = str(threads)
 
     def start(self, job: Job, started: float) -> None:
         tracking = self._store.tracking
-        tags = {**self._tags, **job.tags}
-        if job.inputs:
-            tags["bornbench.inputs"] = json.dumps(job.inputs)
+        tags = {**self._tags, **_origins(job), **job.tags}
         if self.parent_run:
-            tags["mlflow.parentRunId"] = self.parent_run.id
+            tags[PARENT_TAG] = self.parent_run.id
         experiment = self._experiment
         with tracking.together():
             run = self._create(experiment, job.name, started, tags, IDENTITY_TAG, job.identity)
@@ -105,14 +110,14 @@ class Recorder:
         now = _milliseconds(time.time())
         return self._store.tracking.create(self._experiment, name, now, {**self._tags, **tags})
 
-    def close(self, status: str, files: Sequence[Path] = ()) -> None:
-        """Give the parent these files, and then its status."""
+    def close(self, status: str, files: Sequence[Path] = (), tags: Tags | None = None) -> None:
+        """Give the parent these files and tags, and then its status."""
 
         def once() -> None:
             tracking = self._store.tracking
             if self.parent_run:
                 tracking.upload(self.parent_run, files, final=False)
-                tracking.log(self.parent_run, _milliseconds(time.time()), [], {}, status)
+                tracking.log(self.parent_run, _milliseconds(time.time()), [], tags or {}, status)
 
         self._store.patiently(once)
 
@@ -138,12 +143,12 @@ class Recorder:
         if not parent.name:
             return None
         if run := self._earlier_parent:
-            owner = {OWNER_TAG: self._owner}
-            self._store.tracking.log(run, _milliseconds(now), [], owner, "RUNNING")
+            renewed = {**parent.tags, OWNER_TAG: self._owner}
+            self._store.tracking.log(run, _milliseconds(now), [], renewed, "RUNNING")
             return run
         tags = {**self._tags, **parent.tags}
         return self._create(
-            self._experiment, parent.name, now, tags, _SWEEP_IDENTITY_TAG, parent.identity
+            self._experiment, parent.name, now, tags, SWEEP_IDENTITY_TAG, parent.identity
         )
 
     @cached_property
@@ -163,14 +168,29 @@ class Recorder:
         return tracking.create(experiment, name, _milliseconds(started), {**tags, key: identity})
 
 
+def _origins(job: Job) -> dict[str, str]:
+    """What a report needs to keep runs apart, and to choose their metrics."""
+    own_code = {
+        key.removesuffix(f".{TARGET}"): digest([target, code])
+        for key, target in job.used.items()
+        if key.endswith(f".{TARGET}") and (code := user_code_digest(target))
+    }
+    headline = list(getattr(load(job.experiment.target), "headline", ()))
+    tags = {OWN_CODE_TAG: json.dumps(own_code), HEADLINE_TAG: json.dumps(headline)}
+    if job.inputs:
+        tags[INPUTS_TAG] = json.dumps(job.inputs)
+        tags[INPUTS_HASH_TAG] = digest(list(job.inputs.values()))
+    return tags
+
+
 def _provenance() -> dict[str, str]:
-    tags = {CODE_TAG: code_digest(), "bornbench.versions": json.dumps(logged_versions())}
-    tags["bornbench.machine"] = f"{platform.platform()}, {os.cpu_count()} cores"
+    tags = {CODE_TAG: code_digest(), VERSIONS_TAG: json.dumps(logged_versions())}
+    tags[MACHINE_TAG] = f"{platform.platform()}, {os.cpu_count()} cores"
     if (SHIPPED / ".git").exists():
         with suppress(OSError, subprocess.CalledProcessError):
             command = ["git", "-C", str(SHIPPED), "rev-parse", "HEAD"]
             commit = subprocess.run(command, capture_output=True, check=True, text=True).stdout
-            tags["mlflow.source.git.commit"] = commit.strip()
+            tags[COMMIT_TAG] = commit.strip()
     return tags
 
 

@@ -38,6 +38,7 @@ _STORE_LIBRARIES = ("mlflow", "sqlalchemy", "sqlite3", "requests", "urllib3")
 _GO_ON = "run the command again. What was computed is kept."
 _SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # its own retries would make a run twice
 }
@@ -48,12 +49,12 @@ _RUNNING_OWNERS = """
 
 
 class Store:
-    """`MLFLOW_TRACKING_URI` if that is set, else mlruns/ in the current folder."""
+    """`uri`, or `MLFLOW_TRACKING_URI` if that is set, or mlruns/ in the current folder."""
 
-    def __init__(self) -> None:
+    def __init__(self, uri: str | None = None) -> None:
         for name, value in _SETTINGS.items():
             os.environ.setdefault(name, value)
-        self._chosen = os.environ.get("MLFLOW_TRACKING_URI", "")
+        self._chosen = uri or os.environ.get("MLFLOW_TRACKING_URI", "")
         self.embedded = _sqlite_file(self._chosen)
         self.uri = self.embedded.uri if self.embedded else self._chosen
         try:

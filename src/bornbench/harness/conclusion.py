@@ -1,0 +1,73 @@
+"""What a sweep shows when it ends: a summary, and the tables and figures of its parent run."""
+
+from collections.abc import Mapping
+from functools import cached_property, partial
+from pathlib import Path
+
+from bornbench.harness.identity import digest
+from bornbench.harness.job import Outcome
+from bornbench.harness.output import save, say, warn
+from bornbench.harness.plan import Plan
+from bornbench.harness.store import Store
+from bornbench.harness.store.reading import read_file
+from bornbench.harness.store.recorder import Parent
+from bornbench.harness.store.tags import SHOWN_TAG, SWEEP_IDENTITY_TAG, SWEEP_TAG
+from bornbench.reports import Run, summarise
+from bornbench.reports.blocks import Section
+from bornbench.reports.files import figure_names, sweep_files
+from bornbench.reports.generic import tally
+from bornbench.reports.views import sweep_section
+
+
+class Conclusion:
+    def __init__(self, plan: Plan, parent: Parent, outcomes: Mapping[str, Outcome]) -> None:
+        self._plan, self._parent = plan, parent
+        self._runs = [
+            Run(job.name, job.params, outcome.metrics, outcome.notes, outcome.error)
+            for job in plan.jobs
+            for outcome in [outcomes[job.identity]]
+        ]
+        self.summary = summarise(self._runs, plan.headline, plan.options.tables)
+        self.stamp = digest([self.summary, plan.options.tables, plan.options.figures])
+
+    def recalled(self, store: Store) -> dict[str, bytes] | None:
+        """The figures that a finished parent has of these very results, which spares drawing."""
+        parent = self._parent
+        wanted = {SWEEP_TAG: parent.experiment, SWEEP_IDENTITY_TAG: parent.identity}
+        runs = store.patiently(partial(store.tracking.find, wanted | {SHOWN_TAG: self.stamp}))
+        latest = store.patiently(partial(parent.earlier_run, store))
+        if not latest or latest not in runs or latest.status != "FINISHED":
+            return None
+        names = figure_names(self._section)
+        files = {name: read_file(store, latest.artifact_uri, name) or b"" for name in names}
+        return files if all(files.values()) else None
+
+    def made(self) -> dict[str, bytes]:
+        if not self._has_files:
+            return {}
+        title = self._parent.name or self._runs[0].name
+        files = sweep_files(title, f"Runs: {tally(self._runs)}.", self._section)
+        for remark in self._section.remarks:
+            warn(f"Note: {remark}")
+        return files | {"summary.txt": f"{self.summary}\n".encode()}
+
+    def save(self, files: Mapping[str, bytes]) -> None:
+        """The summary and the figures, in outputs/."""
+        if not self._has_files:
+            return
+        folder = Path("outputs", self._plan.name)
+        save(folder / "summary.txt", f"{self.summary}\n".encode())
+        figures = [name for name in files if name.endswith(".png")]
+        for name in figures:
+            save(folder / name, files[name])
+        if figures:
+            say("".join(f"\nFigure: {folder / name}" for name in figures))
+
+    @property
+    def _has_files(self) -> bool:
+        return len(self._runs) > 1 or bool(self._plan.options.figures)
+
+    @cached_property
+    def _section(self) -> Section:
+        options = self._plan.options
+        return sweep_section(self._runs, self._plan.headline, options.tables, options.figures)

@@ -1,0 +1,81 @@
+"""`bornbench report`: the store as one page, with its tables and figures beside it."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from bornbench.errors import InputError
+from bornbench.harness.output import save, say
+from bornbench.harness.store import Store
+from bornbench.reports.archive import Archive
+from bornbench.reports.document import document
+from bornbench.reports.files import PAGE, report_files
+from bornbench.reports.formats.cells import one_line
+
+DEFAULT_FOLDER = Path("outputs", "report")
+_LEDGER = ".bornbench-report.json"  # the hashes of the files that a report has written here
+
+
+def write_report(sweeps: Sequence[str] = (), folder: Path | None = None) -> int:
+    """Returns the exit status."""
+    folder = folder or DEFAULT_FOLDER
+    require_folder(folder)
+    archive = Archive(Store())
+    if not archive.records:
+        raise InputError("The MLflow store has no runs of bornbench. Run a sweep first.")
+    report = document(archive, sweeps)
+    files = report_files(report)
+    replace_files(folder, files)
+    say("\n".join([report.overview, *(f"- {one_line(text)}" for _, text in report.findings)]))
+    tables, figures = (sum(name.endswith(end) for name in files) for end in (".csv", ".png"))
+    say(f"\nReport: {folder / PAGE}, with {tables} tables and {figures} figures beside it.")
+    return 0
+
+
+def require_folder(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Give --output a folder.")
+
+
+def replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Only a file that is still as a report wrote it is ever replaced or removed."""
+    earlier, new = _ledger(folder), {name: [_hash(content)] for name, content in files.items()}
+    present = {
+        name: _hash(file.read_bytes()) if file.is_file() else ""
+        for name in {*earlier, *new}
+        if (file := folder / name).exists() or file.is_symlink()
+    }
+    ours = {name for name in present if present[name] in earlier.get(name, []) + new.get(name, [])}
+    if foreign := sorted(new.keys() & present.keys() - ours):
+        raise InputError(
+            f"{folder / foreign[0]} was edited, or is not from a report, so nothing was written. "
+            "Move it away, or give --output another folder."
+        )
+    # Until all is written either version may be there, and a kill must not disown it.
+    _save_ledger(folder, new | {name: [present[name], *new.get(name, [])] for name in ours})
+    for name, content in files.items():
+        save(folder / name, content)
+    for name in ours - new.keys():
+        (folder / name).unlink()
+    _save_ledger(folder, new)
+
+
+def _ledger(folder: Path) -> dict[str, list[str]]:
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
+        listed = json.loads((folder / _LEDGER).read_bytes())["files"]
+        return {
+            name: list(hashes)
+            for name, hashes in listed.items()
+            if name == PAGE or Path(name).parent in (Path("tables"), Path("figures"))
+        }
+    return {}
+
+
+def _save_ledger(folder: Path, hashes: Mapping[str, Sequence[str]]) -> None:
+    save(folder / _LEDGER, json.dumps({"version": 1, "files": hashes}, indent=0).encode())
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

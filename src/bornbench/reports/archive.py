@@ -1,0 +1,211 @@
+"""What a store holds, sorted into sweeps and searches. Each sweep has one version of the code."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import PurePath
+from typing import Any
+
+from bornbench.harness.catalogue import unknown
+from bornbench.harness.store import Store
+from bornbench.harness.store.reading import Record, read_file, read_records
+from bornbench.harness.store.tags import (
+    ERROR_TAG,
+    HEADLINE_TAG,
+    IDENTITY_TAG,
+    LEVEL_TAG,
+    NOTES_TAG,
+    OWN_CODE_TAG,
+    PARENT_TAG,
+    PLAN_TAG,
+    ROLE_TAG,
+    SWEEP_IDENTITY_TAG,
+    SWEEP_TAG,
+    TRIAL_TAG,
+    short_identity,
+    skipped_in,
+)
+from bornbench.reports import first_release
+from bornbench.reports.axes import CODE_HASH, FILE_HASH
+from bornbench.reports.papers import PARTS
+from bornbench.reports.provenance import build_of, file_hashes
+from bornbench.reports.runs import Run
+
+_REASONS = {
+    "FAILED": "It gave no reason.",
+    "KILLED": "It was stopped before it finished.",
+    "RUNNING": "It is still running, or its command died unnoticed.",
+}
+# A command with no sweeps= is filed under its experiment, which may be a named sweep's name too.
+_ALSO_EXPERIMENTS = ("ess", "amplitude", "entanglement", "mps_scaling")
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The runs of one command, of several that differ only in seeds, or of none but themselves."""
+
+    name: str
+    build: str
+    started: int
+    records: Sequence[Record]
+    runs: Sequence[Run]
+    parent: Record | None
+    tables: Sequence[str]
+    figures: Sequence[str]
+    absent: int  # of the runs that it planned
+
+    @cached_property
+    def identities(self) -> set[str]:
+        return {record.tags[IDENTITY_TAG] for record in self.records}
+
+    @property
+    def headline(self) -> list[str]:
+        listed = dict.fromkeys(record.tags.get(HEADLINE_TAG, "[]") for record in self.records)
+        return list(dict.fromkeys(name for each in sorted(listed) for name in json.loads(each)))
+
+
+class Archive:
+    def __init__(self, store: Store) -> None:
+        self.store, self.records = store, read_records(store)
+        self.jobs = [record for record in self.records if IDENTITY_TAG in record.tags]
+        # An identity counts once: as its latest finished run, or else as its latest.
+        ranked = sorted(self.jobs, key=lambda job: (job.status == "FINISHED", job.started))
+        self.best = {job.tags[IDENTITY_TAG]: job for job in ranked}
+        self.searches = [each for each in self.records if each.tags.get(LEVEL_TAG) == "study"]
+        self._own_code = first_release.OwnCode(self.file)
+        self._runs: dict[str, Run] = {}
+
+    def file(self, record: Record, name: str) -> bytes | None:
+        return read_file(self.store, record.artifact_uri, name)
+
+    def require(self, names: Iterable[str]) -> None:
+        present = sorted({record.tags[SWEEP_TAG] for record in self.records})
+        for name in sorted(set(names) - set(present)):
+            raise unknown("sweep in this store", name, present)
+
+    def run(self, record: Record) -> Run:
+        if record.id not in self._runs:
+            own = record.tags.get(OWN_CODE_TAG)
+            code = json.loads(own) if own else self._own_code(record)
+            params = record.params | {f"{part}.{CODE_HASH}": code[part][:8] for part in code}
+            params |= {f"{group}.{FILE_HASH}": each for group, each in file_hashes(record).items()}
+            done = record.status == "FINISHED"
+            self._runs[record.id] = Run(
+                record.name,
+                params,
+                record.metrics if done else {},
+                record.tags.get(NOTES_TAG, "").splitlines(),
+                None if done else record.tags.get(ERROR_TAG) or _REASONS.get(record.status, "?"),
+                record.status,
+                partial(self.file, record),
+            )
+        return self._runs[record.id]
+
+    @cached_property
+    def sweeps(self) -> list[Sweep]:
+        """Newest first. A search's runs are in one only where it had the very same job."""
+        children: dict[str, list[Record]] = {
+            each.id: []
+            for each in self.records
+            if SWEEP_IDENTITY_TAG in each.tags and LEVEL_TAG not in each.tags
+        }
+        alone: dict[tuple[str, str], list[Record]] = {}
+        for job in self.jobs:
+            if TRIAL_TAG not in job.tags and ROLE_TAG not in job.tags:
+                family = children.get(job.tags.get(PARENT_TAG, ""))
+                key = job.tags[SWEEP_TAG], build_of(job)
+                (alone.setdefault(key, []) if family is None else family).append(job)
+        found = [
+            self._of_parent(each, children[each.id]) for each in self.records if each.id in children
+        ]
+        found = _joined_over_seeds(found)
+        found += [self._sweep(jobs[-1], jobs, [], {}) for jobs in alone.values()]
+        return sorted(_distinct(found), key=lambda sweep: -sweep.started)
+
+    @cached_property
+    def _by_short_identity(self) -> dict[str, Record]:
+        return {short_identity(identity): job for identity, job in self.best.items()}
+
+    def _of_parent(self, parent: Record, own: Sequence[Record]) -> Sweep:
+        if PLAN_TAG in parent.tags:
+            plan, known = json.loads(parent.tags[PLAN_TAG]), self._by_short_identity
+            skipped = [known[each] for each in skipped_in(parent.tags) if each in known]
+        else:
+            plan = first_release.plan_of(parent, self.file(parent, "summary.txt"))
+            skipped = first_release.skipped_by(parent, own, plan["runs"], self.best.values())
+        return self._sweep(parent, own, skipped, plan)
+
+    def _sweep(
+        self, head: Record, own: Sequence[Record], skipped: Sequence[Record], plan: dict[str, Any]
+    ) -> Sweep:
+        name = head.tags[SWEEP_TAG]
+        identities = dict.fromkeys(job.tags[IDENTITY_TAG] for job in [*own, *skipped])
+        records = [self.best[identity] for identity in identities]
+        views = plan.get("tables", ()), plan.get("figures", ())
+        if (
+            not any(views)
+            and name in PARTS
+            and (name not in _ALSO_EXPERIMENTS or plan.get("named"))
+        ):
+            views = PARTS[name].tables, PARTS[name].figures
+        return Sweep(
+            name,
+            build_of(head),
+            max(each.started for each in [head, *own]),
+            records,
+            _at_these_paths(list(map(self.run, records)), list(map(self.run, own))),
+            head if plan else None,
+            *views,
+            absent=max(0, plan.get("runs", 0) - len(records)),
+        )
+
+
+def _at_these_paths(runs: Sequence[Run], own: Sequence[Run]) -> list[Run]:
+    """A skipped job may have been run on the same file while that lay somewhere else."""
+    moved = list(runs)
+    for key in {key for run in own for key in run.params if key.endswith(".path")}:
+        hashed = key.removesuffix("path") + FILE_HASH
+        here = {run.settings([key, hashed]) for run in own}
+        places = {(PurePath(path).name, content): path for path, content in sorted(here)}
+        for place, run in enumerate(moved):
+            path, content = there = run.settings([key, hashed])
+            if there not in here and (now := places.get((PurePath(path).name, content))):
+                moved[place] = replace(run, params={**run.params, key: now})
+    return moved
+
+
+def _joined_over_seeds(sweeps: Sequence[Sweep]) -> list[Sweep]:
+    joined: dict[Any, Sweep] = {}
+    for sweep in sweeps:
+        cells = frozenset(frozenset({**run.params, "seed": ""}.items()) for run in sweep.runs)
+        key = sweep.name, sweep.build, tuple(sweep.tables), tuple(sweep.figures), cells
+        if earlier := joined.get(key):
+            pairs = zip(
+                [*earlier.records, *sweep.records], [*earlier.runs, *sweep.runs], strict=True
+            )
+            records, runs = zip(
+                *{record.id: (record, run) for record, run in pairs}.values(), strict=True
+            )
+            sweep = replace(sweep, records=records, runs=runs, parent=earlier.parent)
+        joined[key] = sweep
+    return list(joined.values())
+
+
+def _distinct(sweeps: Sequence[Sweep]) -> list[Sweep]:
+    """Less those that a larger one of their name shows in full."""
+    kept: dict[str, list[Sweep]] = {}
+    for sweep in sorted(
+        sweeps, key=lambda each: (-len(each.records), not each.tables, -each.started)
+    ):
+        others = kept.setdefault(sweep.name, [])
+        if not any(
+            sweep.identities <= other.identities
+            and {*sweep.tables} <= {*other.tables}
+            and {*sweep.figures} <= {*other.figures}
+            and (other.parent or not sweep.parent)
+            and not sweep.absent
+            for other in others
+        ):
+            others.append(sweep)
+    return [sweep for each in kept.values() for sweep in each]

@@ -1,0 +1,90 @@
+"""What a report is made of, before it is written in any format."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeAlias
+
+from bornbench.reports.estimates import Estimate
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PAPER = " (paper)"  # ends the header of a column of published figures
+
+
+@dataclass(frozen=True)
+class Published:
+    value: float
+    margin: float = 0.0
+    differs: bool | None = None  # None where ours is not comparable
+
+
+Cell: TypeAlias = Estimate | Published | float | str | None
+Row: TypeAlias = Mapping[str, Cell]
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    rows: Sequence[Row]  # cells by header
+    notes: Sequence[str] = ()
+    finding: str = ""  # one sentence, for the top of the report
+    folded: bool = False  # detail that a page shows only on request
+
+    @cached_property
+    def headers(self) -> list[str]:
+        """Of the columns that hold anything, with each published figure after ours."""
+        named = dict.fromkeys(key.removesuffix(PAPER) for row in self.rows for key in row)
+        filled = {key for row in self.rows for key, cell in row.items() if cell not in (None, "")}
+        return [key for name in named for key in (name, name + PAPER) if key in filled]
+
+    def column(self, header: str) -> list[Cell]:
+        return [row.get(header) for row in self.rows]
+
+    def cells(self) -> list[Cell]:
+        return [cell for row in self.rows for cell in row.values()]
+
+
+@dataclass(frozen=True)
+class Plot:
+    """`draw` runs only when the picture is wanted, and gives a figure or the bytes of a PNG."""
+
+    title: str
+    draw: Callable[[], Figure | bytes]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Listing:
+    title: str
+    text: str
+
+
+Block: TypeAlias = Table | Plot | Listing
+
+
+@dataclass
+class Section:
+    name: str  # safe in an address
+    title: str
+    remarks: list[str] = field(default_factory=list)
+    command: str = ""  # makes what the section lacks
+    blocks: dict[str, Block] = field(default_factory=dict)  # by the stem of their files
+
+
+@dataclass(frozen=True)
+class Chapter:
+    title: str
+    sections: Sequence[Section]
+    introduction: str = ""
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    overview: str
+    findings: Sequence[tuple[Section, str]]
+    chapters: Sequence[Chapter]

@@ -1,0 +1,244 @@
+"""The report of a whole store: both papers, other sweeps, searches, and where it all came from."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+from bornbench.harness.store.reading import Record
+from bornbench.harness.store.tags import PARENT_TAG, SWEEP_TAG
+from bornbench.reports.archive import Archive, Sweep
+from bornbench.reports.axes import CODE_HASH, FILE_HASH, find_axes
+from bornbench.reports.blocks import (
+    Block,
+    Chapter,
+    Document,
+    Listing,
+    Plot,
+    Published,
+    Section,
+    Table,
+)
+from bornbench.reports.generic import tally
+from bornbench.reports.papers import PAPERS, Part
+from bornbench.reports.provenance import build_of, machine_of, provenance, when
+from bornbench.reports.published import TOLERANCE, is_like_the_paper
+from bornbench.reports.views import sweep_section
+
+MAX_SWEEPS = 40  # besides those of the papers
+_MAX_OTHER_FINDINGS = 5
+_MAX_SENTENCE = 300
+_HOW_TO_READ = (
+    "± and [low, high] are 95% Student intervals. A shaded column holds the paper's figures, and "
+    f"≠ marks one that is over {TOLERANCE:.0%} from ours and outside the intervals."
+)
+_SEARCH_FIGURES = {
+    "history": "Trials in order",
+    "importance": "Which keys matter",
+    "pareto": "Pareto front",
+}
+
+
+def document(archive: Archive, chosen: Sequence[str] = ()) -> Document:
+    """Of the sweeps and searches with these names, or of all."""
+    archive.require(chosen)
+    sweeps = [each for each in archive.sweeps if not chosen or each.name in chosen]
+    searches = [each for each in archive.searches if not chosen or each.tags[SWEEP_TAG] in chosen]
+    chapters, findings, placed = [], [], []
+    for paper in PAPERS.values():
+        sections = []
+        for part in (each for each in paper.parts if not chosen or each.sweep in chosen):
+            if sweep := _reproduction(part, sweeps):
+                placed.append(sweep)
+                sections.append(_section(sweep, sweeps, part))
+            elif not chosen:
+                command = f"bornbench run -m sweeps={part.sweep}"
+                remark = "No runs of the paper's setting yet. To make them:"
+                sections.append(Section(part.sweep, part.title, [remark], command))
+        if sections:
+            introduction = f"“{paper.citation}”." + f" {_HOW_TO_READ}" * any(
+                s.blocks for s in sections
+            )
+            chapters.append(Chapter(paper.title, sections, introduction))
+            findings += _findings(sections) + _agreement(paper.title, sections)
+
+    others = [sweep for sweep in sweeps if not any(sweep is each for each in placed)]
+    own = [
+        Chapter(
+            "Your sweeps", [_section(each, sweeps) for each in others[:MAX_SWEEPS]], _limit(others)
+        ),
+        Chapter(
+            "Searches",
+            [_search(archive, each) for each in searches[::-1][:MAX_SWEEPS]],
+            _limit(searches),
+        ),
+    ]
+    recent = [(each, f"{each.title}: {text}") for each, text in _findings(own[0].sections)]
+    findings += recent[:_MAX_OTHER_FINDINGS]
+    own = [chapter for chapter in own if chapter.sections]
+    chapters = [*chapters, *own] if placed else [*own, *chapters]
+
+    runs = {
+        record.id: (record, run)
+        for each in sweeps
+        for record, run in zip(each.records, each.runs, strict=True)
+    }
+    studies = {each.id for each in searches}
+    records = [record for record, _ in runs.values()]
+    records += [
+        each
+        for each in archive.jobs
+        if each.tags.get(PARENT_TAG) in studies and each.id not in runs
+    ]
+    origin = Section("provenance", "Provenance", blocks={"tables/provenance": provenance(records)})
+    chapters.append(Chapter("About these runs", [origin]))
+    return Document(
+        "bornbench report",
+        _overview(sweeps, searches, Counter(run.state for _, run in runs.values())),
+        findings,
+        chapters,
+    )
+
+
+def _reproduction(part: Part, sweeps: Sequence[Sweep]) -> Sweep | None:
+    """The sweep of the newest code that has most runs of the paper's setting."""
+    table = part.tables[0]
+    counts = [
+        (sweep, sum(is_like_the_paper(run, table) for run in sweep.runs))
+        for sweep in sweeps
+        if sweep.name == part.sweep and table in sweep.tables
+    ]
+    counts = [(sweep, count) for sweep, count in counts if count]
+    newest = [(sweep, count) for sweep, count in counts if sweep.build == counts[0][0].build]
+    return max(newest, key=lambda each: each[1])[0] if newest else None
+
+
+def _section(sweep: Sweep, everything: Sequence[Sweep], part: Part | None = None) -> Section:
+    axes = find_axes(sweep.runs)
+    tables = list(dict.fromkeys([*(part.tables if part else ()), *sweep.tables]))
+    figures = list(dict.fromkeys([*(part.figures if part else ()), *sweep.figures]))
+    section = sweep_section(sweep.runs, sweep.headline, tables, figures)
+    over = f" over {', '.join(axes)}" * bool(axes)
+    kind = f"Sweep {sweep.name}" if sweep.parent else f"Single runs of {sweep.name}"
+    remarks = [
+        f"{kind}{over}. Runs: {tally(sweep.runs)}. Code {sweep.build}, {when(sweep.started)}."
+    ]
+    section.remarks[:0] = remarks + _cautions(sweep, axes, everything)
+    if part:
+        section.name, section.title = part.sweep, part.title
+    else:
+        anchor = sweep.parent.id[:6] if sweep.parent else sweep.build[:6]
+        section.name = f"{_slug(sweep.name)}-{anchor}"
+        section.title = f"{sweep.name}{over}" if sweep.parent else f"{sweep.name}, single runs"
+    section.blocks = {_stem(section, stem): block for stem, block in section.blocks.items()}
+    return section
+
+
+def _cautions(sweep: Sweep, axes: Sequence[str], everything: Sequence[Sweep]) -> list[str]:
+    cautions = []
+    if sweep.absent:
+        cautions.append(
+            f"{sweep.absent:,} more runs were planned, and have not started or cannot be found. "
+            "The same command makes them."
+        )
+    namesakes = [each for each in everything if each.name == sweep.name and each is not sweep]
+    if builds := sorted({each.build for each in namesakes} - {sweep.build}):
+        cautions.append(
+            f"Runs of this name with other code or library versions ({', '.join(builds[:5])}) are "
+            "kept apart, in sections of their own."
+        )
+    for leaf, what in (CODE_HASH, "your own module"), (FILE_HASH, "an input file"):
+        hashes = _hashes(sweep, leaf)
+        if varied := [key for key in axes if key.endswith(f".{leaf}")]:
+            cautions.append(
+                f"These runs differ in {what}, and {', '.join(varied)} keeps them apart."
+            )
+        elif any(
+            hashes.get(key, value) != value
+            for each in namesakes
+            for key, value in _hashes(each, leaf).items()
+        ):
+            cautions.append(f"Runs with another version of {what} are in a section of their own.")
+    if len(machines := set(map(machine_of, sweep.records))) > 1:
+        cautions.append(f"These runs come from {len(machines)} machines, whose timings may differ.")
+    return cautions
+
+
+def _hashes(sweep: Sweep, leaf: str) -> dict[tuple[str, ...], str]:
+    """By group, choice and file."""
+    return {
+        (group, *run.settings([group, f"{group}.path"])): value
+        for run in sweep.runs
+        for key, value in run.params.items()
+        if key.endswith(leaf)
+        for group in [key.partition(".")[0]]
+    }
+
+
+def _search(archive: Archive, parent: Record) -> Section:
+    section = Section(f"{_slug(parent.tags[SWEEP_TAG])}-{parent.id[:6]}", parent.name)
+    section.remarks.append(
+        f"Code {build_of(parent)}, {when(parent.started)}. Its trials enter no other table."
+    )
+    if parent.status != "FINISHED":
+        section.remarks.append(
+            f"This search is {parent.status.lower()}. The same command goes on with it."
+        )
+    blocks: dict[str, Block] = {}
+    for name, title in ("summary.txt", "Summary"), ("best.yaml", "The winner, as a sweep"):
+        if text := archive.file(parent, name):
+            blocks[f"listings/{name}"] = Listing(title, text.decode(errors="replace"))
+    for name, title in _SEARCH_FIGURES.items():
+        if picture := archive.file(parent, f"{name}.png"):
+            blocks[f"figures/{name}"] = Plot(title, partial(bytes, picture))
+    section.blocks = {_stem(section, stem): block for stem, block in blocks.items()}
+    return section
+
+
+def _findings(sections: Sequence[Section]) -> list[tuple[Section, str]]:
+    return [
+        (section, block.finding)
+        for section in sections
+        for block in section.blocks.values()
+        if isinstance(block, Table) and 0 < len(block.finding) <= _MAX_SENTENCE
+        # Its table is Table 2 again, at other numbers of snapshots.
+        if section.name != "dcgan_scaling"
+    ]
+
+
+def _agreement(paper: str, sections: Sequence[Section]) -> list[tuple[Section, str]]:
+    tables = [each for s in sections for each in s.blocks.values() if isinstance(each, Table)]
+    cells = [cell for table in tables for cell in table.cells() if isinstance(cell, Published)]
+    verdicts = Counter(cell.differs for cell in cells)
+    text = (
+        f"{paper} has {verdicts[True] + verdicts[False]} figures that compare with ours: "
+        f"{verdicts[False]} agree and {verdicts[True]} differ."
+    )
+    return [(sections[0], text)] * bool(verdicts[True] + verdicts[False])
+
+
+def _overview(sweeps: Sequence[Sweep], searches: Sequence[Record], states: Counter[str]) -> str:
+    counts = [f"{count:,} {state}" for state, count in states.most_common()]
+    if absent := sum(each.absent for each in sweeps):
+        counts.append(f"{absent:,} not started")
+    builds = len({each.build for each in sweeps})
+    return (
+        f"Sweeps: {len(sweeps):,}."
+        + f" Their runs: {', '.join(counts)}." * bool(counts)
+        + f" Searches: {len(searches):,}." * bool(searches)
+        + f" They come from {builds} versions of the code, which are kept apart." * (builds > 1)
+    )
+
+
+def _limit(everything: Sequence[object]) -> str:
+    text = f"The latest {MAX_SWEEPS} of {len(everything):,}. To choose: bornbench report NAME ..."
+    return text * (len(everything) > MAX_SWEEPS)
+
+
+def _stem(section: Section, stem: str) -> str:
+    folder, _, name = stem.partition("/")
+    return stem if name.startswith(section.name) else f"{folder}/{section.name}-{name}"
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^a-z0-9_]+", "_", name.lower()).strip("_")[:40] or "sweep"

@@ -1,0 +1,105 @@
+"""Means and paired comparisons, with their 95% Student intervals."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from statistics import fmean
+from typing import NamedTuple
+
+from bornbench.reports.axes import instance_keys
+from bornbench.reports.runs import Run, values_of
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """From `count` values, where `wanted` would have been there had every run given one."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+    count: int = 1
+    wanted: int = 1
+    unconverged: int = 0  # how many of the values came from runs that had not converged
+    is_ratio: bool = False  # its interval is symmetric only in the logarithm
+    is_bound: bool = False  # the truth is at least this
+
+    @property
+    def margin(self) -> float:
+        return 0.0 if self.high is None else self.high - self.value
+
+    def excludes(self, value: float) -> bool:
+        return self.low is not None and self.high is not None and not self.low <= value <= self.high
+
+
+class Line(NamedTuple):
+    slope: float
+    intercept: float
+    r_squared: float
+
+
+def half_width(values: Sequence[float]) -> float:
+    """Of the 95% Student interval of the mean."""
+    count, centre = len(values), fmean(values)
+    if min(values) == max(values):
+        return 0.0
+    deviation = math.hypot(*(value - centre for value in values)) / math.sqrt(count - 1)
+    return _quantile(count - 1) * deviation / math.sqrt(count)
+
+
+def estimate(values: Sequence[float]) -> Estimate:
+    centre, count = fmean(values), len(values)
+    if count < 2:
+        return Estimate(centre)
+    margin = half_width(values)
+    return Estimate(centre, centre - margin, centre + margin, count, count)
+
+
+def mean(runs: Sequence[Run], metric: str) -> Estimate | None:
+    if not (values := values_of(runs, metric)):
+        return None
+    doubtful = values_of([run for run in runs if run.unconverged], metric)
+    unconverged = 0 if metric.endswith("converged") else len(doubtful)
+    return replace(estimate(values), wanted=len(runs), unconverged=unconverged)
+
+
+def matched(ours: Sequence[Run], theirs: Sequence[Run]) -> list[tuple[Run, Run]]:
+    """The runs of two methods on the same instance. One that takes no seed meets every seed."""
+    keys = sorted(instance_keys(ours) & instance_keys(theirs))
+    index: dict[tuple[str, ...], list[Run]] = {}
+    for run in theirs:
+        index.setdefault(run.settings(keys), []).append(run)
+    return [(run, other) for run in ours for other in index.get(run.settings(keys), ())]
+
+
+def paired(pairs: Sequence[tuple[Run, Run]], metric: str, ratio: bool = False) -> Estimate | None:
+    """The mean of the first less the second, or the geometric mean of the first over the second."""
+    gaps, unconverged = [], 0
+    for pair in pairs:
+        if len(both := values_of(pair, metric)) == 2 and not (ratio and min(both) <= 0):
+            first, second = map(math.log, both) if ratio else both
+            gaps.append(first - second)
+            unconverged += pair[0].unconverged or pair[1].unconverged
+    if not gaps:
+        return None
+    found = replace(estimate(gaps), wanted=len(pairs), unconverged=unconverged)
+    if not ratio:
+        return found
+    ends = [end if end is None else math.exp(min(end, 700)) for end in (found.low, found.high)]
+    return replace(found, value=math.exp(found.value), low=ends[0], high=ends[1], is_ratio=True)
+
+
+def fit_line(x: Sequence[float], y: Sequence[float]) -> Line | None:
+    """By least squares. None unless three points or more spread along both axes."""
+    from statistics import correlation, linear_regression
+
+    if len(x) < 3 or len(set(x)) < 2 or len(set(y)) < 2:
+        return None
+    return Line(*linear_regression(x, y), correlation(x, y) ** 2)
+
+
+@cache
+def _quantile(degrees_of_freedom: int) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees_of_freedom, 0.975))

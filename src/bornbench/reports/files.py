@@ -1,0 +1,50 @@
+"""A document as the files that hold it."""
+
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from bornbench.reports.blocks import Chapter, Document, Plot, Section, Table
+from bornbench.reports.formats.latex import as_latex
+from bornbench.reports.formats.page import as_page
+from bornbench.reports.formats.pictures import pictures
+from bornbench.reports.formats.spreadsheet import as_csv
+
+PAGE = "report.html"
+
+
+def report_files(document: Document) -> dict[str, bytes]:
+    """By path: the page, each table as CSV and LaTeX, and each figure as PNG and PDF."""
+    files: dict[str, bytes] = {}
+    for chapter in document.chapters:
+        for section in chapter.sections:
+            files |= _files(section, ["png", "pdf"], latex=True)
+    return files | {PAGE: as_page(document, files, linked=True)}
+
+
+def sweep_files(title: str, overview: str, section: Section) -> dict[str, bytes]:
+    """By name, for a sweep's parent run."""
+    files = _files(section, ["png"], latex=False)
+    page = as_page(Document(title, overview, [], [Chapter("", [section])]), files, linked=False)
+    return {PurePath(path).name: content for path, content in files.items()} | {PAGE: page}
+
+
+def figure_names(section: Section) -> list[str]:
+    blocks = section.blocks.items()
+    return [f"{PurePath(stem).name}.png" for stem, block in blocks if isinstance(block, Plot)]
+
+
+def _files(section: Section, formats: Sequence[str], latex: bool) -> dict[str, bytes]:
+    """A figure that cannot be drawn gives way to a remark, so that the rest is not lost."""
+    files = {}
+    for stem, block in list(section.blocks.items()):
+        if isinstance(block, Table) and block.headers:
+            files[f"{stem}.csv"] = as_csv(block)
+            files |= {f"{stem}.tex": as_latex(block)} if latex else {}
+        elif isinstance(block, Plot):
+            try:
+                files |= {f"{stem}.{end}": each for end, each in pictures(block, formats).items()}
+            except Exception as error:  # matplotlib raises anything
+                del section.blocks[stem]
+                reason = f"{type(error).__name__}: {error}"
+                section.remarks.append(f"'{block.title}' could not be drawn ({reason}).")
+    return files

@@ -1,0 +1,1 @@
+"""Each way of writing a table or a page down."""

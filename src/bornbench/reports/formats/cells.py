@@ -1,0 +1,70 @@
+"""Cells as people read them. Text, HTML and LaTeX all start from these."""
+
+import math
+import re
+
+from bornbench.reports.blocks import PAPER, Cell, Published, Table
+from bornbench.reports.estimates import Estimate
+from bornbench.reports.runs import as_number
+
+_MAX_DECIMALS = 6
+_NEGLIGIBLE = 1e-9  # a margin this small, relative to its mean, is rounding
+
+
+def number(value: float, digits: int = 4) -> str:
+    if 10**digits <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value:.{digits}g}"
+
+
+def shown(cell: Cell, digits: int = 4) -> str:
+    if isinstance(cell, Estimate):
+        missing = f" ({cell.count} of {cell.wanted})" * (cell.count < cell.wanted)
+        return ">" * cell.is_bound + _with_interval(cell) + "†" * bool(cell.unconverged) + missing
+    if isinstance(cell, Published):
+        return number(cell.value) + f" ± {cell.margin:g}" * bool(cell.margin)
+    return number(cell, digits) if isinstance(cell, int | float) else one_line(cell or "")
+
+
+def one_line(text: str) -> str:
+    """Without control characters, which terminals obey and fonts lack."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+", " ", text)
+
+
+def heading(header: str) -> str:
+    return "paper" if header.endswith(PAPER) else one_line(header)
+
+
+def is_numeric(table: Table, header: str) -> bool:
+    cells = [cell for cell in table.column(header) if cell not in (None, "")]
+    if any(not isinstance(cell, str) for cell in cells):
+        return True
+    return all(as_number(str(cell)) is not None for cell in cells)
+
+
+def footnotes(table: Table) -> list[str]:
+    """The table's own, after those that explain the marks in its cells."""
+    means = [cell for cell in table.cells() if isinstance(cell, Estimate)]
+    marks = {
+        "† Includes runs that did not converge.": any(each.unconverged for each in means),
+        "(k of n): the other runs did not finish, or gave no such value, and are left out.": any(
+            each.count < each.wanted for each in means
+        ),
+    }
+    return [*(mark for mark, used in marks.items() if used), *map(one_line, table.notes)]
+
+
+def _with_interval(cell: Estimate) -> str:
+    if cell.low is None or cell.high is None or cell.margin <= _NEGLIGIBLE * abs(cell.value):
+        return number(cell.value)
+    if cell.is_ratio:
+        return f"{_rounded(cell.value, 3)} [{_rounded(cell.low, 3)}, {_rounded(cell.high, 3)}]"
+    decimals = 1 - math.floor(math.log10(cell.margin))  # to the margin's second digit
+    if not -_MAX_DECIMALS <= decimals <= _MAX_DECIMALS:
+        return f"{_rounded(cell.value, 4)} ± {_rounded(cell.margin, 2)}"
+    value, margin = (round(each, decimals) + 0.0 for each in (cell.value, cell.margin))
+    return f"{value:,.{max(decimals, 0)}f} ± {margin:,.{max(decimals, 0)}f}"
+
+
+def _rounded(value: float, digits: int) -> str:
+    return number(float(f"{value:.{digits}g}")) if math.isfinite(value) else str(value)

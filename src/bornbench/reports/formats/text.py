@@ -1,0 +1,29 @@
+"""Tables for a terminal."""
+
+import textwrap
+from collections.abc import Sequence
+
+from bornbench.reports.blocks import Cell, Table
+from bornbench.reports.formats.cells import footnotes, heading, is_numeric, one_line, shown
+
+_WIDTH = 100
+_PLAIN = str.maketrans({"±": "+-", "†": "!", "²": "^2"})
+
+
+def as_text(table: Table, digits: int = 4) -> str:
+    from tabulate import tabulate
+
+    lines = [one_line(table.title)]
+    if headers := table.headers:
+        rows = [
+            [shown(row.get(key), digits).translate(_PLAIN) for key in headers] for row in table.rows
+        ]
+        sides = ["right" if is_numeric(table, key) else "left" for key in headers]
+        names = [heading(key).translate(_PLAIN) for key in headers]
+        lines.append(tabulate(rows, names, disable_numparse=True, colalign=sides))
+    lines += [textwrap.fill(note, _WIDTH, break_on_hyphens=False) for note in footnotes(table)]
+    return "\n".join(lines).translate(_PLAIN)
+
+
+def table(title: str, headers: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
+    return as_text(Table(title, [dict(zip(headers, row, strict=True)) for row in rows]))

@@ -1,0 +1,169 @@
+"""The tables of any sweep: means over seeds, paired comparisons, and what went wrong."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import combinations
+
+from bornbench.reports.axes import INSTANCE_NAMES, find_axes, is_instance_key, labelled
+from bornbench.reports.blocks import Cell, Table
+from bornbench.reports.estimates import Estimate, matched, mean, paired
+from bornbench.reports.formats.cells import shown
+from bornbench.reports.runs import Run, grouped, rank
+
+_MAX_METRICS = 8
+_MAX_FOR_ALL_PAIRS = 4
+_MAX_SETTINGS_ROWS = 60
+# For runs that do not say which of their metrics matter most.
+_USUAL = [
+    *("ess", "tau", "rhat", "ess_per_s", "fidelity", "marginal_mae", "log_z", "entropy_bits"),
+    *("qcli", "cci", "mmd2", "mmd2_test", "pdf_js", "conv_mmd2", "correlation"),
+]
+_NOT_SCORES = ("converged", "_floor", "_null", "_se", "_noise", "rhat", "_enough_rows", "promising")
+_SCALES = ("ess", "tau", "seconds", "compression", "params")  # words of metrics that span decades
+
+
+def chosen_metrics(runs: Sequence[Run], headline: Sequence[str]) -> list[str]:
+    logged = set().union(*(run.metrics for run in runs))
+    return (
+        [metric for metric in headline if metric in logged]
+        or [metric for metric in _USUAL if metric in logged]
+        or sorted(logged)[:_MAX_METRICS]
+    )
+
+
+def scores_among(metrics: Sequence[str]) -> list[str]:
+    """Less the floors, errors and flags, on which methods are not compared."""
+    return [metric for metric in metrics if not metric.endswith(_NOT_SCORES)] or list(metrics)
+
+
+def tally(runs: Sequence[Run]) -> str:
+    """Such as '5 (1 unconverged, +2 failed)'. Those with a plus have no results."""
+    states = Counter(run.state for run in runs)
+    done = states.pop("finished", 0) + states["unconverged"]
+    others = [f"{'+' * (each != 'unconverged')}{count} {each}" for each, count in states.items()]
+    return f"{done}" + f" ({', '.join(sorted(others, reverse=True))})" * bool(others)
+
+
+def means(runs: Sequence[Run], metrics: Sequence[str], pooled: Sequence[str] = ("seed",)) -> Table:
+    axes = find_axes(runs)
+    kept = [key for key in axes if key not in pooled]
+    rows = [
+        {
+            **dict(zip(kept, setting, strict=True)),
+            "runs": tally(members),
+            **{
+                f"{name} " if name in [*kept, "runs"] else name: mean(members, name)
+                for name in metrics
+            },
+        }
+        for setting, members in grouped(runs, kept).items()
+    ]
+    over = [key for key in axes if key in pooled]
+    notes = uneven_rows(list(grouped(runs, kept).values()), over)
+    return Table(f"Means over {', '.join(over)}" if over else "Results", rows, notes)
+
+
+def uneven_rows(rows: Sequence[Sequence[Run]], pooled: Sequence[str]) -> list[str]:
+    """A warning, if the rows of a table do not average the same instances."""
+    covered = {frozenset(run.settings(pooled) for run in row if not run.error) for row in rows}
+    covered = {each for each in covered if any(map(all, each))}
+    warning = "The rows cover different instances, so only paired comparisons between them hold."
+    return [warning] * (len(covered) > 1 and bool(pooled))
+
+
+def comparisons(runs: Sequence[Run], metrics: Sequence[str]) -> list[Table]:
+    """Over the seeds of each instance or, if there is one seed, over the instances."""
+    axes = find_axes(runs)
+    methods = labelled(runs, [key for key in axes if not is_instance_key(key)])
+    names, instances = list(methods), [key for key in axes if is_instance_key(key)]
+    over = ["seed"] if "seed" in axes else [key for key in instances if key in INSTANCE_NAMES]
+    kept = [key for key in instances if key not in over]
+    few = len(names) <= _MAX_FOR_ALL_PAIRS
+    rivals = list(combinations(names, 2)) if few else [(names[0], name) for name in names[1:]]
+    headers = {
+        m: f"{m}, {'ratio' if _is_scale(m) else 'difference'}" for m in scores_among(metrics)
+    }
+    rows: list[dict[str, Cell]] = []
+    for base, name in rivals:
+        strata: dict[tuple[str, ...], list[tuple[Run, Run]]] = {}
+        for pair in matched(methods[name], methods[base]):
+            strata.setdefault(pair[0].settings(kept), []).append(pair)
+        for setting, pairs in strata.items():
+            gaps = {header: paired(pairs, m, _is_scale(m)) for m, header in headers.items()}
+            if any(gaps.values()):
+                row: dict[str, Cell] = {"method": name, "against": base, "pairs": len(pairs)}
+                rows.append({**dict(zip(kept, setting, strict=True)), **row, **gaps})
+    if not rows:
+        return []
+    rows.sort(key=lambda row: [rank(str(row[key])) for key in kept])
+    title = "Paired comparisons" + f" over {', '.join(over)}" * bool(over)
+    note = (
+        "Each pair shares its instance. Ratios are geometric means. "
+        "The intervals do not allow for the number of comparisons."
+    )
+    return [Table(title, rows, [note], _clearest(rows, next(iter(headers.values())), kept))]
+
+
+def troubles(runs: Sequence[Run]) -> list[Table]:
+    rows = [
+        {"run": run.name, "state": run.state, "why": run.error or " ".join(run.notes)}
+        for run in sorted(runs, key=lambda run: (not run.error, rank(run.name)))
+        if run.state != "finished"
+    ]
+    return [Table("Runs that did not finish or converge", rows)] * bool(rows)
+
+
+def notes(runs: Sequence[Run]) -> list[Table]:
+    having: dict[str, list[str]] = {}
+    for run in runs:
+        for note in run.notes if run.state == "finished" else ():
+            having.setdefault(note, []).append(run.name)
+    rows: list[dict[str, Cell]] = [
+        {"note": note, "runs": len(names), "such as": min(names)}
+        for note, names in sorted(having.items(), key=lambda pair: (-len(pair[1]), pair[0]))
+    ]
+    return [Table("Notes of the runs", rows, folded=True)] * bool(rows)
+
+
+def settings(runs: Sequence[Run]) -> list[Table]:
+    """Every key, so that those which follow a choice can be seen too."""
+    values: dict[str, set[str]] = {}
+    for key, value in set().union(*(run.params.items() for run in runs)):
+        values.setdefault(key, set()).add(value)
+    rows = []
+    for key in sorted(values):
+        ordered = sorted(values[key], key=rank)
+        more = len(ordered) - _MAX_SETTINGS_ROWS
+        listed = ", ".join(ordered[:_MAX_SETTINGS_ROWS]) + f" and {more:,} more" * (more > 0)
+        rows.append({"key": key, "values": listed})
+    return [Table("Settings", rows, folded=True)] * bool(rows)
+
+
+def _is_scale(metric: str) -> bool:
+    return any(word in _SCALES for word in metric.split("_"))
+
+
+def _clearest(rows: Sequence[dict[str, Cell]], header: str, kept: Sequence[str]) -> str:
+    """How many comparisons of the leading metric show a gap, and the widest of them."""
+    metric, _, kind = header.rpartition(", ")
+    even = float(kind == "ratio")
+    judged = [
+        (gap, row)
+        for row in rows
+        if isinstance(gap := row[header], Estimate) and gap.low is not None
+    ]
+    if not judged:
+        return ""
+    clear = [(gap, row) for gap, row in judged if gap.excludes(even)]
+    found = (
+        f"{metric} differs beyond its interval in {len(clear)} of {len(judged)} paired comparisons"
+    )
+    if not clear:
+        return f"{found}."
+    gap, row = max(
+        clear,
+        key=lambda each: max(each[0].value, 1 / each[0].value) if even else abs(each[0].value),
+    )
+    place = "".join(f", {key}={row[key]}" for key in kept if row[key])
+    rivals = f"{row['method']} against {row['against']}"
+    return f"{found}; the widest is {rivals}{place} ({kind} {shown(gap)})."

@@ -1,0 +1,140 @@
+"""Table 2 of the IQP paper, with the controls and floors that it lacks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bornbench.reports.axes import find_axes, labelled
+from bornbench.reports.blocks import Cell, Table
+from bornbench.reports.estimates import Estimate, matched, mean, paired
+from bornbench.reports.formats.cells import shown
+from bornbench.reports.generic import tally, uneven_rows
+from bornbench.reports.published import Beside
+from bornbench.reports.runs import Run, finished, grouped, mean_of, of_experiment
+
+CONTROLS = {"anchor_interpolation": "_control", "anchor_mean": "_mean_control"}
+PAPERS_SCORES = ("pdf_js", "conv_mmd2", "correlation")
+OUR_SCORES = ("fluctuation_correlation", "spectrum_error", "structure_error")
+FLOORS = {"floor: the codec": "_floor", "floor: other true frames": "_sampling_floor"}
+_ANCHORS = "experiment.anchors"
+_VARIANTS = {"iqp_published": "model.max_weight", "dcgan": "model.size"}
+
+Rows = dict[tuple[str, int], list[Run]]  # by model and number of snapshots
+
+
+def scores(runs: Sequence[Run]) -> list[Table]:
+    """Three tables for each data set and protocol."""
+    tables = []
+    for title, members in studies(runs).items():
+        seeds, rows = len({run.params["seed"] for run in members}), rows_of(members)
+        title += f", mean over {seeds} seeds" * (seeds > 1)
+        main = _table(f"Table 2, on {title}", members, rows, ("n_params", *PAPERS_SCORES))
+        tables.append(replace(main, finding=_best(main)))
+        tables.append(
+            _table(f"Further scores, on {title}", members, rows, (*OUR_SCORES, "train_seconds"))
+        )
+        tables += _against_iqp(title, rows)
+    return tables
+
+
+def studies(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    """Runs by a title that names their data and protocol. Only those of one study compare."""
+    own = of_experiment(runs, "turbulence")
+    keys = dict.fromkeys(["data", *filter(_sets_the_study, find_axes(own))])
+    found = labelled(own, list(keys))
+    return {
+        title: each for title, each in found.items() if any("pdf_js" in r.metrics for r in each)
+    }
+
+
+def rows_of(runs: Sequence[Run]) -> Rows:
+    """A name holds the keys that vary within its model. A control that was not run gets its row
+    from what the other runs logged of it."""
+    keys = [key for key in find_axes(runs) if key not in ("seed", _ANCHORS)]
+    # A short series gives several anchor counts the same anchors: one run of each seed counts.
+    counts = {run.params[_ANCHORS]: int(run.metrics["n_anchors"]) for run in finished(runs)}
+    rows: dict[tuple[str, int], dict[str, Run]] = {}
+    for (model, *_), alike in grouped(runs, ["model", *_VARIANTS.values()]).items():
+        varied = [key for key in keys if len(grouped(alike, [key])) > 1]
+        for run in sorted(alike, key=lambda run: not run.error):
+            name = _variant(run).replace(" ", " weight " if model == "iqp_published" else " ")
+            name = " ".join([name, *(f"{key}={run.params.get(key, '')}" for key in varied)])
+            count = counts.get(run.params[_ANCHORS], int(run.params[_ANCHORS]))
+            rows.setdefault((name, count), {})[run.params["seed"]] = run
+    logged: dict[tuple[str, int], dict[str, Run]] = {}
+    # A model that follows time comes last and is kept, as it logs the controls' correlations too.
+    for run in sorted(finished(runs), key=lambda run: "correlation" in run.metrics):
+        for name in CONTROLS:
+            if (control := _logged_control(run, name)).metrics:
+                row = name, int(run.metrics["n_anchors"])
+                logged.setdefault(row, {})[run.params["seed"]] = control
+    rows |= {row: each for row, each in logged.items() if row not in rows}
+    return {row: list(rows[row].values()) for row in sorted(rows, key=lambda row: row[1])}
+
+
+def _table(title: str, runs: Sequence[Run], rows: Rows, metrics: Sequence[str]) -> Table:
+    beside, lines = Beside("turbulence"), []
+    for (name, count), each in rows.items():
+        row: dict[str, Cell] = {"model": name, "snapshots": count}
+        row |= {metric: mean(each, metric) for metric in metrics}
+        row["runs"] = tally(each) if any(run.error for run in each) else None
+        lines.append(
+            beside.row(row, f"{_variant(each[0])} {count}", f"for {name} on {count}", each)
+        )
+    for name, suffix in FLOORS.items():
+        lines.append({"model": name, **{each: mean_of(runs, each + suffix) for each in metrics}})
+    return Table(title, lines, [*uneven_rows(list(rows.values()), ["seed"]), *beside.notes()])
+
+
+def _against_iqp(title: str, rows: Rows) -> list[Table]:
+    base = next((row for row in rows if row[0].startswith("iqp")), None)
+    if base is None or len(rows[base]) < 2:
+        return []
+    lines: list[dict[str, Cell]] = [
+        {
+            "model": name,
+            "snapshots": count,
+            **{
+                score: paired(matched(each, rows[base]), score, ratio=score != "correlation")
+                for score in (*PAPERS_SCORES, "spectrum_error")
+            },
+        }
+        for (name, count), each in rows.items()
+        if (name, count) != base
+    ]
+    note = "Geometric means of the ratio, but for correlation, which is a difference."
+    return [Table(f"Against {base[0]} on {base[1]}, seed by seed, on {title}", lines, [note])]
+
+
+def _best(table: Table) -> str:
+    """At the number of snapshots on which the most models were trained."""
+    scored = [
+        (row["snapshots"], score.value, str(row["model"]), shown(score))
+        for row in table.rows
+        if isinstance(score := row["pdf_js"], Estimate)
+    ]
+    learned = [each for each in scored if each[2] not in CONTROLS]
+    if not learned:
+        return ""
+    counts = [each[0] for each in learned]
+    count = max(counts, key=counts.count)
+    _, _, name, score = min(each for each in learned if each[0] == count)
+    control = [each[3] for each in scored if each[0] == count and each[2] == "anchor_interpolation"]
+    found = (
+        f"On {count} snapshots, the trained model with the lowest mean pdf_js is {name} ({score})"
+    )
+    return found + "".join(f"; plain interpolation scores {each}" for each in control) + "."
+
+
+def _variant(run: Run) -> str:
+    model = run.params["model"]
+    return f"{model} {run.params.get(_VARIANTS.get(model, ''), '')}".strip()
+
+
+def _sets_the_study(key: str) -> bool:
+    return key.partition(".")[0] in ("data", "experiment") and key != _ANCHORS
+
+
+def _logged_control(run: Run, name: str) -> Run:
+    keys = {score: score + CONTROLS[name] for score in PAPERS_SCORES + OUR_SCORES}
+    metrics = {score: run.metrics[key] for score, key in keys.items() if key in run.metrics}
+    return Run(name, {**run.params, "model": name}, metrics)

@@ -1,0 +1,204 @@
+"""The IQP paper's figures of the flow: scores, samples, latents and the need for data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from bornbench.reports import style
+from bornbench.reports.blocks import Plot, Row
+from bornbench.reports.estimates import mean
+from bornbench.reports.generic_plot import dot_row
+from bornbench.reports.iqp.arrays import arrays_of
+from bornbench.reports.iqp.turbulence import (
+    CONTROLS,
+    FLOORS,
+    OUR_SCORES,
+    PAPERS_SCORES,
+    Rows,
+    rows_of,
+    studies,
+)
+from bornbench.reports.runs import Run, finished, mean_of, values_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MAX_MODELS = 17
+_MAX_LATENT_PANELS = 6
+_TIMES_SHOWN = 2
+_FIELD_COLUMNS = 3
+
+
+def score_plots(runs: Sequence[Run]) -> list[Plot]:
+    caption = "Models, with their snapshots. Means with 95% intervals; small dots are seeds."
+    return [
+        Plot(f"Scores on {title}", partial(_scores, members), caption)
+        for title, members in studies(runs).items()
+    ]
+
+
+def scaling_plots(runs: Sequence[Run]) -> list[Plot]:
+    caption = "A model that was trained on one number of snapshots is a dashed level."
+    return [
+        Plot(
+            f"Scores against training snapshots, on {title} (Fig. 8)",
+            partial(_scaling, each),
+            caption,
+        )
+        for title, each in studies(runs).items()
+    ]
+
+
+def latent_plots(runs: Sequence[Run]) -> list[Plot]:
+    """Runs of the first release logged only a picture."""
+    plots, wanted = [], ("times", "latents", "anchor_times")
+    caption = "One seed. Each curve is a coordinate, and upright lines mark the training snapshots."
+    for title, members in studies(runs).items():
+        found = {}
+        for name, run in _first_seeds(members):
+            if arrays := arrays_of(run, "latents.npz", *wanted):
+                found[name] = arrays
+            elif picture := run.file("latents.png"):
+                heading = f"Latent trajectory of {name} on {title} (Fig. 7)"
+                plots.append(Plot(heading, partial(bytes, picture), caption))
+        if shown := dict(list(found.items())[:_MAX_LATENT_PANELS]):
+            heading = f"Latent trajectories on {title} (Fig. 7)"
+            plots.append(Plot(heading, partial(_latents, shown), caption))
+    return plots
+
+
+def field_plots(runs: Sequence[Run]) -> list[Plot]:
+    plots = []
+    caption = "One seed, at two test times, on one colour scale. A DCGAN has no notion of time."
+    for title, members in studies(runs).items():
+        found: dict[str, Any] = {}
+        for name, run in list(_first_seeds(members))[:_MAX_MODELS]:
+            if arrays := arrays_of(run, "fields.npz", "times", "true", "generated"):
+                times, true, made = arrays
+                # The middles of equal stretches: the first and last times lie next to anchors.
+                at = [int((k + 0.6) * len(times) / _TIMES_SHOWN) for k in range(_TIMES_SHOWN)]
+                found.setdefault("true", (times[at], true[at]))
+                found[name] = times[at], made[at]
+        if found:
+            plots.append(Plot(f"Generated fields on {title}", partial(_fields, found), caption))
+    return plots
+
+
+def _first_seeds(runs: Sequence[Run]) -> Iterator[tuple[str, Run]]:
+    for (name, count), members in rows_of(runs).items():
+        if done := finished(members):
+            yield f"{name} ({count})", min(done, key=lambda run: int(run.params["seed"]))
+
+
+def _scores(runs: Sequence[Run]) -> Figure:
+    rows = rows_of(runs)
+    figure, plots = style.panels(2, 3, (10.5, 2.2 + 0.5 * len(rows)), sharey=True)
+    looks = _looks(rows, by_model=True)
+    for plot, score in zip(plots, PAPERS_SCORES + OUR_SCORES, strict=True):
+        for place, ((name, _), each) in enumerate(rows.items()):
+            dot_row(plot, place, each, score, looks[name])
+        for (name, suffix), line in zip(FLOORS.items(), (":", "--"), strict=True):
+            if floor := mean_of(runs, score + suffix):
+                plot.axvline(floor, color="0.2", linestyle=line, linewidth=0.9, label=name)
+        plot.set_xlabel(_axis_title(score).replace(" (", "\n("))
+        if "correlation" not in score and min(values_of(runs, score), default=0) > 0:
+            style.log_scale(plot, "x")
+    plots[0].set_yticks(range(len(rows)), [style.label(f"{name} ({n})") for name, n in rows])
+    plots[0].set_ylim(len(rows) - 0.4, -0.6)
+    style.legend(figure)
+    return figure
+
+
+def _scaling(runs: Sequence[Run]) -> Figure:
+    rows = rows_of(runs)
+    figure, plots = style.panels(2, 2, (10, 7), sharex=True)
+    shown = ("pdf_js", "conv_mmd2", "spectrum_error", "structure_error")
+    for plot, score in zip(plots, shown, strict=True):
+        _scaling_panel(plot, rows, score)
+        if floor := mean_of(runs, f"{score}_sampling_floor"):
+            plot.axhline(floor, color="0.2", linestyle=":", label="floor: other true frames")
+        plot.set_ylabel(_axis_title(score))
+        style.log_scale(plot, "y")
+    for plot in plots[2:]:
+        plot.set_xlabel("training snapshots")
+    style.legend(figure)
+    return figure
+
+
+def _scaling_panel(plot: Axes, rows: Rows, score: str) -> None:
+    for name, look in _looks(rows, by_model=False).items():
+        means = {
+            n: found
+            for (each, n), runs in rows.items()
+            if each == name and (found := mean(runs, score))
+        }
+        if len(means) == 1:
+            ((count, level),) = means.items()
+            name = style.label(f"{name} ({count})")
+            plot.axhline(level.value, linestyle="--", color=look["color"], lw=1.2, label=name)
+            plot.plot(count, level.value, **look)
+        else:
+            points: list[Row] = [{"x": count, "y": found} for count, found in means.items()]
+            style.curves(plot, {name: points}, "x", "y", {name: look})
+    plot.set_xticks(_spaced(sorted({count for _, count in rows})))
+    plot.xaxis.set_major_formatter("{x:g}")
+
+
+def _spaced(counts: Sequence[int]) -> list[int]:
+    """Less those whose labels would touch the one before, such as 11 after 10."""
+    kept = [counts[0]]
+    for count in counts[1:]:
+        kept += [count] * (count - kept[-1] > 0.06 * (counts[-1] - counts[0]))
+    return kept
+
+
+def _looks(rows: Rows, by_model: bool) -> dict[str, style.Look]:
+    """Controls are grey. With `by_model`, the variants of a model look alike."""
+    names = {name: name.partition(" ")[0] if by_model else name for name, _ in rows}
+    looks = style.looks(each for each in names.values() if each not in CONTROLS)
+    for name, colour, marker in zip(CONTROLS, (style.GREY, "#AAAAAA"), "x+", strict=True):
+        looks[name] = {"color": colour, "marker": marker}
+    return {name: looks[each] for name, each in names.items()}
+
+
+def _latents(found: dict[str, Any]) -> Figure:
+    columns = min(2, len(found))
+    rows = -(-len(found) // columns)
+    figure, plots = style.panels(rows, columns, (3 + 3.5 * columns, 0.3 + 2.9 * rows))
+    for plot, (name, (times, latents, anchors)) in zip(plots, found.items(), strict=False):
+        plot.grid(False)
+        plot.vlines(anchors, 0, 1, colors="0.88", transform=plot.get_xaxis_transform(), zorder=0)
+        plot.set_prop_cycle(color=[each["color"] for each in style.looks("abcdefg", True).values()])
+        plot.plot(times, latents - latents.mean(axis=0), linewidth=0.9)
+        plot.set(title=style.label(name), xlabel="frame", ylabel="coordinate, less its mean")
+    for plot in plots[len(found) :]:
+        plot.remove()
+    return figure
+
+
+def _fields(found: dict[str, Any]) -> Figure:
+    import numpy as np
+    from matplotlib.figure import Figure
+
+    columns = min(_FIELD_COLUMNS, len(found))
+    rows = -(-len(found) // columns)
+    figure = Figure((0.9 + 3 * columns, 0.1 + 1.85 * rows), layout="constrained")
+    plots = figure.subplots(rows, columns, squeeze=False).ravel()
+    low, high = np.nanquantile(found["true"][1], [0.002, 0.998])
+    for plot, (name, (times, fields)) in zip(plots, found.items(), strict=False):
+        gap = np.full((fields.shape[1], 2), np.nan)
+        joined = np.hstack([part for field in fields for part in (gap, field)][1:])
+        image = plot.imshow(joined, origin="lower", vmin=low, vmax=high, interpolation="nearest")
+        frames = ", frames " + " and ".join(map(str, times))
+        plot.set_title(style.label(name, 36) + frames * (name == "true"))
+    for plot in plots:
+        plot.set_axis_off()
+    figure.colorbar(image, ax=list(plots), shrink=min(1.0, 1.6 / rows), label="value")
+    return figure
+
+
+def _axis_title(score: str) -> str:
+    return f"{score} ({'higher' if 'correlation' in score else 'lower'} is better)"

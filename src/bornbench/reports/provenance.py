@@ -1,0 +1,83 @@
+"""Where runs came from: their code, their libraries, their machine and their input files."""
+
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cache
+
+from bornbench.harness.identity import NUMERICAL, digest
+from bornbench.harness.store.reading import Record
+from bornbench.harness.store.tags import (
+    CODE_TAG,
+    COMMIT_TAG,
+    INPUTS_HASH_TAG,
+    INPUTS_TAG,
+    MACHINE_TAG,
+    PARENT_TAG,
+    THREADS_TAG,
+    VERSIONS_TAG,
+)
+from bornbench.reports.blocks import Cell, Table
+
+
+def build_of(record: Record) -> str:
+    """A short name for bornbench's source and the library versions that can change a number."""
+    return _build(record.tags[CODE_TAG], record.tags.get(VERSIONS_TAG, "{}"))
+
+
+def file_hashes(record: Record) -> dict[str, str]:
+    """Of the contents of a run's input files, by the group that reads them."""
+    if INPUTS_TAG not in record.tags:
+        return {}
+    try:
+        inputs = json.loads(record.tags[INPUTS_TAG])
+    except ValueError:  # cut short; without a hash of all, each command counts as other files
+        inputs = {"": record.tags.get(INPUTS_HASH_TAG) or record.tags.get(PARENT_TAG, record.id)}
+    paths = [key for key in sorted(record.params) if key.endswith(".path")]
+    groups: dict[str, list[str]] = {}
+    for file, content in inputs.items():
+        naming = [key for key, value in sorted(record.params.items()) if file and file in value]
+        holding = [key for key in paths if file.startswith(record.params[key])]
+        key = [*naming, *holding, *paths, "experiment"][0]
+        groups.setdefault(key.partition(".")[0], []).append(content)
+    return {group: digest(contents)[:8] for group, contents in groups.items()}
+
+
+def when(milliseconds: int) -> str:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+def machine_of(record: Record) -> str:
+    threads = record.tags.get(THREADS_TAG, "1")
+    return record.tags.get(MACHINE_TAG, "") + f", {threads} threads a run" * (threads != "1")
+
+
+def provenance(records: Sequence[Record]) -> Table:
+    groups: dict[tuple[str, ...], list[Record]] = {}
+    for record in records:
+        key = build_of(record), record.tags.get(VERSIONS_TAG, "{}"), machine_of(record)
+        groups.setdefault(key, []).append(record)
+    rows: list[dict[str, Cell]] = []
+    for (build, versions, machine), members in groups.items():
+        commits = dict.fromkeys(each.tags.get(COMMIT_TAG, "")[:10] for each in members)
+        rows.append(
+            {
+                "code": build,
+                "runs": len(members),
+                "last run": when(max(each.started for each in members)),
+                "commit": " ".join(commits).strip(),
+                "versions": ", ".join(map(" ".join, json.loads(versions).items())),
+                "machine": machine,
+            }
+        )
+    note = (
+        "'code' is a hash of bornbench's source and of the versions of Python and the numerical "
+        "libraries. Runs that differ in it never share a table."
+    )
+    return Table("Code, versions and machines", rows, [note])
+
+
+@cache
+def _build(code: str, versions: str) -> str:
+    found = json.loads(versions)
+    return digest([code, [found.get(name) for name in ("python", *NUMERICAL)]])[:8]

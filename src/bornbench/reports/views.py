@@ -1,0 +1,79 @@
+"""The tables and figures that a sweep can name, and those that any sweep gets."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from bornbench.reports import generic, generic_plot
+from bornbench.reports.blocks import Block, Plot, Section, Table
+from bornbench.reports.iqp import correlation_map, support_mismatch, turbulence, turbulence_plots
+from bornbench.reports.mrf import ess, plots, tables
+from bornbench.reports.runs import Run
+
+TABLES: dict[str, Callable[[Sequence[Run]], list[Table]]] = {
+    "ess_ratios": ess.ess_ratios,
+    "ess_rates": ess.ess_rates,
+    "ess_mixing": ess.ess_mixing,
+    **tables.TABLES,
+    "correlation_map": correlation_map.verdict_table,
+    "support_mismatch": support_mismatch.trends,
+    "turbulence": turbulence.scores,
+}
+FIGURES: dict[str, Callable[[Sequence[Run]], list[Plot]]] = {
+    "ess_by_family": plots.ess_by_family,
+    "ess_against_mixing": plots.ess_against_mixing,
+    "vqc_scaling": plots.vqc_scaling,
+    "gain_against_density": plots.gain_against_density,
+    "entanglement": plots.entanglement,
+    "vqc_vs_mps": plots.vqc_vs_mps,
+    "mps_scaling": plots.mps_scaling,
+    "correlation_map": correlation_map.map_plot,
+    "mmd_against_qcli": support_mismatch.mmd_against_qcli,
+    "cci_against_qcli": support_mismatch.cci_against_qcli,
+    "turbulence": turbulence_plots.score_plots,
+    "dcgan_scaling": turbulence_plots.scaling_plots,
+}
+# These read the runs' files, so only a report has them. Each comes with the figure of this name.
+_FROM_FILES: dict[str, dict[str, Callable[[Sequence[Run]], list[Plot]]]] = {
+    "correlation_map": {"order_spectra": correlation_map.spectra},
+    "turbulence": {
+        "generated_fields": turbulence_plots.field_plots,
+        "latent_trajectories": turbulence_plots.latent_plots,
+    },
+}
+
+
+def sweep_section(
+    runs: Sequence[Run], headline: Sequence[str], tables: Sequence[str], figures: Sequence[str]
+) -> Section:
+    """Runs that do not suit a named table, say with its metrics missing, get the plain ones."""
+    try:
+        return Section("sweep", "", blocks=_blocks(runs, headline, tables, figures))
+    except (ArithmeticError, LookupError, ValueError) as error:
+        remark = f"Its own tables could not be made ({type(error).__name__}: {error})."
+        return Section("sweep", "", [remark], blocks=_blocks(runs, headline, (), ()))
+
+
+def _blocks(
+    runs: Sequence[Run], headline: Sequence[str], tables: Sequence[str], figures: Sequence[str]
+) -> dict[str, Block]:
+    """By the stem of their files, such as 'tables/means'."""
+    metrics = generic.chosen_metrics(runs, headline)
+    shown = {name: TABLES[name](runs) for name in tables if name in TABLES}
+    drawn = {name: FIGURES[name](runs) for name in figures if name in FIGURES}
+    for name in figures:
+        drawn |= {extra: plots(runs) for extra, plots in _FROM_FILES.get(name, {}).items()}
+    if not any(table.rows for each in shown.values() for table in each):
+        shown |= {"means": [generic.means(runs, metrics)]}
+        shown |= {"paired": generic.comparisons(runs, metrics)}
+        if not any(drawn.values()):
+            drawn["overview"] = generic_plot.overview(runs, metrics)
+    details = {"troubles": generic.troubles, "notes": generic.notes, "settings": generic.settings}
+    detailed = {name: table(runs) for name, table in details.items()}
+    return _numbered("tables", shown) | _numbered("figures", drawn) | _numbered("tables", detailed)
+
+
+def _numbered(folder: str, groups: Mapping[str, Sequence[Block]]) -> dict[str, Block]:
+    return {
+        f"{folder}/{name}" + f"_{number}" * (number > 1): block
+        for name, blocks in groups.items()
+        for number, block in enumerate(blocks, 1)
+    }
