@@ -4,9 +4,11 @@ from dataclasses import replace
 import pytest
 
 from bornbench.harness.composer import Grid
+from bornbench.harness.live import Relay
 from bornbench.harness.parts import Part
 from bornbench.harness.plan import make_plan
 from bornbench.harness.pool import Pool
+from fragile import until
 
 INHERITS = """
 import sys
@@ -15,6 +17,20 @@ from bornbench.experiments.result import Result
 class Inherits:
     def run(self):
         return Result({"inherited": "pytest" in sys.modules})
+"""
+POLITE = """
+import time
+from pathlib import Path
+from bornbench.experiments.result import Result
+
+class Polite:
+    def run(self):
+        try:
+            Path("training").touch()
+            time.sleep(300)
+        except KeyboardInterrupt:
+            Path("stopped").touch()
+        return Result({"loss": 1})
 """
 
 
@@ -44,3 +60,25 @@ def test_a_worker_that_died_idle_fails_no_job(project):
             (worker,) = pool._processes.values()
             worker.kill()
             worker.join()
+
+
+def test_a_job_that_catches_its_interrupt_leaves_no_result(project, monkeypatch):
+    project.write("polite.py", POLITE)
+    project.write("experiment/polite.yaml", "_target_: polite.Polite")
+    monkeypatch.syspath_prepend(project.folder)
+    monkeypatch.chdir(project.folder)
+    (job,) = make_plan(Grid(["experiment=polite"], [project.folder])).jobs
+    with Pool(1) as pool:
+        pool.submit(job, project.folder / "job")
+        pool.collect()
+        until((project.folder / "training").exists)
+    assert (project.folder / "stopped").exists()
+    assert [file.name for file in (project.folder / "job").iterdir()] == ["config.yaml"]
+
+
+def test_a_curve_that_stops_early_ends_on_its_last_value():
+    relay = Relay(lambda _: None)
+    for step in range(5):
+        relay(step, 10**6, {"loss": -step})
+    relay.close()
+    assert relay.sent == [("loss", 0, 0), ("loss", 4, -4)]

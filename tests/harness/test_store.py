@@ -3,16 +3,20 @@
 import math
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from bornbench.checkpoint import Checkpoint, checkpoints_in
 from bornbench.harness.composer import Grid
+from bornbench.harness.identity import user_code
 from bornbench.harness.plan import make_plan
-from bornbench.harness.store import Store
-from bornbench.harness.store.recorder import _is_valid_name
+from bornbench.harness.store import Store, embedded
+from bornbench.harness.store.recorder import Parent, Recorder, _is_valid_name
 from bornbench.harness.store.sqlite_tracking import _COLUMNS, SqliteTracking
 from bornbench.harness.store.tracking import IDENTITY_TAG, OWNER_TAG, ClientTracking
 from fragile import local_artifact
@@ -112,3 +116,32 @@ def test_where_an_input_file_lies_is_no_part_of_a_run(project, monkeypatch):
     assert first == identities(project.folder / "a" / "model.uai") == identities("b/model.uai")
     assert identities("a/model.uai,b/../a/model.uai") == first
     assert len(set(identities("a/model.uai,b/model.uai,a/other.uai"))) == 3
+
+
+@pytest.mark.parametrize("cache", ["", "a file/cache"])
+def test_a_user_with_no_name_and_no_cache_can_log(tmp_path, monkeypatch, cache):
+    def nobody(*_):
+        raise KeyError
+
+    def make_store(_command, cwd, **_):
+        shutil.copyfile(made.database, Path(cwd, "empty.db"))
+        return subprocess.CompletedProcess([], 0)
+
+    made = store_in(tmp_path / "first", monkeypatch).embedded
+    made.prepare()
+    store = store_in(tmp_path / "work", monkeypatch)
+    Path("a file").touch()
+    for name in "HOME", "LOGNAME", "USER", "LNAME", "USERNAME":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", cache)
+    monkeypatch.setattr(pytest.importorskip("pwd"), "getpwuid", nobody)
+    monkeypatch.setattr(embedded, "subprocess", SimpleNamespace(run=make_store))
+    assert Recorder(store, Parent("sweep", "name", "identity"), 1, "owner").parent_run
+    assert sorted(file.name for file in Path().iterdir()) == ["a file", "mlruns"]
+
+
+def test_a_shadowed_copy_of_bornbench_is_no_part_of_a_run(project, monkeypatch):
+    project.write("mine.py", "from bornbench.progress import report")
+    project.write("bornbench/progress.py", "")
+    monkeypatch.setattr("sys.path", [*sys.path, str(project.folder)])
+    assert list(user_code("mine.Experiment")) == [project.folder / "mine.py"]

@@ -59,12 +59,23 @@ def test_a_copy_leaves_the_live_runs_of_its_original_alone(project, server, tmp_
     assert statuses(server.client) == {"KILLED": 3, "FINISHED": 1}
 
 
-def test_identical_commands_share_the_work(project, server):
-    command = [*add_fragile(project), "seed=range(4)"]
-    for process in [project.start(*command) for _ in range(3)]:
+def test_eight_commands_share_the_work_of_one_killed_at_random(project, server):
+    command = [*add_fragile(project), "experiment.mode=slow", "seed=range(24)"]
+    moments = random.Random(1)
+    for _ in range(2):
+        before = len(lines(project, "computed.txt"))
+        process = project.start(*command)
+        until(lambda: len(lines(project, "computed.txt")) > before)  # noqa: B023
+        time.sleep(moments.uniform(0, 0.3))
+        kill(process)
+    before, restart = len(lines(project, "computed.txt")), time.time()
+    for process in [project.start(*command) for _ in range(8)]:
         assert "0 failed" in ending(process)
-    assert statuses(server.client) == {"FINISHED": 5}
-    assert len(lines(project, "computed.txt")) == 4
+    assert_whole(server.client, 24, server.artifact)
+    later = [run for run in all_runs(server.client) if run.info.start_time > 1000 * restart]
+    assert {run.info.status for run in later} == {"FINISHED"}
+    computed = lines(project, "computed.txt")[before:]
+    assert len(set(computed)) == len(computed)
 
 
 def test_no_result_is_lost_to_an_outage(project, server, tmp_path):

@@ -121,6 +121,8 @@ def _imported_files(file: Path, folders: list[Path]) -> Iterator[Path]:
 
 def _source_files(dotted: str, folders: list[Path]) -> Iterator[Path]:
     """The files that importing this name could run."""
+    if dotted.partition(".")[0] == "bornbench":  # another copy on the path is not the one that runs
+        return
     for folder in folders:
         for name in dotted.split("."):
             folder = folder / name

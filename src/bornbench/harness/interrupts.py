@@ -15,7 +15,7 @@ def heeded() -> Iterator[None]:
     """Inside, each stop signal is a Ctrl-C, and whatever error follows from one is too."""
     # Under nohup a hang-up is ignored, and must stay so.
     wanted = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
-    handlers = {number: signal.signal(number, _hear) for number in wanted}
+    handlers = {number: signal.signal(number, hear) for number in wanted}
     report = sys.unraisablehook
     sys.unraisablehook = lambda lost: None if _heard else report(lost)
     try:
@@ -35,6 +35,7 @@ def check() -> None:
         raise KeyboardInterrupt
 
 
-def _hear(number: int, _frame: Any) -> None:
+def hear(number: int, _frame: Any) -> None:
+    """A signal handler."""
     _heard.append(number)
     raise KeyboardInterrupt

@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import yaml
 
 from bornbench.checkpoint import checkpoints_in
 from bornbench.errors import InputError
-from bornbench.harness import spool
+from bornbench.harness import interrupts, spool
 from bornbench.harness.identity import file_digest
 from bornbench.harness.live import Relay, Update
 from bornbench.harness.parts import Part
@@ -26,8 +26,11 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _MAX_BYTES_TO_ZIP = 2**22  # past this, compressing can take longer than the run did
 
 
-class Pruned(Exception):
-    """A search has seen enough of this job. The message says why."""
+class Pruned(BaseException):
+    """A search has seen enough of this job. The message says why.
+
+    It is no `Exception`, so that a job which catches those cannot go on to look finished.
+    """
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ class Outcome:
     error: str | None = None
     curve_ends: Mapping[str, float] = field(default_factory=dict)  # MLflow shows these as metrics
     pruned: bool = False
+    cause: Literal["job", "time_limit", "machine"] = "machine"  # of the error
 
     @property
     def status(self) -> str:
@@ -87,34 +91,41 @@ def execute(job: Job, folder: Path, send: Callable[[Update], None]) -> Outcome:
         (folder / "config.yaml").write_text(job.config_yaml(), encoding="utf-8")
         with _logged_notes() as logged, listening(listener), checkpoints_in(job.checkpoints):
             result = job.experiment.build().run()
-        relay.flush()
+        interrupts.check()  # a job that has caught its interrupt returns a partial result
+        relay.close()
         for file, expected in job.inputs.items():
             if file_digest(Path(file)) != expected:
                 raise InputError(f"{file} changed during the sweep. Run the command again.")
         for name, artifact in result.artifacts.items():
             _save(artifact, folder / name)
         metrics = {name: float(value) for name, value in result.metrics.items()}
-        # MLflow would store these as 0 or 1.8e308, which pass for measurements.
-        unfit = {name: value for name, value in metrics.items() if not math.isfinite(value)}
         curves = {
             name: list(map(float, curve))
             for name, curve in result.curves.items()
             if len(curve) and name not in relay.latest
         }
+        ends = relay.latest | {name: curve[-1] for name, curve in curves.items()}
+        # MLflow would store these as 0 or 1.8e308, which pass for measurements.
+        unfit = {k: value for k, value in (ends | metrics).items() if not math.isfinite(value)}
         outcome = Outcome(
             {name: value for name, value in metrics.items() if name not in unfit},
             curves,
             [*result.notes, *logged, *(f"{name} is {value}." for name, value in unfit.items())],
-            curve_ends=relay.latest | {name: curve[-1] for name, curve in curves.items()},
+            curve_ends=_last_points(relay) | {name: curve[-1] for name, curve in curves.items()},
         )
         times = {"started": started, "ended": time.time()}
         spool.seal(folder, {"outcome": vars(outcome), "points": relay.sent, **times})
         return outcome
     except Pruned as reason:
-        relay.flush()
-        return Outcome(notes=[str(reason)], curve_ends=relay.latest, pruned=True)
+        relay.close()
+        return Outcome(notes=[str(reason)], curve_ends=_last_points(relay), pruned=True)
     except Exception as error:
-        return Outcome(error=_explain(error, folder))
+        outside = isinstance(error, OSError | MemoryError | ImportError)
+        return Outcome(error=_explain(error, folder), cause="machine" if outside else "job")
+
+
+def _last_points(relay: Relay) -> dict[str, float]:
+    return {name: value for name, _, value in relay.sent}
 
 
 def _explain(error: Exception, folder: Path) -> str:

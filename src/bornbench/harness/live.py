@@ -20,10 +20,11 @@ class Relay:
     """A listener for `bornbench.progress` that thins the points and sends them in batches."""
 
     def __init__(self, send: Callable[[Update], None]) -> None:
-        self.latest: dict[str, float] = {}
+        self.latest: dict[str, float] = {}  # finite or not
         self.sent: list[tuple[str, int, float]] = []
         self._send = send
         self._kept_at: dict[str, int] = {}
+        self._latest_at: dict[str, int] = {}
         self._pending = Update(0, 0, [])
         self._due = time.monotonic() + _SECONDS_BETWEEN_UPDATES
 
@@ -31,16 +32,24 @@ class Relay:
         points = self._pending.points
         for name, value in values.items():
             gap = step - self._kept_at.get(name, -total)
+            self._latest_at[name], self.latest[name] = step, float(value)
             if math.isfinite(value) and (gap * MAX_CURVE_POINTS >= total or step >= total):
-                self._kept_at[name], self.latest[name] = step, float(value)
+                self._kept_at[name] = step
                 points.append((name, int(step), float(value)))
         self._pending = Update(step, total, points)
         if time.monotonic() >= self._due:
-            self.flush()
+            self._flush()
 
-    def flush(self) -> None:
+    def close(self) -> None:
+        """A curve that stops early still ends on its last value."""
+        for name, step in self._latest_at.items():
+            if step != self._kept_at.get(name) and math.isfinite(self.latest[name]):
+                self._pending.points.append((name, int(step), self.latest[name]))
+        self._flush()
+
+    def _flush(self) -> None:
         update, self._pending = self._pending, Update(0, 0, [])
         self._due = time.monotonic() + _SECONDS_BETWEEN_UPDATES
-        if update.total:
+        if update.total or update.points:
             self.sent += update.points
             self._send(update)

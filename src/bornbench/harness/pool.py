@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from bornbench.harness.executor import News, Started
-from bornbench.harness.interrupts import STOP_SIGNALS
+from bornbench.harness.interrupts import STOP_SIGNALS, hear
 from bornbench.harness.job import Job, Outcome, execute
 from bornbench.harness.live import Update
 
@@ -94,7 +94,8 @@ class Pool:
         if alive:
             return Outcome(
                 error=f"Stopped at the time limit of {self._time_limit:g} s. Raise time_limit; "
-                "training goes on from its last checkpoint."
+                "training goes on from its last checkpoint.",
+                cause="time_limit",
             )
         hint = " It may have run out of memory: try fewer workers or a smaller job."
         killed = process.exitcode == -9
@@ -157,7 +158,7 @@ def _serve(connection: Connection) -> None:
     # Ctrl-C is the driver's to handle. Its SIGTERM then lets a job undo what it has started.
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, hear)
     with contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError):
         threading.Thread(target=_die_with_driver, daemon=True).start()
         _set_alarm_for_orphans()

@@ -136,7 +136,10 @@ def local_path(uri: str) -> Path | None:
 
 def _write_empty_store(file: Path) -> None:
     """MLflow takes seconds to make one, so each version's is kept in the user's cache."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "bornbench")  # noqa: PTH111 (Path would raise without a home)
+    try:
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "bornbench")
+    except RuntimeError:  # there is no home
+        cache = file.parent / ".cache"
     template = cache / f"mlflow-{versions('mlflow').get('mlflow')}.db"
     if _is_sound(template):
         shutil.copyfile(template, file)

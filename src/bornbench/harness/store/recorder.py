@@ -69,7 +69,7 @@ class Recorder:
         self._open: dict[str, Entry] = {}  # by job identity
         self._steps: dict[str, int] = {}  # the last step logged for each open run
         self._in_doubt: set[str] = set()  # identities whose run may have been made unheard
-        self._tags = {"mlflow.user": getpass.getuser(), **_provenance()}
+        self._tags = {"mlflow.user": _user(), **_provenance()}
         self._tags |= {SWEEP_TAG: parent.experiment, OWNER_TAG: owner}
         self._tags[THREADS_TAG] = str(threads)
 
@@ -95,7 +95,8 @@ class Recorder:
         """The status comes last, so that a finished run is whole. Returns what was recorded."""
         for name in itertools.filterfalse(_is_valid_name, [*outcome.curve_ends, *outcome.metrics]):
             rule = "Use at most 250 letters, digits, spaces and _ - . : /"
-            outcome = Outcome(error=f"MLflow cannot store a metric named {name!r}. {rule}")
+            error = f"MLflow cannot store a metric named {name!r}. {rule}"
+            outcome = Outcome(error=error, cause="job")
         run, tracking = self._open[job.identity], self._store.tracking
         texts = {NOTES_TAG: "\n".join(outcome.notes), ERROR_TAG: outcome.error}
         tags = {key: text[:5000] for key, text in texts.items() if text}
@@ -166,6 +167,13 @@ class Recorder:
                     return run
         self._in_doubt.add(identity)
         return tracking.create(experiment, name, _milliseconds(started), {**tags, key: identity})
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container may run as a bare number
+        return "unknown"
 
 
 def _origins(job: Job) -> dict[str, str]:
