@@ -2,6 +2,7 @@
 
 BOWL = """
 import math, os, signal, time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +30,8 @@ class Bowl:
 
     def run(self):
         time.sleep(float(os.environ.get("BOWL_SECONDS", 0)))
+        if self.x > float(os.environ.get("BOWL_DIES_ABOVE", "inf")):
+            os.kill(os.getpid(), signal.SIGKILL)
         if self.mode == "raise":
             raise ZeroDivisionError("on purpose")
         if self.mode == "die":
@@ -37,11 +40,17 @@ class Bowl:
         loss = (self.x - centre) ** 2 + math.log10(self.y / 0.01) ** 2 / 10 + self.seed / 100
         for step in range(1, self.steps + 1):
             value = math.nan if self.mode == "nan_curve" else loss + 1 - step / self.steps
-            report(step, self.steps, curve=value, rising=-value)
+            if self.mode == "inf_first" and step < 4:
+                value = math.inf
+            with suppress(*[Exception] * (self.mode == "careless")):
+                report(step, self.steps, curve=value, rising=-value)
+        if self.mode == "nan_end":
+            report(self.steps + 1, self.steps, curve=math.nan)
         metrics = {"loss": math.nan if self.mode == "lost" else loss, "gain": -loss, "size": self.x}
         if self.mode == "silent":
             del metrics["loss"]
-        return Result(metrics | ({"loss_test": 2 * loss} if self.score_test else {}))
+        curves = {"history": [1, math.nan if self.mode == "nan_end" else loss]}
+        return Result(metrics | ({"loss_test": 2 * loss} if self.score_test else {}), curves)
 """
 SEARCH = """\
 # @package _global_

@@ -1,11 +1,8 @@
-"""Searches in this process, with a stand-in for the workers that ends jobs in any order."""
+"""How a search is read, and what it proposes, prunes and reports."""
 
 import csv
 import io
-import random
-import shlex
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -17,79 +14,18 @@ from scipy import stats
 from bornbench.errors import InputError
 from bornbench.harness.cli import main
 from bornbench.harness.composer import Grid
-from bornbench.harness.job import Pruned, execute
+from bornbench.harness.job import Pruned
 from bornbench.harness.plan import make_plan
 from bornbench.harness.search.best import best_yaml
 from bornbench.harness.search.importance import importances
-from bornbench.harness.search.journal import Trial, opened
-from bornbench.harness.search.problem import Problem
+from bornbench.harness.search.journal import Trial
 from bornbench.harness.search.proposer import Proposer
 from bornbench.harness.search.pruning import RUNGS, Referee, bars
-from bornbench.harness.search.schedule import Schedule
 from bornbench.reports import Run
 from bornbench.reports.search import Row, Study, summary, trials_csv
-from project import Project
-from searches import add_bowl
+from search_driver import BOWL, PINNED, Killed, Workers, configs, plain, problem, search
 
-BOWL = "sweeps=tune_bowl"
-PINNED = f"{BOWL} experiment.y=1 experiment.steps=10 seed=0"
-
-
-@pytest.fixture(scope="module")
-def configs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("configs")
-    add_bowl(Project(folder))
-    sys.path.append(str(folder))
-    yield folder
-    sys.path.remove(str(folder))
-
-
-@pytest.fixture
-def problem(configs, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return lambda command: Problem(Grid(shlex.split(command), [configs]))
-
-
-class Killed(Exception):
-    pass
-
-
-class Workers:
-    """A runner that is killed after `lifetime` jobs."""
-
-    def __init__(self, seed=0, lifetime=None):
-        self.rng, self.lifetime = random.Random(seed), lifetime
-        self.queue, self.done, self.ran = [], {}, []
-
-    def submit(self, job):
-        self.queue.append(job)
-
-    def results(self, total):
-        while self.queue:
-            job = self.queue.pop(self.rng.randrange(len(self.queue)))
-            if job.identity in self.done and self.done[job.identity].status == "FINISHED":
-                yield job, self.done[job.identity]
-                continue
-            with tempfile.TemporaryDirectory() as folder:
-                self.done[job.identity] = execute(job, Path(folder, "run"), lambda _: None)
-            self.ran.append(job)
-            if self.lifetime and len(self.ran) % self.lifetime == 0:
-                self.queue.clear()
-                raise Killed
-            yield job, self.done[job.identity]
-
-
-def search(problem, workers=None, count=1):
-    workers = workers or Workers()
-    with opened(problem) as journal:
-        schedule = Schedule(problem, journal)
-        if not schedule.is_complete():
-            schedule.run(workers, count, lambda _: None)
-        return schedule.trials
-
-
-def plain(trials):
-    return [(t.params, t.state, list(t.values), t.reason, list(t.curves)) for t in trials]
+__all__ = ["configs", "problem"]  # fixtures
 
 
 def test_trials_do_not_depend_on_workers_kills_or_extension(problem):
@@ -179,6 +115,7 @@ def test_a_study_is_named_by_all_that_decides_its_trials(problem, capsys):
     same = ["", "search.trials=3", "workers=7", "search.test.seed=20,21"]
     other = ["seed=0", "search.seed=1", "experiment.mode=lost", "'experiment.x=interval(-2,3)'"]
     assert len({problem(f"{base} {each}").study for each in same}) == 1
+    assert problem(PINNED).study == problem(f"{PINNED} search.test=null").study
     assert len({problem(f"{base} {each}").study for each in ["", *other]}) == 5
 
     before = problem(f"{base} search.trials=2")
@@ -236,6 +173,9 @@ def test_points_that_differ_in_an_unused_key_are_one_point(problem):
         (f"{BOWL} experiment.x=tag(lg,interval(1,2))", "the only tag is log"),
         (f"{BOWL} seed=interval(0,9)", "would only find the easiest"),
         (f"{BOWL} search.space.seed=0,1", "would only find the easiest"),
+        (f"{BOWL} search.space.experiment.test_seed=0,1", "would only find the easiest"),
+        (f"{BOWL} experiment.validation_share=interval(0,1)", "would only find the easiest"),
+        (f"{BOWL} search.test.experiment.test_seed=1", "shots that the trials have seen"),
         (f"{BOWL} seed=range(1001)", "at most 1,000 runs"),
         (f"{BOWL} search.test.sed=1", "search.test: Unknown key 'sed'"),
         (f"{BOWL} search.test.experiment.x=1", "search.test cannot set it"),
@@ -279,6 +219,18 @@ def test_the_best_yaml_gives_the_winners_runs(problem, configs, command):
     point = found.space.point(found.space.probes()[-1])
     Path("the best.yaml").write_text(best_yaml(found, point, "Title"), encoding="utf-8")
     jobs = make_plan(Grid(["sweeps=the best.yaml"], [configs])).jobs
+    assert [job.identity for job in jobs] == [job.identity for job in found.test_jobs(point)]
+
+
+def test_the_best_yaml_keeps_a_setting_that_only_some_runs_use(problem):
+    Path("mixed.yaml").write_text(
+        "train: {lr: 0.123}\nhydra: {sweeper: {params: {sampler: 'gibbs,vqc', n: 4}}}\n"
+        "search: {maximize: ess, space: {sampler.draws: '100,200'}}"
+    )
+    found, point = problem("sweeps=mixed.yaml"), {"sampler.draws": 200}
+    Path("best.yaml").write_text(best_yaml(found, point, "Title"))
+    jobs = make_plan(Grid(["sweeps=best.yaml"])).jobs
+    assert [job.params.get("train.lr") for job in jobs] == [None, "0.123"]
     assert [job.identity for job in jobs] == [job.identity for job in found.test_jobs(point)]
 
 

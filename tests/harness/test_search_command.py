@@ -96,13 +96,20 @@ def test_kills_and_rival_commands_change_nothing(project, tmp_path_factory, seed
     command = [*add_bowl(calm), f"seed={seeds}"]
     calm.run(*command, "workers=1")
     add_bowl(project)
-    for lines in 2, 7, 6:
+    for lines, stop in (
+        (2, signal.SIGKILL),
+        (4, signal.SIGINT),
+        (4, signal.SIGKILL),
+        (5, signal.SIGKILL),
+    ):
         process = project.start(*command, "workers=3", BOWL_SECONDS="0.05")
         for _ in range(lines):
             assert process.stdout.readline()
         time.sleep(0.02)
-        os.killpg(process.pid, signal.SIGKILL)
+        os.killpg(process.pid, stop)
         process.communicate()
+        if stop == signal.SIGINT:
+            assert "RUNNING" not in {run.info.status for run in all_runs(project)}
     rivals = [project.start(*command) for _ in range(2)]
     for process in rivals:
         output, _ = process.communicate(timeout=240)
@@ -133,6 +140,34 @@ def test_a_dead_worker_or_a_refused_point_fails_one_trial_of_a_pareto_search(pro
     assert "Pareto front" in output
     assert (project.folder / "outputs/tune_bowl/pareto.png").exists()
     check_tree(project)
+
+
+@pytest.mark.parametrize("seeds", ["0", "0,1"])
+def test_trials_whose_workers_died_are_run_again_and_filed_once(project, seeds):
+    command = [*add_bowl(project), f"seed={seeds}", "search.trials=6", "search.test=null"]
+    assert "The same command runs those again" in project.run(*command, BOWL_DIES_ABOVE="0")
+    failed = trials(project).count(",failed,")
+    assert f"{failed} trials run, {6 - failed} kept" in project.run(*command)
+    assert trials(project).count(",complete,") == 6
+    check_tree(project)
+    for head in at_level(all_runs(project), "trial"):
+        assert "died" not in head.data.tags.get("bornbench.notes", "")
+    first = next(r for r in at_level(all_runs(project), "trial") if r.data.metrics["trial"] == 0)
+    assert len(project.client.get_metric_history(first.info.run_id, "trial")) == 1
+
+
+def test_each_study_keeps_its_files(project):
+    command = [*add_bowl(project), "search.trials=3", "seed=0"]
+    project.run(*command)
+    first = trials(project)
+    assert "outputs/tune_bowl/random-" in project.run(*command, "search.sampler=random")
+    assert trials(project) == first
+    project.run(*command, "search.seed=1")
+    kept = {file.read_text() for file in project.folder.glob("outputs/tune_bowl/tpe-*/trials.csv")}
+    assert kept == {first, trials(project)} != {first}
+    project.run(*command, "force=true", status=2, BOWL_SECONDS="soon")
+    assert "0 trials run, 3 kept" in project.run(*command)
+    assert trials(project) == first
 
 
 def test_a_search_that_never_worked_is_not_kept(project):

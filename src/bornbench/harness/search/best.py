@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import yaml
@@ -29,8 +29,10 @@ def best_yaml(problem: Problem, point: Point, title: str) -> str:
     for key in dict.fromkeys(key for job in jobs for key in job.used):
         if key.endswith(TARGET) or key in DEFINING_KEYS:
             continue
-        if all(key in job.used and job.used[key] == jobs[0].used[key] for job in jobs):
-            tree = with_value(tree, key, jobs[0].used[key])
+        # A run that has no use for the whole group ignores the key; any other might refuse it.
+        users = [job for job in jobs if _is_used(key.partition(".")[0], job.used)]
+        if all(key in job.used and job.used[key] == users[0].used[key] for job in users):
+            tree = with_value(tree, key, users[0].used[key])
         elif (formula := grid.formula(key)) is not None:
             tree = with_value(tree, key, formula)
     shared = {k: v for k, v in blocks[0].items() if all(each.get(k) == v for each in blocks)}
@@ -47,7 +49,7 @@ def best_yaml(problem: Problem, point: Point, title: str) -> str:
     return f"# @package _global_\n# {title}\n{body}"
 
 
-def _is_used(key: str, used: set[str]) -> bool:
+def _is_used(key: str, used: Collection[str]) -> bool:
     return key in used or any(other.startswith(f"{key}.") for other in used)
 
 

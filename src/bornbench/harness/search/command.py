@@ -15,7 +15,7 @@ from bornbench.harness.search.filing import Filer, parent_of
 from bornbench.harness.search.journal import Journal, opened
 from bornbench.harness.search.problem import Problem
 from bornbench.harness.search.schedule import Schedule
-from bornbench.harness.search.verdicts import HopelessError
+from bornbench.harness.search.verdicts import HopelessError, never_worked
 from bornbench.harness.store import Store
 from bornbench.harness.usage import command
 
@@ -27,18 +27,27 @@ def run_search(grid: Grid, folders: Sequence[Path]) -> int:
     for note in _notes(problem):
         warn(f"Note: {note}")
     store = Store()
+    with store.explained():
+        store.tidy()  # a store that is down stops us before the study is touched
     with store.explained(), opened(problem) as journal:
         kept = sum(trial.state != "running" for trial in journal.trials[: problem.settings.trials])
         try:
             conclusion = _finish(problem, journal, store)
         except HopelessError:
-            if not any(trial.values for trial in journal.trials):
-                journal.discard()  # the cause may lie outside the config, and be mended
+            if never_worked(journal.trials):
+                journal.discard()
             raise
+        if problem.settings.sampler == "tpe":  # a random search is only the yardstick
+            conclusion.show_as_latest()
     trials = len(conclusion.study.rows)
     say(conclusion.summary)
     if trials < problem.settings.trials:
         say(f"\nThe space has only {trials} distinct points, and all were tried.")
+    if unlucky := sum(trial.retry_above is not None for trial in journal.trials[:trials]):
+        say(
+            f"\nThe machine or the time limit stopped {unlucky} of the trials. The same command "
+            "runs those again, the slow ones only if time_limit is raised."
+        )
     say(
         f"\n{trials - kept} trials run, {kept} kept from before, in "
         f"{time.perf_counter() - began:.1f} s. Files: {conclusion.folder}/"
@@ -70,7 +79,7 @@ def _finish(problem: Problem, journal: Journal, store: Store) -> Conclusion:
         if conclusion.is_published():
             return conclusion
     with running(store, parent_of(problem, afresh=not journal.trials), options) as runner:
-        filer = Filer(problem, store, runner.recorder, journal.file.with_suffix(".filed"))
+        filer = Filer(problem, store, runner.recorder, journal.bookmark)
         schedule.run(runner, _workers(options), filer.catch_up)
         conclusion = Conclusion(problem, schedule.trials, store)
         conclusion.run_finals(runner)

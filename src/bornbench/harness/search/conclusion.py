@@ -21,7 +21,7 @@ from bornbench.reports import Run
 from bornbench.reports.runs import mean_of
 from bornbench.reports.search import Row, Study, summary, trials_csv
 
-_FIGURES = ("history.png", "importance.png", "pareto.png")
+_FILES = ("summary.txt", "trials.csv", "best.yaml", "history.png", "importance.png", "pareto.png")
 _MIN_COMPLETE_FOR_IMPORTANCE = 5
 
 
@@ -34,7 +34,9 @@ class Conclusion:
             for each in trials
         ]
         self.study = Study(problem.name, problem.settings.objectives, rows, problem.averaged)
-        self.folder = Path("outputs", problem.name)
+        self.folder = Path(
+            "outputs", problem.name, f"{problem.settings.sampler}-{problem.study[:8]}"
+        )
         self._jobs = {"winner": problem.test_jobs(self.study.winner.point)}
         with suppress(InputError):  # a searched key may have no default
             self._jobs["defaults"] = problem.test_jobs({})
@@ -51,6 +53,14 @@ class Conclusion:
 
     def mark_published(self) -> None:
         (self.folder / ".published").write_text(self._published(), encoding="utf-8")
+
+    def show_as_latest(self) -> None:
+        """Copy the files to the folder above, whose name stays the same from study to study."""
+        for name in _FILES:
+            if (file := self.folder / name).exists():
+                save(self.folder.parent / name, file.read_bytes())
+            else:
+                (self.folder.parent / name).unlink(missing_ok=True)
 
     def run_finals(self, runner: Runner) -> None:
         total = len(self._missing)
@@ -104,7 +114,7 @@ class Conclusion:
         if len(study.objectives) > 1:
             figures["pareto.png"] = search_plots.pareto(study)
         self.folder.mkdir(parents=True, exist_ok=True)
-        for name in ".published", *_FIGURES:  # they may be of another study
+        for name in ".published", *_FILES:  # a shorter study may lack a figure
             (self.folder / name).unlink(missing_ok=True)
         for name, text in texts.items():
             save(self.folder / name, text.encode())
@@ -125,7 +135,5 @@ class Conclusion:
 
     def _published(self) -> str:
         """Changes if one of the files is edited or deleted."""
-        files = [
-            self.folder / name for name in ("summary.txt", "trials.csv", "best.yaml", *_FIGURES)
-        ]
+        files = [self.folder / name for name in _FILES]
         return digest([self._stamp, [file.exists() and file_digest(file) for file in files]])

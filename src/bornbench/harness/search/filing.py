@@ -47,6 +47,7 @@ class Filer:
         self._problem, self._store, self._recorder = problem, store, recorder
         self._bookmark = bookmark
         self._filed: int | None = None
+        self._found: dict[str, set[str]] = {}  # the ids of runs filed before, by trial state
         self._next_batch = 0.0
 
     def catch_up(self, trials: Sequence[Trial]) -> None:
@@ -86,6 +87,9 @@ class Filer:
         if self._filed is None:
             text = self._bookmark.read_text(encoding="utf-8") if self._bookmark.exists() else ""
             parent, _, count = text.partition(" ")
+            for state in _STATUSES:
+                runs = self._store.tracking.find({_PARENT_TAG: self._parent.id, STATE_TAG: state})
+                self._found[state] = {run.id for run in runs}
             self._filed = int(count) if parent == self._parent.id else 0
         with self._store.tracking.together():
             for trial in trials[self._filed :]:
@@ -99,6 +103,8 @@ class Filer:
         ours = {TRIAL_TAG: str(trial.number), _PARENT_TAG: self._parent.id}
         averaged = self._problem.instances > 1
         runs = heads = tracking.find(ours)
+        if len(runs) == 1 and runs[0].id in self._found.get(trial.state, ()):
+            return
         if averaged:
             heads = tracking.find(ours | {LEVEL_TAG: "trial"})
         elif len(runs) > 1 and trial.state == "pruned":  # attempts cut short are KILLED too
@@ -112,7 +118,9 @@ class Filer:
             tracking.set_params(head, {key: shown(value) for key, value in point.items()})
             values = zip(self._problem.settings.objectives, trial.values, strict=False)
             points += [(name, 0, value) for name, value in values]
-        tags = {STATE_TAG: trial.state} | ({NOTES_TAG: trial.reason[:5000]} if trial.reason else {})
+        tags = {STATE_TAG: trial.state}
+        if trial.reason or head.id in self._found.get("failed", ()):  # it may have been run again
+            tags[NOTES_TAG] = trial.reason[:5000]
         tracking.log(head, _now(), points, tags, None if head.status == status else status)
         for run in runs:
             if run.id != head.id:

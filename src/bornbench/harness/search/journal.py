@@ -1,6 +1,8 @@
 """A study's trials on disk, as an Optuna journal that one command at a time may write."""
 
 import json
+import math
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,6 +17,7 @@ from optuna.trial import TrialState
 from bornbench.errors import InputError
 from bornbench.harness.output import warn
 from bornbench.harness.search.problem import Problem
+from bornbench.harness.search.pruning import Curve
 from bornbench.harness.search.space import Params
 
 _FOLDER = Path("mlruns", "studies", "v1")
@@ -24,6 +27,7 @@ _STATES = {
     "pruned": TrialState.PRUNED,
     "failed": TrialState.FAIL,
 }
+_DETAILS = ("curves", "reason", "absent", "retry_above")
 
 
 @dataclass
@@ -32,9 +36,12 @@ class Trial:
     params: Params
     state: str = "running"
     values: Sequence[float] = ()  # of the objectives, if complete
-    curves: Sequence[Sequence[float]] = ()  # by instance, as far as the one that ended it
+    curves: Sequence[Curve] = ()  # by instance, as far as the one that ended it
     reason: str = ""  # why it is not complete
     absent: Mapping[str, Any] = field(default_factory=dict)  # name -> the names that its run had
+    # If the machine failed it, and not its point: a later command with a time limit above this
+    # runs it again. Optuna holds it as WAITING.
+    retry_above: float | None = None
 
 
 class Journal:
@@ -57,6 +64,20 @@ class Journal:
         except (ValueError, KeyError) as error:
             raise InputError(f"{file} is damaged. Delete it to begin the study anew.") from error
         self.trials = list(map(_read, self._study.get_trials(deepcopy=False)))
+        self.bookmark = file.with_suffix(".filed")  # says how far MLflow has the trials
+        self.replaced: Path | None = None  # the journal that `force` has set aside
+
+    def reopen(self, total: int, time_limit: float | None) -> int:
+        """Returns how many of the first `total` trials get another chance."""
+        again = [
+            trial
+            for trial in self.trials[:total]
+            if trial.retry_above is not None and (time_limit or math.inf) > trial.retry_above
+        ]
+        for trial in again:
+            self.trials[trial.number] = Trial(trial.number, trial.params)
+            self.bookmark.unlink(missing_ok=True)
+        return len(again)
 
     def begin(self, params: Params) -> Trial:
         self._study.add_trial(
@@ -69,14 +90,16 @@ class Journal:
 
     def end(self, trial: Trial) -> None:
         """The state comes last, so that a trial that has ended is whole."""
-        details = {"curves": trial.curves, "reason": trial.reason, "absent": trial.absent}
-        if any(details.values()):
-            # The file holds one study, so a trial's id is its number.
-            self._storage.set_trial_user_attr(trial.number, "details", details)
-        self._study.tell(trial.number, trial.values or None, _STATES[trial.state])
+        details = {name: getattr(trial, name) for name in _DETAILS}
+        state = _STATES[trial.state] if trial.retry_above is None else TrialState.WAITING
+        # The file holds one study, so a trial's id is its number.
+        self._storage.set_trial_user_attr(trial.number, "details", details)
+        self._storage.set_trial_state_values(trial.number, state, trial.values or None)
 
     def discard(self) -> None:
         self.file.unlink()
+        if self.replaced:
+            self.replaced.rename(self.file)
 
 
 class _File(JournalFileBackend):
@@ -100,12 +123,17 @@ def opened(problem: Problem) -> Iterator[Journal]:
         warn("Another command is running this study. Waiting for it.")
         lock.acquire()
     try:
-        if problem.plan.options.force:
-            file.unlink(missing_ok=True)
+        options, replaced = problem.plan.options, None
+        if options.force and file.exists():
+            replaced = file.rename(file.with_suffix(f".replaced-{time.time_ns()}"))
         elif not file.exists() and (change := _change(folder, problem.recipe)):
             warn(f"Note: a new study begins, after a change in {change}.")
         file.with_suffix(".json").write_text(json.dumps(problem.recipe), encoding="utf-8")
-        yield Journal(file, problem)
+        journal = Journal(file, problem)
+        journal.replaced = replaced
+        if count := journal.reopen(problem.settings.trials, options.time_limit):
+            warn(f"Note: {count} of the failed trials may work now, and will be run again.")
+        yield journal
     finally:
         lock.release()
 
@@ -120,6 +148,8 @@ def _change(folder: Path, recipe: Mapping[str, str]) -> str | None:
 
 
 def _read(stored: optuna.trial.FrozenTrial) -> Trial:
-    state = next(name for name, each in _STATES.items() if each == stored.state)
-    details = stored.user_attrs.get("details", {}) if state != "running" else {}
+    state = next((name for name, each in _STATES.items() if each == stored.state), "failed")
+    details = stored.user_attrs["details"] if state != "running" else {}
+    if stored.state == TrialState.WAITING and details["retry_above"] is None:
+        state, details = "running", {}  # a kill came between the two writes of its new ending
     return Trial(stored.number, stored.params, state, stored.values or (), **details)

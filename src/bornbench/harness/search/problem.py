@@ -14,6 +14,7 @@ from bornbench.harness.identity import code_digest, digest, file_digest, version
 from bornbench.harness.job import Job
 from bornbench.harness.parts import InvalidValueError, Resolver
 from bornbench.harness.plan import OPTION_KEYS, make_job, make_plan
+from bornbench.harness.search.request import key_of
 from bornbench.harness.search.settings import read_settings
 from bornbench.harness.search.space import Params, Point, Space
 
@@ -88,10 +89,11 @@ class Problem:
                 raise InputError(f"{file} changed during the search. Run the command again.")
 
     def _share_the_test_split(self) -> None:
-        """If each seed split the data its own way, one would tune on another's test shots."""
-        jobs = [*self.plan.jobs, *self.test_jobs(self.example)]
-        unset = all(job.params.get(_TEST_SEED) == "null" for job in jobs)
-        if unset and len({job.params.get("seed") for job in jobs}) > 1:
+        """If each seed split the data its own way, one would tune on another's test shots.
+
+        Even a lone seed is pinned, because `search.test` or a run of best.yaml may add others.
+        """
+        if all(job.params.get(_TEST_SEED) == "null" for job in self.plan.jobs):
             self.grid = self.grid.at({_TEST_SEED: 0})
             self.test_grid = self.test_grid.at({_TEST_SEED: 0})
 
@@ -125,8 +127,13 @@ class Problem:
 
     def _check_test(self, points: list[Point]) -> None:
         for text in self.request.test:
-            if (key := text.partition("=")[0]) in self.space.keys:
+            if (key := key_of(text)) in self.space.keys:
                 raise InputError(f"{key} is searched, so search.test cannot set it.")
+            if key in (_TEST_SEED, "experiment.test_share"):
+                raise InputError(
+                    f"In search.test, {key} would test on shots that the trials have seen. "
+                    "Set it for the whole search."
+                )
         try:
             make_plan(self.test_grid.at(*points))
         except InputError as error:

@@ -73,6 +73,7 @@ class Proposer:
         for trial in trials[self._told : self.seen_by(len(trials))]:
             stored = self._in_view[trial.number]
             if trial.state == "pruned" and (curve := trial.curves[-1]):
+                assert curve[-1] is not None
                 # TPE ranks pruned trials by how far they came, and then by this value.
                 way = len(RUNGS) * (len(trial.curves) - 1) + len(curve)
                 sign = self._settings.curve_sign * (-1 if self._settings.maximize else 1)

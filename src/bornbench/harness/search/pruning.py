@@ -10,7 +10,8 @@ from bornbench.harness.job import Pruned
 RUNGS = range(0, 100, 10)  # in percent of a run's own steps, so that any two runs compare
 MIN_COMPLETE = 5
 
-Curve = Sequence[float]  # the best value so far at each rung that a run has passed
+# The best value so far at each rung that a run has passed. None before its first finite one.
+Curve = Sequence[float | None]
 
 
 @dataclass
@@ -41,9 +42,15 @@ class Referee:
                 )
 
 
-def curve_in(metrics: Mapping[str, float]) -> list[float]:
+def curve_in(metrics: Mapping[str, float]) -> Curve:
     """What a referee has noted."""
-    return [metrics[_name(rung)] for rung in RUNGS if _name(rung) in metrics]
+    last = max((rung for rung in RUNGS if _name(rung) in metrics), default=-1)
+    return [metrics.get(_name(rung)) for rung in RUNGS if rung <= last]
+
+
+def never_improve(curves: Sequence[Curve]) -> bool:
+    """As when a rising curve is minimized. Runs would then be judged by their first step."""
+    return len(curves) >= MIN_COMPLETE and all(len(set(each)) == 1 for each in curves)
 
 
 def bars(curves: Sequence[Curve], sign: int, instances: int, after: float) -> dict[int, float]:
@@ -58,9 +65,11 @@ def bars(curves: Sequence[Curve], sign: int, instances: int, after: float) -> di
     whole = [[*each, *[each[-1]] * (len(RUNGS) - len(each))] for each in curves if each]
     if len(whole) < MIN_COMPLETE:
         return {}
-    levels = sign * np.quantile(sign * np.array(whole), instances / (instances + 1), axis=0)
+    # None becomes NaN, and a rung at which a run had no value gets no bar.
+    table = sign * np.array(whole, dtype=float)
+    levels = sign * np.quantile(table, instances / (instances + 1), axis=0)
     pairs = zip(RUNGS, levels.tolist(), strict=True)
-    return {rung: level for rung, level in pairs if rung >= round(100 * after)}
+    return {r: level for r, level in pairs if r >= round(100 * after) and not math.isnan(level)}
 
 
 def _name(rung: int) -> str:

@@ -10,7 +10,7 @@ from hydra.core.override_parser.types import Override
 from bornbench.errors import InputError
 
 SEARCH = "search"
-_INSTANCE = re.compile(r"(n|(.*\.)?seed|(graph|data)(\..*)?)")
+_INSTANCE = re.compile(r"n|(.*[._])?seed|(graph|data)(\..*)?|experiment\.(test|validation)_.*")
 _ONLY_IN_A_SEARCH = re.compile(r"=.*\b(interval|choice|tag)\(")
 
 

@@ -14,7 +14,7 @@ from bornbench.harness.search.filing import labelled
 from bornbench.harness.search.journal import Journal, Trial
 from bornbench.harness.search.problem import Problem
 from bornbench.harness.search.proposer import Proposer
-from bornbench.harness.search.pruning import Referee, bars
+from bornbench.harness.search.pruning import Referee, bars, never_improve
 from bornbench.harness.search.verdicts import refuse_if_hopeless, settle
 
 
@@ -38,7 +38,7 @@ class Schedule:
         self._flights: dict[int, _Flight] = {}
         self._out: dict[str, _Flight] = {}  # by the identity of each job that the runner has
         self._ended = 0  # all trials below this number have
-        self._exhausted = False
+        self._exhausted = self._doubts_the_curve = False
 
     @property
     def trials(self) -> list[Trial]:
@@ -124,13 +124,21 @@ class Schedule:
         earlier = self._journal.trials[: self._proposer.seen_by(number)]
         curves = [c for each in earlier if each.values for c in each.curves[index : index + 1]]
         sign = self._settings.curve_sign
+        if never_improve(curves):
+            if not self._doubts_the_curve:
+                warn(
+                    f"Note: nothing is pruned while {curve} has never "
+                    f"{'fallen' if sign > 0 else 'risen'} in a run. Check search.prune_direction."
+                )
+            self._doubts_the_curve, curves = True, []
         return Referee(curve, sign, bars(curves, sign, instances, self._settings.prune_after))
 
     def _settle(self, flight: _Flight) -> None:
         outcomes = [flight.outcomes.get(job.identity) for job in flight.jobs]
-        if flight.trial.state == "running" and settle(flight.trial, self._settings, outcomes):
-            del self._flights[flight.trial.number]
-            self._end(flight.trial)
+        trial, time_limit = flight.trial, self._problem.plan.options.time_limit
+        if trial.state == "running" and settle(trial, self._settings, outcomes, time_limit):
+            del self._flights[trial.number]
+            self._end(trial)
 
     def _end(self, trial: Trial) -> None:
         from tqdm import tqdm

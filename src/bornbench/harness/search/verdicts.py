@@ -24,7 +24,9 @@ def measured(outcome: Outcome) -> dict[str, float]:
     return {**outcome.curve_ends, **outcome.metrics}
 
 
-def settle(trial: Trial, settings: Settings, outcomes: Sequence[Outcome | None]) -> bool:
+def settle(
+    trial: Trial, settings: Settings, outcomes: Sequence[Outcome | None], time_limit: float | None
+) -> bool:
     """False while an outcome is awaited. The first run in order that falls short decides."""
     scores: list[dict[str, float]] = []
     state, reason, absent = "complete", "", {}
@@ -35,6 +37,8 @@ def settle(trial: Trial, settings: Settings, outcomes: Sequence[Outcome | None])
         if outcome.error or outcome.pruned:
             state = "failed" if outcome.error else "pruned"
             reason = outcome.error or outcome.notes[0]
+            if outcome.error and outcome.cause != "job":
+                trial.retry_above = time_limit if outcome.cause == "time_limit" else 0
             break
         names = sorted(name for name in metrics if not name.startswith("pruning/"))
         for name in settings.objectives:
@@ -81,9 +85,15 @@ def refuse_if_hopeless(settings: Settings, trials: Sequence[Trial], ended: int) 
         require_a_result(first)
 
 
+def never_worked(trials: Sequence[Trial]) -> bool:
+    """Such a study could only be refused again, although its cause may have been mended."""
+    return not any(trial.values for trial in trials[:_FAILURES_AT_THE_START])
+
+
 def require_a_result(trials: Sequence[Trial]) -> None:
     if not any(trial.values for trial in trials):
         for name, names in trials[0].absent.items():
             raise HopelessError(str(unknown("metric", name, names)))
         reasons = list(dict.fromkeys(trial.reason for trial in trials))[:3]
-        raise HopelessError("\n  ".join([f"The first {len(trials)} trials all failed:", *reasons]))
+        said = "\n  ".join([f"The first {len(trials)} trials all failed:", *reasons])
+        raise HopelessError(f"{said}\nMend the cause or narrow the ranges, and run it again.")
