@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -17,11 +18,11 @@ from common import print_table, ratio
 from harness import IDLE_EXPERIMENT, PLAIN_SCRIPT
 
 sys.path.append(str(SHIPPED / "tests"))
-from clusters import loopback_only
+from clusters import NoNamespace, loopback_only
 
-SHORT = 4
-# Plain submitit starts a Python for every run at once, so its long sweep must stay short.
-LONG = {"ray": (404, 104), "submitit_local": (404, 12)}
+SHORT = 2
+# Runs in the long sweep, ours and the plain one's. Plain submitit starts a Python for each at once.
+LONG = {"ray": (802, 102), "submitit_local": (802, 8)}
 
 
 def seconds(prefix: list[str], folder: Path, plain: bool, launcher: str, runs: int) -> float:
@@ -33,9 +34,11 @@ def seconds(prefix: list[str], folder: Path, plain: bool, launcher: str, runs: i
         command += ["+hydra.launcher.ray.init.include_dashboard=false"]
     store = {"MLFLOW_TRACKING_URI": f"sqlite:///{folder}/plain.db"} if plain else {}
     start = time.perf_counter()
-    subprocess.run(
-        [*prefix, *command], cwd=folder, env=os.environ | store, check=True, capture_output=True
+    ended = subprocess.run(
+        [*prefix, *command], cwd=folder, env=os.environ | store, capture_output=True, text=True
     )
+    if ended.returncode:
+        sys.exit(f"{' '.join(command)} failed:\n{ended.stderr}")
     return time.perf_counter() - start
 
 
@@ -46,7 +49,13 @@ def main() -> None:
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
     os.environ.pop("MLFLOW_TRACKING_URI", None)
     rows = []
-    with tempfile.TemporaryDirectory() as name, loopback_only() as prefix:
+    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+        try:
+            prefix = stack.enter_context(loopback_only())
+        except NoNamespace:
+            print("Ray is skipped: it runs only in a network namespace, and none can be made here.")
+            prefix = []
+            del LONG["ray"]
         folder = Path(name)
         (folder / "experiment").mkdir()
         (folder / "experiment" / "idle.yaml").write_text("_target_: idle.Idle\n")

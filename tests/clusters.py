@@ -145,7 +145,9 @@ elif name == "srun":
     os.execv(words[5], words[5:])
 elif name == "squeue":
     for file in here.glob("*.pid"):
-        print(file.stem, "RUNNING" if alive(file) else "FAILED")
+        end = os.environ.get("END_STATE", "FAILED")
+        if os.environ.get("SQUEUE_PARTITION", "short") == "short":
+            print(file.stem, os.environ.get("LIVE_STATE", "RUNNING None") if alive(file) else end)
 elif name == "scancel":
     for file in filter(alive, (here / f"{job}.pid" for job in words)):
         os.killpg(int(file.read_text()), signal.SIGTERM)

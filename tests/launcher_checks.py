@@ -114,7 +114,10 @@ class Site(Project):
 
     def waiting(self, count):
         """(seed, node, process id) of the jobs that wait for `go`, once there are so many."""
-        wait_until(lambda: len(list(self.board.glob("*.*.*"))) >= count)
+        driver = self.processes[-1]
+        ready = lambda: len(list(self.board.glob("*.*.*"))) >= count  # noqa: E731
+        wait_until(lambda: ready() or driver.poll() is not None, 240)
+        assert ready(), driver.communicate()[0]
         signs = [file.name.split(".") for file in self.board.glob("*.*.*")]
         return sorted((int(seed), node, int(pid)) for seed, node, pid in signs)
 
@@ -208,10 +211,10 @@ class Survives:
         site.wait_for(["RUNNING"] * 2)
         wait_until(lambda: len(list(site.folder.glob("outputs/checkpoints/*/stage.npz"))) == 2)
         os.killpg(driver.pid, signal.SIGINT)
-        output, _ = driver.communicate(timeout=30)
+        output, _ = driver.communicate(timeout=90)
         assert driver.returncode == 130
         assert "Traceback" not in output, output
-        wait_until(lambda: all(is_gone(pid) for _, _, pid in first), 20)
+        wait_until(lambda: all(is_gone(pid) for _, _, pid in first), 60)
         assert [run.info.status for run in site.runs()] == ["KILLED"] * 2
 
         driver = site.start(*command)
@@ -220,7 +223,7 @@ class Survives:
         driver.kill()
         driver.wait()
         driver = site.start(*command)
-        wait_until(lambda: all(is_gone(pid) for _, _, pid in both), 60)
+        wait_until(lambda: all(is_gone(pid) for _, _, pid in both))
         (site.board / "go").touch()
         assert "3 finished" in driver.communicate(timeout=180)[0]
         finished = [run for run in site.runs() if run.info.status == "FINISHED"]

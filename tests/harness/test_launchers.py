@@ -3,6 +3,8 @@
 import re
 import sys
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,8 +15,9 @@ from bornbench.harness.executor import Started
 from bornbench.harness.job import Outcome
 from bornbench.harness.launchers.executors import launched
 from bornbench.harness.launchers.ledger import Ledger
+from bornbench.harness.launchers.mailbox import Mailbox
 from bornbench.harness.launchers.node import Node
-from bornbench.harness.launchers.orders import Order, Refusal
+from bornbench.harness.launchers.orders import Order, Refusal, wants_gpu
 from bornbench.harness.live import Update
 from bornbench.harness.plan import make_plan
 from clusters import stand_in_slurm
@@ -92,10 +95,86 @@ def test_slurm_is_asked_for_what_the_jobs_need(
     assert any("gpus" in flag for flag in asked) == gpu
 
 
-def test_a_job_that_is_tried_again_is_told_once(tmp_path):
+@pytest.fixture
+def slurm(submitit, tmp_path, monkeypatch):
+    """Makes executors whose workers stay in the queue."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", stand_in_slurm(tmp_path / "slurm"))
+    command = [SLURM, "hydra.launcher.setup=['exec sleep 100']"]
+    return lambda *overrides: launched(make_plan(Grid([*command, *overrides])).options)
+
+
+@pytest.fixture
+def job():
+    return make_plan(Grid([])).jobs[0]
+
+
+def test_a_queue_that_does_not_move_is_explained(slurm, job, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("bornbench.harness.launchers.ledger._SECONDS_BEFORE_A_NOTE", 0)
+    monkeypatch.setenv("LIVE_STATE", "PENDING QOSMaxWallDurationPerJobLimit")
+    with slurm() as executor:
+        executor.submit(job, tmp_path / "job")
+        assert executor.collect() == executor.collect() == []
+    assert "Slurm's reason: QOSMaxWallDurationPerJobLimit" in capsys.readouterr().err
+    assert not (tmp_path / "outputs" / "submitit").stat().st_mode & 0o077
+
+
+def test_a_flag_that_would_run_a_worker_twice_is_refused(slurm):
+    with pytest.raises(InputError, match="Remove requeue"):
+        slurm("+hydra.launcher.additional_parameters.requeue=true")
+
+
+def test_submitit_local_keeps_the_users_gpu_and_names_what_it_ignores(
+    submitit, monkeypatch, capsys
+):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")
+    plan = make_plan(Grid(["hydra/launcher=submitit_local", "hydra.launcher.mem_gb=1"]))
+    assert launched(plan.options)._scheduler.environment == {"CUDA_VISIBLE_DEVICES": "3"}
+    assert "mem_gb" in capsys.readouterr().err
+
+
+def test_a_dismissed_worker_gives_up_its_order_despite_an_old_listing(tmp_path, monkeypatch):
+    mailbox = Mailbox(tmp_path / "mailbox")
+    mailbox.create()
+    mailbox.desk(7).mkdir()
+    for ticket in 10, 9:
+        mailbox.post(ticket, "order")
+    assert mailbox.take(7) == (9, "order")
+    listings = [Path.iterdir, lambda _: []]
+    monkeypatch.setattr(Path, "iterdir", lambda folder: listings.pop()(folder))
+    assert mailbox.dismiss(7) == [9]
+    assert mailbox.take(7) is None
+    assert mailbox.withdraw(10)
+
+
+@pytest.mark.parametrize("model", ["iqp", "iqp_published"])
+def test_only_a_local_run_needs_the_gpu_when_it_is_planned(submitit, monkeypatch, model):
+    absent = SimpleNamespace(__version__="0", cuda=SimpleNamespace(is_available=lambda: False))
+    experiment = "generative" if model == "iqp" else "turbulence"
+    command = [f"experiment={experiment}", f"model={model}", "device=cuda"]
+    [job] = make_plan(Grid([*command, SLURM])).jobs
+    assert wants_gpu(job)
+    monkeypatch.setitem(sys.modules, "torch", absent)
+    for launcher in [], ["hydra/launcher=submitit_local"]:
+        with pytest.raises(InputError, match="finds no CUDA GPU"):
+            make_plan(Grid([*command, *launcher]))
+
+
+def test_a_job_that_a_search_watches_starts_again_from_the_beginning(job, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    job.checkpoints.mkdir(parents=True)
     ledger = Ledger()
-    ledger.add("job", tmp_path / "job")
+    for ticket, referee in enumerate([None, print]):
+        ledger.add(replace(job, referee=referee), tmp_path / "job")
+        ledger.retry(ticket)
+        assert job.checkpoints.exists() == (referee is None)
+
+
+def test_a_job_that_is_tried_again_is_told_once(job, tmp_path):
+    ledger = Ledger()
+    ledger.add(job, tmp_path / "job")
     for steps in [1, 2], [1, 2, 3]:
+        ledger.retry(0)
         ledger.hear(0, Started(1.0))
         ledger.hear(0, Update(steps[-1], 3, [("loss", step, 0.5) for step in steps]))
     ledger.hear(0, Outcome())
@@ -113,8 +192,7 @@ def test_a_refusal_waits_for_the_jobs_under_way(tmp_path):
         ledger.take_news(busy=False)
 
 
-def test_a_node_runs_neither_other_source_nor_other_files(tmp_path):
-    [job] = make_plan(Grid([])).jobs
+def test_a_node_runs_neither_other_source_nor_other_files(job, tmp_path):
     order = Order.of(job, None)
     assert Node().refusal(order) is None
     other = replace(order, fingerprint={**order.fingerprint, "bornbench's source": "0"})

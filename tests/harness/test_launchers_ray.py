@@ -1,11 +1,17 @@
 """A real Ray, of two nodes and of one, in a network namespace that has only loopback."""
 
+import os
+import subprocess
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
 import pytest
 
+from bornbench.harness.composer import Grid
+from bornbench.harness.launchers.executors import launched
+from bornbench.harness.plan import make_plan
 from clusters import NoNamespace, RayCluster, loopback_only, wait_until
 from launcher_checks import (
     SECRETS,
@@ -16,9 +22,22 @@ from launcher_checks import (
     is_gone,
     other_numpy,
 )
+from mlflow_server import MlflowServer
 
 pytest.importorskip("hydra_plugins.hydra_ray_launcher")
 pytestmark = pytest.mark.system
+LISTENING = """
+import psutil
+print(*(each.laddr.ip for each in psutil.net_connections() if each.status == "LISTEN"))
+"""
+# The server is in the namespace too, so its store is read from its files.
+SERVE = """
+import sys
+from mlflow_server import MlflowServer
+with MlflowServer(sys.argv[1]) as server:
+    print(server.uri, flush=True)
+    sys.stdin.read()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +77,25 @@ class TestTwoNodes(SameAsLocal, Survives):
         assert sorted(scores) == [(1010, 6.09), (2020, 6.09), (3030, 6.09)]
         wait_until(lambda: not list(cluster.scratch.glob("*/bornbench-*")), 30)
 
+    def test_results_reach_a_tracking_server(self, site, namespace, tmp_path):
+        from mlflow import MlflowClient
+
+        server = MlflowServer(tmp_path / "server")
+        command = [*namespace, sys.executable, "-c", SERVE, server.folder]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, cwd=Path(__file__).parents[1], **pipes) as holder:
+            uri = holder.stdout.readline().strip()
+            assert uri.startswith("http://127.0.0.1:")
+            output = site.run("experiment=remote", "seed=1,2", MLFLOW_TRACKING_URI=uri)
+        assert "2 finished" in output
+        client = MlflowClient(f"sqlite:///{server.folder}/server.db")
+        experiment = client.get_experiment_by_name("remote").experiment_id
+        runs = client.search_runs([experiment], "metrics.score > 0")
+        assert sorted(run.data.metrics["score"] for run in runs) == [2.09, 4.09]
+        assert {run.info.status for run in runs} == {"FINISHED"}
+        assert all(server.artifact(run, "big.bin").exists() for run in runs)
+        assert not (site.folder / "mlruns").exists()
+
     def test_only_a_job_that_needs_the_token_gets_it(self, site, cluster):
         check = "import os; from bornbench.experiments.result import Result\n"
         check += "class Plain:\n def run(self):\n"
@@ -91,6 +129,33 @@ class TestTwoNodes(SameAsLocal, Survives):
         cluster.tell("add second")
 
 
+def test_it_makes_its_own_ray_quiet_before_starting_it(monkeypatch):
+    """The namespace brings these settings along, so here they are read with no Ray started."""
+    import ray
+
+    seen = {}
+
+    def start(**settings):
+        config = Path(os.environ["HOME"], "ray_bootstrap_config.yaml").read_text()
+        seen.update(settings, **os.environ, config=config)
+        seen["public"] = ray._private.ray_constants.ENABLE_RAY_CLUSTER
+
+    monkeypatch.setattr(ray, "init", start)
+    monkeypatch.setattr(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", True)
+    monkeypatch.delenv("RAY_ADDRESS", raising=False)
+    with launched(make_plan(Grid(["hydra/launcher=ray"])).options):
+        pass
+    assert (seen["address"], seen["include_dashboard"], seen["config"]) == ("local", False, "{}")
+    assert seen["RAY_USAGE_STATS_ENABLED"] == seen["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
+    assert seen["public"] is False
+
+
+def test_a_job_that_cannot_fit_this_machine_is_refused(namespace, tmp_path):
+    with Site(tmp_path / "work", tmp_path / "board", ["hydra/launcher=ray"], namespace) as site:
+        memory = f"+hydra.launcher.ray.remote.memory={10**15}"
+        assert "no node of Ray has" in site.run("experiment=remote", "workers=1", memory, status=2)
+
+
 def test_with_no_address_it_starts_a_quiet_ray_and_stops_it(namespace, tmp_path):
     with Site(tmp_path / "work", tmp_path / "board", ["hydra/launcher=ray"], namespace) as site:
         command = "experiment=remote", "experiment.mode=wait", "threads=2", "workers=1"
@@ -102,6 +167,8 @@ def test_with_no_address_it_starts_a_quiet_ray_and_stops_it(namespace, tmp_path)
         assert home.name.startswith("bornbench-")
         assert (home / "ray_bootstrap_config.yaml").read_text() == "{}"
         assert "--node_ip_address=127.0.0.1" in raylet.cmdline()
+        sockets = subprocess.check_output([*namespace, sys.executable, "-c", LISTENING], text=True)
+        assert {address.removeprefix("::ffff:") for address in sockets.split()} == {"127.0.0.1"}
         (site.board / "go").touch()
         assert "1 finished" in driver.communicate(timeout=120)[0]
         assert site.runs()[0].data.metrics["threads"] == 2

@@ -7,8 +7,8 @@ import subprocess
 import psutil
 import pytest
 
-from clusters import stand_in_slurm
-from launcher_checks import SameAsLocal, Site, Survives, other_numpy
+from clusters import stand_in_slurm, wait_until
+from launcher_checks import SameAsLocal, Site, Survives, is_gone, other_numpy
 
 pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
 pytestmark = pytest.mark.system
@@ -44,13 +44,23 @@ class TestSlurm(SameAsLocal, Survives):
         assert "Raise hydra.launcher.timeout_min" in output
         assert [run.info.status for run in site.runs()] == ["FINISHED", "FAILED"]
 
-    def test_a_cancelled_worker_is_replaced(self, site):
-        driver = site.start("experiment=remote", "experiment.mode=wait,ok", "workers=1")
-        site.waiting(1)
+    @pytest.mark.parametrize(
+        ("state", "summary"),
+        [("CANCELLED", "1 finished, 1 failed"), ("PREEMPTED", "2 finished, 0 failed")],
+    )
+    def test_a_worker_is_replaced_and_a_preempted_job_goes_on(self, site, state, summary):
+        if REAL and state == "PREEMPTED":
+            pytest.skip("only the stand-in can be told to preempt")
+        command = "experiment=remote", "experiment.mode=wait,ok", "workers=1"
+        driver = site.start(*command, END_STATE=state, SQUEUE_PARTITION="other")
+        [(_, _, pid)] = site.waiting(1)
         [job] = [folder.name for folder in site.folder.glob("outputs/submitit/[0-9]*/")]
         subprocess.run(["scancel", job], env=os.environ | site.environment, check=True)
-        output, _ = driver.communicate(timeout=120)
-        assert "1 finished, 1 failed" in output
+        wait_until(lambda: is_gone(pid))
+        (site.board / "go").touch()
+        assert summary in driver.communicate(timeout=180)[0]
+        if state == "PREEMPTED":
+            assert site.by("experiment.mode")["wait"].data.metrics["resumed"] == 1
 
     def test_a_node_with_other_libraries_is_refused(self, site, tmp_path):
         setup = f"hydra.launcher.setup=['export PYTHONPATH={other_numpy(tmp_path / 'other')}']"

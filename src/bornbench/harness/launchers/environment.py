@@ -8,7 +8,7 @@ from contextlib import contextmanager
 @contextmanager
 def environment(variables: Mapping[str, str]) -> Iterator[None]:
     """These are added, and MLflow's address and passwords taken out: no worker needs them."""
-    withheld = [key for key in os.environ if key.startswith("MLFLOW_")]
+    withheld = [key for key in os.environ if key.startswith("MLFLOW_") and "TELEMETRY" not in key]
     before = {key: os.environ.pop(key, None) for key in [*withheld, *variables]}
     os.environ.update(variables)
     try:

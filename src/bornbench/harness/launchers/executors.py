@@ -2,6 +2,7 @@
 
 from joblib import cpu_count
 
+from bornbench.errors import InputError
 from bornbench.harness.executor import Executor
 from bornbench.harness.plan import Options
 from bornbench.harness.pool import Pool
@@ -23,5 +24,7 @@ def launched(options: Options) -> Executor:
         return SubmititExecutor(options, kind(options, launcher, cores))
     # Hydra's joblib and basic launchers mean this machine: in parallel, and one job at a time.
     count = launcher.given.get("n_jobs", launcher.defaults.get("n_jobs", 1))
+    if not count:
+        raise InputError("hydra.launcher.n_jobs=0 runs nothing. Use -1 for every core.")
     workers = count if count > 0 else max(1, cores + 1 + count)
     return Pool(options.workers or workers, options.time_limit, polling=True)

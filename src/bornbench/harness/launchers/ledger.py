@@ -12,6 +12,9 @@ from bornbench.harness.executor import News, Started
 from bornbench.harness.job import Job, Outcome
 from bornbench.harness.launchers.orders import Message, Piece, Refusal
 from bornbench.harness.live import Update
+from bornbench.harness.output import warn
+
+_SECONDS_BEFORE_A_NOTE = 120.0
 
 
 @dataclass
@@ -21,6 +24,7 @@ class Entry:
     started: bool = False
     attempts: int = 0  # that were lost
     steps: dict[str, int] = field(default_factory=dict)  # the last one told of each curve
+    repeated: dict[str, int] = field(default_factory=dict)  # those, as of the last lost attempt
 
     @property
     def arriving(self) -> Path:
@@ -35,6 +39,7 @@ class Ledger:
         self.refusal: str | None = None  # once set, no more jobs go out
         self.news: list[News] = []
         self._tickets = itertools.count()
+        self._active, self._patience = time.monotonic(), _SECONDS_BEFORE_A_NOTE
 
     def add(self, job: Job, folder: Path) -> None:
         ticket = next(self._tickets)
@@ -48,6 +53,15 @@ class Ledger:
             raise InputError(f"{self.refusal} Finished runs are kept.")
         return news
 
+    def note_a_stall(self, advice: str, *, running: bool) -> None:
+        """A cluster may keep jobs waiting for ever, and only the user can tell if it should."""
+        now = time.monotonic()
+        if running or self.news or not self.entries:
+            self._active, self._patience = now, _SECONDS_BEFORE_A_NOTE
+        elif (waited := now - self._active) >= self._patience:
+            self._patience *= 4
+            warn(f"Note: no job has started for {waited / 60:.0f} min. {advice}")
+
     def hear(self, ticket: int, message: Message) -> None:
         entry = self.entries[ticket]
         if isinstance(message, Refusal):
@@ -55,7 +69,8 @@ class Ledger:
         elif isinstance(message, Started):
             self._start(entry, message.time)
         elif isinstance(message, Update):  # a job that is tried again repeats itself
-            points = [each for each in message.points if each[1] > entry.steps.get(each[0], -1)]
+            told = entry.repeated
+            points = [p for p in message.points if p[0] not in told or p[1] > told[p[0]]]
             entry.steps.update((curve, step) for curve, step, _ in points)
             self.news.append((entry.job, replace(message, points=points)))
         elif isinstance(message, Piece):
@@ -73,7 +88,11 @@ class Ledger:
         self.hear(ticket, Outcome(error=error))
 
     def retry(self, ticket: int) -> None:
-        shutil.rmtree(self.entries[ticket].arriving, ignore_errors=True)
+        entry = self.entries[ticket]
+        entry.repeated = dict(entry.steps)
+        shutil.rmtree(entry.arriving, ignore_errors=True)
+        if entry.job.referee:  # it must hear the curve from its start, or it would judge otherwise
+            shutil.rmtree(entry.job.checkpoints, ignore_errors=True)
         self.waiting.appendleft(ticket)
 
     def _start(self, entry: Entry, when: float) -> None:

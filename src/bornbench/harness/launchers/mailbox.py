@@ -1,5 +1,10 @@
-"""A folder that the driver and its workers share. Only renames are relied on, so NFS will do."""
+"""A folder that the driver and its workers share. Only renames are relied on, so NFS will do.
 
+A worker takes an order by moving it to its desk, a folder that only the driver makes and removes.
+So one that the driver has given up on, or never knew of, can take nothing.
+"""
+
+import errno
 import os
 import pickle
 import time
@@ -18,7 +23,7 @@ class Mailbox:
 
     def create(self) -> None:
         self.folder.mkdir(mode=0o700)  # what is in it gets unpickled
-        for name in "orders", "taken", "letters", "scratch":
+        for name in "orders", "desks", "letters", "scratch":
             (self.folder / name).mkdir()
         self.beat()
 
@@ -32,17 +37,19 @@ class Mailbox:
         except OSError:
             return None
 
+    def desk(self, worker: int) -> Path:
+        return self.folder / "desks" / str(worker)
+
     def post(self, ticket: int, order: Order) -> None:
         self._write(f"orders/{ticket}", order)
 
     def take(self, worker: int) -> tuple[int, Order] | None:
         """The oldest order that no other worker gets to first."""
         names = os.listdir(self.folder / "orders")  # noqa: PTH208 (far faster than paths)
-        for ticket in sorted(int(name) for name in names if name.isdigit()):
-            ours = f"taken/{worker}"
+        for name in sorted(filter(str.isdigit, names), key=int):
             with suppress(FileNotFoundError):
-                (self.folder / "orders" / str(ticket)).rename(self.folder / f"{ours}-{ticket}")
-                return ticket, self._read(f"{ours}-{ticket}")
+                (self.folder / "orders" / name).rename(self.desk(worker) / name)
+                return int(name), self._read(f"desks/{worker}/{name}")
         return None
 
     def withdraw(self, ticket: int) -> bool:
@@ -51,12 +58,24 @@ class Mailbox:
             return True
         return False
 
-    def taken_by(self, worker: int) -> list[int]:
-        files = (self.folder / "taken").glob(f"{worker}-*")
-        return [int(file.name.partition("-")[2]) for file in files]
-
     def release(self, worker: int, ticket: int) -> None:
-        (self.folder / "taken" / f"{worker}-{ticket}").unlink(missing_ok=True)
+        (self.desk(worker) / str(ticket)).unlink(missing_ok=True)
+
+    def dismiss(self, worker: int) -> list[int]:
+        """The tickets it still had. NFS may serve an old listing, but `rmdir` asks the server."""
+        tickets = []
+        while True:
+            for file in self.desk(worker).iterdir():
+                with suppress(FileNotFoundError):
+                    file.unlink()
+                    tickets.append(file.name)
+            try:
+                self.desk(worker).rmdir()
+                return [int(name) for name in tickets if name.isdigit()]
+            except OSError as error:
+                if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+                    raise
+            time.sleep(0.1)
 
     def send(self, worker: int, number: int, letter: Any) -> None:
         self._write(f"letters/{worker}-{number}", letter)

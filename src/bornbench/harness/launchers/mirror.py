@@ -31,7 +31,7 @@ class Mirror:
     """Shared by a sweep's workers on one node, and removed after the last, however that ends."""
 
     def __init__(self, sweep: str) -> None:
-        self.root = Path(tempfile.gettempdir(), f"bornbench-{sweep}").resolve()
+        self.root = Path(tempfile.gettempdir()).resolve() / f"bornbench-{sweep}"
         while not self._hold():
             pass
         quiet: Any = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
@@ -42,7 +42,7 @@ class Mirror:
         """False if a janitor got there first."""
         self.root.mkdir(mode=0o700, exist_ok=True)
         with suppress(FileNotFoundError):
-            folder = os.open(self.root, os.O_RDONLY)
+            folder = os.open(self.root, os.O_RDONLY | os.O_NOFOLLOW)  # others can write beside it
             if os.fstat(folder).st_uid != os.getuid():
                 raise InputError(f"{self.root} belongs to another user. Run the command again.")
             fcntl.flock(folder, fcntl.LOCK_SH)

@@ -3,7 +3,7 @@
 import os
 import secrets
 import signal
-import sys
+import site
 import tempfile
 import textwrap
 import time
@@ -23,8 +23,9 @@ from bornbench.harness.launchers.choice import Launcher
 from bornbench.harness.launchers.environment import environment
 from bornbench.harness.launchers.ledger import Ledger
 from bornbench.harness.launchers.mirror import input_paths
-from bornbench.harness.launchers.orders import Order, Refusal, pieces
+from bornbench.harness.launchers.orders import Order, Refusal, pieces, wants_gpu
 from bornbench.harness.launchers.ray_task import Parcel, run_order
+from bornbench.harness.output import warn
 from bornbench.harness.plan import Options
 
 _SECONDS_TO_CANCEL = 4.0
@@ -41,6 +42,12 @@ class RayExecutor:
                 "Ray Client cannot stream results. Run the command on a node of the cluster, with "
                 "hydra.launcher.ray.init.address=auto."
             )
+        for key in "max_retries", "retry_exceptions", "num_returns":
+            if self._remote.get(key):
+                raise InputError(
+                    f"Remove hydra.launcher.ray.remote.{key}: a job runs once, and the same "
+                    "command tries the failed ones again."
+                )
         self._options, self._ledger, self._sweep = options, Ledger(), uuid.uuid4().hex
         self._tasks: dict[Any, int] = {}  # the ticket of each stream of messages
         self._functions: dict[bool, Any] = {}  # by whether it asks for a GPU
@@ -59,6 +66,7 @@ class RayExecutor:
             Path(home, ".ray").mkdir()  # Ray would announce a token of its own making
             Path(home, ".ray", "auth_token").write_text(secrets.token_hex(32))
             variables |= {"HOME": home, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+            variables["PYTHONUSERBASE"] = site.getuserbase()  # for `pip install --user`
             settings["include_dashboard"] = False
             if self._options.workers:
                 settings["num_cpus"] = self._options.workers * self._options.threads
@@ -74,6 +82,8 @@ class RayExecutor:
         import ray
         from hydra_plugins.hydra_ray_launcher._launcher_util import start_ray
 
+        if self._address == "local":  # a user's module may have imported Ray before we could ask
+            ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
         self._ray: Any = ray
         self._exits.callback(ray.shutdown)
         try:
@@ -101,6 +111,8 @@ class RayExecutor:
             for task in self._ray.wait(tasks, num_returns=len(tasks), timeout=0)[0]:
                 self._hear(task)
         self._start_tasks()
+        running = any(self._ledger.entries[ticket].started for ticket in self._tasks.values())
+        self._ledger.note_a_stall("`ray status` shows what they wait for.", running=running)
         return self._ledger.take_news(busy=bool(self._tasks))
 
     def _hear(self, task: Any) -> None:
@@ -134,7 +146,7 @@ class RayExecutor:
         while ledger.waiting and len(self._tasks) < self._room and not ledger.refusal:
             ticket = ledger.waiting.popleft()
             job = ledger.entries[ticket].job
-            function = self._function(job.params.get("device", "cpu") != "cpu")
+            function = self._function(wants_gpu(job))
             order = self._order(job)
             try:
                 self._tasks[function.remote(order, self._parcel(job, order))] = ticket
@@ -150,6 +162,9 @@ class RayExecutor:
             except (TypeError, ValueError) as error:
                 raise InputError(f"hydra.launcher.ray.remote: {_reason(error)}") from error
             needs = {"CPU": wanted["num_cpus"], "GPU": wanted["num_gpus"]}
+            needs["memory"] = wanted.get("memory")
+            if kind := wanted.get("accelerator_type"):
+                needs[f"accelerator_type:{kind}"] = 1
             self._check_room(needs | (wanted.get("resources") or {}))
         return self._functions[gpu]
 
@@ -161,7 +176,7 @@ class RayExecutor:
             problem = f"A job needs {listed}, which no node of Ray has."
             if self._address == "local":
                 raise InputError(f"{problem} Change threads, device or hydra.launcher.ray.remote.")
-            print(f"Note: {problem} Waiting for one to join.", file=sys.stderr)
+            warn(f"Note: {problem} Waiting for one to join.")
 
     def _order(self, job: Job) -> Order:
         """A token goes only with a job that needs it, and as an argument, which Ray never logs."""

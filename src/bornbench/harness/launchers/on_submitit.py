@@ -16,7 +16,7 @@ from bornbench.harness.executor import News
 from bornbench.harness.job import Job
 from bornbench.harness.launchers.ledger import Ledger
 from bornbench.harness.launchers.mailbox import Mailbox
-from bornbench.harness.launchers.orders import Order, Refusal
+from bornbench.harness.launchers.orders import Order, Refusal, wants_gpu
 from bornbench.harness.launchers.pilot import Letter
 from bornbench.harness.launchers.schedulers import Scheduler
 from bornbench.harness.lease import lease
@@ -44,7 +44,6 @@ class SubmititExecutor:
         self._options, self._scheduler, self._ledger = options, scheduler, Ledger()
         self._workers: dict[int, _Worker] = {}
         self._expected: dict[int, int] = {}
-        self._launched: list[Any] = []
         self._numbers = itertools.count()
         self._posted: set[int] = set()
         self._most, self._gpu = scheduler.most, False
@@ -72,7 +71,7 @@ class SubmititExecutor:
             self._scheduler.cancel([worker.job for worker in self._workers.values()])
 
     def submit(self, job: Job, folder: Path) -> None:
-        self._gpu |= job.params.get("device", "cpu") != "cpu"
+        self._gpu |= wants_gpu(job)
         self._ledger.add(job, folder)
 
     def collect(self) -> list[News]:
@@ -85,6 +84,8 @@ class SubmititExecutor:
         else:
             self._post()
             self._launch()
+        running = any(worker.ticket is not None for worker in self._workers.values())
+        self._ledger.note_a_stall(self._scheduler.advice, running=running)
         news = self._ledger.take_news(busy=bool(self._posted and self._workers))
         self._pause = 0.0 if news else min(0.5, 0.002 + 1.1 * self._pause)
         time.sleep(self._pause)
@@ -94,8 +95,8 @@ class SubmititExecutor:
         ledger = self._ledger
         while ledger.waiting and len(self._posted) < _ORDERS_PER_WORKER * (len(self._workers) + 1):
             ticket = ledger.waiting.popleft()
-            order = Order.of(ledger.entries[ticket].job, self._options.time_limit)
-            self._mailbox.post(ticket, order)
+            job, limit = ledger.entries[ticket].job, self._options.time_limit
+            self._mailbox.post(ticket, Order.of(job, limit, **self._scheduler.environment))
             self._posted.add(ticket)
 
     def _launch(self) -> None:
@@ -110,9 +111,13 @@ class SubmititExecutor:
             return
         self._launch_due = now + min(_SECONDS_BETWEEN_LAUNCHES, self._seconds_between_checks())
         numbers = list(itertools.islice(self._numbers, count))
+        for number in numbers:
+            self._mailbox.desk(number).mkdir()
         try:
             launched = self._scheduler.launch(self._mailbox, numbers, self._gpu)
         except (FailedJobError, FailedSubmissionError) as error:
+            for number in numbers:  # an sbatch that timed out may have queued them all the same
+                self._take_back(number)
             # Most often a limit on queued jobs, so fewer are tried.
             self._hold_at(len(self._workers) + count // 2)
             if not self._most:
@@ -122,13 +127,20 @@ class SubmititExecutor:
         self._workers.update(zip(numbers, map(_Worker, launched), strict=True))
         self._expected.update(dict.fromkeys(numbers, 0))
 
+    def _take_back(self, number: int) -> None:
+        for ticket in self._mailbox.dismiss(number):
+            self._posted.discard(ticket)
+            self._ledger.retry(ticket)
+
     def _hold_at(self, workers: int) -> None:
         self._most, self._held_until = workers, time.monotonic() + _SECONDS_TO_HOLD_BACK
 
     def _hear(self, number: int, letter: Letter) -> None:
         worker, ticket = self._workers[number], letter.ticket
         worker.heard = True
-        if letter.farewell:
+        if letter.farewell == "terminated":  # only the scheduler knows if that was a preemption
+            self._check_due = min(self._check_due, time.monotonic() + 2)
+        elif letter.farewell:
             self._part_with(number, letter.farewell)
         elif ticket is not None:
             if worker.ticket != ticket:
@@ -157,26 +169,30 @@ class SubmititExecutor:
         ended = self._scheduler.ended([worker.job for worker in self._workers.values()])
         for number, worker in list(self._workers.items()):
             if worker.state and worker.job in ended:
-                self._part_with(number, ended[worker.job].lower())
+                self._part_with(number, worker.state.lower())
             worker.state = ended.get(worker.job)
 
     def _part_with(self, number: int, how: str) -> None:
         worker, ledger = self._workers.pop(number), self._ledger
         del self._expected[number]
         log = f"See the logs in {worker.job.paths.folder}."
-        if not worker.heard:
+        if not worker.heard and how != "preempted":
             self._hold_at(len(self._workers))
             if not self._workers:
                 ledger.refusal = ledger.refusal or self._never_started(worker, how)
-        for ticket in self._mailbox.taken_by(number):
-            self._mailbox.release(number, ticket)
+        for ticket in self._mailbox.dismiss(number):
             self._posted.discard(ticket)
-            entry = ledger.entries[ticket]
+            if not (entry := ledger.entries.get(ticket)):
+                continue
             timed_out = how == "timeout"
-            if not (timed_out and worker.finished):  # else it did not have the worker's full time
-                entry.attempts += 1
+            if how == "preempted" or (timed_out and worker.finished):
+                ledger.retry(ticket)  # it did not have a worker's full time
+                continue
+            entry.attempts += 1
             allowed = self._scheduler.settings.get("max_num_timeout", 0) if timed_out else 0
-            if entry.attempts <= (allowed if worker.ticket == ticket else 2):
+            if worker.ticket != ticket or how == "abandoned":  # as when the driver was suspended
+                allowed = 2
+            if entry.attempts <= allowed:
                 ledger.retry(ticket)
             elif timed_out:
                 minutes = self._scheduler.settings["timeout_min"]

@@ -30,14 +30,20 @@ class Order:
     path: tuple[str, ...]
 
     @classmethod
-    def of(cls, job: Job, time_limit: float | None) -> Self:
+    def of(cls, job: Job, time_limit: float | None, **environment: str) -> Self:
         targets = tuple(value for key, value in job.used.items() if key.endswith(TARGET))
-        environment = {key: value for key, value in os.environ.items() if "_NUM_THREADS" in key}
+        environment |= {key: value for key, value in os.environ.items() if "_NUM_THREADS" in key}
         if sys.dont_write_bytecode:
             environment["PYTHONDONTWRITEBYTECODE"] = "1"
         path = tuple(map(os.path.abspath, sys.path))
         packed = pickle.dumps(job)
         return cls(packed, targets, fingerprint(targets), time_limit, environment, Path.cwd(), path)
+
+
+def wants_gpu(job: Job) -> bool:
+    return job.params.get("device", "cpu") != "cpu" or any(
+        key.endswith(".device") and value == "cuda" for key, value in job.params.items()
+    )
 
 
 def fingerprint(targets: Iterable[str]) -> dict[str, str]:

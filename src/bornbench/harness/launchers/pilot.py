@@ -15,16 +15,18 @@ from bornbench.harness.launchers.orders import Message, Order
 _SECONDS_IDLE = 60.0
 _SECONDS_TO_DOUBT_DRIVER = 15.0  # no new job is begun, since it might be for nobody
 _SECONDS_WITHOUT_DRIVER = 180.0
+# submitit asks Slurm for SIGUSR2 shortly before the end.
+_FAREWELLS = {signal.SIGTERM: "terminated", signal.SIGINT: "terminated", signal.SIGUSR2: "timeout"}
 
 
 @dataclass(frozen=True)
 class Letter:
     ticket: int | None = None
     messages: list[Message] = field(default_factory=list)
-    farewell: str | None = None  # "idle", "timeout" or "cancelled"
+    farewell: str | None = None  # "idle", "timeout", "terminated" or "abandoned"
 
 
-class _Leave(BaseException):
+class _Leave(Exception):
     pass
 
 
@@ -36,25 +38,19 @@ class Pilot:
     def __call__(self, worker: int) -> None:
         self._worker, self._numbers, self._node = worker, itertools.count(), Node()
         self._beat = self.mailbox.last_beat()
-        self._looked = time.monotonic()
+        self._looked = time.monotonic() - 1
         silence = abs(time.time() - (self._beat or 0))
         self._heard = self._looked - min(silence, _SECONDS_TO_DOUBT_DRIVER)
-        farewells = {signal.SIGTERM: "cancelled", signal.SIGINT: "cancelled"}
-        farewells[signal.SIGUSR2] = "timeout"  # submitit asks for this one shortly before the end
-
-        def leave(number: int, _: object) -> None:
-            for each in farewells:
-                signal.signal(each, signal.SIG_IGN)
-            raise _Leave(farewells[signal.Signals(number)])
-
-        for number in farewells:
-            signal.signal(number, leave)
+        self._signalled: list[str] = []  # only noted, so that no letter is cut short
+        for number, farewell in _FAREWELLS.items():
+            signal.signal(number, lambda *_, how=farewell: self._signalled.append(how))  # type: ignore[misc]
         try:
+            self._watch()
             self._send(Letter())
             self._work()
         except _Leave as reason:
             self._node.stop()
-            if self.mailbox.folder.exists():
+            if self.mailbox.desk(worker).exists():
                 self._send(Letter(farewell=str(reason)))
         finally:
             self._node.stop()
@@ -64,7 +60,7 @@ class Pilot:
         longest = 0.0
         # It leaves rather than start a job that it would have no time for.
         while not longest or time.monotonic() + 1.5 * longest < began + 60 * self.minutes:
-            self._watch_driver()
+            self._watch()
             wanted = time.monotonic() < self._heard + _SECONDS_TO_DOUBT_DRIVER
             if wanted and (taken := self.mailbox.take(self._worker)):
                 start = time.monotonic()
@@ -85,24 +81,22 @@ class Pilot:
             raise _Leave("idle")
         folder = self.mailbox.folder / "scratch" / f"{self._worker}-{ticket}"
         for news in self._node.run(order, pickle.loads(order.job), folder):
+            self._watch()  # first, since a job that got the same signal has not failed
             if news:
                 self._send(Letter(ticket, news))
-            self._watch_driver()
 
-    def _watch_driver(self) -> None:
+    def _watch(self) -> None:
         """A killed driver cannot cancel us. Its beats are compared, since clocks differ."""
+        if self._signalled:
+            raise _Leave(self._signalled[0])
         if (now := time.monotonic()) < self._looked + 1:
             return
         self._looked = now
         if (beat := self.mailbox.last_beat()) not in (None, self._beat):
             self._beat, self._heard = beat, now
-        if now > self._heard + _SECONDS_WITHOUT_DRIVER or not self.mailbox.folder.exists():
-            raise _Leave("cancelled")
+        dismissed = not self.mailbox.desk(self._worker).exists()
+        if dismissed or now > self._heard + _SECONDS_WITHOUT_DRIVER:
+            raise _Leave("abandoned")
 
     def _send(self, letter: Letter) -> None:
-        """Signals wait, because the driver reads nothing past a gap in the numbers."""
-        held = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        try:
-            self.mailbox.send(self._worker, next(self._numbers), letter)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, held)
+        self.mailbox.send(self._worker, next(self._numbers), letter)

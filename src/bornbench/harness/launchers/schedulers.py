@@ -1,6 +1,5 @@
 """Asks Slurm, or submitit's stand-in for it on this machine, for workers."""
 
-import getpass
 import math
 import os
 import re
@@ -14,17 +13,29 @@ from typing import Any
 
 import submitit
 from hydra_plugins.hydra_submitit_launcher.config import BaseQueueConf
+from submitit.core.utils import JobPaths
 
 from bornbench.errors import InputError, require_at_least
 from bornbench.harness.launchers.choice import Launcher
 from bornbench.harness.launchers.environment import environment
 from bornbench.harness.launchers.mailbox import Mailbox
 from bornbench.harness.launchers.pilot import Pilot
+from bornbench.harness.output import warn
 from bornbench.harness.plan import Options
 
 _DAY = 24 * 60
 _ENDED = re.compile("BOOT_FAIL|CANCELLED|COMPLETED|DEADLINE|FAILED|NODE_FAIL|OUT_OF|PREEMPTED|TIME")
-_GPU_SETTINGS = "gpus_per_node", "gpus_per_task", "gres"
+_GPU_SETTINGS = "gpus", "gpus_per_node", "gpus_per_task", "gres"
+# With these a worker would run twice, or where the driver does not look for it.
+_REFUSED_FLAGS = {
+    "array",
+    "clusters",
+    "no_requeue",
+    "nodes",
+    "ntasks",
+    "ntasks_per_node",
+    "requeue",
+}
 
 
 class Scheduler:
@@ -32,6 +43,7 @@ class Scheduler:
     most: int  # workers at a time
     first: int  # before anything is known of how long jobs take
     seconds_between_checks: float
+    advice = "See the workers' logs."  # when none of them starts a job
 
     def __init__(self, options: Options, launcher: Launcher, cores: int) -> None:
         ours = {
@@ -43,6 +55,7 @@ class Scheduler:
         for key in "nodes", "tasks_per_node":
             if self.settings[key] != 1:
                 raise InputError(f"A job is one process. Remove hydra.launcher.{key}; set workers.")
+        self.environment: dict[str, str] = {}  # for the jobs
         self._set_up(options, cores)
         if "timeout_min" not in launcher.given:
             self.settings["timeout_min"] = self._default_minutes(options.time_limit or 0)
@@ -66,10 +79,14 @@ class Scheduler:
     def launch(self, mailbox: Mailbox, workers: Sequence[int], gpu: bool) -> list[Any]:
         """As Hydra's launcher does it, but without waiting for the results."""
         settings = dict(self.settings)
-        if gpu and all(settings.get(key) is None for key in _GPU_SETTINGS):
+        asked = settings | _flags(settings)
+        if gpu and all(asked.get(key) is None for key in _GPU_SETTINGS):
             settings["gpus_per_node"] = 1
         settings.pop("max_num_timeout", None)  # the driver resubmits the job, not the worker
-        executor = submitit.AutoExecutor(settings.pop("submitit_folder"), self.cluster)
+        folder = settings.pop("submitit_folder")
+        # Workers unpickle what submitit leaves there.
+        JobPaths.get_first_id_independent_folder(folder).mkdir(0o700, parents=True, exist_ok=True)
+        executor = submitit.AutoExecutor(folder, self.cluster)
         executor.update_parameters(
             **{
                 key if key in BaseQueueConf.__annotations__ else f"{self.cluster}_{key}": value
@@ -86,6 +103,10 @@ class Local(Scheduler):
 
     def _set_up(self, options: Options, cores: int) -> None:
         self.most = self.first = options.workers or cores
+        if "CUDA_VISIBLE_DEVICES" in os.environ:  # submitit would put GPU 0 in its place
+            self.environment["CUDA_VISIBLE_DEVICES"] = os.environ["CUDA_VISIBLE_DEVICES"]
+        if self.settings["mem_gb"] or self.settings["cpus_per_task"] != options.threads:
+            warn("Note: submitit_local enforces neither mem_gb nor cpus_per_task.")
 
     def _default_minutes(self, time_limit: float) -> int:
         return 365 * _DAY
@@ -114,6 +135,11 @@ class Slurm(Scheduler):
         allowed = self.settings["array_parallelism"]
         self.most = min(options.workers or allowed, allowed)
         self.first = self.most if options.workers else min(self.most, 8)
+        for flag in sorted(_flags(self.settings).keys() & _REFUSED_FLAGS):
+            raise InputError(
+                f"The driver places and replaces its own workers. Remove {flag} from "
+                "hydra.launcher.additional_parameters."
+            )
         # The driver replaces a lost worker, and Slurm must not bring the old one back.
         extra = self.settings["additional_parameters"]
         self.settings["additional_parameters"] = {"no-requeue": True, **extra}
@@ -130,11 +156,15 @@ class Slurm(Scheduler):
 
     def ended(self, jobs: Sequence[Any]) -> dict[Any, str]:
         """From squeue: submitit asks sacct, which needs accounting and can lag by ten minutes."""
-        options = "--noheader", "--array", "--states=all", "--format=%i %T"
-        listing = _output("squeue", *options, f"--user={getpass.getuser()}")
+        options = "--noheader", "--all", "--array", "--states=all", "--format=%i %T %r"
+        listing = _output("squeue", *options, f"--user={os.getuid()}")
         if listing is None:
             return {}
-        states = dict(line.split() for line in listing.splitlines())
+        rows = {words[0]: words[1:] for words in map(str.split, listing.splitlines()) if words}
+        states = {name: row[0] for name, row in rows.items()}
+        ours = [rows[job.job_id] for job in jobs if job.job_id in rows]
+        if reasons := sorted({" ".join(row[1:]) for row in ours if row[0] == "PENDING"}):
+            self.advice = f"Slurm's reason: {'; '.join(reasons)}."
         found = {job: states.get(job.job_id, "ended") for job in jobs}
         return {
             job: state for job, state in found.items() if _ENDED.match(state) or state == "ended"
@@ -143,6 +173,11 @@ class Slurm(Scheduler):
     def cancel(self, jobs: Sequence[Any]) -> None:
         if jobs:
             _output("scancel", *(job.job_id for job in jobs))
+
+
+def _flags(settings: dict[str, Any]) -> dict[str, Any]:
+    extra = settings.get("additional_parameters", {})
+    return {key.replace("-", "_"): value for key, value in extra.items()}
 
 
 def _minutes(limit: str) -> int | None:
@@ -155,9 +190,11 @@ def _minutes(limit: str) -> int | None:
 
 def _output(*command: str) -> str | None:
     """None if Slurm does not answer, as a busy controller may not."""
+    filters = "SQUEUE_", "SINFO_", "SCANCEL_"  # a user's own would hide workers from us
+    plain = {key: value for key, value in os.environ.items() if not key.startswith(filters)}
     try:
         return subprocess.run(
-            command, capture_output=True, check=True, text=True, timeout=60
+            command, env=plain, capture_output=True, check=True, text=True, timeout=60
         ).stdout
     except (OSError, subprocess.SubprocessError):
         return None
