@@ -22,6 +22,7 @@ def test_the_extension_example_runs_and_samples_the_right_distribution(project):
     assert [run.data.metrics["converged"] for run in project.runs()] == [1, 1, 1]
 
 
+@pytest.mark.system
 def test_the_ansatz_example_runs_beside_ours_and_says_where_its_files_are(project):
     page = SHIPPED / "docs" / "extending.md"
     project.write("star.py", blocks(page, "python")[1])
@@ -38,6 +39,7 @@ def test_the_ansatz_example_runs_beside_ours_and_says_where_its_files_are(projec
     assert "cx q[3], q[0];" in (project.folder / folder / "circuit.qasm").read_text()
 
 
+@pytest.mark.system
 def test_the_commands_for_draws_made_elsewhere_run(project):
     project.write("model.uai", "MARKOV 2 2 2 1 2 0 1 4 1 2 5 2")
     for name in "draws.csv", "runs/a.csv", "runs/b.csv":

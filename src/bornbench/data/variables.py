@@ -8,7 +8,7 @@ import numpy as np
 from bornbench.errors import InputError
 from bornbench.mrf.model import MRF
 
-_NUMBERED = re.compile(r"(\D*)(\d{1,9})\]?")
+_NUMBERED = re.compile(r"(\D*)(\d{1,9})(?:\]|\.0*)?")
 
 
 def idle_variables(model: MRF) -> np.ndarray:
@@ -39,9 +39,17 @@ def by_position(model: MRF, width: int) -> np.ndarray | None:
 def by_name(model: MRF, names: Sequence[str]) -> np.ndarray | None:
     """From names such as 7, x7 or s[7], counted from 0 or from 1. None if they are not such."""
     found = [match for name in names if (match := _NUMBERED.fullmatch(name))]
-    if len(found) < len(names) or len({match[1].casefold() for match in found}) != 1:
+    if len({match[1].casefold() for match in found}) != 1:
         return None
     labels = np.array([int(match[2]) for match in found])
+    if len(found) < len(names):
+        if (np.diff(labels) > 0).all():
+            return None
+        odd = next(name for name in names if not _NUMBERED.fullmatch(name))
+        raise InputError(
+            f"the column {odd[:30]!r} has no variable's number, and the others are out of order. "
+            "Number it, list it in sampler.label_columns, or set sampler.bit_order=left."
+        )
     if len(set(labels.tolist())) < len(labels):
         raise InputError("two of its columns name the same variable. Remove one.")
     needed = np.flatnonzero((model.fixed_states < 0) & ~idle_variables(model))

@@ -55,7 +55,9 @@ class DrawsFile(DrawsReader):
                 metrics["ess_per_s"] = metrics["ess"] / self.seconds
         if draws.misreading:
             metrics["misread"], notes = 1, []  # the faults found are then not the sampler's
-        first = [draws.misreading] if draws.misreading else _temperature_notes(metrics, beta)
+        first = [draws.misreading] if draws.misreading else []
+        if not first and "mean_log_weight" in metrics and (score.truth or model.is_binary):
+            first = _temperature_notes(metrics, beta)
         finite = {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
         return replace(score, metrics=finite, notes=[*first, *notes, *draws.notes])
 
