@@ -108,9 +108,9 @@ def test_the_paper_does_not_show_beside_another_setting(other):
         ([0.5, 0.9, 0.95], None),  # far off, but within our interval
         (
             [0.99, 0.98, 0.97],
-            "Our fidelity is higher than the paper's (0.98 against 0.7209",
+            "higher in fidelity (fidelity at n=40 chi=32: 0.98 against 0.7209)",
         ),
-        ([0.11, 0.12, 0.13], "Our fidelity is lower than the paper's (0.12 against 0.7209"),
+        ([0.11, 0.12, 0.13], "lower in fidelity (fidelity at n=40 chi=32: 0.12 against 0.7209)"),
         ([0.99, 0.98], "The paper averages 3 instances."),
     ],
 )
@@ -118,7 +118,7 @@ def test_whether_we_differ_from_the_paper_is_decided_by_the_numbers(fidelities, 
     params = {"experiment": "mps_scaling", "graph": "erdos_renyi", "n": "40", "chi": "32"}
     runs = [Run("", params | {"seed": str(k)}, {"fidelity": f}) for k, f in enumerate(fidelities)]
     (table,) = TABLES["mps_scaling"](runs)
-    assert [note[: len(said or "")] for note in table.notes] == [said] * bool(said)
+    assert [said in note for note in table.notes] == [True] * bool(said)
 
 
 def test_every_view_takes_runs_that_are_not_its_own_or_did_not_finish():

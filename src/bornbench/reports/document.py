@@ -26,11 +26,11 @@ from bornbench.reports.published import TOLERANCE, is_like_the_paper
 from bornbench.reports.views import sweep_section
 
 MAX_SWEEPS = 40  # besides those of the papers
-_MAX_OTHER_FINDINGS = 5
+_MAX_OTHER_FINDINGS = 4
 _MAX_SENTENCE = 300
 _HOW_TO_READ = (
-    "± and [low, high] are 95% Student intervals. A shaded column holds the paper's figures, and "
-    f"≠ marks one that is over {TOLERANCE:.0%} from ours and outside the intervals."
+    "Both ± and [low, high] are 95% Student intervals. Shaded columns are the paper's, and "
+    f"≠ marks a value that is over {TOLERANCE:.0%} from ours and outside the intervals."
 )
 _SEARCH_FIGURES = {
     "history": "Trials in order",
@@ -211,7 +211,7 @@ def _agreement(paper: str, sections: Sequence[Section]) -> list[tuple[Section, s
     cells = [cell for table in tables for cell in table.cells() if isinstance(cell, Published)]
     verdicts = Counter(cell.differs for cell in cells)
     text = (
-        f"{paper} has {verdicts[True] + verdicts[False]} figures that compare with ours: "
+        f"{paper} has {verdicts[True] + verdicts[False]} values that compare with ours: "
         f"{verdicts[False]} agree and {verdicts[True]} differ."
     )
     return [(sections[0], text)] * bool(verdicts[True] + verdicts[False])

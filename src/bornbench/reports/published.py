@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -15,7 +15,6 @@ from bornbench.reports.runs import Run, finished
 
 TOLERANCE = 0.02  # of the published figure
 _ROUNDING = 5e-4  # where the paper prints 0.000
-_EXAMPLES = 3
 
 
 def published(table: str) -> Mapping[str, Any]:
@@ -37,12 +36,19 @@ def differs(ours: Estimate, value: float, margin: float = 0.0) -> bool:
     return abs(ours.value - value) > least and not low - margin <= value <= high + margin
 
 
+class _Gap(NamedTuple):
+    header: str
+    label: str
+    ours: float
+    theirs: float
+
+
 @dataclass
 class Beside:
     """Adds one table's published figures to our rows, and then says where the two differ."""
 
     table: str
-    _gaps: dict[tuple[str, bool, str], list[str]] = field(default_factory=dict)
+    _gaps: dict[str, list[_Gap]] = field(default_factory=dict)  # by reason
     _partial: bool = False
     _used: bool = False
 
@@ -58,17 +64,17 @@ class Beside:
             value, margin = printed if isinstance(printed, list) else (printed, 0.0)
             covered = ours.count if isinstance(cell, Estimate) else len(finished(runs))
             comparable = covered >= paper.get("instances", 1) and not ours.is_bound
-            gap = differs(ours, value, margin) if comparable else None
+            judged = comparable and header not in paper.get("unjudged", ())
+            gap = differs(ours, value, margin) if judged else None
             filled[header + PAPER] = Published(value, margin, gap)
             self._used, self._partial = True, self._partial or not comparable
             if gap:
-                example = f"{number(ours.value)} against {number(value)} {label}".strip()
-                kind = header, ours.value > value, _reason(paper, header, key)
-                self._gaps.setdefault(kind, []).append(example)
+                found = _Gap(header, label, ours.value, value)
+                self._gaps.setdefault(_reason(paper, header, key), []).append(found)
         return filled
 
     def notes(self) -> list[str]:
-        paper, notes, given = published(self.table), [], set()
+        paper, notes = published(self.table), []
         if self._used and "note" in paper:
             notes.append(paper["note"])
         if self._partial:
@@ -76,14 +82,22 @@ class Beside:
                 f"The paper averages {paper.get('instances', 1)} instances. Where ours covers "
                 "fewer, the two are shown and not compared."
             )
-        for (header, higher, reason), examples in self._gaps.items():
-            listed = ", ".join(examples[:_EXAMPLES])
-            listed += f", and {len(examples) - _EXAMPLES} more" * (len(examples) > _EXAMPLES)
-            why = f"; {reason}" if reason and reason not in given else ""
-            given.add(reason)
-            side = "higher" if higher else "lower"
-            notes.append(f"Our {header} is {side} than the paper's ({listed}){why}.")
-        return notes
+        return notes + [_sentence(gaps, reason) for reason, gaps in self._gaps.items()]
+
+
+def _sentence(gaps: Sequence[_Gap], reason: str) -> str:
+    """Which columns differ and in which direction, with the first column's widest gap."""
+    sides: dict[str, set[str]] = {}
+    for gap in gaps:
+        sides.setdefault(gap.header, set()).add("higher" if gap.ours > gap.theirs else "lower")
+    columns: dict[str, list[str]] = {}
+    for header, found in sides.items():
+        columns.setdefault(" or ".join(sorted(found)), []).append(header)
+    ways = ", and ".join(f"{side} in {' and '.join(each)}" for side, each in columns.items())
+    first = (gap for gap in gaps if gap.header == gaps[0].header)
+    header, label, ours, theirs = max(first, key=lambda gap: abs(gap.ours - gap.theirs))
+    example = f"{header} {label}: {number(ours)} against {number(theirs)}"
+    return f"Beside the paper's, ours is {ways} ({example})" + f"; {reason}" * bool(reason) + "."
 
 
 def _reason(paper: Mapping[str, Any], header: str, key: str) -> str:

@@ -10,14 +10,11 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from bornbench.harness.identity import code_digest
 from bornbench.harness.job import Outcome
+from bornbench.harness.store.tags import CODE_TAG, IDENTITY_TAG, NOTES_TAG, OWNER_TAG
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-CODE_TAG = "bornbench.code"
-IDENTITY_TAG = "bornbench.identity"
-NOTES_TAG = "bornbench.notes"
-OWNER_TAG = "bornbench.owner"
 # Without this the UI opens an experiment on its view for language-model traces.
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 _FEW_IDENTITIES = 8

@@ -44,8 +44,8 @@ def trends(runs: Sequence[Run]) -> list[Table]:
         rows.append(row | _trend(qcli, mmd2))
     ways = [row["trend"] for row in rows if row.get("trend")]
     finding = (
-        f"As the target's QCLI rises, the learner's MMD² rises in {ways.count('rises')} and falls "
-        f"in {ways.count('falls')} of {len(ways)} settings."
+        f"As the target's QCLI rises, the learner's MMD² falls in {ways.count('falls')} of "
+        f"{len(ways)} settings, and rises in {ways.count('rises')}."
     ) * bool(ways)
     notes = [
         f"rho is Spearman's, of MMD² with QCLI, and a trend needs p < {_LEVEL}. Targets with the "

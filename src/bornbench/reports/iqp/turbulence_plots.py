@@ -159,7 +159,7 @@ def _looks(rows: Rows, by_model: bool) -> dict[str, style.Look]:
     """Controls are grey. With `by_model`, the variants of a model look alike."""
     names = {name: name.partition(" ")[0] if by_model else name for name, _ in rows}
     looks = style.looks(each for each in names.values() if each not in CONTROLS)
-    for name, colour, marker in zip(CONTROLS, (style.GREY, "#AAAAAA"), "x+", strict=True):
+    for name, colour, marker in zip(CONTROLS, ("#555555", "#999999"), "d*", strict=True):
         looks[name] = {"color": colour, "marker": marker}
     return {name: looks[each] for name, each in names.items()}
 
@@ -186,7 +186,7 @@ def _fields(found: dict[str, Any]) -> Figure:
     columns = min(_FIELD_COLUMNS, len(found))
     rows = -(-len(found) // columns)
     figure = Figure((0.9 + 3 * columns, 0.1 + 1.85 * rows), layout="constrained")
-    plots = figure.subplots(rows, columns, squeeze=False).ravel()
+    plots = figure.subplots(rows, columns, squeeze=False, gridspec_kw={"wspace": 0.1}).ravel()
     low, high = np.nanquantile(found["true"][1], [0.002, 0.998])
     for plot, (name, (times, fields)) in zip(plots, found.items(), strict=False):
         gap = np.full((fields.shape[1], 2), np.nan)

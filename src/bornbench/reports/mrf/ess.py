@@ -66,8 +66,8 @@ def ess_rates(runs: Sequence[Run]) -> list[Table]:
     if ratios:
         name = max(ratios, key=lambda name: ratios[name].value)
         finding = (
-            f"With set-up, the fastest sampler beside amplitude encoding is {name}, at "
-            f"{shown(ratios[name])} times its ESS per second."
+            f"With set-up, the fastest of the other samplers, {name}, gives "
+            f"{shown(ratios[name])} times the ESS per second of amplitude encoding."
         )
         backends = ", ".join(sorted({run.params.get("backend", "") for run in runs} - {""}))
         notes.append(

@@ -15,10 +15,15 @@ INSTANCES = ("graph", "n", "seed")
 _AS_PUBLISHED = "entanglement_as_published"
 
 
-def _at_last_row(header: str, words: str) -> Callable[[Sequence[Row], Sequence[str]], str]:
+def _at_last_row(words: str, *headers: str) -> Callable[[Sequence[Row], Sequence[str]], str]:
+    """A sentence about the last row whose cells cover the same number of instances."""
+
     def finding(rows: Sequence[Row], labels: Sequence[str]) -> str:
-        having = [(row[header], at) for row, at in zip(rows, labels, strict=True) if row[header]]
-        return f"{words} is {shown(having[-1][0])} {having[-1][1]}." if having else ""
+        for row, label in reversed(list(zip(rows, labels, strict=True))):
+            cells = [row[header] for header in headers]
+            if all(cells) and len({getattr(cell, "count", 1) for cell in cells}) == 1:
+                return words.format(*map(shown, cells), at=label)
+        return ""
 
     return finding
 
@@ -51,7 +56,12 @@ _COMPARISONS = [
             Column("MPS size", MPS, "n_params"),
         ],
         note="The gap is the VQC's fidelity less the MPS's on one instance. Sizes are parameters.",
-        finding=_at_last_row("gap", "The VQC's fidelity less the MPS's"),
+        finding=_at_last_row(
+            "Fidelity {at} is {} for the VQC and {} for the MPS, a gap of {}.",
+            "VQC fidelity",
+            "MPS fidelity",
+            "gap",
+        ),
     ),
     Comparison(
         "costs",
@@ -86,7 +96,12 @@ _COMPARISONS = [
             Column("VQC less mean field", VQC, "fidelity", against="mean_field"),
             Column("amplitude encoding", "amplitude", "fidelity"),
         ],
-        finding=_at_last_row("VQC less mean field", "The VQC's fidelity less mean field's"),
+        finding=_at_last_row(
+            "Fidelity {at} is {} for the VQC and {} for mean field, a paired gap of {}.",
+            "VQC fidelity",
+            "mean-field fidelity",
+            "VQC less mean field",
+        ),
     ),
     Comparison(
         "approximate_marginals",
@@ -129,7 +144,7 @@ _COMPARISONS = [
             Column("parameters", MPS, "n_params"),
             Column("compression", MPS, "compression"),
         ],
-        finding=_at_last_row("fidelity", "The MPS's fidelity to the model"),
+        finding=_at_last_row("The MPS's fidelity to the model is {} {at}.", "fidelity"),
     ),
     Comparison(
         "shift_rule_as_published",
