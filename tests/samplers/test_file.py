@@ -231,7 +231,7 @@ def test_labels_that_skip_numbers_and_a_packed_sample_set(save):
         ("0,1,1\n1,0,1\n", {}, "3 values a row, but the model has 8 variables"),
         ("q5,q9,q20\n0,1,1\n1,0,1\n", {}, "from 5 to 20, which do not match"),
         ("0,1,0,1,0,1,0,1\n0,1,0,1,0,1,0,2\n", {}, "sampler.label_columns=8"),
-        ("x7,x0,one,x2,x3,x4,x5,x6\n" + "0,1,0,1,0,1,0,1\n" * 2, {}, "'one' has no variable's"),
+        ("x7,x0,y1,x2,x3,x4,x5,x6\n" + "0,1,0,1,0,1,0,1\n" * 2, {}, "'y1' is not numbered"),
         ('{"01010101": 1000000000000}', {}, "over the limit"),
         ('{"type": "SampleSet"}', {}, "damaged sample set"),
         ("01010101\n11010101\n01010101\n", {"stacked_chains": 2}, "not 2 equal chains"),

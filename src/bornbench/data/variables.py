@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from statistics import mode
 
 import numpy as np
 
@@ -39,15 +40,17 @@ def by_position(model: MRF, width: int) -> np.ndarray | None:
 def by_name(model: MRF, names: Sequence[str]) -> np.ndarray | None:
     """From names such as 7, x7 or s[7], counted from 0 or from 1. None if they are not such."""
     found = [match for name in names if (match := _NUMBERED.fullmatch(name))]
-    if len({match[1].casefold() for match in found}) != 1:
+    if not found:
         return None
+    stem = mode(match[1].casefold() for match in found)
+    found = [match for match in found if match[1].casefold() == stem]
     labels = np.array([int(match[2]) for match in found])
     if len(found) < len(names):
         if (np.diff(labels) > 0).all():
             return None
-        odd = next(name for name in names if not _NUMBERED.fullmatch(name))
+        odd = min(set(names) - {match[0] for match in found})
         raise InputError(
-            f"the column {odd[:30]!r} has no variable's number, and the others are out of order. "
+            f"the column {odd[:30]!r} is not numbered like the others, which are out of order. "
             "Number it, list it in sampler.label_columns, or set sampler.bit_order=left."
         )
     if len(set(labels.tolist())) < len(labels):
