@@ -22,7 +22,7 @@ from clusters import NoNamespace, loopback_only
 
 SHORT = 2
 # Runs in the long sweep, ours and the plain one's. Plain submitit starts a Python for each at once.
-LONG = {"ray": (802, 102), "submitit_local": (802, 8)}
+LONG = {"ray": (502, 102), "submitit_local": (502, 8)}
 
 
 def seconds(prefix: list[str], folder: Path, plain: bool, launcher: str, runs: int) -> float:

@@ -170,7 +170,9 @@ def test_with_no_address_it_starts_a_quiet_ray_and_stops_it(namespace, tmp_path)
         sockets = subprocess.check_output([*namespace, sys.executable, "-c", LISTENING], text=True)
         assert {address.removeprefix("::ffff:") for address in sockets.split()} == {"127.0.0.1"}
         (site.board / "go").touch()
-        assert "1 finished" in driver.communicate(timeout=120)[0]
+        output, _ = driver.communicate(timeout=120)
+        assert "1 finished" in output
+        assert "token" not in output
         assert site.runs()[0].data.metrics["threads"] == 2
         assert not home.exists()
         assert not raylet.is_running()

@@ -63,8 +63,10 @@ class RayExecutor:
             # the last variable it takes its address from the route to a public server.
             home = self._exits.enter_context(tempfile.TemporaryDirectory(prefix="bornbench-"))
             Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-            Path(home, ".ray").mkdir()  # Ray would announce a token of its own making
-            Path(home, ".ray", "auth_token").write_text(secrets.token_hex(32))
+            token = Path(home, ".ray", "auth_token")  # Ray would announce one of its own making
+            token.parent.mkdir(0o700)
+            token.touch(0o600)
+            token.write_text(secrets.token_hex(32))
             variables |= {"HOME": home, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
             variables["PYTHONUSERBASE"] = site.getuserbase()  # for `pip install --user`
             settings["include_dashboard"] = False

@@ -43,7 +43,7 @@ class Pilot:
         self._heard = self._looked - min(silence, _SECONDS_TO_DOUBT_DRIVER)
         self._signalled: list[str] = []  # only noted, so that no letter is cut short
         for number, farewell in _FAREWELLS.items():
-            signal.signal(number, lambda *_, how=farewell: self._signalled.append(how))  # type: ignore[misc]
+            signal.signal(number, lambda *_, how=farewell: self._signalled.append(how))
         try:
             self._watch()
             self._send(Letter())
