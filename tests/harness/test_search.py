@@ -175,7 +175,8 @@ def test_points_that_differ_in_an_unused_key_are_one_point(problem):
         (f"{BOWL} search.space.seed=0,1", "would only find the easiest"),
         (f"{BOWL} search.space.experiment.test_seed=0,1", "would only find the easiest"),
         (f"{BOWL} experiment.validation_share=interval(0,1)", "would only find the easiest"),
-        (f"{BOWL} search.test.experiment.test_seed=1", "shots that the trials have seen"),
+        (f"{BOWL} search.test.experiment.test_seed=1", "data that the trials have seen"),
+        ("experiment=turbulence experiment.anchors=interval(3,9) search.minimize=a", "the easiest"),
         (f"{BOWL} seed=range(1001)", "at most 1,000 runs"),
         (f"{BOWL} search.test.sed=1", "search.test: Unknown key 'sed'"),
         (f"{BOWL} search.test.experiment.x=1", "search.test cannot set it"),
@@ -232,6 +233,18 @@ def test_the_best_yaml_keeps_a_setting_that_only_some_runs_use(problem):
     jobs = make_plan(Grid(["sweeps=best.yaml"])).jobs
     assert [job.params.get("train.lr") for job in jobs] == [None, "0.123"]
     assert [job.identity for job in jobs] == [job.identity for job in found.test_jobs(point)]
+
+
+def test_the_winner_and_the_defaults_are_paired_when_one_ignores_an_averaged_key(problem):
+    Path("thin.yaml").write_text(
+        "hydra: {sweeper: {params: {seed: '0,1', sampler.thin: '1,5', sampler: gibbs}}}\n"
+        "search: {maximize: ess, space: {sampler: 'inverse_cdf,gibbs'}}"
+    )
+    found = problem("sweeps=thin.yaml")
+    assert found.instances == 4
+    for jobs in found.final_jobs({"sampler": "inverse_cdf"}).values():
+        assert [job.params["seed"] for job in jobs] == ["0", "0", "1", "1"]
+    assert len(found.final_jobs({"sampler": "gibbs"})["defaults"]) == 4
 
 
 def test_the_referee_agrees_with_optunas_median_pruner_at_any_length():

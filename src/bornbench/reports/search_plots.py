@@ -53,6 +53,8 @@ def importance(study: Study, shares: Mapping[str, Mapping[str, float]]) -> Figur
             panel.margins(x=0.25)
         _trials(panel, study, 0, values)
         panel.set_xlabel(_plain(key))
+    marks = panels[0].get_legend_handles_labels()
+    figure.legend(*marks, loc="outside upper right", ncols=4, frameon=False)
     return figure
 
 

@@ -1,12 +1,10 @@
 """After the last trial: the final runs of the winner and the defaults, and the study's files."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from bornbench.errors import InputError
 from bornbench.harness.identity import digest, file_digest
 from bornbench.harness.output import save
 from bornbench.harness.runner import Runner
@@ -37,9 +35,7 @@ class Conclusion:
         self.folder = Path(
             "outputs", problem.name, f"{problem.settings.sampler}-{problem.study[:8]}"
         )
-        self._jobs = {"winner": problem.test_jobs(self.study.winner.point)}
-        with suppress(InputError):  # a searched key may have no default
-            self._jobs["defaults"] = problem.test_jobs({})
+        self._jobs = problem.final_jobs(self.study.winner.point)
         wanted = {job.identity for jobs in self._jobs.values() for job in jobs}
         self._outcomes = {} if problem.plan.options.force else dict(store.finished(wanted))
         self._missing = wanted - self._outcomes.keys()

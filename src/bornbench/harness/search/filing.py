@@ -35,8 +35,8 @@ def parent_of(problem: Problem, afresh: bool) -> Parent:
     return Parent(problem.name, name[:200], problem.study, afresh, tags)
 
 
-def labelled(number: int, jobs: Sequence[Job]) -> list[Job]:
-    tags = {TRIAL_TAG: str(number), LEVEL_TAG: "trial" if len(jobs) == 1 else "member"}
+def labelled(number: int, jobs: Sequence[Job], instances: int) -> list[Job]:
+    tags = {TRIAL_TAG: str(number), LEVEL_TAG: "trial" if instances == 1 else "member"}
     return [replace(job, name=f"trial {number} {job.name}", tags=tags) for job in jobs]
 
 

@@ -14,7 +14,7 @@ from bornbench.harness.identity import code_digest, digest, file_digest, version
 from bornbench.harness.job import Job
 from bornbench.harness.parts import InvalidValueError, Resolver
 from bornbench.harness.plan import OPTION_KEYS, make_job, make_plan
-from bornbench.harness.search.request import key_of
+from bornbench.harness.search.request import SPLIT_KEYS, key_of
 from bornbench.harness.search.settings import read_settings
 from bornbench.harness.search.space import Params, Point, Space
 
@@ -50,7 +50,7 @@ class Problem:
         self._inputs = {file: hashed for j in self.plan.jobs for file, hashed in j.inputs.items()}
         blind = all(_SCORE_TEST in job.params for job in self.plan.jobs)
         self._in_trials = {_SCORE_TEST: False} if blind else {}
-        self.instances = len(self.trial_jobs(built[0]))
+        self.instances = len(self.grid)  # a point that ignores a key has fewer runs
         self.recipe = self._recipe(built)
         self.study = digest(self.recipe)[:16]
 
@@ -61,6 +61,14 @@ class Problem:
     def test_jobs(self, point: Point) -> list[Job]:
         """Ordinary runs. The empty point gives the defaults."""
         return _jobs(self.test_grid.at(point))
+
+    def final_jobs(self, winner: Point) -> dict[str, list[Job]]:
+        """By role, in pairs on the same instance. A run that ignores a key may be in several."""
+        roles = {"winner": _job_by_cell(self.test_grid.at(winner))}
+        with suppress(InputError):  # a searched key may have no default
+            roles["defaults"] = _job_by_cell(self.test_grid)
+        pairs = {fingerprint(list(pair)): pair for pair in zip(*roles.values(), strict=True)}
+        return {role: [pair[i] for pair in pairs.values()] for i, role in enumerate(roles)}
 
     def defaults(self) -> Params | None:
         """The point that a plain run would use, if the space has it."""
@@ -129,9 +137,9 @@ class Problem:
         for text in self.request.test:
             if (key := key_of(text)) in self.space.keys:
                 raise InputError(f"{key} is searched, so search.test cannot set it.")
-            if key in (_TEST_SEED, "experiment.test_share"):
+            if SPLIT_KEYS.fullmatch(key):
                 raise InputError(
-                    f"In search.test, {key} would test on shots that the trials have seen. "
+                    f"In search.test, {key} could test on data that the trials have seen. "
                     "Set it for the whole search."
                 )
         try:
@@ -179,5 +187,8 @@ def fingerprint(jobs: list[Job]) -> str:
 
 
 def _jobs(grid: Grid) -> list[Job]:
-    jobs = [make_job(cell, Resolver(cell.config), grid.swept)[0] for cell in grid]
-    return list({job.identity: job for job in jobs}.values())
+    return list({job.identity: job for job in _job_by_cell(grid)}.values())
+
+
+def _job_by_cell(grid: Grid) -> list[Job]:
+    return [make_job(cell, Resolver(cell.config), grid.swept)[0] for cell in grid]

@@ -10,7 +10,9 @@ from hydra.core.override_parser.types import Override
 from bornbench.errors import InputError
 
 SEARCH = "search"
-_INSTANCE = re.compile(r"n|(.*[._])?seed|(graph|data)(\..*)?|experiment\.(test|validation)_.*")
+# These decide which shots or frames are the test data.
+SPLIT_KEYS = re.compile(r"experiment\.((test|validation)_.*|thin|anchors|held_out_end)")
+_INSTANCE = re.compile(rf"n|(.*[._])?seed|(graph|data)(\..*)?|{SPLIT_KEYS.pattern}")
 _ONLY_IN_A_SEARCH = re.compile(r"=.*\b(interval|choice|tag)\(")
 
 

@@ -116,7 +116,8 @@ class Schedule:
             )
             for index, job in enumerate(jobs)
         ]
-        self._flights[trial.number] = _Flight(trial, labelled(trial.number, jobs))
+        jobs = labelled(trial.number, jobs, self._problem.instances)
+        self._flights[trial.number] = _Flight(trial, jobs)
 
     def _referee(self, number: int, index: int, instances: int) -> Referee | None:
         if not (curve := self._settings.curve):
