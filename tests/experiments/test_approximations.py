@@ -42,6 +42,15 @@ def test_belief_propagation_survives_couplings_that_would_underflow():
     np.testing.assert_allclose(loopy_bp(model).marginals, solve(model).marginals, atol=1e-9)
 
 
+@pytest.mark.parametrize("beta", [30, 100, 300])
+def test_belief_propagation_is_exact_where_plain_weights_give_way_to_logs(beta):
+    for seed in range(8):
+        model = random_factor_tree(seed).tempered(beta)
+        found, truth = loopy_bp(model), solve(model)
+        np.testing.assert_allclose(found.marginals, truth.marginals, atol=1e-10)
+        assert found.log_z == pytest.approx(truth.log_z, abs=1e-9)
+
+
 def test_belief_propagation_on_a_loop_finds_the_known_fixed_point():
     # On a uniform ring the fixed point is the transfer matrix's leading eigenvector.
     field, coupling, n = 0.3, 0.9, 4

@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bornbench.errors import InputError
-from bornbench.kernels.messages import propagate
-from bornbench.mrf.approximation import contraction_room
-from bornbench.mrf.incidence import incidence_of
+from bornbench.mrf.belief_propagation import Messages
 from bornbench.mrf.model import MRF, ZERO_PARTITION, Factor
 
 _MESSAGE_SWEEPS = 60
@@ -61,17 +59,8 @@ def with_foresight(terms: Terms) -> Terms:
 
 def _messages(model: MRF) -> np.ndarray:
     """From each factor to each of its variables. Any finite values would be valid."""
-    graph, links = incidence_of(model), len(model.scopes)
-    starts, link_starts = 2 * np.arange(model.n + 1), 2 * np.arange(links + 1)
-    beliefs, messages = np.zeros((2, 2 * model.n)), np.zeros((2, 2 * links))
-    work, order = np.empty(contraction_room(model)), np.arange(model.n_factors)
-    lowest = -np.abs(model.log_tables[np.isfinite(model.log_tables)]).sum() - 40
+    messages = Messages(model, -np.abs(model.log_tables[np.isfinite(model.log_tables)]).sum() - 40)
     for sweep in range(_MESSAGE_SWEEPS):
-        kept = 0.5 * (sweep >= _UNDAMPED_SWEEPS)
-        change = propagate(graph, order, starts, link_starts, beliefs, messages, kept, lowest, work)
-        if np.isnan(change):
-            raise InputError(ZERO_PARTITION)
-        if change < 1e-4:
+        if messages.sweep(sweep, 0.5 * (sweep >= _UNDAMPED_SWEEPS)) < 1e-4:
             break
-        order = order[::-1].copy()
-    return messages[0].reshape(links, 2)
+    return messages.said.reshape(-1, 2)

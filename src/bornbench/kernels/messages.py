@@ -9,18 +9,40 @@ import math
 import numpy as np
 
 from bornbench.kernels.incidence import Incidence
-from bornbench.kernels.jit import kernel
+from bornbench.kernels.jit import helper, kernel
+from bornbench.kernels.junction_tree import LOG_TINY
 
 
-@kernel(_nrt=False, inline="always")
-def _log_add(first: float, second: float) -> float:
-    high, low = max(first, second), min(first, second)
-    return high if low == -np.inf else high + math.log1p(math.exp(low - high))
+@helper(_nrt=False, forceinline=True)
+def _log_sum(values: np.ndarray, step: int, weights: np.ndarray) -> float:
+    """log-sum-exp of `values[::step] + weights`."""
+    peak, total = -np.inf, 0.0
+    for state in range(len(weights)):
+        peak = max(peak, values[state * step] + weights[state])
+    if peak == -np.inf:
+        return peak
+    for state in range(len(weights)):
+        total += math.exp(values[state * step] + weights[state] - peak)
+    return peak + math.log(total)
 
 
-@kernel(_nrt=False, forceinline=True)
+@helper(_nrt=False, forceinline=True, fastmath={"reassoc", "contract"})
+def _weighted_sum(
+    source: np.ndarray, first: int, step: int, vectors: np.ndarray, at: int, states: int
+) -> float:
+    """A state that never occurs does not meet a log table's zeros."""
+    total = 0.0
+    for state in range(states):
+        weight = vectors[np.uint64(at + state)]
+        term = weight * source[np.uint64(first + state * step)]
+        total += term if weight > 0 else 0.0
+    return total
+
+
+@helper(_nrt=False, forceinline=True)
 def _contract(
     graph: Incidence,
+    tables: np.ndarray,
     factor: int,
     kept: int,
     vectors: np.ndarray,
@@ -33,29 +55,29 @@ def _contract(
     With `in_logs` it is a log-sum-exp of table + vectors, else the table's expectation under the
     vectors. The result is at the start of `work`.
     """
-    source, origin = graph.log_tables, graph.table_offsets[factor]
+    source, origin = tables, graph.table_offsets[factor]
     size = graph.table_offsets[factor + 1] - origin
-    inner = 1
+    inner, moved = 1, False
     for link in range(graph.scope_offsets[factor + 1] - 1, graph.scope_offsets[factor] - 1, -1):
-        states = graph.cardinalities[graph.scopes[link]]
+        place = np.uint64(link)
+        states, at = graph.cardinalities[graph.scopes[place]], where[place]
         if link == kept:
             inner = states
             continue
-        size = size >> 1 if states == 2 else size // states  # dividing would be most of the cost
-        for outer in range(size if inner == 1 else size >> 1 if inner == 2 else size // inner):
+        # The table's shape is now (outer, states, inner), and `size` counts what remains of it.
+        left, first, size = origin + size, origin, 0
+        while first < left:
             for rest in range(inner):
-                total = -np.inf if in_logs else 0.0
-                for state in range(states):
-                    value = source[origin + (outer * states + state) * inner + rest]
-                    weight = vectors[where[link] + state]
-                    if in_logs:
-                        total = _log_add(total, value + weight)
-                    elif weight > 0:  # a state that never occurs does not meet the table's zeros
-                        total += weight * value
-                work[outer * inner + rest] = total
-        source, origin = work, 0
-    for entry in range(size):
-        work[entry] = source[origin + entry]
+                if in_logs:
+                    total = _log_sum(source[first + rest :], inner, vectors[at : at + states])
+                else:
+                    total = _weighted_sum(source, first + rest, inner, vectors, at, states)
+                work[np.uint64(size + rest)] = total
+            first, size = first + states * inner, size + inner
+        source, origin, moved = work, 0, True
+    if not moved:
+        for entry in range(size):
+            work[entry] = source[np.uint64(origin + entry)]
 
 
 @kernel(_nrt=False)
@@ -86,14 +108,17 @@ def mean_field_sweep(
             link = graph.scope_offsets[factor]
             while graph.scopes[link] != variable:
                 link += 1
-            _contract(graph, factor, link, q, where, False, work[0])
+            _contract(graph, graph.log_tables, factor, link, q, where, False, work[0])
             for state in range(states):
                 field[state] += work[0, state]
-        norm = -np.inf
+        peak, total = -np.inf, 0.0
         for state in range(states):
-            norm = _log_add(norm, field[state])
+            peak = max(peak, field[state])
         for state in range(states):
-            updated = math.exp(field[state] - norm)
+            field[state] = math.exp(field[state] - peak)
+            total += field[state]
+        for state in range(states):
+            updated = field[state] / total
             change = max(change, abs(updated - q[starts[variable] + state]))
             q[starts[variable] + state] = updated
         if change > tolerance:
@@ -112,12 +137,12 @@ def sum_of_factors(
 ) -> float:
     total = 0.0
     for factor in range(len(graph.scope_offsets) - 1):
-        _contract(graph, factor, -1, vectors, where, in_logs, work)
+        _contract(graph, graph.log_tables, factor, -1, vectors, where, in_logs, work)
         total += work[0]
     return total
 
 
-@kernel(_nrt=False, inline="always")
+@helper(_nrt=False, forceinline=True)
 def _count_in(beliefs: np.ndarray, at: int, message: float, sign: float) -> None:
     """Row 0 sums the finite log messages and row 1 counts the zeros, so either can be taken out."""
     if message == -np.inf:
@@ -126,8 +151,8 @@ def _count_in(beliefs: np.ndarray, at: int, message: float, sign: float) -> None
         beliefs[0, at] += sign * message
 
 
-@kernel(_nrt=False)
-def gather(
+@helper(_nrt=False, forceinline=True)
+def _gather(
     graph: Incidence,
     factor: int,
     starts: np.ndarray,
@@ -145,9 +170,31 @@ def gather(
             messages[1, link_starts[link] + state] = -np.inf if vetoed else heard
 
 
+@helper(_nrt=False, forceinline=True)
+def _leave_logs(first: int, last: int, link_starts: np.ndarray, messages: np.ndarray) -> float:
+    """Put what these links hear in `messages[2]` as plain weights, each with a peak of 1.
+
+    Returns the log of the least positive product of one weight from each link.
+    """
+    floor, heard, plain = 0.0, messages[1], messages[2]
+    for link in range(first, last):
+        slots = range(np.uint64(link_starts[link]), np.uint64(link_starts[link + 1]))
+        peak, least = -1e308, 0.0  # finite, so that all zeros stay zeros
+        for slot in slots:
+            peak = max(peak, heard[slot])
+        for slot in slots:
+            gap = heard[slot] - peak
+            plain[slot] = math.exp(gap)
+            least = min(least, gap if gap > -np.inf else 0.0)
+        floor += least
+    return floor
+
+
 @kernel(_nrt=False)
 def propagate(
     graph: Incidence,
+    weights: np.ndarray,
+    floors: np.ndarray,
     order: np.ndarray,
     starts: np.ndarray,
     link_starts: np.ndarray,
@@ -158,22 +205,33 @@ def propagate(
     work: np.ndarray,
 ) -> float:
     """Update the messages of these factors in turn. Returns the largest relative change in a log
-    message, or NaN if a message is zero everywhere. Damping 1 changes only what factors hear."""
+    message, or NaN if a message is zero everywhere. Damping 1 changes only what factors hear.
+
+    `weights` are the tables as plain weights with a peak of 1, and `floors` the log of each one's
+    least positive entry. They are much faster than logs, and serve wherever nothing can underflow.
+    """
     change = 0.0
     for factor in order:
-        gather(graph, factor, starts, link_starts, beliefs, messages)
+        _gather(graph, factor, starts, link_starts, beliefs, messages)
         if damping == 1:
             continue
-        for link in range(graph.scope_offsets[factor], graph.scope_offsets[factor + 1]):
-            _contract(graph, factor, link, messages[1], link_starts, True, work)
+        first, last = graph.scope_offsets[factor], graph.scope_offsets[factor + 1]
+        in_logs = (
+            last - first < 2
+            or floors[factor] + _leave_logs(first, last, link_starts, messages) < LOG_TINY
+        )
+        tables, heard = (graph.log_tables, messages[1]) if in_logs else (weights, messages[2])
+        for link in range(first, last):
+            _contract(graph, tables, factor, link, heard, link_starts, in_logs, work)
             states = link_starts[link + 1] - link_starts[link]
             peak = -np.inf
             for state in range(states):
                 peak = max(peak, work[state])
-            if peak == -np.inf:
+            if peak == (-np.inf if in_logs else 0.0):
                 return np.nan
             for state in range(states):
-                old, new = messages[0, link_starts[link] + state], work[state] - peak
+                old = messages[0, link_starts[link] + state]
+                new = work[state] - peak if in_logs else np.log(work[state] / peak)
                 if old == -np.inf:
                     continue
                 if new == -np.inf:

@@ -46,10 +46,7 @@ class CliqueTree:
     def collect(self, *, keep: bool) -> float:
         """ln Z. `keep` retains every clique's table, which marginals and draws need."""
         model = self._model
-        firsts = model.table_offsets[:-1]
-        peaks = np.maximum.reduceat(model.log_tables, firsts)
-        scaled = model.log_tables - np.repeat(peaks, np.diff(model.table_offsets))
-        least = np.minimum.reduceat(np.where(scaled > -np.inf, scaled, 0.0), firsts)
+        peaks, scaled, least = scaled_tables(model)
         floors = np.concatenate([least, np.zeros(model.n)])
         self._tables = np.empty(self._all_entries if keep else self._largest)
         values = np.empty(len(scaled) + self._stack)
@@ -80,6 +77,14 @@ class CliqueTree:
         states = np.empty((count, self._model.n), dtype=self._model.state_dtype)
         passes.draw_states(self._tree, self._tables, rng, states)
         return states
+
+
+def scaled_tables(model: MRF) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each log table's peak, the tables less their peaks, and the least finite entry of each."""
+    firsts = model.table_offsets[:-1]
+    peaks = np.maximum.reduceat(model.log_tables, firsts)
+    scaled = model.log_tables - np.repeat(peaks, np.diff(model.table_offsets))
+    return peaks, scaled, np.minimum.reduceat(np.where(scaled > -np.inf, scaled, 0.0), firsts)
 
 
 def _factor_homes(model: MRF, rank: np.ndarray) -> np.ndarray:
