@@ -39,13 +39,20 @@ def fill(store: Store, count: int) -> None:
 
 
 def measure(count: int) -> list[object]:
+    os.environ.pop("MLFLOW_TRACKING_URI", None)  # which set_tracking_uri sets
     store = Store()
     fill(store, count)
     import mlflow
 
     mlflow.set_tracking_uri(store.uri)
-    calls = {"ours": load_runs, "mlflow": lambda: mlflow.search_runs(search_all_experiments=True)}
-    times = best_times(calls, repeats=1 if count > 1000 else 3)
+
+    def ours() -> None:
+        assert len(load_runs()) == count
+
+    def theirs() -> None:
+        assert len(mlflow.search_runs(search_all_experiments=True)) == count + 1  # and the parent
+
+    times = best_times({"ours": ours, "mlflow": theirs}, repeats=1 if count > 1000 else 3)
     before = os.times()
     command = [Path(sys.executable).with_name("bornbench"), "report"]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
@@ -56,7 +63,6 @@ def measure(count: int) -> list[object]:
 
 def main() -> None:
     pin_to_one_core()
-    os.environ.pop("MLFLOW_TRACKING_URI", None)
     rows = []
     for count in 500, 5000:
         with TemporaryDirectory() as folder, chdir(folder):

@@ -106,7 +106,7 @@ def test_unfinished_runs_are_shown_and_their_curves_enter_no_mean(made_up):
     (troubles,) = (each for stem, each in section.blocks.items() if stem.endswith("troubles"))
     assert means(section) == [0]
     assert troubles.column("state") == ["failed", "killed", "running"]
-    assert "2 more runs were planned" in " ".join(section.remarks)
+    assert "not started or cannot be found: 2." in " ".join(section.remarks)
 
 
 def test_a_search_gets_a_section_and_its_runs_join_no_sweep(made_up):

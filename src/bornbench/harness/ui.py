@@ -2,10 +2,15 @@
 
 import os
 import sys
+from functools import partial
 from typing import NoReturn
 
 from bornbench.errors import InputError
 from bornbench.harness.store import Store
+
+_LATEST_EXPERIMENT = """
+    SELECT experiment_id FROM runs WHERE lifecycle_stage = 'active' ORDER BY start_time DESC LIMIT 1
+"""
 
 
 def open_ui(port: int) -> NoReturn:
@@ -13,13 +18,18 @@ def open_ui(port: int) -> NoReturn:
     if store.is_server:
         raise InputError("MLFLOW_TRACKING_URI names a server. Open that address in a browser.")
     command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--workers", "1"]
+    address = f"http://127.0.0.1:{port}"
     if store.embedded:
         if not store.embedded.database.exists():
             raise InputError("There are no runs here. Go to the folder where you ran the sweep.")
         with store.explained():
             store.patiently(store.embedded.prepare)
+            # Its front page opens every experiment on a view for language models, with no runs.
+            for (latest,) in store.patiently(partial(store.embedded.query, _LATEST_EXPERIMENT)):
+                address += f"/#/experiments/{latest}/runs?workflowType=machine_learning"
         command += ["--default-artifact-root", store.embedded.artifact_root, "--no-serve-artifacts"]
-    print(f"Starting the MLflow UI at http://127.0.0.1:{port} (Ctrl-C stops it).", flush=True)
+    print(f"Starting the MLflow UI at {address} (Ctrl-C stops it).")
+    print("If an experiment shows no runs, choose 'Model training' at the top left.", flush=True)
     # The URI may hold a password, so it stays off the command line. Job runners take gigabytes.
     settings = {
         "MLFLOW_BACKEND_STORE_URI": store.uri,

@@ -187,7 +187,9 @@ def _joined_over_seeds(sweeps: Sequence[Sweep]) -> list[Sweep]:
             records, runs = zip(
                 *{record.id: (record, run) for record, run in pairs}.values(), strict=True
             )
-            sweep = replace(sweep, records=records, runs=runs, parent=earlier.parent)
+            planned = max(len(each.records) + each.absent for each in (earlier, sweep))
+            absent = max(0, planned - len(records))
+            sweep = replace(sweep, records=records, runs=runs, parent=earlier.parent, absent=absent)
         joined[key] = sweep
     return list(joined.values())
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from bornbench.harness.store.reading import Record
-from bornbench.harness.store.tags import PARENT_TAG, SWEEP_TAG
+from bornbench.harness.store.tags import ROLE_TAG, SWEEP_TAG, TRIAL_TAG
 from bornbench.reports.archive import Archive, Sweep
 from bornbench.reports.axes import CODE_HASH, FILE_HASH, find_axes
 from bornbench.reports.blocks import (
@@ -23,7 +23,8 @@ from bornbench.reports.generic import tally
 from bornbench.reports.papers import PAPERS, Part
 from bornbench.reports.provenance import build_of, machine_of, provenance, when
 from bornbench.reports.published import TOLERANCE, is_like_the_paper
-from bornbench.reports.views import sweep_section
+from bornbench.reports.runs import finished
+from bornbench.reports.views import FROM_FILES, sweep_section
 
 MAX_SWEEPS = 40  # besides those of the papers
 _MAX_OTHER_FINDINGS = 4
@@ -78,25 +79,26 @@ def document(archive: Archive, chosen: Sequence[str] = ()) -> Document:
     own = [chapter for chapter in own if chapter.sections]
     chapters = [*chapters, *own] if placed else [*own, *chapters]
 
-    runs = {
-        record.id: (record, run)
-        for each in sweeps
-        for record, run in zip(each.records, each.runs, strict=True)
-    }
-    studies = {each.id for each in searches}
-    records = [record for record, _ in runs.values()]
-    records += [
-        each
-        for each in archive.jobs
-        if each.tags.get(PARENT_TAG) in studies and each.id not in runs
-    ]
-    origin = Section("provenance", "Provenance", blocks={"tables/provenance": provenance(records)})
-    chapters.append(Chapter("About these runs", [origin]))
     return Document(
         "bornbench report",
-        _overview(sweeps, searches, Counter(run.state for _, run in runs.values())),
+        _overview(sweeps, searches),
         findings,
-        chapters,
+        [*chapters, _about(archive, sweeps, searches)],
+    )
+
+
+def _about(archive: Archive, sweeps: Sequence[Sweep], searches: Sequence[Record]) -> Chapter:
+    names = {each.tags[SWEEP_TAG] for each in searches}
+    records = {record.id: record for sweep in sweeps for record in sweep.records}
+    records |= {
+        job.id: job
+        for job in archive.jobs
+        if job.tags[SWEEP_TAG] in names and job.tags.keys() & {TRIAL_TAG, ROLE_TAG}
+    }
+    table = provenance(list(records.values()))
+    return Chapter(
+        "About these runs",
+        [Section("provenance", "Provenance", blocks={"tables/provenance": table})],
     )
 
 
@@ -138,7 +140,7 @@ def _cautions(sweep: Sweep, axes: Sequence[str], everything: Sequence[Sweep]) ->
     cautions = []
     if sweep.absent:
         cautions.append(
-            f"{sweep.absent:,} more runs were planned, and have not started or cannot be found. "
+            f"Planned runs that have not started or cannot be found: {sweep.absent:,}. "
             "The same command makes them."
         )
     namesakes = [each for each in everything if each.name == sweep.name and each is not sweep]
@@ -159,6 +161,9 @@ def _cautions(sweep: Sweep, axes: Sequence[str], everything: Sequence[Sweep]) ->
             for key, value in _hashes(each, leaf).items()
         ):
             cautions.append(f"Runs with another version of {what} are in a section of their own.")
+    done = finished(sweep.runs)
+    if done and FROM_FILES.keys() & set(sweep.figures) and not done[0].file("config.yaml"):
+        cautions.append("The runs' files cannot be read, so the figures made of them are missing.")
     if len(machines := set(map(machine_of, sweep.records))) > 1:
         cautions.append(f"These runs come from {len(machines)} machines, whose timings may differ.")
     return cautions
@@ -191,6 +196,8 @@ def _search(archive: Archive, parent: Record) -> Section:
     for name, title in _SEARCH_FIGURES.items():
         if picture := archive.file(parent, f"{name}.png"):
             blocks[f"figures/{name}"] = Plot(title, partial(bytes, picture))
+    if parent.status == "FINISHED" and not blocks:
+        section.remarks.append("Its summary and figures cannot be read from the store.")
     section.blocks = {_stem(section, stem): block for stem, block in blocks.items()}
     return section
 
@@ -217,7 +224,9 @@ def _agreement(paper: str, sections: Sequence[Section]) -> list[tuple[Section, s
     return [(sections[0], text)] * bool(verdicts[True] + verdicts[False])
 
 
-def _overview(sweeps: Sequence[Sweep], searches: Sequence[Record], states: Counter[str]) -> str:
+def _overview(sweeps: Sequence[Sweep], searches: Sequence[Record]) -> str:
+    runs = {r.id: run for each in sweeps for r, run in zip(each.records, each.runs, strict=True)}
+    states = Counter(run.state for run in runs.values())
     counts = [f"{count:,} {state}" for state, count in states.most_common()]
     if absent := sum(each.absent for each in sweeps):
         counts.append(f"{absent:,} not started")

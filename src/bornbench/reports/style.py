@@ -21,6 +21,7 @@ _LOOKS = [
     *(("#56B4E9", "P"), ("#332288", "X"), ("#999933", "<"), ("#882255", ">"), ("#000000", "h")),
 ]
 MAX_SERIES = len(_LOOKS)
+_DOUBTFUL = "has unconverged or unfinished runs"
 GREY = "#777777"
 _FAMILIES = [
     "amplitude gibbs block_gibbs tuned_block_gibbs parallel_tempering inverse_cdf sweep_gibbs "
@@ -39,12 +40,13 @@ def looks(names: Iterable[str], ordered: bool = False) -> dict[str, Look]:
     """By a name's first word, as far as two names do not clash. `ordered` goes by position."""
     names = list(dict.fromkeys(names))
     places: dict[str, int] = {}
-    for name in sorted(names, key=lambda name: name.partition(" ")[0] not in _KNOWN):
-        word = name.partition(" ")[0]
-        place = _KNOWN.get(word, zlib.crc32(word.encode(errors="replace")))
-        place = names.index(name) if ordered else place
+    taken: set[int] = set()
+    for number, name in sorted(enumerate(names), key=lambda each: _word(each[1]) not in _KNOWN):
+        place = _KNOWN.get(_word(name), zlib.crc32(_word(name).encode(errors="replace")))
+        place = number if ordered else place
         free = (each % MAX_SERIES for each in range(place, place + MAX_SERIES))
-        places[name] = next((each for each in free if each not in places.values()), place)
+        places[name] = next((each for each in free if each not in taken), place)
+        taken.add(places[name])
     return {
         name: dict(zip(("color", "marker"), _LOOKS[places[name] % MAX_SERIES], strict=True))
         for name in names
@@ -76,6 +78,7 @@ def legend(figure: Figure) -> None:
     for plot in figure.axes:
         handles, names = plot.get_legend_handles_labels()
         entries |= dict(zip(names, handles, strict=True))
+    entries = dict(sorted(entries.items(), key=lambda entry: entry[0] == _DOUBTFUL))
     if entries:
         fitting = figure.get_figwidth() / (0.7 + 0.075 * max(map(len, entries)))
         rows = -(-len(entries) // max(1, int(fitting)))
@@ -132,8 +135,11 @@ def is_doubtful(mean: Estimate) -> bool:
 
 
 def mark_doubtful(plot: Axes, x: Any, y: Any) -> None:
-    name = "has unconverged or unfinished runs"
-    plot.plot(x, y, "o", ms=12, mfc="none", mec="black", mew=0.8, label=name)
+    plot.plot(x, y, "o", ms=12, mfc="none", mec="black", mew=0.8, label=_DOUBTFUL)
+
+
+def _word(name: str) -> str:
+    return name.partition(" ")[0]
 
 
 def _points(rows: Sequence[Row], x: str, y: str, kind: type, shift: float) -> list[Any]:

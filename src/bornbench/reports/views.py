@@ -32,7 +32,7 @@ FIGURES: dict[str, Callable[[Sequence[Run]], list[Plot]]] = {
     "dcgan_scaling": turbulence_plots.scaling_plots,
 }
 # These read the runs' files, so only a report has them. Each comes with the figure of this name.
-_FROM_FILES: dict[str, dict[str, Callable[[Sequence[Run]], list[Plot]]]] = {
+FROM_FILES: dict[str, dict[str, Callable[[Sequence[Run]], list[Plot]]]] = {
     "correlation_map": {"order_spectra": correlation_map.spectra},
     "turbulence": {
         "generated_fields": turbulence_plots.field_plots,
@@ -60,7 +60,7 @@ def _blocks(
     shown = {name: TABLES[name](runs) for name in tables if name in TABLES}
     drawn = {name: FIGURES[name](runs) for name in figures if name in FIGURES}
     for name in figures:
-        drawn |= {extra: plots(runs) for extra, plots in _FROM_FILES.get(name, {}).items()}
+        drawn |= {extra: plots(runs) for extra, plots in FROM_FILES.get(name, {}).items()}
     if not any(table.rows for each in shown.values() for table in each):
         shown |= {"means": [generic.means(runs, metrics)]}
         shown |= {"paired": generic.comparisons(runs, metrics)}

@@ -37,7 +37,7 @@ def ess_ratios(runs: Sequence[Run]) -> list[Table]:
         notes.append(f"Left out: {missed} runs of amplitude that did not finish or converge.")
     chains = sorted(means, key=lambda name: means[name].value)
     ends = [
-        f"{shown(means[name])} times that of {name}"
+        f"{shown(means[name])} times that of {name} ({means[name].count} instances)"
         for name in dict.fromkeys(chains[-1:] + chains[:1])
     ]
     finding = f"Amplitude encoding's ESS per draw is {', and '.join(ends)}." * bool(ends)
