@@ -92,7 +92,7 @@ def test_gains_are_paired_and_carry_a_student_interval():
         for seed in range(3)
     ]
     text = summarise(runs, [], ["entanglement_gains"])
-    assert row(text, "Table V.", "full") == "0.020 +- 0.025 0.00258 3 0.01 1"  # t = 4.303
+    assert row(text, "Table V.", "full") == "0.0200 +- 0.0248 0.00258 3 0.01 1"  # t = 4.303
 
 
 @pytest.mark.parametrize("other", [{"graph": "file"}, {"sampler.draws": "100"}, {"n": "14"}])

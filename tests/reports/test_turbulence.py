@@ -28,7 +28,7 @@ def lines(runs):
 
 def test_the_table_pools_only_seeds_and_labels_the_papers_figures():
     shown = lines(RUNS)
-    assert "dcgan small 11 7 0.20 +- 0.25 0.3668 0.20 +- 0.25 1.398" in shown
+    assert "dcgan small 11 7 0.200 +- 0.248 0.3668 0.200 +- 0.248 1.398" in shown
     assert "dcgan small 100 7 0.05 0.1356 0.05 1.328" in shown
     assert "iqp train.steps=20 11 7 0.05 0.05" in shown
     assert "floor: the codec 1e-05" in shown
@@ -85,8 +85,18 @@ def test_figures_plot_the_means_or_the_seeds(name):
 
 def test_a_failed_seed_is_counted_and_a_users_flow_gets_no_published_figures():
     failed = Run("", {**RUNS[0].params, "seed": "3"}, {}, error="Out of memory.")
-    assert any("0.20 +- 0.25 (3 of 4)" in line for line in lines([*RUNS, failed]))
+    assert any("0.200 +- 0.248 (3 of 4)" in line for line in lines([*RUNS, failed]))
     own = [run("rbm", 11, seed, 0.5, data="field_file", **{"data.path": "a.h5"}) for seed in (0, 1)]
     table = TABLES["turbulence"](own)[0]
     assert "a.h5" in table.title
     assert not any("paper" in header for header in table.headers)
+
+
+def test_models_are_compared_with_the_iqp_model_seed_by_seed():
+    runs = [run("iqp", 11, seed, 0.1**seed) for seed in range(3)]
+    runs += [run("rbm", 11, seed, 4 * 0.1**seed) for seed in (1, 2, 3)]
+    first, _, paired = TABLES["turbulence"](runs)
+    ratio = paired.rows[0]["pdf_js"]
+    assert (paired.rows[0]["model"], ratio.value, ratio.count) == ("rbm", pytest.approx(4), 2)
+    assert any("different instances" in note for note in first.notes)
+    assert not first.finding  # rbm's mean is the lower only because its seeds are others

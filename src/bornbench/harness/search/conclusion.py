@@ -9,12 +9,12 @@ from bornbench.harness.identity import digest, file_digest
 from bornbench.harness.output import save
 from bornbench.harness.runner import Runner
 from bornbench.harness.search.best import best_yaml
-from bornbench.harness.search.filing import ROLE_TAG
 from bornbench.harness.search.importance import importances
 from bornbench.harness.search.journal import Trial
 from bornbench.harness.search.problem import Problem
 from bornbench.harness.search.verdicts import measured, require_a_result
 from bornbench.harness.store import Store
+from bornbench.harness.store.tags import ROLE_TAG
 from bornbench.reports import Run
 from bornbench.reports.runs import mean_of
 from bornbench.reports.search import Row, Study, summary, trials_csv

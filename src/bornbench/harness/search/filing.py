@@ -16,15 +16,17 @@ from bornbench.harness.search.journal import Trial
 from bornbench.harness.search.problem import Problem
 from bornbench.harness.store import Store
 from bornbench.harness.store.recorder import Parent, Recorder
-from bornbench.harness.store.tracking import NOTES_TAG, Entry
+from bornbench.harness.store.tags import (
+    LEVEL_TAG,
+    NOTES_TAG,
+    PARENT_TAG,
+    STATE_TAG,
+    STUDY_TAG,
+    TRIAL_TAG,
+)
+from bornbench.harness.store.tracking import Entry
 from bornbench.reports.search import Study, shown
 
-TRIAL_TAG = "bornbench.trial"
-STATE_TAG = "bornbench.trial_state"
-LEVEL_TAG = "bornbench.level"  # study, trial or member
-ROLE_TAG = "bornbench.role"
-STUDY_TAG = "bornbench.study"
-_PARENT_TAG = "mlflow.parentRunId"
 _STATUSES = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
 _SECONDS_BETWEEN_BATCHES = 1.0
 
@@ -88,7 +90,7 @@ class Filer:
             text = self._bookmark.read_text(encoding="utf-8") if self._bookmark.exists() else ""
             parent, _, count = text.partition(" ")
             for state in _STATUSES:
-                runs = self._store.tracking.find({_PARENT_TAG: self._parent.id, STATE_TAG: state})
+                runs = self._store.tracking.find({PARENT_TAG: self._parent.id, STATE_TAG: state})
                 self._found[state] = {run.id for run in runs}
             self._filed = int(count) if parent == self._parent.id else 0
         with self._store.tracking.together():
@@ -100,7 +102,7 @@ class Filer:
     def _file(self, trial: Trial) -> None:
         """A trial's own run is that of its only job, or else one that holds the means."""
         tracking, status = self._store.tracking, _STATUSES[trial.state]
-        ours = {TRIAL_TAG: str(trial.number), _PARENT_TAG: self._parent.id}
+        ours = {TRIAL_TAG: str(trial.number), PARENT_TAG: self._parent.id}
         averaged = self._problem.instances > 1
         runs = heads = tracking.find(ours)
         if len(runs) == 1 and runs[0].id in self._found.get(trial.state, ()):
@@ -124,7 +126,7 @@ class Filer:
         tracking.log(head, _now(), points, tags, None if head.status == status else status)
         for run in runs:
             if run.id != head.id:
-                tracking.log(run, _now(), [], {_PARENT_TAG: head.id, LEVEL_TAG: "member"})
+                tracking.log(run, _now(), [], {PARENT_TAG: head.id, LEVEL_TAG: "member"})
 
 
 def _now() -> int:

@@ -23,7 +23,8 @@ from bornbench.harness.job import NO_ROOM, Outcome
 from bornbench.harness.output import warn
 from bornbench.harness.store.embedded import EmbeddedStore
 from bornbench.harness.store.sqlite_tracking import SqliteTracking, has_known_tables
-from bornbench.harness.store.tracking import OWNER_TAG, ClientTracking, Tracking
+from bornbench.harness.store.tags import OWNER_TAG
+from bornbench.harness.store.tracking import ClientTracking, Tracking
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

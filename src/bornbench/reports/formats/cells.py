@@ -60,6 +60,7 @@ def _with_interval(cell: Estimate) -> str:
     if cell.is_ratio:
         return f"{_rounded(cell.value, 3)} [{_rounded(cell.low, 3)}, {_rounded(cell.high, 3)}]"
     decimals = 1 - math.floor(math.log10(cell.margin))  # to the margin's second digit
+    decimals += cell.margin / 2 < abs(cell.value) < 10 ** (2 - decimals)  # and the mean's third
     if not -_MAX_DECIMALS <= decimals <= _MAX_DECIMALS:
         return f"{_rounded(cell.value, 4)} ± {_rounded(cell.margin, 2)}"
     value, margin = (round(each, decimals) + 0.0 for each in (cell.value, cell.margin))

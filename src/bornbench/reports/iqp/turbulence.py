@@ -28,7 +28,8 @@ def scores(runs: Sequence[Run]) -> list[Table]:
         seeds, rows = len({run.params["seed"] for run in members}), rows_of(members)
         title += f", mean over {seeds} seeds" * (seeds > 1)
         main = _table(f"Table 2, on {title}", members, rows, ("n_params", *PAPERS_SCORES))
-        tables.append(replace(main, finding=_best(main)))
+        is_even = not uneven_rows(list(rows.values()), ["seed"])
+        tables.append(replace(main, finding=_best(main) * is_even))
         tables.append(
             _table(f"Further scores, on {title}", members, rows, (*OUR_SCORES, "train_seconds"))
         )
