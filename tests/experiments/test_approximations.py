@@ -63,6 +63,26 @@ def test_belief_propagation_on_a_loop_finds_the_known_fixed_point():
     assert found.log_z == pytest.approx(n * np.log(values[-1]), abs=1e-7)
 
 
+@pytest.mark.parametrize("damping", [0, 0.3, 0.5])
+@pytest.mark.parametrize("sizes", [[2, 2, 2, 2, 2], [2, 3, 1, 4, 2]])
+def test_plain_weights_and_logs_make_the_same_passes(sizes, damping, monkeypatch):
+    rng, sizes = np.random.default_rng(0), np.array(sizes)
+    scopes = [], [0], [3], [3], [3, 0], [1, 0, 3], [2, 1], [1, 3], [4, 0, 1], [2, 3, 1]
+    model = MRF.from_factors(sizes, [(s, rng.normal(0, 2, sizes[s])) for s in scopes])
+    monkeypatch.setattr("bornbench.mrf.belief_propagation._UNDAMPED_STEPS", 1)
+    runs = [(model, {"steps": 3}), (model.given({4: 1}), {})]
+    plain = [loopy_bp(each, damping=damping, **keys) for each, keys in runs]
+    monkeypatch.setattr("bornbench.mrf.belief_propagation.LOG_TINY", 1)
+    for found, (each, keys) in zip(plain, runs, strict=True):
+        expected = loopy_bp(each, damping=damping, **keys)
+        np.testing.assert_allclose(found.marginals, expected.marginals, atol=1e-7)
+        assert found.log_z == pytest.approx(expected.log_z, abs=1e-7)
+
+
+def test_belief_propagation_without_factors():
+    assert loopy_bp(MRF.from_factors([2, 3], [])).log_z == pytest.approx(np.log(6))
+
+
 def test_belief_propagation_names_a_contradiction():
     only = [[0, -np.inf], [-np.inf, 0]]
     with pytest.raises(InputError, match="Z = 0"):

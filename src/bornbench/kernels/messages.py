@@ -132,14 +132,27 @@ def mean_field_sweep(
 
 
 @kernel(_nrt=False)
-def sum_of_factors(
-    graph: Incidence, vectors: np.ndarray, where: np.ndarray, in_logs: bool, work: np.ndarray
-) -> float:
-    total = 0.0
-    for factor in range(len(graph.scope_offsets) - 1):
+def _total_factors(
+    graph: Incidence,
+    vectors: np.ndarray,
+    where: np.ndarray,
+    in_logs: bool,
+    work: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    for factor in range(len(totals)):
         _contract(graph, graph.log_tables, factor, -1, vectors, where, in_logs, work)
-        total += work[0]
-    return total
+        totals[factor] = work[0]
+
+
+def factor_totals(
+    graph: Incidence, vectors: np.ndarray, where: np.ndarray, in_logs: bool
+) -> np.ndarray:
+    """Each factor's table, summed against the vectors of all its links."""
+    sizes = np.diff(graph.table_offsets)
+    totals = np.empty(len(sizes))
+    _total_factors(graph, vectors, where, in_logs, np.empty(sizes.max(initial=1)), totals)
+    return totals
 
 
 @helper(_nrt=False, forceinline=True)

@@ -1,11 +1,14 @@
-"""Loopy belief propagation: sum-product on the factor graph, in log space."""
+"""Loopy belief propagation: sum-product on the factor graph."""
 
 import math
+from typing import Self
 
 import numpy as np
 
 from bornbench.errors import InputError, require_at_least
-from bornbench.kernels.messages import propagate, sum_of_factors
+from bornbench.kernels.junction_tree import LOG_TINY
+from bornbench.kernels.messages import factor_totals, propagate
+from bornbench.kernels.plain_messages import Plain, propagate_plain
 from bornbench.mrf.approximation import Approximation, contraction_room, state_mask
 from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.junction_tree import scaled_tables
@@ -42,13 +45,65 @@ class Messages:
     def log_beliefs(self) -> np.ndarray:
         return np.where(self._beliefs[1] > 0, -np.inf, self._beliefs[0])
 
-    def bethe(self, norms: np.ndarray) -> float:
-        """The Bethe estimate of ln Z, given the log of each belief's total."""
+    def log_factor_totals(self) -> float:
+        """The sum over the factors of the log of each one's total, given what it hears."""
         self.sweep(0, 1.0)
-        factors = sum_of_factors(
-            self._graph, self._messages[1], self._link_starts, True, self._work
+        return factor_totals(self._graph, self._messages[1], self._link_starts, True).sum()
+
+
+class _PlainMessages:
+    """The same sweeps in plain weights, several times as fast. Make one with `if_safe`."""
+
+    def __init__(self, model: MRF, weights: np.ndarray, log_scale: float) -> None:
+        orders, sizes = np.diff(model.scope_offsets), model.cardinalities[model.scopes]
+        starts, link_starts = offsets_of(model.cardinalities), offsets_of(sizes)
+        self._model, self._link_starts, self._log_scale = model, link_starts, log_scale
+        self._owners = np.arange(link_starts[-1]) + np.repeat(
+            starts[model.scopes] - link_starts[:-1], sizes
         )
-        return float(factors + (1 - np.diff(self._graph.link_offsets)) @ norms)
+        # A factor of one variable always says the same, so it says it once.
+        said, beliefs = np.ones(link_starts[-1]), np.ones(starts[-1])
+        alone = np.repeat(np.repeat(orders == 1, orders), sizes)
+        said[alone] = weights[np.repeat(orders == 1, np.diff(model.table_offsets))]
+        np.multiply.at(beliefs, self._owners, said)
+        if not np.add.reduceat(beliefs, starts[:-1]).all():
+            raise InputError(ZERO_PARTITION)
+        inverses = np.divide(1, said, out=np.zeros_like(said), where=said > 0)
+        work = np.empty((2, 3 * model.cardinalities.max()))
+        self._plain = Plain(weights, beliefs, said, inverses, *work)
+
+        factors = np.flatnonzero(orders > 1)
+        firsts = model.scope_offsets[factors]
+        links = firsts, firsts + 1, firsts + orders[factors] - 1
+        columns = [sizes[link] for link in links] + [starts[model.scopes[link]] for link in links]
+        columns[2] *= orders[factors] == 3
+        self._rows = np.column_stack([*columns, model.table_offsets[factors], link_starts[firsts]])
+
+    @classmethod
+    def if_safe(cls, model: MRF) -> Self | None:
+        """None unless the kernel takes these factors, and no product of messages can underflow."""
+        orders = np.diff(model.scope_offsets)
+        peaks, scaled, floors = scaled_tables(model)
+        with_zeros = (
+            model.table_offsets.searchsorted(np.flatnonzero(scaled == -np.inf), "right") - 1
+        )
+        most = orders.max(initial=0)
+        reach = np.bincount(model.scopes, np.repeat(floors, orders), model.n)
+        if most > 3 or (orders[with_zeros] > 1).any() or most * reach.min() < LOG_TINY:
+            return None
+        return cls(model, np.exp(scaled, out=scaled), peaks.sum())
+
+    def sweep(self, step: int, kept: float) -> float:
+        return propagate_plain(self._plain, self._rows, step % 2 == 1, kept)
+
+    def log_beliefs(self) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(self._plain.beliefs)
+
+    def log_factor_totals(self) -> float:
+        heard = self._plain.beliefs[self._owners] * self._plain.inverses
+        graph = incidence_of(self._model)._replace(log_tables=self._plain.weights)
+        return np.log(factor_totals(graph, heard, self._link_starts, False)).sum() + self._log_scale
 
 
 def loopy_bp(
@@ -58,10 +113,7 @@ def loopy_bp(
     require_at_least(1, steps=steps)
     require_damping(damping)
     mask = state_mask(model)
-    # Around a loop of hard constraints a log message can double at every pass. No true odds are
-    # longer than all the factors together can make them.
-    lowest = -2 * np.abs(model.log_tables[np.isfinite(model.log_tables)]).sum() - 700
-    messages = Messages(model, lowest)
+    messages = _PlainMessages.if_safe(model) or Messages(model, _lowest_message(model))
     residuals: list[float] = []
     for step in range(steps):
         residuals.append(messages.sweep(step, float(damping) * (step >= _UNDAMPED_STEPS)))
@@ -74,7 +126,17 @@ def loopy_bp(
     if norms.min() == -np.inf:
         raise InputError(ZERO_PARTITION)
     marginals = np.exp(log_beliefs - norms[:, None])
-    return Approximation(marginals, messages.bethe(norms), residuals[-1] <= tolerance, residuals)
+    degrees = np.bincount(model.scopes, minlength=model.n)
+    bethe = messages.log_factor_totals() + (1 - degrees) @ norms
+    return Approximation(marginals, float(bethe), residuals[-1] <= tolerance, residuals)
+
+
+def _lowest_message(model: MRF) -> float:
+    """Around a loop of hard constraints a log message can double at every pass.
+
+    No true odds are longer than all the factors together can make them.
+    """
+    return -2 * np.abs(model.log_tables[np.isfinite(model.log_tables)]).sum() - 700
 
 
 def require_damping(damping: float) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bornbench.errors import require_at_least
-from bornbench.kernels.messages import mean_field_sweep, sum_of_factors
+from bornbench.kernels.messages import factor_totals, mean_field_sweep
 from bornbench.mrf.approximation import Approximation, contraction_room, state_mask
 from bornbench.mrf.exact import log_partition
 from bornbench.mrf.incidence import incidence_of
@@ -36,7 +36,7 @@ def mean_field(
             residuals.append(mean_field_sweep(graph, starts, where, q, stale, tolerance, work))
         marginals[mask] = q
         entropy = -q[q > 0] @ np.log(q[q > 0])
-        bound = sum_of_factors(graph, q, where, False, work[0]) + entropy
+        bound = factor_totals(graph, q, where, False).sum() + entropy
         return Approximation(marginals, float(bound), not stale.any(), residuals)
 
     return max(map(ascend, _starts(model, mask, restarts, rng)), key=lambda found: found.log_z)
