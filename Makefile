@@ -27,7 +27,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/installed-dev .venv/installed-bench .venv/peers/installed
+bench: .venv/installed-dev .venv/installed-bench .venv/peers/installed .venv/bare/installed
 	set -e; for script in $(filter-out %/common.py,$(wildcard benchmarks/*.py)); do $(BIN)/python $$script; done
 
 .venv/installed: pyproject.toml constraints.txt
@@ -38,6 +38,11 @@ bench: .venv/installed-dev .venv/installed-bench .venv/peers/installed
 
 .venv/installed-%: .venv/installed
 	$(INSTALL) ".[$*]"
+	touch $@
+
+# Without their requirements, which include TensorFlow and Jupyter and are not used here.
+.venv/bare/installed: .venv/installed
+	$(BIN)/python -m pip install --quiet --no-deps --target .venv/bare pgmax==0.6.1 inferlo==0.3.1
 	touch $@
 
 # PennyLane 0.45 and quimb need different versions of autoray.
