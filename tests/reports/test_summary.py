@@ -108,9 +108,9 @@ def test_the_paper_does_not_show_beside_another_setting(other):
         ([0.5, 0.9, 0.95], None),  # far off, but within our interval
         (
             [0.99, 0.98, 0.97],
-            "higher in fidelity (fidelity at n=40 chi=32: 0.98 against 0.7209)",
+            "is higher than the paper's (0.98 against 0.7209 at n=40 chi=32)",
         ),
-        ([0.11, 0.12, 0.13], "lower in fidelity (fidelity at n=40 chi=32: 0.12 against 0.7209)"),
+        ([0.11, 0.12, 0.13], "is lower than the paper's (0.12 against 0.7209 at n=40 chi=32)"),
         ([0.99, 0.98], "The paper averages 3 instances."),
     ],
 )

@@ -96,8 +96,11 @@ def _sentence(gaps: Sequence[_Gap], reason: str) -> str:
     ways = ", and ".join(f"{side} in {' and '.join(each)}" for side, each in columns.items())
     first = (gap for gap in gaps if gap.header == gaps[0].header)
     header, label, ours, theirs = max(first, key=lambda gap: abs(gap.ours - gap.theirs))
-    example = f"{header} {label}: {number(ours)} against {number(theirs)}"
-    return f"Beside the paper's, ours is {ways} ({example})" + f"; {reason}" * bool(reason) + "."
+    example = f"{number(ours)} against {number(theirs)} {label}"
+    why = f"; {reason}" * bool(reason)
+    if len(sides) == 1:
+        return f"Our {header} is {next(iter(columns))} than the paper's ({example}){why}."
+    return f"Beside the paper's, ours is {ways} ({header}: {example}){why}."
 
 
 def _reason(paper: Mapping[str, Any], header: str, key: str) -> str:
