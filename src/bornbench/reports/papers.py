@@ -23,7 +23,7 @@ PAPERS = {
         "The MRF paper",
         "An End-to-End Hybrid Quantum-Classical Sampling Workflow for "
         "Discrete Markov Random Fields",
-        "4 minutes",
+        "3 minutes",
         [
             Part(
                 "ess",
