@@ -1,13 +1,14 @@
 """Belief propagation beside PGMax and InferLO, and mean field beside InferLO, on one core.
 
-Each side makes the same number of passes over the whole model. Ours pay for their set-up and ln Z,
-and work in float64; the peers' models and compiled programs are made beforehand, and PGMax works in
-float32. InferLO takes only pairwise models. pyAgrum's belief propagation takes only Bayesian
-networks, and the one in pyGMs is plain Python.
+Each side makes the same number of passes over the whole model. The peers' models and compiled
+programs are made beforehand; ours are compared both without and with their set-up and ln Z. PGMax
+works in float32 and the others in float64. InferLO takes only pairwise models. pyAgrum's belief
+propagation takes only Bayesian networks, and the one in pyGMs is plain Python.
 """
 
 import sys
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -84,21 +85,24 @@ def inferlo_calls(model):
 
 
 def compare(ours, peers):
-    times = best_times({"ours": ours, **peers}, repeats=2)
-    own = times.pop("ours")
+    # With a negative tolerance, ours neither stop nor skip.
+    own_runs = {
+        steps: partial(ours, steps=steps, tolerance=-1.0) for steps in (1, PASSES, PASSES + 1)
+    }
+    times = best_times(own_runs | peers, repeats=3)
+    own, passes = times.pop(PASSES), times.pop(PASSES + 1) - times.pop(1)
     best = min(times, key=times.get)
-    return [1e3 * own, best, 1e3 * times[best], ratio(times[best] / own, 2)]
+    return [1e3 * own, best, 1e3 * times[best], *(ratio(times[best] / t, 2) for t in (passes, own))]
 
 
 def rows(name, model):
     propagation, ascent = inferlo_calls(model)
     propagation["PGMax"] = pgmax_call(model)
     np.testing.assert_allclose(propagation["PGMax"](), loopy_bp(model).marginals, atol=1e-3)
-    settings = {"steps": PASSES, "tolerance": -1.0}  # so that ours neither stop nor skip
-    yield ["loopy_bp", name, *compare(lambda: loopy_bp(model, **settings), propagation)]
+    yield ["loopy_bp", name, *compare(partial(loopy_bp, model), propagation)]
     if ascent:
         rng = np.random.default_rng(0)
-        found = compare(lambda: mean_field(model, rng, restarts=1, **settings), ascent)
+        found = compare(partial(mean_field, model, rng, restarts=1), ascent)
         yield ["mean_field", name, *found]
 
 
@@ -106,7 +110,7 @@ def main():
     pin_to_one_core()
     sys.path.append(str(Path(sys.prefix, "bare")))  # where `make bench` puts these peers
     table = sorted(row for name, build in MODELS.items() for row in rows(name, build()))
-    headers = ["method", "model", "ms", "fastest peer", "ms", "speed-up"]
+    headers = ["method", "model", "ms", "fastest peer", "ms", "passes alone", "with our set-up"]
     print_table(f"{PASSES} passes over the model", headers, table)
 
 

@@ -18,7 +18,7 @@ from numba.misc.appdirs import user_cache_dir
 
 _FOLDER = Path(__file__).parent
 _KERNEL_IMPORT = re.compile(r"^from bornbench\.kernels\.(\w+) import", re.MULTILINE)
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _SECONDS_TO_WAIT = 60  # for another process, which may have been suspended
 
 _Decorator = Callable[[Callable[..., Any]], Any]
@@ -89,7 +89,7 @@ def _cache_held(dispatcher: Any, digest: str) -> Iterator[None]:
 @cache
 def _cache_root(chosen: str) -> Path | None:
     """The first that can be written: NUMBA_CACHE_DIR, the package, the user's cache folder."""
-    for folder in filter(None, [chosen, _FOLDER / "__pycache__", user_cache_dir("bornbench")]):
+    for folder in filter(None, [chosen, str(_FOLDER / "__pycache__"), user_cache_dir("bornbench")]):
         with suppress(OSError):
             Path(folder).mkdir(parents=True, exist_ok=True)
             if os.access(folder, os.W_OK):
