@@ -9,12 +9,12 @@ from scipy.stats import binom, entropy
 from bornbench.data import Bits
 from bornbench.data.files import read_bits
 from bornbench.errors import InputError
+from bornbench.kernels.krawtchouk import add_krawtchouk
 from bornbench.metrics.qcli import (
     distance_histogram,
     order_shares,
     order_spectrum,
     qcli,
-    scaled_krawtchouk,
     shares_from_distances,
 )
 
@@ -51,9 +51,11 @@ def test_distances_match_scipy(n, rows):
 @pytest.mark.parametrize("n", [63, 784, 8192])
 def test_krawtchouk_values_match_exact_integers(n):
     distances = np.array([0, 1, 2, 7, 30, n - 30, n - 1, n])
-    table = np.array(list(scaled_krawtchouk(n, distances)))
-    for k in 1, 3, n // 5, n // 2 - 1, n // 2:
-        for d, value in zip(distances.tolist(), table[k], strict=True):
+    table = np.zeros((len(distances), n + 1))
+    for d, sums in zip(distances, table, strict=True):
+        add_krawtchouk(np.eye(1, n + 1, d)[0], sums)
+    for k in 1, 3, n // 5, n // 2 - 1, n // 2, n // 2 + 1, n - 3:
+        for d, value in zip(distances.tolist(), table[:, k], strict=True):
             terms = range(max(0, k - n + d), min(d, k) + 1)
             exact = sum((-1) ** j * comb(d, j) * comb(n - d, k - j) for j in terms)
             assert value == pytest.approx(exact / comb(n, k), abs=1e-12)

@@ -54,7 +54,8 @@ class Quimb(LocalMps):
                 cutoff=_ROUNDING,
                 cutoff_mode="rel",
             )
-            if self.max_bond is None and state.max_bond() > MAX_EXACT_BOND:
+            crossed = (state.bond_size(site, site + 1) for site in range(*sorted(gate.qubits)))
+            if self.max_bond is None and max(crossed) > MAX_EXACT_BOND:
                 raise InputError(
                     f"The exact state needs a bond over {MAX_EXACT_BOND}. Use backend=native, "
                     "or set backend.max_bond to accept an approximation."

@@ -1,8 +1,8 @@
 """Two-dimensional Navier-Stokes on the periodic square [0, 2 pi)^2, pseudo-spectral."""
 
 import numpy as np
+from numpy import fft
 from numpy.typing import NDArray
-from scipy import fft
 
 Spectrum = NDArray[np.complex128]
 
@@ -23,12 +23,13 @@ class Flow:
         k = waves + 1j * waves[:, None]
         squares = waves**2 + waves[:, None] ** 2
         self._to_velocity = k / np.maximum(squares, 1)
-        self._to_half_step = -0.25j * k.conj() ** 2 * dt / 2
+        self._to_half_step = -0.25j * k.conj() ** 2 * dt / 2 / grid**2
         self._decay = np.exp(-(viscosity * squares + drag) * dt / 2).astype(complex)
         self._push = self._spectrum(forcing) * dt / 2
         self._state = self._spectrum(vorticity)
         # Rows of a power of two in length would share cache lines.
-        self._work = np.empty((grid, grid + 4), complex)[:, :grid]
+        self._padded = np.zeros((grid, grid + 4), complex)
+        self._work = self._padded[:, :grid]
 
     def step(self) -> None:
         decay = self._decay
@@ -59,10 +60,10 @@ class Flow:
     def _shifted_velocity(self, state: Spectrum) -> Spectrum:
         """(u + iv) exp(im(x + y)), as wavenumber -m comes first. The next call reuses it."""
         work, kept = self._work, len(state)
-        work[kept:], work[:kept, kept:] = 0, 0
+        self._padded.fill(0)
         np.multiply(state, self._to_velocity, out=work[:kept, :kept])
-        work[:, :kept] = fft.ifft(work[:, :kept], axis=0, norm="forward", overwrite_x=True)
-        return np.asarray(fft.ifft(work, norm="forward", overwrite_x=True))
+        fft.ifft(work[:, :kept], axis=0, norm="forward", out=work[:, :kept])
+        return fft.ifft(work, norm="forward", out=work)
 
     def _half_step(self, state: Spectrum) -> Spectrum:
         """dt / 2 times the advection and the forcing.
@@ -71,10 +72,9 @@ class Flow:
         both, so one complex transform each way does the work of five real ones.
         """
         velocity, kept = self._shifted_velocity(state), slice(self._cut, 3 * self._cut + 1)
-        velocity *= velocity
-        columns = fft.fft(velocity, norm="forward", overwrite_x=True)[:, kept]
-        change = fft.fft(columns, axis=0, norm="forward", overwrite_x=True)[kept]
-        change = change * self._to_half_step
+        self._padded *= self._padded  # whole, since NumPy is four times as quick without gaps
+        columns = fft.fft(velocity, out=velocity)[:, kept]
+        change = fft.fft(columns, axis=0, out=columns)[kept] * self._to_half_step
         change += change[::-1, ::-1].conj()
         change += self._push
-        return np.asarray(change)
+        return change

@@ -1,9 +1,13 @@
 """Distances between two probability vectors over the same states."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bornbench.errors import InputError
+
+_UNDER_ONE = math.nextafter(1, 0)
 
 
 def fidelity(p: ArrayLike, q: ArrayLike) -> float:
@@ -29,6 +33,15 @@ def kl_from_logs(p: ArrayLike, log_q: ArrayLike) -> float:
     first, logs = _pair(p, log_q)
     held = first > 0
     return float((first[held] * (np.log(first[held]) - logs[held])).sum())
+
+
+def jensen_shannon(p: np.ndarray, q: np.ndarray) -> float:
+    """In bits. Written in the relative gap, so that values far below 1e-16 keep their digits."""
+    mass = p + q
+    gap = np.divide(np.abs(p - q), mass, out=np.zeros(len(mass)), where=mass > 0)
+    np.minimum(gap, _UNDER_ONE, out=gap)
+    terms = (1 + gap) * np.log1p(gap) + (1 - gap) * np.log1p(-gap)
+    return max(0.0, float(mass @ terms) / (4 * math.log(2)))
 
 
 def marginal_errors(p: ArrayLike, q: ArrayLike) -> np.ndarray:

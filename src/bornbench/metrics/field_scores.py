@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bornbench.metrics.distances import kl_divergence
+from bornbench.kernels.field_sums import squared_distances
+from bornbench.metrics.distances import jensen_shannon
 from bornbench.metrics.field_statistics import (
     ORDERS,
     anomalies,
@@ -110,18 +111,22 @@ def histograms(true: np.ndarray, generated: np.ndarray) -> tuple[np.ndarray, ...
 def pdf_js(true: np.ndarray, generated: np.ndarray) -> float:
     """The Jensen-Shannon divergence of the pooled values, in bits: from 0 to 1."""
     _, p, q = histograms(true, generated)
-    return sum(kl_divergence(each, (p + q) / 2) for each in (p, q)) / (2 * float(np.log(2)))
+    return jensen_shannon(p, q)
 
 
 def median_mmd2(first: np.ndarray, second: np.ndarray) -> float:
     """Biased MMD^2 between rows, with a Gaussian whose sigma is their median non-zero distance."""
-    rows = np.concatenate([first, second])
-    squares = np.array([((rows - row) ** 2).sum(axis=1) for row in rows])
+    rows = np.ascontiguousarray(np.concatenate([first, second]), np.float64)
+    squares = np.empty(len(rows) * (len(rows) - 1) // 2)
+    squared_distances(rows, squares)
     apart = squares[squares > _NEGLIGIBLE**4]
     if not len(apart):
         return 0.0
+    squares /= -2 * np.median(apart, overwrite_input=True)
     weights = np.repeat([1 / len(first), -1 / len(second)], [len(first), len(second)])
-    return max(0.0, float(weights @ np.exp(-squares / (2 * np.median(apart))) @ weights))
+    by_row = np.split(np.exp(squares, out=squares), np.arange(len(rows) - 1).cumsum())
+    below = [likeness @ weights[: len(likeness)] for likeness in by_row]
+    return max(0.0, float(weights @ weights + 2 * weights @ below))
 
 
 def _decades(true: np.ndarray, generated: np.ndarray, least: float) -> float:

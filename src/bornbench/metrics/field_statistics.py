@@ -6,6 +6,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from bornbench.kernels.field_sums import add_step_powers
+
 ORDERS = (2, 3, 4)
 CHANNELS = (1, 16, 32, 64)
 _TENSION = 0.02  # keeps the spline from overshooting across a wide mask
@@ -17,6 +19,8 @@ def anomalies(
 ) -> np.ndarray:
     """The fields less their mean `over` space or time, and `masked` where they are NaN."""
     seen = ~np.isnan(fields)
+    if seen.all():
+        return fields - fields.mean(axis=over, keepdims=True)
     filled = np.where(seen, fields, 0.0)
     counts = np.maximum(seen.sum(axis=over, keepdims=True), 1)
     return np.where(seen, filled - filled.sum(axis=over, keepdims=True) / counts, masked)
@@ -76,15 +80,12 @@ def separations(ny: int, nx: int) -> np.ndarray:
 def structure_functions(fields: np.ndarray) -> np.ndarray:
     """Mean |f(a) - f(b)|^p over unmasked pairs along x and y, as (ORDERS, separations)."""
     lags = separations(*fields.shape[1:])
-    sums, pairs = np.zeros((len(ORDERS), len(lags))), np.zeros(len(lags))
-    for block in _blocks(fields):
-        for column, lag in enumerate(lags):
-            for steps in block[:, lag:] - block[:, :-lag], block[..., lag:] - block[..., :-lag]:
-                size = np.abs(steps[~np.isnan(steps)])
-                square = size * size
-                sums[:, column] += square.sum(), square @ size, square @ square
-                pairs[column] += len(size)
-    return sums / np.maximum(pairs, 1)
+    sums, nx = np.zeros((len(lags), 1 + len(ORDERS))), fields.shape[2]
+    for block in _blocks(np.ascontiguousarray(fields, np.float64)):
+        for lag, powers in zip(lags, sums, strict=True):
+            add_step_powers(block.reshape(len(block), -1), lag * nx, powers)
+            add_step_powers(block.reshape(-1, nx), lag, powers)
+    return sums.T[1:] / np.maximum(sums[:, 0], 1)
 
 
 @cache
@@ -105,7 +106,8 @@ def conv_features(fields: np.ndarray) -> np.ndarray:
         for weights in encoder_weights():
             padded = np.pad(layer, ((0, 0), (1, 1), (1, 1), (0, 0)))
             patches = sliding_window_view(padded, (3, 3), axis=(1, 2))[:, ::2, ::2]
-            layer = np.maximum(np.tensordot(patches, weights, ((4, 5, 3), (2, 3, 1))), 0)
+            layer = np.tensordot(patches, weights, ((4, 5, 3), (2, 3, 1)))
+            np.maximum(layer, 0, out=layer)
         features.append(layer.mean(axis=(1, 2)))
     return np.concatenate(features)
 

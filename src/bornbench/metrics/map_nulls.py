@@ -4,14 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bornbench.categorical import bits_of
 from bornbench.data.bits import Bits, deal
 from bornbench.metrics.cci import chow_liu_tree, share_left_out
-from bornbench.metrics.qcli import (
-    divergence_from_binomial,
-    jensen_shannon,
-    order_spectrum,
-    shares_from_distances,
-)
+from bornbench.metrics.distances import jensen_shannon
+from bornbench.metrics.qcli import divergence_from_binomial, order_spectrum, shares_from_distances
 
 _MULTINOMIAL_BITS = 18  # up to here, any number of shots is drawn as counts of the 2^n states
 _ONE_WORD_SHOTS = 10_000
@@ -57,9 +54,11 @@ def shuffled(bits: Bits, rng: np.random.Generator) -> Bits:
     states, counts = np.zeros(1, np.int64), np.array([shots])
     for bit in range(n):
         ones = deal(counts, column_ones[bit], rng)
-        states, counts = np.r_[states, states | 1 << bit], np.r_[counts - ones, ones]
-        states, counts = states[counts > 0], counts[counts > 0]
-    return Bits((states[:, None] >> np.arange(n) & 1).astype(np.uint8), counts)
+        states = np.concatenate([states, states | 1 << bit])
+        counts = np.concatenate([counts - ones, ones])
+        seen = np.flatnonzero(counts)
+        states, counts = states[seen], counts[seen]
+    return Bits(bits_of(states, n), counts)
 
 
 def null_spectrum(means: np.ndarray, shots: int) -> np.ndarray:

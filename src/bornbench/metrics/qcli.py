@@ -1,6 +1,5 @@
 """QCLI: how far the Walsh power of bitstrings, summed by order, lies from the binomial."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from itertools import accumulate
 
@@ -9,12 +8,15 @@ import numpy as np
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError
 from bornbench.kernels.hamming import narrow_distances, wide_distances
+from bornbench.kernels.krawtchouk import add_krawtchouk
+from bornbench.metrics.distances import jensen_shannon
 from bornbench.walsh import walsh_hadamard_in_place
 
 MAX_BITS = 8192
 MAX_WORD_PAIRS = 2 * 10**12  # pairs of distinct rows times 64-bit words in a row
 _MAX_TRANSFORM_BITS = 26
 _PAIRS_PER_STATE = 16  # that take as long as the transform spends on one state
+_FEW_ROWS = 200  # whose pairs are compared sooner than the equal ones are merged
 
 
 def qcli(bits: Bits) -> float:
@@ -24,7 +26,8 @@ def qcli(bits: Bits) -> float:
 
 def order_spectrum(bits: Bits) -> np.ndarray:
     """The share of the rows' Walsh power at each order from 0 to n."""
-    bits = bits.distinct()
+    if len(bits.rows) > _FEW_ROWS:
+        bits = bits.distinct()
     check_size(bits)
     if bits.n <= _MAX_TRANSFORM_BITS and len(bits.rows) ** 2 > 2 * _PAIRS_PER_STATE << bits.n:
         amplitudes = walsh_hadamard_in_place(bits.histogram().astype(float, copy=False))
@@ -58,15 +61,6 @@ def divergence_from_binomial(shares: np.ndarray) -> float:
     return jensen_shannon(shares, binomial_shares(len(shares) - 1))
 
 
-def jensen_shannon(p: np.ndarray, q: np.ndarray) -> float:
-    """In bits. Written in the relative gap, so that values far below 1e-16 keep their digits."""
-    mass = p + q
-    gap = np.divide(np.abs(p - q), mass, out=np.zeros(len(mass)), where=mass > 0)
-    gap = np.minimum(gap, np.nextafter(1, 0))
-    terms = (1 + gap) * np.log1p(gap) + (1 - gap) * np.log1p(-gap)
-    return max(0.0, float(mass @ terms / (4 * np.log(2))))
-
-
 @lru_cache(maxsize=8)
 def binomial_shares(n: int) -> np.ndarray:
     """C(n, k) / 2^n, each rounded once from exact integers."""
@@ -93,24 +87,6 @@ def distance_histogram(bits: Bits) -> np.ndarray:
 
 def shares_from_distances(histogram: np.ndarray) -> np.ndarray:
     """The power at order k is the sum over pairs of the Krawtchouk polynomial K_k(distance)."""
-    n = len(histogram) - 1
-    distances = np.flatnonzero(histogram)
-    weights = histogram[distances] / histogram[0]
-    both_ends = np.stack([weights, np.where(distances % 2, -weights, weights)])
-    ratios = np.empty(n + 1)
-    for k, values in enumerate(scaled_krawtchouk(n, distances)):
-        ratios[k], ratios[n - k] = both_ends @ values
-    return binomial_shares(n) * np.maximum(ratios, 0)
-
-
-def scaled_krawtchouk(n: int, distances: np.ndarray) -> Iterator[np.ndarray]:
-    """K_k(d) / C(n, k) for k up to n / 2. Order n - k differs only by the sign (-1)^d.
-
-    The values lie in [-1, 1], and up to n / 2 neither root of the recurrence exceeds 1 in size,
-    so rounding errors are not amplified. Beyond it they would be.
-    """
-    slopes = n - 2.0 * distances
-    before, values = np.zeros(len(distances)), np.ones(len(distances))
-    for k in range(n // 2 + 1):
-        yield values
-        before, values = values, (slopes * values - k * before) / (n - k)
+    ratios = np.zeros(len(histogram))
+    add_krawtchouk(histogram / histogram[0], ratios)
+    return binomial_shares(len(histogram) - 1) * np.maximum(ratios, 0)
