@@ -71,7 +71,7 @@ class Bits:
         words = self.packed()
         order = np.argsort(_sort_keys(words))
         words = words[order]
-        starts = np.flatnonzero(np.r_[True, (words[1:] != words[:-1]).any(axis=1)])
+        starts = np.flatnonzero(np.append(True, (words[1:] != words[:-1]).any(axis=1)))
         return Bits(self.rows[order[starts]], np.add.reduceat(self.counts[order], starts))
 
     def has_repeats(self) -> bool:

@@ -1,6 +1,7 @@
 """What the name of a column says about its role."""
 
 import re
+from functools import lru_cache
 
 _COUNT = re.compile(r"(num|n|shot|sample)?(counts?|occurr?ences?)|multiplicity")
 _LIKELY_COUNT = re.compile(r"(num|n)?shots|hits|freq|frequency")
@@ -24,6 +25,7 @@ def is_vague(name: str) -> bool:
     return name.lower() in ("", "n") or name.isdigit()
 
 
+@lru_cache(256)
 def role_of(name: str) -> str | None:
     """A role that is only likely holds unless the column is all bits."""
     plain = re.sub(r"[\W_]", "", name.lower())

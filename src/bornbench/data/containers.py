@@ -22,6 +22,8 @@ ZIP = b"PK\x03\x04"
 # zipfile raises RuntimeError for a password or an unknown method.
 UNREADABLE = OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
 
+Layouts = dict[str, tuple[tuple[int, ...], np.dtype]]  # shape and type, by name
+
 _TRUSTED_BYTES = 2**27
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
@@ -34,9 +36,13 @@ def require_bytes(size: int) -> None:
         )
 
 
+def is_compressed(path: Path) -> bool:
+    return path.suffix.lower() in _OPENERS
+
+
 def read_bytes(path: Path) -> bytes:
     require_bytes(path.stat().st_size)
-    if path.suffix.lower() not in _OPENERS:
+    if not is_compressed(path):
         return path.read_bytes()
     with _OPENERS[path.suffix.lower()](path) as stream:
         content: bytes = stream.read(_TRUSTED_BYTES)
@@ -47,6 +53,11 @@ def read_bytes(path: Path) -> bytes:
         stream.seek(len(content))
         content += stream.read()
         return content
+
+
+def with_plain_signs(text: bytes) -> bytes:
+    """With ASCII for the minus signs and no-break spaces of word processors."""
+    return text.replace("\N{MINUS SIGN}".encode(), b"-").replace("\xa0".encode(), b" ")
 
 
 def archived_files(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
@@ -78,6 +89,17 @@ def array_layout(stream: Any) -> tuple[tuple[int, ...], bool, np.dtype]:
         return np.lib.format.read_array_header_2_0(stream)
     except (ValueError, SyntaxError, TokenError):
         raise InputError("its .npy header is damaged. Save it again with numpy.save.") from None
+
+
+def archived_layouts(archive: zipfile.ZipFile) -> Layouts:
+    """Of each array in an .npz, without reading any."""
+    layouts = {}
+    for name, file in archived_files(archive).items():
+        if file.filename.endswith(".npy"):
+            with archive.open(file) as stream:
+                shape, _, dtype = array_layout(stream)
+            layouts[name] = shape, dtype
+    return layouts
 
 
 def read_array(content: bytes) -> np.ndarray:

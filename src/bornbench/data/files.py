@@ -145,12 +145,7 @@ class BitsFile:
         files = containers.archived_files(archive)
         if "[Content_Types].xml" in files or "mimetype" in files:
             raise InputError("it is a spreadsheet or a document. Save it as CSV.")
-        layouts: npz_roles.Layouts = {}
-        for name, file in files.items():
-            if file.filename.endswith(".npy"):
-                with archive.open(file) as stream:
-                    shape, _, dtype = containers.array_layout(stream)
-                layouts[name] = shape, dtype
+        layouts = containers.archived_layouts(archive)
         tables = npz_roles.bit_arrays(layouts, self.count_column) or list(files)
         chosen = self.member.removesuffix(".npy") if self.member else None
         if chosen is None and len(tables) == 1:

@@ -2,13 +2,10 @@
 
 import math
 
-import numpy as np
-
 from bornbench.data.column_names import role_of
 from bornbench.data.columns import is_none
+from bornbench.data.containers import Layouts
 from bornbench.errors import InputError
-
-Layouts = dict[str, tuple[tuple[int, ...], np.dtype]]  # shape and type, by name
 
 
 def bit_arrays(layouts: Layouts, count_column: int | str | None) -> list[str]:

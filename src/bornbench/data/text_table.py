@@ -4,12 +4,13 @@ import csv
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, zip_longest
 from statistics import median_high
 
 import numpy as np
 
 from bornbench.data.column_names import role_of
+from bornbench.data.containers import with_plain_signs
 from bornbench.data.table import MAX_OTHER_CELLS, TOO_MANY_OTHERS, Table, require_columns
 from bornbench.errors import InputError
 from bornbench.kernels.cells import FULL, RAGGED, cut_cells
@@ -29,7 +30,7 @@ def read_table(text: bytes, header: bool | None = None) -> tuple[Table, list[str
     if b"\0" in text:
         raise InputError("it is not UTF-8 text. Save it as CSV in UTF-8, or as .npy.")
     if not text.isascii():
-        text = text.replace("\N{MINUS SIGN}".encode(), b"-").replace("\xa0".encode(), b" ")
+        text = with_plain_signs(text)
     found = list(islice(_FILLED_LINE.finditer(text), _SAMPLE_LINES))
     if not found:
         raise InputError("it has no rows.")
@@ -98,9 +99,11 @@ def _split(line: str, separator: str) -> list[str]:
         fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     except csv.Error:
         raise InputError(f"a cell is over the limit of {csv.field_size_limit():,} bytes.") from None
-    while fields and not fields[-1].strip():
+    if not line.isprintable() or " " in line:
+        fields = [field.strip() for field in fields]
+    while fields and not fields[-1]:
         fields.pop()
-    return [field.strip() for field in fields]
+    return fields
 
 
 @lru_cache(64)
@@ -113,20 +116,18 @@ def _separator(lines: list[str]) -> str:
         return sum(sum(map(_is_bits, _split(line, separator))) for line in lines)
 
     present = [each for each in _SEPARATORS if 2 * sum(each in line for line in lines) > len(lines)]
-    best = max(present, key=bits, default=" ")
+    scores = {each: bits(each) for each in [*present, " "]}
+    best = max(present, key=scores.__getitem__, default=" ")
     # A colon may be part of a time.
-    return best if bits(best) >= (bits(" ") if best == ":" else min(1, bits(" "))) else " "
+    return best if scores[best] >= (scores[" "] if best == ":" else min(1, scores[" "])) else " "
 
 
 def _first_row(sample: list[list[str]], header: bool | None) -> tuple[int, list[str]]:
     """Which line of the sample starts the data, and the header above it."""
     body = sample[len(sample) // 2 :][:5]
     width = median_high(map(len, body))
-    bit_columns = [
-        column
-        for column in range(width)
-        if 2 * sum(column < len(row) and _is_bits(row[column]) for row in body) >= len(body)
-    ]
+    votes = zip_longest(*(map(_is_bits, row[:width]) for row in body), fillvalue=False)
+    bit_columns = [column for column, each in enumerate(votes) if 2 * sum(each) >= len(body)]
     for first, fields in enumerate(sample[:-1]):
         if not _is_title(fields, width, bit_columns, sample[first + 1]):
             named = header
@@ -154,8 +155,9 @@ def _is_title(fields: list[str], width: int, bit_columns: list[int], below: list
 
 def _numbers_strings(rows: list[list[str]]) -> bool:
     """Whether pandas numbered the columns: above strings with leading zeros, 0 is no bitstring."""
-    padded = any(re.fullmatch("0[01][01 ]*", cell) for row in rows[1:] for cell in row)
-    return padded and rows[0] in _PANDAS_HEADERS and len(rows[0]) == len(rows[1])
+    if rows[0] not in _PANDAS_HEADERS or len(rows[0]) != len(rows[1]):
+        return False
+    return any(re.fullmatch("0[01][01 ]*", cell) for row in rows[1:] for cell in row)
 
 
 def _is_header(fields: list[str], row: list[str], bit_columns: list[int]) -> bool:

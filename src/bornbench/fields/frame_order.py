@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bornbench.data.containers import is_compressed
 from bornbench.errors import InputError
 from bornbench.fields import names
 from bornbench.fields.reading import evenly_spaced
@@ -17,7 +18,6 @@ _NUMBER = re.compile(
 )
 _POINT = re.compile("[.,p]")
 _PAIR = re.compile(r"\d+[.,p]\d+")
-_PACKED = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
 
 _Keys = dict[Path, tuple[Decimal, ...]]
 
@@ -32,7 +32,7 @@ def frame_files(folder: Path, pattern: str | None) -> list[Path]:
     ]
     if not paths:
         raise InputError(f"{folder} holds no numbered frames. Check data.path and data.pattern.")
-    series = {_NUMBER.sub("*", _PACKED.sub("", path.name)).lower(): path for path in paths}
+    series = {_NUMBER.sub("*", _unpacked_name(path)).lower(): path for path in paths}
     if len(series) > 1:
         shown = names.listed([_NUMBER.sub("*", path.name) for path in series.values()])
         raise InputError(
@@ -65,8 +65,12 @@ def evenly_numbered(paths: Sequence[Path]) -> bool:
     return any(_even(keys, paths) for keys in _readings(paths))
 
 
+def _unpacked_name(path: Path) -> str:
+    return path.stem if is_compressed(path) else path.name
+
+
 def _numbers(path: Path) -> list[str]:
-    return _NUMBER.findall(_PACKED.sub("", path.name))
+    return _NUMBER.findall(_unpacked_name(path))
 
 
 def _readings(paths: Sequence[Path]) -> list[_Keys]:

@@ -75,10 +75,11 @@ class Selection:
                 values = components[0].astype(np.result_type(components[0], np.float32))
             else:
                 squares = np.square(components[0], dtype=np.float64)
+                spare = np.empty_like(squares)
                 for part in components[1:]:
-                    squares += np.square(part, dtype=np.float64)
+                    squares += np.square(part, dtype=np.float64, out=spare)
                 values = np.sqrt(squares, out=squares)
-            missing = np.abs(values) >= _HUGE
+            missing = (values >= _HUGE) | (values <= -_HUGE)
             if self.fill_value is not None:
                 filled = [part.astype(np.float32) == self.fill_value for part in components]
                 # One component of a real vector may well be 0.

@@ -82,13 +82,12 @@ def _npz(path: Path) -> Iterator[Store]:
                 array = np.lib.format.read_array(stream, allow_pickle=False)
             return array.astype(np.int64) if array.dtype.kind in "Mm" else array  # dates
 
-        store = {}
-        for name, member in containers.archived_files(archive).items():
-            if member.filename.endswith(".npy"):
-                with archive.open(member) as stream:
-                    shape, _, dtype = containers.array_layout(stream)
-                if dtype.kind in "iufcMm":
-                    store[name] = Stored(shape, _whole(shape, partial(load, member)))
+        files = containers.archived_files(archive)
+        store = {
+            name: Stored(shape, _whole(shape, partial(load, files[name])))
+            for name, (shape, dtype) in containers.archived_layouts(archive).items()
+            if dtype.kind in "iufcMm"
+        }
         if not store:
             raise InputError(
                 "it holds no .npy array of numbers, and nothing is unpickled. If it is a zip of "

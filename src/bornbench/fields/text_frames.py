@@ -69,7 +69,12 @@ class _Grid:
             )
         return cls(x, y)
 
-    def cells(self, points: _Points) -> np.ndarray:
+    def cells(self, points: _Points) -> np.ndarray | slice:
+        """Where each point lies in a flattened frame."""
+        if len(points.x) == len(self.x) * len(self.y):  # most files go row by row
+            x, y = (each.reshape(len(self.y), -1) for each in (points.x, points.y))
+            if (x == self.x).all() and (self.y == y.T).all():
+                return slice(None)
         i, j = np.searchsorted(self.x[:-1], points.x), np.searchsorted(self.y[:-1], points.y)
         cells = j * len(self.x) + i
         for wrong, cause in (

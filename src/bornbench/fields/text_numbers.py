@@ -47,7 +47,7 @@ def read_text(path: Path) -> Text:
     if (size := path.stat().st_size) > containers.MAX_BYTES:
         raise InputError(f"it is over the limit of {containers.MAX_BYTES >> 30} GiB a frame.")
     text: Text
-    if size < _MAPPED_BYTES or path.suffix.lower() in (".gz", ".bz2", ".xz"):
+    if size < _MAPPED_BYTES or containers.is_compressed(path):
         text = containers.read_bytes(path)
     else:
         with path.open("rb") as stream:
@@ -58,8 +58,7 @@ def read_text(path: Path) -> Text:
             "it is neither UTF-8 text nor .npy, .npz, .mat (version 5 on), HDF5 or netCDF."
         )
     if not top.isascii():
-        text = text[:].removeprefix(codecs.BOM_UTF8).replace("\N{MINUS SIGN}".encode(), b"-")
-        text = text.replace("\xa0".encode(), b" ")
+        text = containers.with_plain_signs(text[:].removeprefix(codecs.BOM_UTF8))
     return text if text[-1:] in (b"\n", b"\r") else text[:] + b"\n"
 
 
