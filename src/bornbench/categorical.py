@@ -1,4 +1,4 @@
-"""Independent draws from a vector of probabilities."""
+"""Independent draws from a vector of probabilities, as indices of states or as their bits."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,3 +33,9 @@ def bits_of(indices: ArrayLike, n: int) -> np.ndarray:
     """The lowest n bits of each index, lowest first, along a new last axis."""
     column = np.ascontiguousarray(np.asarray(indices, dtype="<i8")[..., None])
     return np.unpackbits(column.view(np.uint8), axis=-1, count=n, bitorder="little")
+
+
+def indices_of(bits: ArrayLike) -> np.ndarray:
+    """The inverse of `bits_of`."""
+    rows = np.asarray(bits)
+    return np.einsum("...i,i->...", rows, 1 << np.arange(rows.shape[-1]))

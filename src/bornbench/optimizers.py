@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from itertools import count, takewhile
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import InputError, require_at_least, require_one_of
 from bornbench.kernels.adam import adam_step, corrections
 
 Optimizer = Literal["adam", "sgd", "lbfgs"]
@@ -37,8 +37,7 @@ class Descent:
 
 
 def require_settings(optimizer: str, steps: int, lr: float, restarts: int = 1) -> None:
-    if optimizer not in get_args(Optimizer):
-        raise InputError(f"{optimizer!r} is not one of: {', '.join(get_args(Optimizer))}.")
+    require_one_of(Optimizer, optimizer)
     require_at_least(0, steps=steps)
     if not lr > 0:
         raise InputError(f"lr must be above 0, not {lr}.")

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from bornbench.categorical import indices_of
 from bornbench.circuits.circuit import Circuit, require_writable
 from bornbench.errors import InputError, require_at_least
 
@@ -121,8 +122,7 @@ def batches(circuits: Iterable[Circuit], size: Callable[[int], int]) -> Iterator
 def frequencies_of(bits: np.ndarray) -> np.ndarray:
     """The share of the shots that each of the 2^n outcomes got."""
     shots, n = bits.shape
-    indices = np.einsum("si,i->s", bits, 1 << np.arange(n), dtype=np.int64)
-    return np.bincount(indices, minlength=2**n) / shots
+    return np.bincount(indices_of(bits), minlength=2**n) / shots
 
 
 def shots_from_counts(counts: Mapping[str, int], rng: np.random.Generator) -> np.ndarray:

@@ -19,7 +19,7 @@ from bornbench.backends.base import (
     shots_from_counts,
 )
 from bornbench.circuits.circuit import Circuit, Gate
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import InputError, require_at_least, require_between
 
 if TYPE_CHECKING:
     from bornbench.backends.bluequbit_account import Account
@@ -49,8 +49,7 @@ class BlueQubit(Backend):
 
     def __post_init__(self) -> None:
         require_at_least(0, max_cost=self.max_cost, timeout=self.timeout)
-        if not 1 <= self.batch <= MAX_QUEUED_JOBS:
-            raise InputError(f"batch must be 1 to {MAX_QUEUED_JOBS}, not {self.batch}.")
+        require_between(1, MAX_QUEUED_JOBS, batch=self.batch)
         _token()
 
     def probabilities(self, circuit: Circuit) -> np.ndarray:
@@ -153,8 +152,8 @@ class BlueQubitMps(BlueQubit):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.max_bond is not None and not 1 <= self.max_bond <= MAX_MPS_BOND:
-            raise InputError(f"max_bond must be 1 to {MAX_MPS_BOND}, not {self.max_bond}.")
+        if self.max_bond is not None:
+            require_between(1, MAX_MPS_BOND, max_bond=self.max_bond)
 
     def require_gates(self, cx_count: int, rotations: int = 0) -> None:
         if cx_count > MAX_MPS_CX:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bornbench.circuits.circuit import Circuit, Gate
-from bornbench.errors import InputError
+from bornbench.errors import InputError, require_between
 from bornbench.mrf.model import MRF
 
 MAX_DEPTH = 1000
@@ -52,8 +52,7 @@ class Ansatz(ABC):
     depth: int = 3
 
     def __post_init__(self) -> None:
-        if not 1 <= self.depth <= MAX_DEPTH:
-            raise InputError(f"depth must be from 1 to {MAX_DEPTH}, not {self.depth}.")
+        require_between(1, MAX_DEPTH, depth=self.depth)
 
     @abstractmethod
     def pairs(self, model: MRF, rng: np.random.Generator) -> ArrayLike:

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from bornbench.categorical import bits_of
 from bornbench.kernels.overlap import overlap_and_ratios
 
 LossName = Literal["infidelity", "kl", "forward_kl", "squared_error", "marginals"]
@@ -114,5 +115,5 @@ def _marginals(target: np.ndarray, edges: np.ndarray) -> Loss:
 def _half_bits(size: int) -> tuple[np.ndarray, np.ndarray]:
     """The bits of every value of the lower half of the qubits, and of the upper half."""
     n = size.bit_length() - 1
-    low, high = (np.arange(2**k)[:, None] >> np.arange(k) & 1 for k in (n // 2, n - n // 2))
+    low, high = (bits_of(np.arange(2**k), k) for k in (n // 2, n - n // 2))
     return low.astype(np.float64), high.astype(np.float64)

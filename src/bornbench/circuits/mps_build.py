@@ -14,7 +14,7 @@ from bornbench.circuits.mps_order import candidate_orders
 from bornbench.circuits.mps_polish import fitted_product, narrowed
 from bornbench.circuits.mps_terms import Terms, merged_terms, with_foresight
 from bornbench.circuits.state_preparation import require_binary
-from bornbench.errors import InputError
+from bornbench.errors import InputError, require_between
 from bornbench.mrf.model import MRF
 from bornbench.mrf.starts import scattered_starts
 
@@ -36,8 +36,7 @@ _BEAM_WORK = 2**28
 
 
 def require_chi(chi: int) -> None:
-    if not 1 <= chi <= MAX_CHI:
-        raise InputError(f"chi must be 1 to {MAX_CHI}, not {chi}.")
+    require_between(1, MAX_CHI, chi=chi)
 
 
 def build_mps(model: MRF, chi: int = 32) -> Mps:

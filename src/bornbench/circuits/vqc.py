@@ -4,22 +4,25 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
 from bornbench.backends import Backend, Native
+from bornbench.categorical import bits_of
 from bornbench.circuits.ansatz import Ansatz, Layers
 from bornbench.circuits.circuit import Circuit
 from bornbench.circuits.losses import Loss, LossName, make_loss, moments
 from bornbench.circuits.simulator import Simulator
 from bornbench.circuits.state_preparation import require_binary
 from bornbench.circuits.vqc_starts import Starts
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import InputError, require_at_least, require_one_of
 from bornbench.mrf.enumeration import MAX_STATES, probabilities
 from bornbench.mrf.model import MRF
 from bornbench.optimizers import Descent, Objective, Optimizer, best_of, require_settings
 from bornbench.streams import stream
+
+Gradient = Literal["adjoint", "parameter_shift"]
 
 MAX_QUBITS = MAX_STATES.bit_length() - 1
 
@@ -40,7 +43,7 @@ class VqcTraining:
     hop: float = 1.4
     tolerance: float = 1e-6
     lr: float = 0.05
-    gradient: Literal["adjoint", "parameter_shift"] | None = None
+    gradient: Gradient | None = None
     shots: int | None = None
 
     def __post_init__(self) -> None:
@@ -49,10 +52,9 @@ class VqcTraining:
         require_at_least(0, hop=self.hop, tolerance=self.tolerance)
         if self.budget is not None:
             require_at_least(1, budget=self.budget)
-        if self.loss not in get_args(LossName):
-            raise InputError(f"{self.loss!r} is not one of: {', '.join(get_args(LossName))}.")
-        if self.gradient not in (None, "adjoint", "parameter_shift"):
-            raise InputError(f"{self.gradient!r} is not one of: adjoint, parameter_shift.")
+        require_one_of(LossName, self.loss)
+        if self.gradient is not None:
+            require_one_of(Gradient, self.gradient)
         if self.shots is None:
             return
         require_at_least(1, shots=self.shots)
@@ -184,7 +186,7 @@ def first_starts(target: np.ndarray, layers: Layers, seed: int) -> list[np.ndarr
     """Angles next to the most probable state, and next to the product of the marginals."""
     # With the earlier layers near 0 the CX gates do little, and the last layer sets each qubit.
     noise, earlier = small_angles(layers, seed), (layers.n_params - layers.n, 0)
-    mode = int(target.argmax()) >> np.arange(layers.n) & 1
+    mode = bits_of(target.argmax(), layers.n).astype(float)
     marginals = np.diag(moments(target)).clip(0, 1)
     return [noise + np.pad(2 * np.arcsin(np.sqrt(ones)), earlier) for ones in (mode, marginals)]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bornbench.data.bits import Bits, require_size
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import require_at_least, require_between
 from bornbench.streams import stream
 
 
@@ -22,8 +22,7 @@ class Blobs:
     def __post_init__(self) -> None:
         require_at_least(1, n=self.n, rows=self.rows, patterns=self.patterns)
         require_size(max(self.rows, self.patterns), self.n)
-        if not 0 <= self.noise <= 0.5:
-            raise InputError(f"noise must be between 0 and 0.5, not {self.noise}.")
+        require_between(0, 0.5, noise=self.noise)
 
     def centres(self) -> Bits:
         return Bits.of(stream(self.seed, "blobs").integers(0, 2, (self.patterns, self.n), np.uint8))

@@ -9,7 +9,7 @@ import numpy as np
 from bornbench.backends.native import Native
 from bornbench.circuits.circuit import Circuit, Gate
 from bornbench.data.bits import Bits, require_size
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import InputError, require_at_least, require_between
 from bornbench.iqp.gates import GateSet, count_up_to_weight
 from bornbench.streams import stream
 
@@ -78,8 +78,7 @@ class RandomCircuit(_CircuitShots):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not 0 <= self.depth <= MAX_DEPTH:
-            raise InputError(f"depth must be 0 to {MAX_DEPTH:,}, not {self.depth}.")
+        require_between(0, MAX_DEPTH, depth=self.depth)
 
     def circuit(self) -> Circuit:
         rng = stream(self.seed, "random_circuit")

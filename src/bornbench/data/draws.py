@@ -12,9 +12,8 @@ from bornbench.data import row_order, variables
 from bornbench.data.bits import MAX_CELLS
 from bornbench.data.columns import Reading
 from bornbench.data.state_files import StatesFile
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import InputError, counted, require_at_least
 from bornbench.mrf.model import MRF
-from bornbench.mrf.text_file import counted
 
 MAX_DRAWS = 2**26
 _PROBES, _BATCHES = 4096, 32

@@ -19,8 +19,7 @@ from bornbench.data.sample_sets import is_sample_set, sample_table
 from bornbench.data.table import Table
 from bornbench.data.tallies import is_serial
 from bornbench.data.text_table import read_table
-from bornbench.errors import InputError, require_at_least
-from bornbench.mrf.text_file import counted
+from bornbench.errors import InputError, counted, require_at_least
 
 _JSON = re.compile(rb'\s*(\{|\[\s*["\'{\[\]]|//.*\s*\{)')
 _JSON_ROWS = re.compile(rb"\s*\[\s*\[\s*[-\dtf]")

@@ -12,7 +12,7 @@ import numpy as np
 from bornbench.data.column_names import role_of
 from bornbench.data.containers import with_plain_signs
 from bornbench.data.table import MAX_OTHER_CELLS, TOO_MANY_OTHERS, Table, require_columns
-from bornbench.errors import InputError
+from bornbench.errors import InputError, counted
 from bornbench.kernels.cells import FULL, RAGGED, cut_cells
 
 MAX_LINE_BYTES = 2**22
@@ -48,7 +48,7 @@ def read_table(text: bytes, header: bool | None = None) -> tuple[Table, list[str
     width = max(1, len(names), len(sample[first]))
     if names:
         names += [""] * (width - len(names))
-    said = [f"{titles} title line{'s' * (titles > 1)} skipped"] if titles else []
+    said = [f"{counted(titles, 'title line')} skipped"] if titles else []
     said += ["the header skipped"] if names else []
     return cut_table(text, start, separator, width, names), said
 

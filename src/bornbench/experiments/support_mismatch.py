@@ -7,7 +7,7 @@ import numpy as np
 
 from bornbench.categorical import bits_of, draw_indices
 from bornbench.data.bits import Bits
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import require_at_least, require_between
 from bornbench.experiments.result import Result
 from bornbench.iqp import MAX_EXACT_QUBITS, ExactEngine, GateSet
 from bornbench.iqp.gates import count_up_to_weight
@@ -55,10 +55,10 @@ class SupportMismatch:
     def __post_init__(self) -> None:
         require_at_least(0, seed=self.seed, push_steps=self.push_steps, qcli_goal=self.qcli_goal)
         require_at_least(1, target_weight=self.target_weight, learner_gates=self.learner_gates)
-        _require_between(2, MAX_EXACT_QUBITS, qubits=self.qubits)
-        _require_between(2, MAX_SHOTS, shots=self.shots)
+        require_between(2, MAX_EXACT_QUBITS, qubits=self.qubits)
+        require_between(2, MAX_SHOTS, shots=self.shots)
         available = count_up_to_weight(self.qubits, self.target_weight)
-        _require_between(1, available, target_gates=self.target_gates)
+        require_between(1, available, target_gates=self.target_gates)
 
     def run(self) -> Result:
         n = self.qubits
@@ -119,9 +119,3 @@ class SupportMismatch:
         n, every = self.qubits, GateSet.up_to_weight(self.qubits, 2)
         order = np.concatenate([np.arange(n), n + rng.permutation(len(every) - n)])
         return GateSet(n, every.subsets[np.sort(order[: self.learner_gates])])
-
-
-def _require_between(low: int, high: int, **settings: int) -> None:
-    for name, value in settings.items():
-        if not low <= value <= high:
-            raise InputError(f"{name} must be from {low} to {high:,}, not {value:,}.")

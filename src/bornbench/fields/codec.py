@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bornbench.categorical import bits_of
 from bornbench.data.bits import MAX_HISTOGRAM_BITS, Bits
 from bornbench.errors import InputError, require_at_least
 from bornbench.fields.spurious import plausible_range
@@ -118,7 +119,7 @@ class Codec:
 
     def encode(self, x: ArrayLike, y: ArrayLike, level: ArrayLike) -> NDArray[np.uint8]:
         """The bit row, (..., n), of each point."""
-        return (self.index(x, y, level)[..., None] >> np.arange(self.n) & 1).astype(np.uint8)
+        return bits_of(self.index(x, y, level), self.n)
 
     def decode(self, rows: ArrayLike) -> tuple[Integers, Integers, Integers]:
         """(x, y, level) of each bit row."""

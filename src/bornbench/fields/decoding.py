@@ -1,11 +1,11 @@
 """A field from the shots of one circuit, and from nothing else."""
 
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bornbench.errors import InputError
+from bornbench.errors import InputError, require_one_of
 from bornbench.fields.codec import Codec
 from bornbench.fields.peaks import MAX_PEAK_BITS, filled, peak_levels
 
@@ -13,8 +13,7 @@ Rule = Literal["mean", "mode", "peak"]
 
 
 def require_rule(rule: str, codec: Codec | None = None) -> None:
-    if rule not in get_args(Rule):
-        raise InputError(f"{rule!r} is not one of: {', '.join(get_args(Rule))}.")
+    require_one_of(Rule, rule)
     if rule == "peak" and codec and codec.value_bits > MAX_PEAK_BITS:
         raise InputError(
             f"The peak decoder takes up to {MAX_PEAK_BITS} value_bits, not {codec.value_bits}."

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bornbench.data import containers
-from bornbench.errors import InputError
+from bornbench.errors import InputError, counted
 from bornbench.fields import stores
 from bornbench.fields.arrays import read_arrays
 from bornbench.fields.frame_order import frame_files
@@ -57,7 +57,7 @@ class FieldFile(Selection):
                 said += [f"a grid stretched in {axis}"] * bool(steps.max() > 1.05 * steps.min())
         said += [f"{self.offset:.15g} subtracted"] if self.offset else []
         logging.getLogger(__name__).info(
-            f"Read {self.path.name} as {frames:,} frame{'s' * (frames > 1)} of {height} rows and "
+            f"Read {self.path.name} as {counted(frames, 'frame')} of {height} rows and "
             f"{width} columns, with {'; '.join(said)}.{findings}"
         )
         return series

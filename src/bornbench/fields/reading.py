@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import InputError, counted, require_at_least
 from bornbench.fields.series import FieldSeries
 
 _HUGE = 0.999999e30  # netCDF, Tecplot and others mark missing cells with 1e30 or more
@@ -64,7 +64,7 @@ class Selection:
 
     def plane_index(self, count: int) -> int:
         if (self.plane or count) > (count if self.plane else 1):
-            planes = f"{count} plane{'s' * (count != 1)}"
+            planes = counted(count, "plane")
             raise InputError(f"it holds {planes}. Set data.plane from 1 to {count}.")
         return (self.plane or 1) - 1
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from bornbench.categorical import draw_indices
+from bornbench.categorical import bits_of, draw_indices
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
 from bornbench.generators import rbm_flow
@@ -98,8 +98,7 @@ class TrainedRbm(Trained):
         if (distribution := self.distribution()) is None:
             sweeps = self.mixing_sweeps or rbm_chains.mixing(self.machine, rng)[0]
             return rbm_chains.draw(self.machine, count, sweeps, rng)
-        states = draw_indices(distribution, count, rng)
-        return (states[:, None] >> np.arange(self.machine.n) & 1).astype(np.uint8)
+        return bits_of(draw_indices(distribution, count, rng), self.machine.n)
 
 
 @dataclass(frozen=True, kw_only=True)

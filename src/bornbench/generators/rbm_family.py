@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from bornbench.categorical import bits_of
 from bornbench.data.bits import Bits
 from bornbench.fields.codec import Codec
 from bornbench.generators.rbm_machine import Machine
@@ -104,13 +105,13 @@ class RbmFamily:
         levels = self._cells * np.arange(self._levels)
         if self._device == "cpu":
             parameters = machine.parameters
-            by_cell = (machine.layer(_rows(cells, machine.n)) @ parameters).double()
-            by_level = parameters.new_tensor(_rows(levels, machine.n + 1)).mm(parameters).double()
+            by_cell = (machine.layer(bits_of(cells, machine.n)) @ parameters).double()
+            by_level = parameters.new_tensor(bits_of(levels, machine.n + 1)).mm(parameters).double()
             sizes = by_cell.abs().amax(dim=0) + by_level.abs().amax(dim=0)
             if (sizes[:-1] < MAX_FIELD).all():
                 return _outer_logs(by_cell, by_level)
         states = cells[:, None] + levels
-        return machine.log_weight(_rows(states.ravel(), machine.n)).reshape(states.shape)
+        return machine.log_weight(bits_of(states.ravel(), machine.n)).reshape(states.shape)
 
     def _likelihood(
         self, machine: Machine, target: np.ndarray, fixed: np.ndarray | None = None
@@ -128,15 +129,11 @@ class RbmFamily:
         share = running[-1] / terms
         drawn = running[:-1].searchsorted(share * (np.arange(terms) + self._rng.random()))
         at, level = np.divmod(drawn, self._levels)
-        layer = machine.layer(_rows(cells[at] + self._cells * level, machine.n))
+        layer = machine.layer(bits_of(cells[at] + self._cells * level, machine.n))
         hidden = (layer @ machine.parameters).sigmoid_().sub_(machine.halves)
         hidden[:, -1] = 1
         signed = layer.T * layer.new_tensor(share * np.sign(excess[drawn]))
         return float(loss), (signed @ hidden).cpu().numpy()
-
-
-def _rows(states: np.ndarray, n: int) -> np.ndarray:
-    return (states[:, None] >> np.arange(n) & 1).astype(np.uint8)
 
 
 def _outer_logs(rows: Tensor, columns: Tensor) -> np.ndarray:

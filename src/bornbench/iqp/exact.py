@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from bornbench.categorical import indices_of
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError
 from bornbench.iqp import losses
@@ -54,7 +55,7 @@ class ExactEngine:
         self, angles: ArrayLike, masks: np.ndarray, repeats: int, rng: np.random.Generator
     ) -> np.ndarray:
         """<Z_a> for each 0/1 row a, in `repeats` equal rows, as the estimator lays them out."""
-        states = self.gates.checked_masks(masks) @ (1 << np.arange(self.gates.n))
+        states = indices_of(self.gates.checked_masks(masks))
         return np.tile(self.coefficients(angles)[states], (repeats, 1))
 
     def mmd_objective(

@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
 from bornbench import progress
 from bornbench.data.bits import Bits
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import InputError, require_at_least, require_one_of
 from bornbench.iqp.devices import Device, DeviceName
 from bornbench.iqp.engines import EXACT_UP_TO
 from bornbench.iqp.estimator import MAX_CELLS, Estimator
@@ -46,10 +46,9 @@ class IqpTraining:
         require_settings(self.optimizer, self.steps, lr, restarts)
         require_at_least(1, masks=self.masks)
         require_at_least(2, samples=self.samples)
-        if self.loss not in get_args(LossName):
-            raise InputError(f"{self.loss!r} is not one of: {', '.join(get_args(LossName))}.")
-        if self.engine not in (None, *get_args(EngineName)):
-            raise InputError(f"{self.engine!r} is not one of: {', '.join(get_args(EngineName))}.")
+        require_one_of(LossName, self.loss)
+        if self.engine is not None:
+            require_one_of(EngineName, self.engine)
         if self.engine == "estimator" and self._needs_exact:
             raise InputError("The estimator takes only train.loss=mmd, with adam or sgd.")
 

@@ -2,17 +2,13 @@
 
 import numpy as np
 
+from bornbench.kernels.hamming import popcount
 from bornbench.kernels.jit import helper, kernel
 
 
 @helper()
 def _ones(word: np.uint64) -> np.int64:
-    """LLVM turns this idiom into the processor's population count."""
-    word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
-    pairs = np.uint64(0x3333333333333333)
-    word = (word & pairs) + ((word >> np.uint64(2)) & pairs)
-    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))
+    return np.int64(popcount(word))
 
 
 @kernel(_nrt=False)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bornbench.categorical import indices_of
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError
 from bornbench.generators.base import BLOCKS, Trained
@@ -31,7 +32,7 @@ def model_parities(
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """BLOCKS independent estimates of each mask's parity, and the draws if any were needed."""
     if (distribution := trained.distribution()) is not None:
-        exact = walsh_hadamard(np.asarray(distribution, np.float64))[_states(masks.rows)]
+        exact = walsh_hadamard(np.asarray(distribution, np.float64))[indices_of(masks.rows)]
         return np.broadcast_to(exact, (BLOCKS, len(exact))), None
     if (estimates := trained.parities(masks.rows, BLOCKS, rng)) is not None:
         return np.asarray(estimates, np.float64), None
@@ -69,15 +70,11 @@ def log_likelihood(trained: Trained, data: Bits) -> tuple[float, float] | None:
         if (distribution := trained.distribution()) is None:
             return None
         with np.errstate(divide="ignore"):
-            logs = np.log(distribution[_states(data.rows)], dtype=np.float64)
+            logs = np.log(distribution[indices_of(data.rows)], dtype=np.float64)
     mean = float(np.average(logs, weights=data.counts))
     if not math.isfinite(mean):
         return mean, math.inf
     return mean, math.sqrt(np.average((logs - mean) ** 2, weights=data.counts) / (data.total - 1))
-
-
-def _states(rows: np.ndarray) -> np.ndarray:
-    return rows @ (1 << np.arange(rows.shape[1]))
 
 
 def _variances(gaps: np.ndarray, weights: np.ndarray) -> tuple[float, float]:

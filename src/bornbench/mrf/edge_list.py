@@ -8,10 +8,10 @@ from typing import Literal
 
 import numpy as np
 
-from bornbench.errors import InputError
+from bornbench.errors import InputError, counted
 from bornbench.mrf.edge_header import Header, choose_vartype, read_header
 from bornbench.mrf.model import MAX_LOG_POTENTIAL, MAX_VARIABLES, MRF
-from bornbench.mrf.text_file import counted, is_number, line_error, not_a_number, numbered_fields
+from bornbench.mrf.text_file import is_number, line_error, not_a_number, numbered_fields
 
 Vartype = Literal["spin", "binary"]
 

@@ -3,11 +3,11 @@
 import math
 import random
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import require_at_least, require_one_of
 from bornbench.mrf.cliques import maximal_cliques
 from bornbench.mrf.model import MRF, offsets_of, require_size
 
@@ -29,9 +29,8 @@ class RandomGraph:
     beta: float = 1.0
 
     def __post_init__(self) -> None:
-        for value, choices in (self.family, Family), (self.potentials, Potentials):
-            if value not in get_args(choices):
-                raise InputError(f"{value!r} is not one of: {', '.join(get_args(choices))}.")
+        require_one_of(Family, self.family)
+        require_one_of(Potentials, self.potentials)
         require_at_least(4 if self.family in _BELL_FRACTION else 1, n=self.n)
         require_at_least(0, seed=self.seed, beta=self.beta)
         require_size(self.n, 2 * self.n + 4 * self._approximate_edge_count())

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from bornbench.errors import InputError
+from bornbench.errors import InputError, counted
 from bornbench.mrf.edge_list import Vartype, parse_edge_list
 from bornbench.mrf.model import MRF
-from bornbench.mrf.text_file import counted, read_text
+from bornbench.mrf.text_file import read_text
 from bornbench.mrf.uai import HEADER, parse_uai, read_evidence
 
 

@@ -42,9 +42,5 @@ def not_a_number(field: str) -> str:
     return f"{field[:40]!r} is not a number. {advice}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def line_error(path: Path, line: int, cause: str) -> InputError:
     return InputError(f"{path}, line {line}: {cause}")

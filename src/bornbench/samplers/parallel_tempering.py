@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import InputError, require_at_least, require_between
 from bornbench.kernels.random import seed_streams
 from bornbench.kernels.tempering import LANES, Ladder, temper_factors, temper_pairwise
 from bornbench.kernels.vectors import aligned_zeros
@@ -39,8 +39,7 @@ class ParallelTempering(MarkovChain):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_at_least(1, swap_interval=self.swap_interval)
-        if not 2 <= self.replicas <= MAX_REPLICAS:
-            raise InputError(f"replicas must be 2 to {MAX_REPLICAS:,}, not {self.replicas}.")
+        require_between(2, MAX_REPLICAS, replicas=self.replicas)
         if not 1e-30 <= self.min_beta <= 1:
             raise InputError(f"min_beta must be above 0 and at most 1, not {self.min_beta}.")
 
