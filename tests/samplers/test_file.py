@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
+from bornbench.data.saved_draws import draws_to_arrays
 from bornbench.errors import InputError
 from bornbench.experiments import Ess
 from bornbench.metrics import score_draws, scoring
-from bornbench.metrics.storage import draws_to_arrays
 from bornbench.mrf import MRF, ModelFile, RandomGraph, random_mrf, read_mrf, solve
 from bornbench.samplers import DrawsFile, Gibbs, score_file
 from oracles import random_model
@@ -68,7 +68,7 @@ def test_chains_score_as_they_do_in_memory(model, save, tmp_path, monkeypatch):
     states = Gibbs(draws=500).sample(model, np.random.default_rng(0)).states
     np.save(tmp_path / "chains.npy", states)
     np.savez(tmp_path / "plain.npz", **draws_to_arrays(states))
-    monkeypatch.setattr("bornbench.metrics.storage.MAX_PLAIN_BYTES", 0)
+    monkeypatch.setattr("bornbench.data.saved_draws.MAX_PLAIN_BYTES", 0)
     np.savez(tmp_path / "packed.npz", **draws_to_arrays(states))
     interleaved = [[c, d, *states[c, d]] for d in range(500) for c in range(4)]
     table = save(interleaved, "chain,draw," + ",".join(f"v{v}" for v in range(model.n)), "t.csv")

@@ -3,7 +3,7 @@
 import math
 
 from bornbench.data.column_names import role_of
-from bornbench.data.columns import is_none
+from bornbench.data.column_roles import is_none
 from bornbench.data.containers import Layouts
 from bornbench.errors import InputError
 

@@ -10,10 +10,10 @@ from bornbench.data import containers
 from bornbench.data.bits import Bits, require_size
 from bornbench.data.columns import Reading, read_columns
 from bornbench.data.files import BitsFile
+from bornbench.data.saved_draws import load_draws
 from bornbench.data.table import Table
 from bornbench.errors import InputError
 from bornbench.kernels.cells import BIT, TEXT
-from bornbench.metrics.storage import load_draws
 
 _CHAIN = re.compile(r"\.?chain(_?id)?|walker", re.IGNORECASE)
 _BOOKKEEPING = re.compile(

@@ -8,12 +8,12 @@ from typing import ClassVar
 import numpy as np
 
 from bornbench.backends import Native
+from bornbench.data.saved_draws import draws_to_arrays
 from bornbench.errors import require_at_least
 from bornbench.experiments.ess_plot import diagnostics_figure
 from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import best_timed
 from bornbench.metrics.scoring import score_draws
-from bornbench.metrics.storage import draws_to_arrays
 from bornbench.metrics.transition import exact_mixing, has_exact_mixing
 from bornbench.mrf.families import RandomGraph
 from bornbench.mrf.model import MRF, Graph

@@ -9,13 +9,14 @@ import numpy as np
 
 from bornbench.backends import Backend, Native
 from bornbench.circuits.circuit import MAX_WRITTEN_CX, Circuit
+from bornbench.cluster import runs_on_cluster
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
 from bornbench.generators.base import Generator, Trained, refuse_flow_keys
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.iqp_flow import TrainedIqpFlow
 from bornbench.generators.iqp_flow_fit import IqpFlow
-from bornbench.generators.saved import read_arrays
+from bornbench.generators.saved import read_arrays, write_arrays
 from bornbench.iqp.bond import require_bond
 from bornbench.iqp.devices import DeviceName, device_named
 from bornbench.iqp.engines import EXACT_UP_TO, engine_for
@@ -27,7 +28,6 @@ from bornbench.iqp.training import IqpTraining, fit_angles
 from bornbench.metrics.mmd import default_bandwidths, mask_rates
 from bornbench.mrf.model import Graph
 from bornbench.optimizers import load_libraries
-from bornbench.placement import runs_on_cluster
 
 _MAX_ESTIMATED_GATES = 500  # of the default weight 6, whose gates overlap nearly every mask
 
@@ -51,8 +51,7 @@ class TrainedIqp(Trained):
         return cls(gates=gates, angles=gates.checked(angles), backend=backend or Native())
 
     def save(self, path: str | Path) -> None:
-        with Path(path).open("wb") as file:
-            np.savez(file, allow_pickle=False, **self._arrays())
+        write_arrays(path, self._arrays())
 
     @property
     def n_params(self) -> int:

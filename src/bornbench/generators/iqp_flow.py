@@ -12,7 +12,7 @@ from bornbench.errors import InputError
 from bornbench.fields.codec import Codec
 from bornbench.fields.decoding import Rule, decode
 from bornbench.generators.field_base import TrainedFlow
-from bornbench.generators.saved import read_arrays
+from bornbench.generators.saved import read_arrays, write_arrays
 from bornbench.iqp.gates import GateSet
 
 SHOTS = 100_000
@@ -105,8 +105,7 @@ class TrainedIqpFlow(TrainedFlow):
         )
 
     def save(self, path: str | Path) -> None:
-        with Path(path).open("wb") as file:
-            np.savez(file, allow_pickle=False, **self._arrays())
+        write_arrays(path, self._arrays())
 
     @property
     def n_params(self) -> int:

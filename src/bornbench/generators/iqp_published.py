@@ -6,23 +6,22 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
 from bornbench.circuits.circuit import Circuit
+from bornbench.cluster import runs_on_cluster
 from bornbench.data.bits import Bits
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import require_at_least
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.iqp import Iqp
-from bornbench.generators.latent import Adaptation, LatentFlow, read_flow
-from bornbench.generators.saved import read_arrays
+from bornbench.generators.latent import Adaptation, LatentFlow
 from bornbench.iqp.devices import DeviceName, device_named
 from bornbench.iqp.exact import ExactEngine
 from bornbench.iqp.gates import GateSet, count_up_to_weight
 from bornbench.metrics.mmd import mask_rates
 from bornbench.optimizers import Objective, require_settings
-from bornbench.placement import runs_on_cluster
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,14 +69,8 @@ class TrainedIqpPublished(LatentFlow):
     max_weight: int
     device: DeviceName = "cpu"
 
-    @classmethod
-    def load(cls, path: str | Path, device: DeviceName = "cpu") -> TrainedIqpPublished:
-        (weight,) = read_arrays(path, "max_weight").values()
-        if weight.shape == () and weight.dtype.kind == "i":
-            model = cls(**read_flow(path), max_weight=int(weight), device=device)
-            if model.trajectory.size == 1 + count_up_to_weight(model.codec.n, model.max_weight):
-                return model
-        raise InputError(f"{path} is damaged. Give the model.npz of model=iqp_published.")
+    size_field: ClassVar = "max_weight"
+    made_by: ClassVar = "model=iqp_published"
 
     @cached_property
     def gates(self) -> GateSet:
@@ -90,8 +83,8 @@ class TrainedIqpPublished(LatentFlow):
     def family(self) -> IqpFamily:
         return IqpFamily(self.gates, self.device)
 
-    def own_arrays(self) -> dict[str, np.ndarray]:
-        return {"max_weight": np.array(self.max_weight)}
+    def family_size(self) -> int:
+        return 1 + count_up_to_weight(self.codec.n, self.max_weight)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from bornbench.errors import InputError, require_at_least
 from bornbench.fields.codec import Codec
 from bornbench.fields.decoding import Rule, decode, require_rule
 from bornbench.generators.field_base import Anchors, TrainedFlow
-from bornbench.generators.saved import read_arrays
+from bornbench.generators.saved import read_arrays, write_arrays
 from bornbench.generators.training import Training
 from bornbench.optimizers import Objective, require_settings
 
@@ -132,13 +132,27 @@ class LatentFlow(TrainedFlow):
     codec: Codec
     shots: int
     decoder: Rule
+    device: str = "cpu"
+
+    size_field: ClassVar[str]  # the whole number that, with the codec, fixes the family
+    made_by: ClassVar[str]
+
+    @classmethod
+    def load(cls, path: str | Path, device: str = "cpu") -> Self:
+        (size,) = read_arrays(path, cls.size_field).values()
+        if size.shape == () and size.dtype.kind == "i":
+            settings: dict[str, Any] = {cls.size_field: int(size), "device": device}
+            model = cls(**_read_flow(path), **settings)
+            if model.trajectory.size == model.family_size():
+                return model
+        raise InputError(f"{path} is damaged. Give the model.npz of {cls.made_by}.")
 
     @abstractmethod
     def family(self) -> Family: ...
 
     @abstractmethod
-    def own_arrays(self) -> dict[str, np.ndarray]:
-        """What must be saved to make the family again."""
+    def family_size(self) -> int:
+        """The family's parameters, counted without making it."""
 
     @property
     def n_params(self) -> int:
@@ -161,15 +175,15 @@ class LatentFlow(TrainedFlow):
             "codec": np.array(astuple(self.codec), np.float64),
             "shots": np.array(self.shots),
             "decoder": np.array(self.decoder),
+            self.size_field: np.array(getattr(self, self.size_field)),
         }
-        return {"model.npz": arrays | self.own_arrays()}
+        return {"model.npz": arrays}
 
     def save(self, path: str | Path) -> None:
-        with Path(path).open("wb") as file:
-            np.savez(file, allow_pickle=False, **self.artifacts()["model.npz"])
+        write_arrays(path, self.artifacts()["model.npz"])
 
 
-def read_flow(path: str | Path) -> dict[str, Any]:
+def _read_flow(path: str | Path) -> dict[str, Any]:
     """The keywords of `LatentFlow` from a saved model."""
     saved = read_arrays(path, "core", "times", "latents", "codec", "shots", "decoder")
     try:

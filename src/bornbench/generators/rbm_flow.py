@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import require_at_least
 from bornbench.generators.field_base import Anchors
-from bornbench.generators.latent import Adaptation, LatentFlow, read_flow
-from bornbench.generators.saved import read_arrays
+from bornbench.generators.latent import Adaptation, LatentFlow
 
 if TYPE_CHECKING:
     from bornbench.generators.rbm_family import RbmFamily
@@ -24,24 +22,17 @@ LR = 0.05
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainedRbmFlow(LatentFlow):
     hidden: int
-    device: str = "cpu"
 
-    @classmethod
-    def load(cls, path: str | Path, device: str = "cpu") -> TrainedRbmFlow:
-        (hidden,) = read_arrays(path, "hidden").values()
-        if hidden.shape == () and hidden.dtype.kind == "i":
-            model = cls(**read_flow(path), hidden=int(hidden), device=device)
-            if model.trajectory.size == (model.codec.n + 1) * (model.hidden + 1) - 1:
-                return model
-        raise InputError(f"{path} is damaged. Give the model.npz of model=rbm on fields.")
+    size_field: ClassVar = "hidden"
+    made_by: ClassVar = "model=rbm on fields"
 
     def family(self) -> RbmFamily:
         from bornbench.generators.rbm_family import RbmFamily
 
         return RbmFamily(self.codec, self.hidden, self.device)
 
-    def own_arrays(self) -> dict[str, np.ndarray]:
-        return {"hidden": np.array(self.hidden)}
+    def family_size(self) -> int:
+        return (self.codec.n + 1) * (self.hidden + 1) - 1
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
-"""Reading a saved model. Nothing is unpickled."""
+"""Writing and reading a saved model. Nothing is unpickled."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -7,6 +8,11 @@ from zipfile import BadZipFile
 import numpy as np
 
 from bornbench.errors import InputError
+
+
+def write_arrays(path: str | Path, arrays: Mapping[str, Any]) -> None:
+    with Path(path).open("wb") as file:  # given a name, NumPy would add .npz to it
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 def read_arrays(path: str | Path, *names: str) -> dict[str, Any]:

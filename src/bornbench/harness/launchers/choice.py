@@ -13,9 +13,9 @@ from hydra.errors import ConfigCompositionException
 from omegaconf import OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
+from bornbench.cluster import runs_on_cluster
 from bornbench.errors import InputError
 from bornbench.harness.catalogue import unknown
-from bornbench.placement import runs_on_cluster
 
 GROUP = "hydra/launcher"
 _NODE = "hydra.launcher"
