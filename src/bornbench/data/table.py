@@ -12,6 +12,7 @@ from bornbench.kernels.cells import BIT, BITSTRING, EMPTY, MINUS_ONE, NUMBER, ON
 MAX_COLUMNS = 100_000
 MAX_OTHER_CELLS = 2**26
 TOO_MANY_OTHERS = f"over {MAX_OTHER_CELLS:,} cells are not single bits. Use fewer rows or labels."
+_BLOCK_CELLS = 2**16  # stay in the cache for three passes
 _MAX_STATE = 2**24  # exact in float32
 _UNEVEN = "is not as long as the other bitstrings. If leading zeros were lost, save them as text."
 _VALUE_OF_KIND = np.full(EMPTY + 1, np.nan)
@@ -38,8 +39,11 @@ class Table:
     def of_array(cls, array: np.ndarray) -> "Table":
         require_columns(array.shape[1])
         kinds = np.full(array.shape, NUMBER, np.uint8)
-        for value, kind in (0, ZERO), (1, ONE), (-1, MINUS_ONE):
-            kinds -= (array == value) * np.uint8(NUMBER - kind)
+        height = max(1, _BLOCK_CELLS // array.shape[1])
+        for start in range(0, len(array), height):
+            here = slice(start, start + height)
+            for value, kind in (0, ZERO), (1, ONE), (-1, MINUS_ONE):
+                kinds[here] -= (array[here] == value) * np.uint8(NUMBER - kind)
         others = kinds == NUMBER
         if np.count_nonzero(others) > MAX_OTHER_CELLS:
             raise InputError(TOO_MANY_OTHERS)

@@ -20,7 +20,7 @@ _FEW_ROWS = 200  # whose pairs are compared sooner than the equal ones are merge
 
 
 def qcli(bits: Bits) -> float:
-    """Exact at any n, in bits: from 0 to 1."""
+    """Exact at any n, in bits: from 0 to 1. Values under about 1e-25 lose their digits."""
     return divergence_from_binomial(order_spectrum(bits))
 
 
