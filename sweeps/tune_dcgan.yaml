@@ -1,7 +1,7 @@
 # @package _global_
 # Search a small DCGAN's training at validation times, and score the winner at the test times.
 search:
-  trials: 24
+  trials: 16
   startup: 8
   parallel: 2
   minimize: overall_error_validation
