@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+AT_SCALE := $(patsubst %,benchmarks/%.py,startup scale scaling scaling_data commands)
+AGAINST_PEERS := $(filter-out $(AT_SCALE) %/common.py %_ablations.py,$(wildcard benchmarks/*.py))
 
-.PHONY: run paper paper-iqp test test-system lint bench ui
+.PHONY: run paper paper-iqp test test-system lint bench bench-scale ui
 
 run: .venv/installed
 	$(BIN)/python -m src.run -m sweeps=ess
@@ -27,8 +29,11 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/installed-dev .venv/installed-bench .venv/peers/installed .venv/bare/installed
-	set -e; for script in $(filter-out %/common.py,$(wildcard benchmarks/*.py)); do $(BIN)/python $$script; done
+bench: $(addprefix .venv/,installed-dev installed-bench installed-ray installed-slurm peers/installed bare/installed)
+	set -e; for script in $(AGAINST_PEERS); do $(BIN)/python $$script; done
+
+bench-scale: .venv/installed-dev .venv/installed-bench
+	set -e; for script in $(AT_SCALE); do $(BIN)/python $$script; done
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
