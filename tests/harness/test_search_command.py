@@ -54,6 +54,13 @@ def check_tree(project):
     return parent
 
 
+def test_a_search_whose_first_trials_all_fail_is_failed_and_says_why(project):
+    assert "trials all failed" in project.run(*add_bowl(project), "experiment.mode=raise", status=2)
+    (parent,) = at_level(all_runs(project), "study")
+    assert parent.info.status == "FAILED"
+    assert "on purpose" in parent.data.tags["bornbench.error"]
+
+
 def test_a_search_is_logged_reruns_its_winner_and_goes_on_elsewhere(project, tmp_path_factory):
     project.write("my centre.txt", "1.4")
     command = [*add_bowl(project), "experiment.path=my centre.txt"]

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from bornbench.checkpoint import Checkpoint, checkpoints_in
+from bornbench.errors import InputError
 from bornbench.harness.composer import Grid
 from bornbench.harness.identity import user_code
 from bornbench.harness.plan import make_plan
@@ -65,6 +66,14 @@ def test_tables_that_we_do_not_know_are_left_to_mlflow(tmp_path, monkeypatch):
     store.embedded.prepare()
     store.embedded.query("ALTER TABLE runs ADD COLUMN novelty TEXT")
     assert isinstance(store.tracking, ClientTracking)
+
+
+def test_a_store_of_another_revision_is_not_written_behind_mlflows_back(tmp_path, monkeypatch):
+    store = store_in(tmp_path, monkeypatch)
+    store.embedded.prepare()
+    store.embedded.query("UPDATE alembic_version SET version_num = 'ffffffffffff'")
+    with pytest.raises(InputError, match="schema"):
+        store.finished(["an identity"])
 
 
 @pytest.mark.parametrize("name", ["a/b c:d-é.1", "a[0]", "", ".", "a//b", "../a", "/a", "x" * 251])

@@ -37,6 +37,7 @@ def test_intervals_and_fits_match_scipy(count):
     if count > 2:
         line = stats.linregress(first, second)
         expected = line.slope, line.intercept, line.rvalue**2
+        expected += line.stderr * stats.t.ppf(0.975, count - 2), count
         assert fit_line(first.tolist(), second.tolist()) == pytest.approx(expected)
 
 

@@ -10,23 +10,26 @@ from bornbench.harness.output import save, say, warn
 from bornbench.harness.plan import Plan
 from bornbench.harness.store import Store
 from bornbench.harness.store.reading import read_file
-from bornbench.harness.store.recorder import Parent
-from bornbench.harness.store.tags import SHOWN_TAG, SWEEP_IDENTITY_TAG, SWEEP_TAG
+from bornbench.harness.store.recorder import Parent, machine_tags
+from bornbench.harness.store.tags import SHOWN_TAG, SWEEP_IDENTITY_TAG, SWEEP_TAG, machine_in
 from bornbench.reports import Run, summarise
 from bornbench.reports.blocks import Section
 from bornbench.reports.files import figure_names, sweep_files
 from bornbench.reports.generic import tally
+from bornbench.reports.runs import timed_on_one_machine
 from bornbench.reports.views import sweep_section
 
 
 class Conclusion:
     def __init__(self, plan: Plan, parent: Parent, outcomes: Mapping[str, Outcome]) -> None:
         self._plan, self._parent = plan, parent
-        self._runs = [
+        found = [outcomes[job.identity] for job in plan.jobs]
+        runs = [
             Run(job.name, job.params, outcome.metrics, outcome.notes, outcome.error)
-            for job in plan.jobs
-            for outcome in [outcomes[job.identity]]
+            for job, outcome in zip(plan.jobs, found, strict=True)
         ]
+        here = machine_in(machine_tags(plan.options.threads))
+        self._runs = timed_on_one_machine(runs, [outcome.ran_on or here for outcome in found])
         self.summary = summarise(self._runs, plan.headline, plan.options.tables)
         self.stamp = digest([self.summary, plan.options.tables, plan.options.figures])
 

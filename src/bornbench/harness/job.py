@@ -43,6 +43,7 @@ class Job:
     inputs: Mapping[str, str]  # content hash by file
     tags: Mapping[str, str] = field(default_factory=dict)  # for its MLflow run
     referee: Listener | None = None  # hears its progress, and may raise `Pruned`
+    headline: Sequence[str] = ()  # the metrics that matter most
 
     @property
     def checkpoints(self) -> Path:
@@ -71,6 +72,7 @@ class Outcome:
     curve_ends: Mapping[str, float] = field(default_factory=dict)  # MLflow shows these as metrics
     pruned: bool = False
     cause: Literal["job", "time_limit", "machine"] = "machine"  # of the error
+    ran_on: str = ""  # the machine and its threads, if the run was found in the store
 
     @property
     def status(self) -> str:

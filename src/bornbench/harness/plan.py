@@ -83,7 +83,7 @@ def make_plan(grid: Grid) -> Plan:
     for cell in grid:
         resolver = Resolver(cell.config)
         try:
-            job, experiment = make_job(cell, resolver, axes)
+            job = make_job(cell, resolver, axes)
         except MissingKeyError as error:
             if error.key in options.optional_keys:
                 missing = error
@@ -93,7 +93,7 @@ def make_plan(grid: Grid) -> Plan:
         while job.identity in jobs and _places(job) != _places(jobs[job.identity]):
             job = replace(job, identity=digest(job.identity))  # an equal file gets its own row
         jobs.setdefault(job.identity, job)
-        headline.update(dict.fromkeys(getattr(experiment, "headline", ())))
+        headline.update(dict.fromkeys(job.headline))
         strays.update(resolver.strays)
         taken.update(job.params)
     _refuse_strays(strays, tolerated=_OPTIONAL_KEYS | taken)
@@ -114,7 +114,7 @@ def make_plan(grid: Grid) -> Plan:
     )
 
 
-def make_job(cell: Cell, resolver: Resolver, axes: Sequence[str]) -> tuple[Job, Any]:
+def make_job(cell: Cell, resolver: Resolver, axes: Sequence[str]) -> Job:
     part = resolver.part("experiment", cell.config["experiment"])
     files: list[Path] = []
     experiment = part.build(files)
@@ -129,7 +129,8 @@ def make_job(cell: Cell, resolver: Resolver, axes: Sequence[str]) -> tuple[Job, 
         moved = placeless(used, part.paths(), files)
         decisive |= {key: value for key, value in moved.items() if key in decisive}
     identity = run_identity(decisive | targets, inputs, targets.values())
-    return Job(identity, _name(choices, params, axes), part, used, params, inputs), experiment
+    name, headline = _name(choices, params, axes), getattr(experiment, "headline", ())
+    return Job(identity, name, part, used, params, inputs, headline=tuple(headline))
 
 
 def _places(job: Job) -> list[Path]:

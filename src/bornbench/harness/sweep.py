@@ -104,4 +104,5 @@ def _kept(outcome: Outcome) -> Outcome:
     """Only what the report needs, since a sweep holds one for every run."""
     metrics = {**outcome.curve_ends, **outcome.metrics}
     shared = {sys.intern(name): value for name, value in metrics.items()}
-    return Outcome(shared, notes=tuple(map(sys.intern, outcome.notes)), error=outcome.error)
+    notes = tuple(map(sys.intern, outcome.notes))
+    return Outcome(shared, notes=notes, error=outcome.error, ran_on=outcome.ran_on)

@@ -23,6 +23,7 @@ from bornbench.harness.store.tags import (
     SWEEP_IDENTITY_TAG,
     SWEEP_TAG,
     TRIAL_TAG,
+    machine_in,
     short_identity,
     skipped_in,
 )
@@ -30,7 +31,7 @@ from bornbench.reports import first_release
 from bornbench.reports.axes import CODE_HASH, FILE_HASH
 from bornbench.reports.papers import PARTS
 from bornbench.reports.provenance import build_of, file_hashes
-from bornbench.reports.runs import Run
+from bornbench.reports.runs import Run, timed_on_one_machine
 
 _REASONS = {
     "FAILED": "It gave no reason.",
@@ -58,6 +59,10 @@ class Sweep:
     @cached_property
     def identities(self) -> set[str]:
         return {record.tags[IDENTITY_TAG] for record in self.records}
+
+    @property
+    def machines(self) -> list[str]:
+        return [machine_in(record.tags) for record in self.records]
 
     @property
     def headline(self) -> list[str]:
@@ -121,7 +126,11 @@ class Archive:
         ]
         found = _joined_over_seeds(found)
         found += [self._sweep(jobs[-1], jobs, [], {}) for jobs in alone.values()]
-        return sorted(_distinct(found), key=lambda sweep: -sweep.started)
+        found = [
+            replace(each, runs=timed_on_one_machine(each.runs, each.machines))
+            for each in _distinct(found)
+        ]
+        return sorted(found, key=lambda sweep: -sweep.started)
 
     @cached_property
     def _by_short_identity(self) -> dict[str, Record]:
@@ -181,12 +190,12 @@ def _joined_over_seeds(sweeps: Sequence[Sweep]) -> list[Sweep]:
         cells = frozenset(frozenset({**run.params, "seed": ""}.items()) for run in sweep.runs)
         key = sweep.name, sweep.build, tuple(sweep.tables), tuple(sweep.figures), cells
         if earlier := joined.get(key):
-            pairs = zip(
-                [*earlier.records, *sweep.records], [*earlier.runs, *sweep.runs], strict=True
-            )
-            records, runs = zip(
-                *{record.id: (record, run) for record, run in pairs}.values(), strict=True
-            )
+            both = {
+                record.id: (record, run)
+                for each in (earlier, sweep)
+                for record, run in zip(each.records, each.runs, strict=True)
+            }.values()
+            records, runs = [record for record, _ in both], [run for _, run in both]
             planned = max(len(each.records) + each.absent for each in (earlier, sweep))
             absent = max(0, planned - len(records))
             sweep = replace(sweep, records=records, runs=runs, parent=earlier.parent, absent=absent)

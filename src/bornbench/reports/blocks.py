@@ -20,6 +20,7 @@ class Published:
     value: float
     margin: float = 0.0
     differs: bool | None = None  # None where ours is not comparable
+    is_alike: bool = True  # False if it is from another machine, or from other data
 
 
 Cell: TypeAlias = Estimate | Published | float | str | None

@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from pathlib import PurePath
 
 from bornbench.harness.store.reading import Record
-from bornbench.harness.store.tags import ROLE_TAG, SWEEP_TAG, TRIAL_TAG
+from bornbench.harness.store.tags import ERROR_TAG, ROLE_TAG, SWEEP_TAG, TRIAL_TAG
 from bornbench.reports.archive import Archive, Sweep
 from bornbench.reports.axes import CODE_HASH, FILE_HASH, find_axes
 from bornbench.reports.blocks import (
@@ -21,7 +22,7 @@ from bornbench.reports.blocks import (
 )
 from bornbench.reports.generic import tally
 from bornbench.reports.papers import PAPERS, Part
-from bornbench.reports.provenance import build_of, machine_of, provenance, when
+from bornbench.reports.provenance import build_of, provenance, when
 from bornbench.reports.published import TOLERANCE, is_like_the_paper
 from bornbench.reports.runs import finished
 from bornbench.reports.views import FROM_FILES, sweep_section
@@ -74,7 +75,10 @@ def document(archive: Archive, chosen: Sequence[str] = ()) -> Document:
             _limit(searches),
         ),
     ]
-    recent = [(each, f"{each.title}: {text}") for each, text in _findings(own[0].sections)]
+    newest = {sweep.name: sweep.build for sweep in reversed(sweeps)}
+    shown = zip(own[0].sections, others, strict=False)
+    current = [section for section, sweep in shown if sweep.build == newest[sweep.name]]
+    recent = [(each, f"{each.title}: {text}") for each, text in _findings(current)]
     findings += recent[:_MAX_OTHER_FINDINGS]
     own = [chapter for chapter in own if chapter.sections]
     chapters = [*chapters, *own] if placed else [*own, *chapters]
@@ -131,9 +135,15 @@ def _section(sweep: Sweep, everything: Sequence[Sweep], part: Part | None = None
     else:
         anchor = sweep.parent.id[:6] if sweep.parent else sweep.build[:6]
         section.name = f"{_slug(sweep.name)}-{anchor}"
-        section.title = f"{sweep.name}{over}" if sweep.parent else f"{sweep.name}, single runs"
+        name = sweep.name + _on_one_file(sweep)
+        section.title = f"{name}{over}" if sweep.parent else f"{name}, single runs"
     section.blocks = {_stem(section, stem): block for stem, block in section.blocks.items()}
     return section
+
+
+def _on_one_file(sweep: Sweep) -> str:
+    paths = {run.params.get("graph.path") or run.params.get("data.path", "") for run in sweep.runs}
+    return f" on {PurePath(*paths).name}" if len(paths) == 1 and all(paths) else ""
 
 
 def _cautions(sweep: Sweep, axes: Sequence[str], everything: Sequence[Sweep]) -> list[str]:
@@ -164,8 +174,11 @@ def _cautions(sweep: Sweep, axes: Sequence[str], everything: Sequence[Sweep]) ->
     done = finished(sweep.runs)
     if done and FROM_FILES.keys() & set(sweep.figures) and not done[0].file("config.yaml"):
         cautions.append("The runs' files cannot be read, so the figures made of them are missing.")
-    if len(machines := set(map(machine_of, sweep.records))) > 1:
-        cautions.append(f"These runs come from {len(machines)} machines, whose timings may differ.")
+    if (machines := len(set(sweep.machines))) > 1:
+        cautions.append(
+            f"These runs had {machines} machines or numbers of threads. Only the timings of the "
+            "commonest are shown."
+        )
     return cautions
 
 
@@ -185,7 +198,9 @@ def _search(archive: Archive, parent: Record) -> Section:
     section.remarks.append(
         f"Code {build_of(parent)}, {when(parent.started)}. Its trials enter no other table."
     )
-    if parent.status != "FINISHED":
+    if parent.status == "FAILED" and ERROR_TAG in parent.tags:
+        section.remarks.append(f"This search failed. {parent.tags[ERROR_TAG]}")
+    elif parent.status != "FINISHED":
         section.remarks.append(
             f"This search is {parent.status.lower()}. The same command goes on with it."
         )
@@ -204,7 +219,7 @@ def _search(archive: Archive, parent: Record) -> Section:
 
 def _findings(sections: Sequence[Section]) -> list[tuple[Section, str]]:
     return [
-        (section, block.finding)
+        (section, block.finding + " † includes unconverged runs." * ("†" in block.finding))
         for section in sections
         for block in section.blocks.values()
         if isinstance(block, Table) and 0 < len(block.finding) <= _MAX_SENTENCE
@@ -216,10 +231,10 @@ def _findings(sections: Sequence[Section]) -> list[tuple[Section, str]]:
 def _agreement(paper: str, sections: Sequence[Section]) -> list[tuple[Section, str]]:
     tables = [each for s in sections for each in s.blocks.values() if isinstance(each, Table)]
     cells = [cell for table in tables for cell in table.cells() if isinstance(cell, Published)]
-    verdicts = Counter(cell.differs for cell in cells)
+    verdicts = Counter(cell.differs for cell in cells if cell.is_alike)
     text = (
-        f"{paper} has {verdicts[True] + verdicts[False]} values that compare with ours: "
-        f"{verdicts[False]} agree and {verdicts[True]} differ."
+        f"{paper} has {verdicts[True] + verdicts[False]} values, timings aside, that are for the "
+        f"same instances as ours: {verdicts[False]} agree and {verdicts[True]} differ."
     )
     return [(sections[0], text)] * bool(verdicts[True] + verdicts[False])
 
@@ -229,7 +244,7 @@ def _overview(sweeps: Sequence[Sweep], searches: Sequence[Record]) -> str:
     states = Counter(run.state for run in runs.values())
     counts = [f"{count:,} {state}" for state, count in states.most_common()]
     if absent := sum(each.absent for each in sweeps):
-        counts.append(f"{absent:,} not started")
+        counts.append(f"{absent:,} not started or deleted")
     builds = len({each.build for each in sweeps})
     return (
         f"Sweeps: {len(sweeps):,}."

@@ -1,10 +1,11 @@
 """Means and paired comparisons, with their 95% Student intervals."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from statistics import fmean
+from statistics import correlation, fmean, linear_regression, stdev
 from typing import NamedTuple
 
 from bornbench.reports.axes import instance_keys
@@ -36,6 +37,13 @@ class Line(NamedTuple):
     slope: float
     intercept: float
     r_squared: float
+    slope_margin: float  # of its 95% interval
+    points: int
+
+    @property
+    def estimated_slope(self) -> Estimate:
+        ends = self.slope - self.slope_margin, self.slope + self.slope_margin
+        return Estimate(self.slope, *ends, self.points, self.points)
 
 
 def half_width(values: Sequence[float]) -> float:
@@ -53,6 +61,26 @@ def estimate(values: Sequence[float]) -> Estimate:
         return Estimate(centre)
     margin = half_width(values)
     return Estimate(centre, centre - margin, centre + margin, count, count)
+
+
+def estimate_with_repeats(values: Sequence[float]) -> Estimate:
+    """For measurements that are equal only if one repeats another, which adds no evidence."""
+    found, copies = estimate(values), Counter(values)
+    if not 1 < len(copies) < len(values):
+        return found
+    weight = len(copies) / len(values)
+    margin = half_width([weight * count * (each - found.value) for each, count in copies.items()])
+    return replace(found, low=found.value - margin, high=found.value + margin)
+
+
+def reuses_draws(pairs: Sequence[tuple[Run, Run]]) -> bool:
+    """A file of draws is one sample under every seed, so its own noise is in no spread."""
+    files = [run.params.get("sampler.path") for pair in pairs for run in pair if _is_file(run)]
+    return len(set(files)) < len(files)
+
+
+def _is_file(run: Run) -> bool:
+    return run.params.get("sampler") == "file"
 
 
 def mean(runs: Sequence[Run], metric: str) -> Estimate | None:
@@ -83,6 +111,8 @@ def paired(pairs: Sequence[tuple[Run, Run]], metric: str, ratio: bool = False) -
     if not gaps:
         return None
     found = replace(estimate(gaps), wanted=len(pairs), unconverged=unconverged)
+    if reuses_draws(pairs):
+        found = replace(found, low=None, high=None)
     if not ratio:
         return found
     ends = [end if end is None else math.exp(min(end, 700)) for end in (found.low, found.high)]
@@ -91,11 +121,12 @@ def paired(pairs: Sequence[tuple[Run, Run]], metric: str, ratio: bool = False) -
 
 def fit_line(x: Sequence[float], y: Sequence[float]) -> Line | None:
     """By least squares. None unless three points or more spread along both axes."""
-    from statistics import correlation, linear_regression
-
     if len(x) < 3 or len(set(x)) < 2 or len(set(y)) < 2:
         return None
-    return Line(*linear_regression(x, y), correlation(x, y) ** 2)
+    (slope, intercept), freedom = linear_regression(x, y), len(x) - 2
+    residuals = [b - slope * a - intercept for a, b in zip(x, y, strict=True)]
+    margin = _quantile(freedom) * stdev(residuals) / stdev(x) / math.sqrt(freedom)
+    return Line(slope, intercept, correlation(x, y) ** 2, margin, len(x))
 
 
 @cache

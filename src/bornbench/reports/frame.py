@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from bornbench.harness.store.tags import IDENTITY_TAG, ROLE_TAG, SWEEP_TAG, TRIAL_TAG
+from bornbench.harness.store import Store
+from bornbench.harness.store.tags import IDENTITY_TAG, ROLE_TAG, SWEEP_TAG, TRIAL_TAG, machine_in
+from bornbench.reports.archive import Archive
 from bornbench.reports.axes import CODE_HASH, FILE_HASH
+from bornbench.reports.provenance import build_of
 from bornbench.reports.runs import as_number
 
 if TYPE_CHECKING:
@@ -23,10 +26,6 @@ def load_runs(*sweeps: str, uri: str | None = None, trials: bool = False) -> pd.
     searches are left out unless `trials` is true.
     """
     import pandas as pd
-
-    from bornbench.harness.store import Store
-    from bornbench.reports.archive import Archive
-    from bornbench.reports.provenance import build_of
 
     archive = Archive(Store(uri))
     archive.require(sweeps)
@@ -45,6 +44,7 @@ def load_runs(*sweeps: str, uri: str | None = None, trials: bool = False) -> pd.
         "sweep": [record.tags[SWEEP_TAG] for record in records],
         "state": [run.state for run in runs],
         "code": list(map(build_of, records)),
+        "machine": [machine_in(record.tags) for record in records],
         "started": pd.to_datetime([record.started for record in records], unit="ms", utc=True),
         "error": [run.error for run in runs],
         "notes": ["\n".join(run.notes) for run in runs],

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
 
-from bornbench.reports.axes import INSTANCE_NAMES, find_axes, is_instance_key, labelled
+from bornbench.reports.axes import CHOICES, INSTANCE_NAMES, find_axes, is_instance_key, labelled
 from bornbench.reports.blocks import Cell, Table
-from bornbench.reports.estimates import Estimate, matched, mean, paired
+from bornbench.reports.estimates import Estimate, matched, mean, paired, reuses_draws
 from bornbench.reports.formats.cells import shown
-from bornbench.reports.runs import Run, grouped, rank
+from bornbench.reports.runs import Run, finished, grouped, rank, values_of
 
 _MAX_METRICS = 8
 _MAX_FOR_ALL_PAIRS = 4
@@ -18,7 +18,8 @@ _USUAL = [
     *("ess", "tau", "rhat", "ess_per_s", "fidelity", "marginal_mae", "log_z", "entropy_bits"),
     *("qcli", "cci", "mmd2", "mmd2_test", "pdf_js", "conv_mmd2", "correlation"),
 ]
-_NOT_SCORES = ("converged", "_floor", "_null", "_se", "_noise", "rhat", "_enough_rows", "promising")
+_FLAGS = ("converged", "_enough_rows", "promising", "misread")
+_NOT_SCORES = ("_floor", "_null", "_se", "_noise", "rhat", *_FLAGS)
 _SCALES = ("ess", "tau", "seconds", "compression", "params")  # words of metrics that span decades
 
 
@@ -26,14 +27,16 @@ def chosen_metrics(runs: Sequence[Run], headline: Sequence[str]) -> list[str]:
     logged = set().union(*(run.metrics for run in runs))
     return (
         [metric for metric in headline if metric in logged]
-        or [metric for metric in _USUAL if metric in logged]
+        or [metric for metric in _USUAL if metric in logged and len(logged) > _MAX_METRICS]
         or sorted(logged)[:_MAX_METRICS]
     )
 
 
-def scores_among(metrics: Sequence[str]) -> list[str]:
-    """Less the floors, errors and flags, on which methods are not compared."""
-    return [metric for metric in metrics if not metric.endswith(_NOT_SCORES)] or list(metrics)
+def scores_among(runs: Sequence[Run], metrics: Sequence[str]) -> list[str]:
+    """Less the floors, errors and flags. Those that every kind of run has come first."""
+    scores = [metric for metric in metrics if not metric.endswith(_NOT_SCORES)] or metrics
+    kinds = grouped(finished(runs), CHOICES).values()
+    return sorted(scores, key=lambda metric: -sum(bool(values_of(each, metric)) for each in kinds))
 
 
 def tally(runs: Sequence[Run]) -> str:
@@ -75,33 +78,40 @@ def comparisons(runs: Sequence[Run], metrics: Sequence[str]) -> list[Table]:
     """Over the seeds of each instance or, if there is one seed, over the instances."""
     axes = find_axes(runs)
     methods = labelled(runs, [key for key in axes if not is_instance_key(key)])
-    names, instances = list(methods), [key for key in axes if is_instance_key(key)]
+    names = [name for name, members in methods.items() if finished(members)]
+    instances = [key for key in axes if is_instance_key(key)]
     over = ["seed"] if "seed" in axes else [key for key in instances if key in INSTANCE_NAMES]
     kept = [key for key in instances if key not in over]
     few = len(names) <= _MAX_FOR_ALL_PAIRS
     rivals = list(combinations(names, 2)) if few else [(names[0], name) for name in names[1:]]
-    headers = {
-        m: f"{m}, {'ratio' if _is_scale(m) else 'difference'}" for m in scores_among(metrics)
-    }
+    as_ratio = {metric: _is_scale(runs, metric) for metric in scores_among(runs, metrics)}
+    headers = {m: f"{m}, {'ratio' if ratio else 'difference'}" for m, ratio in as_ratio.items()}
     rows: list[dict[str, Cell]] = []
+    remarks = {
+        "Each pair shares its instance. Ratios are geometric means. "
+        "The intervals do not allow for the number of comparisons.": True,
+        "A distance depends on the number of draws, so read it beside its floor.": any(
+            f"{metric}_floor" in metrics for metric in headers
+        ),
+    }
     for base, name in rivals:
         strata: dict[tuple[str, ...], list[tuple[Run, Run]]] = {}
         for pair in matched(methods[name], methods[base]):
             strata.setdefault(pair[0].settings(kept), []).append(pair)
         for setting, pairs in strata.items():
-            gaps = {header: paired(pairs, m, _is_scale(m)) for m, header in headers.items()}
+            gaps = {header: paired(pairs, m, as_ratio[m]) for m, header in headers.items()}
             if any(gaps.values()):
                 row: dict[str, Cell] = {"method": name, "against": base, "pairs": len(pairs)}
                 rows.append({**dict(zip(kept, setting, strict=True)), **row, **gaps})
+                if reuses_draws(pairs):
+                    remarks["A file of draws is one sample, so its rows have no interval."] = True
     if not rows:
         return []
     rows.sort(key=lambda row: [rank(str(row[key])) for key in kept])
     title = "Paired comparisons" + f" over {', '.join(over)}" * bool(over)
-    note = (
-        "Each pair shares its instance. Ratios are geometric means. "
-        "The intervals do not allow for the number of comparisons."
-    )
-    return [Table(title, rows, [note], _clearest(rows, next(iter(headers.values())), kept))]
+    said = [remark for remark, applies in remarks.items() if applies]
+    leading = max(headers, key=lambda metric: len(set(values_of(runs, metric))) > 1)
+    return [Table(title, rows, said, _clearest(rows, headers[leading], kept))]
 
 
 def troubles(runs: Sequence[Run]) -> list[Table]:
@@ -110,7 +120,11 @@ def troubles(runs: Sequence[Run]) -> list[Table]:
         for run in sorted(runs, key=lambda run: (not run.error, rank(run.name)))
         if run.state != "finished"
     ]
-    return [Table("Runs that did not finish or converge", rows)] * bool(rows)
+    counts = Counter(row["state"] for row in rows)
+    examples = {row["state"]: row["run"] for row in reversed(rows)}
+    kinds = [f"{count:,} {state} (such as {examples[state]})" for state, count in counts.items()]
+    finding = f"Of {len(runs):,} runs: {', '.join(kinds)}."
+    return [Table("Runs that did not finish or converge", rows, finding=finding)] * bool(rows)
 
 
 def notes(runs: Sequence[Run]) -> list[Table]:
@@ -122,7 +136,8 @@ def notes(runs: Sequence[Run]) -> list[Table]:
         {"note": note, "runs": len(names), "such as": min(names)}
         for note, names in sorted(having.items(), key=lambda pair: (-len(pair[1]), pair[0]))
     ]
-    return [Table("Notes of the runs", rows, folded=True)] * bool(rows)
+    folded = not any(run.needs_a_word for run in runs)
+    return [Table("Notes of the runs", rows, folded=folded)] * bool(rows)
 
 
 def settings(runs: Sequence[Run]) -> list[Table]:
@@ -139,8 +154,10 @@ def settings(runs: Sequence[Run]) -> list[Table]:
     return [Table("Settings", rows, folded=True)] * bool(rows)
 
 
-def _is_scale(metric: str) -> bool:
-    return any(word in _SCALES for word in metric.split("_"))
+def _is_scale(runs: Sequence[Run], metric: str) -> bool:
+    """A user's own 'tau' may be Kendall's, and a ratio would drop its pairs below zero."""
+    is_named_so = any(word in _SCALES for word in metric.split("_"))
+    return is_named_so and min(values_of(runs, metric), default=1) > 0
 
 
 def _clearest(rows: Sequence[dict[str, Cell]], header: str, kept: Sequence[str]) -> str:

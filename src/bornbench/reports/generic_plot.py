@@ -11,7 +11,7 @@ from bornbench.reports.axes import find_axes, is_instance_key, labelled
 from bornbench.reports.blocks import Plot, Row
 from bornbench.reports.estimates import mean
 from bornbench.reports.generic import scores_among
-from bornbench.reports.runs import Run, as_number, finished, grouped, values_of
+from bornbench.reports.runs import Run, as_number, finished, grouped, mean_of, values_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,7 +24,7 @@ _MAX_DOTS = 50  # in a row
 
 def overview(runs: Sequence[Run], metrics: Sequence[str]) -> list[Plot]:
     axes = find_axes(runs)
-    keys, scores = [key for key in axes if key != "seed"], scores_among(metrics)
+    keys, scores = [key for key in axes if key != "seed"], scores_among(runs, metrics)
     if not (keys and scores and finished(runs)):
         return []
     # A cost comes last in a headline, and says more than a third measure of quality.
@@ -113,6 +113,8 @@ def _dots(
     for plot, metric in zip(plots, metrics, strict=True):
         for place, members in enumerate(rows.values()):
             dot_row(plot, place, members, metric, look_of[id(members[0])])
+            if (floor := mean_of(members, f"{metric}_floor")) is not None:
+                plot.plot(floor, place, "|", color=style.GREY, ms=12, mew=1.5, label="floor")
             if not finished(members):
                 across = plot.get_yaxis_transform()
                 plot.text(

@@ -12,10 +12,9 @@ from bornbench.harness.store.tags import (
     COMMIT_TAG,
     INPUTS_HASH_TAG,
     INPUTS_TAG,
-    MACHINE_TAG,
     PARENT_TAG,
-    THREADS_TAG,
     VERSIONS_TAG,
+    machine_in,
 )
 from bornbench.reports.blocks import Cell, Table
 
@@ -47,15 +46,10 @@ def when(milliseconds: int) -> str:
     return datetime.fromtimestamp(milliseconds / 1000, UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
-def machine_of(record: Record) -> str:
-    threads = record.tags.get(THREADS_TAG, "1")
-    return record.tags.get(MACHINE_TAG, "") + f", {threads} threads a run" * (threads != "1")
-
-
 def provenance(records: Sequence[Record]) -> Table:
     groups: dict[tuple[str, ...], list[Record]] = {}
     for record in records:
-        key = build_of(record), record.tags.get(VERSIONS_TAG, "{}"), machine_of(record)
+        key = build_of(record), record.tags.get(VERSIONS_TAG, "{}"), machine_in(record.tags)
         groups.setdefault(key, []).append(record)
     rows: list[dict[str, Cell]] = []
     for (build, versions, machine), members in groups.items():

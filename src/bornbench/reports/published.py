@@ -10,7 +10,7 @@ import yaml
 
 from bornbench.reports.blocks import PAPER, Cell, Published, Row
 from bornbench.reports.estimates import Estimate
-from bornbench.reports.formats.cells import number
+from bornbench.reports.formats.cells import number, shown
 from bornbench.reports.runs import Run, finished
 
 TOLERANCE = 0.02  # of the published figure
@@ -66,7 +66,8 @@ class Beside:
             comparable = covered >= paper.get("instances", 1) and not ours.is_bound
             judged = comparable and header not in paper.get("unjudged", ())
             gap = differs(ours, value, margin) if judged else None
-            filled[header + PAPER] = Published(value, margin, gap)
+            is_alike = header not in paper.get("unlike", ())
+            filled[header + PAPER] = Published(value, margin, gap, is_alike)
             self._used, self._partial = True, self._partial or not comparable
             if gap:
                 found = _Gap(header, label, ours.value, value)
@@ -85,6 +86,12 @@ class Beside:
         return notes + [_sentence(gaps, reason) for reason, gaps in self._gaps.items()]
 
 
+def with_paper(row: Row, header: str) -> str:
+    """A cell for a sentence, such as '0.98 (paper: 0.165)'."""
+    theirs = row.get(header + PAPER)
+    return shown(row[header]) + f" (paper: {shown(theirs)})" * bool(theirs)
+
+
 def _sentence(gaps: Sequence[_Gap], reason: str) -> str:
     """Which columns differ and in which direction, with the first column's widest gap."""
     sides: dict[str, set[str]] = {}
@@ -93,14 +100,15 @@ def _sentence(gaps: Sequence[_Gap], reason: str) -> str:
     columns: dict[str, list[str]] = {}
     for header, found in sides.items():
         columns.setdefault(" or ".join(sorted(found)), []).append(header)
-    ways = ", and ".join(f"{side} in {' and '.join(each)}" for side, each in columns.items())
+    ways = ", and our ".join(
+        f"{', '.join(names)}{' and ' * bool(names)}{last} {'are' if names else 'is'} {side}"
+        for side, (*names, last) in columns.items()
+    )
     first = (gap for gap in gaps if gap.header == gaps[0].header)
     header, label, ours, theirs = max(first, key=lambda gap: abs(gap.ours - gap.theirs))
-    example = f"{number(ours)} against {number(theirs)} {label}"
+    example = f"{header}: " * (len(sides) > 1) + f"{number(ours)} against {number(theirs)} {label}"
     why = f"; {reason}" * bool(reason)
-    if len(sides) == 1:
-        return f"Our {header} is {next(iter(columns))} than the paper's ({example}){why}."
-    return f"Beside the paper's, ours is {ways} ({header}: {example}){why}."
+    return f"Our {ways}{',' * (len(columns) > 1)} than the paper's ({example}){why}."
 
 
 def _reason(paper: Mapping[str, Any], header: str, key: str) -> str:

@@ -4,6 +4,7 @@
 #   instances  how many the paper averages; ours is compared only if it covers as many
 #   rows       figures by row and column; [mean, margin] where the paper gives an interval
 #   unjudged   columns that are shown and not compared
+#   unlike     columns from another machine or other instances, which no count of agreements has
 #   reasons    what the paper did otherwise, quoted only where the numbers differ
 
 # "An End-to-End Hybrid Quantum-Classical Sampling Workflow for Discrete Markov Random Fields"
@@ -41,7 +42,8 @@ ess_ratios: # Table I
   setting: *chains
   instances: 60
   unjudged: [median, minimum, maximum]
-  note: Only the means are judged against the paper's, since only they have intervals.
+  note: Only the means are judged against the paper's, since only they have intervals. At small n
+    some families are one graph; an interval counts such repeats as one instance.
   rows:
     gibbs: {mean: 16.35, median: 15.99, minimum: 8.24, maximum: 30.31}
     block_gibbs: {mean: 7.29, median: 6.78, minimum: 3.31, maximum: 18.30}
@@ -50,9 +52,13 @@ ess_ratios: # Table I
   reasons:
     - rows: [tuned_block_gibbs]
       text: the paper's tuned blocks update only the two largest cliques, and ours every variable
+    - rows: [parallel_tempering]
+      text: our sweep visits each variable once, while n visits to random variables give about
+        1.8 even without tempering
 ess_rates: # Table II
   setting: *chains
   instances: 60
+  unlike: [rate while sampling, rate with set-up]
   note: Rates depend on the machine and on the implementation.
   rows:
     amplitude: {rate while sampling: 14478397, rate with set-up: 487706}
@@ -74,6 +80,7 @@ ess_mixing: # Fig. 2
     - text: the paper does not define its proxy, and ours is the exact relaxation time
 amplitude: # Table III
   setting: {<<: *instances, graph: chain, experiment.shots: null}
+  unlike: [time (s)]
   rows:
     "8": {fidelity: 1.0, TV: 0.0, time (s): 2.92}
     "10": {fidelity: 1.0, TV: 0.0, time (s): 3.91}
@@ -91,6 +98,7 @@ vqc_vs_mps: # Table IV
       text: the paper simulates a circuit at that bond, and we fit the MPS to the model itself
 costs: # Table VIII
   setting: *table_iv
+  unlike: [VQC time, MPS time, ratio]
   rows:
     "8": {VQC time: 212, MPS time: 84, ratio: 2.5}
     "10": {VQC time: 320, MPS time: 101, ratio: 3.2}
@@ -116,6 +124,7 @@ entanglement: # Table V
 entanglement_gains: # Table V and Fig. 4
   setting: *table_v
   instances: 36
+  unjudged: [R²]
   rows:
     clique: {gain in fidelity: -2.28e-4, slope on density: -2.62e-4, R²: 6.6e-4}
     full: {gain in fidelity: 2.58e-3}
@@ -126,6 +135,7 @@ approximate_fidelities: # Table VI
     graph: erdos_renyi
     experiment.steps: 1000
     experiment.shots: null
+  unlike: [VQC fidelity, mean-field fidelity, amplitude encoding]
   note: &unnamed The paper does not name the instances behind this table.
   rows:
     "6": {VQC fidelity: 0.744, mean-field fidelity: 0.710, amplitude encoding: 1.0}
@@ -133,6 +143,7 @@ approximate_fidelities: # Table VI
     "10": {VQC fidelity: 0.556, mean-field fidelity: 0.606, amplitude encoding: 1.0}
 approximate_marginals: # Table VI
   setting: *table_vi
+  unlike: [VQC error, mean-field error, loopy BP error]
   note: *unnamed
   rows:
     "6": {VQC error: 0.109, mean-field error: 0.149, loopy BP error: 0.145}
@@ -196,6 +207,7 @@ turbulence: # Table 2, by model, size and training snapshots
     experiment.value_bits: 6
     model.latent_size: 50
     train.steps: [null, 30000]
+  unlike: [pdf_js, conv_mmd2]
   note: The paper's figures are on its own data, a cylinder wake, and its own random encoder.
   rows:
     rbm 11: {pdf_js: 0.168770, conv_mmd2: 1.472481}

@@ -2,8 +2,9 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from statistics import fmean
 from typing import Any
@@ -14,6 +15,10 @@ _ORDER = [
     *("parallel_tempering", "linear", "clique", "full", "iqp", "iqp_published"),
     *("iqp_published_free", "rbm", "dcgan", "small", "medium", "large"),
 ]
+_UNTIMED = (
+    "Its timings are left out, as most of these runs had another machine or number of threads. "
+    "force=true makes them all here."
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,11 @@ class Run:
         return 0 in (self.metrics.get("converged"), self.metrics.get("fidelity_converged"))
 
     @property
+    def needs_a_word(self) -> bool:
+        """Its first note changes how its figures should be read."""
+        return "misread" in self.metrics or _UNTIMED in self.notes
+
+    @property
     def state(self) -> str:
         """finished, unconverged, failed, killed or running."""
         if not self.error:
@@ -50,6 +60,29 @@ def grouped(runs: Iterable[Run], keys: Sequence[str]) -> dict[tuple[str, ...], l
     for run in runs:
         groups.setdefault(run.settings(keys), []).append(run)
     return {key: groups[key] for key in sorted(groups, key=lambda each: list(map(rank, each)))}
+
+
+def timed_on_one_machine(runs: Sequence[Run], machines: Sequence[str]) -> list[Run]:
+    """Only the machine that made most of the runs keeps its timings. Other metrics all stay."""
+    if len(set(machines)) < 2:
+        return list(runs)
+    timed = [any(map(_is_timing, run.metrics)) for run in runs]
+    counts = Counter(machine for machine, has in zip(machines, timed, strict=True) if has)
+    main = max(sorted(counts), key=counts.__getitem__, default="")
+    return [
+        _untimed(run) if has and machine != main else run
+        for run, machine, has in zip(runs, machines, timed, strict=True)
+    ]
+
+
+def _untimed(run: Run) -> Run:
+    metrics = {name: value for name, value in run.metrics.items() if not _is_timing(name)}
+    return replace(run, metrics=metrics, notes=[_UNTIMED, *run.notes])
+
+
+@cache
+def _is_timing(metric: str) -> bool:
+    return bool(re.search(r"(^|_)(seconds|per_s)(_|$)", metric))
 
 
 def of_experiment(runs: Iterable[Run], *names: str) -> list[Run]:

@@ -1,7 +1,5 @@
 """What a search prints and saves when it ends."""
 
-import csv
-import io
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,12 +9,12 @@ from statistics import fmean
 from typing import Any
 
 from bornbench.reports.estimates import half_width
-from bornbench.reports.formats.text import table
+from bornbench.reports.formats.spreadsheet import csv_text
+from bornbench.reports.formats.text import messages, table
 from bornbench.reports.runs import Run, mean_of
 
 _BEST_SHOWN = 5
 _FRONT_SHOWN = 20
-_REASONS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -76,8 +74,8 @@ def summary(study: Study, finals: Mapping[str, Sequence[Run]], headline: Sequenc
         f"{study.name}: {len(study.rows)} trials, {states}.",
         _best(study),
         _side_by_side(study, finals, headline),
-        _failures("Failed trials", [(f"trial {r.number}", r.reason) for r in _failed(study)]),
-        _failures(
+        messages("Failed trials", [(f"trial {r.number}", r.reason) for r in _failed(study)]),
+        messages(
             "Failed final runs",
             [(f"{k} {run.name}", run.error) for k in finals for run in finals[k] if run.error],
         ),
@@ -86,20 +84,16 @@ def summary(study: Study, finals: Mapping[str, Sequence[Run]], headline: Sequenc
 
 
 def trials_csv(study: Study) -> str:
-    text = io.StringIO()
     keys = list(study.winner.point)
     lines: list[list[Any]] = [["trial", "state", *study.objectives, *keys, "reason"]]
     for row in study.rows:
         values: Sequence[Any] = row.values or [""] * len(study.objectives)
         lines.append([row.number, row.state, *values, *row.point.values(), row.reason])
-    csv.writer(text, lineterminator="\n").writerows(map(_inert, line) for line in lines)
-    return text.getvalue()
+    return csv_text((map(_as_cell, line) for line in lines), "\n")
 
 
-def _inert(value: Any) -> str:
-    """A spreadsheet would run text that starts like a formula."""
-    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return "'" * risky + shown(value)
+def _as_cell(value: Any) -> Any:
+    return value if type(value) in (int, float) else shown(value)
 
 
 def _failed(study: Study) -> list[Row]:
@@ -111,11 +105,7 @@ def _best(study: Study) -> str:
     best = study.front[:_FRONT_SHOWN] if several else study.ranked[:_BEST_SHOWN]
     title = f"Pareto front ({len(study.front)} trials)" if several else "Best trials"
     title += f", mean over {', '.join(study.averaged)}" * bool(study.averaged)
-    rows = [
-        [row.number, *row.values, *(v if type(v) in (int, float) else shown(v) for v in point)]
-        for row in best
-        for point in [row.point.values()]
-    ]
+    rows = [[row.number, *row.values, *map(_as_cell, row.point.values())] for row in best]
     return table(title, ["trial", *study.objectives, *study.winner.point], rows)
 
 
@@ -150,10 +140,3 @@ def _side_by_side(
         title += " and the defaults"
     title += f", mean over {len(winner)} instances" * (len(winner) > 1)
     return table(title, headers[:width], [row[:width] for row in rows])
-
-
-def _failures(title: str, failures: Sequence[tuple[str, str]]) -> str:
-    lines = [f"  {name}: {reason}" for name, reason in failures[:_REASONS_SHOWN]]
-    if (more := len(failures) - _REASONS_SHOWN) > 0:
-        lines.append(f"  ... and {more} more.")
-    return "\n".join([f"{title}:", *lines]) if lines else ""

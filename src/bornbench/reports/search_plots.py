@@ -7,11 +7,12 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from bornbench.reports import style
 from bornbench.reports.search import Row, Study, shown
 
 _KEYS_SHOWN = 6  # in panels of their own
-_MARKS = {"pruned": ("|", "tab:orange"), "failed": ("x", "tab:red")}
-_WINNER = {"marker": "*", "s": 170, "color": "tab:green", "zorder": 3}
+_MARKS = {"pruned": ("|", style.ORANGE), "failed": ("x", style.RED)}
+_WINNER = {"marker": "*", "s": 170, "color": style.GREEN, "zorder": 3}
 
 
 def history(study: Study) -> Figure:
@@ -21,12 +22,12 @@ def history(study: Study) -> Figure:
         best = itertools.accumulate((r.values[index] for r in complete), _better(way))
         numbers, levels = [row.number for row in complete], list(best)
         ends = [*numbers, study.rows[-1].number], [*levels, levels[-1]]
-        panel.step(*ends, where="post", color="tab:green", label="best so far")
+        panel.step(*ends, where="post", color=style.GREEN, label="best so far")
         _trials(panel, study, index, [row.number for row in study.rows])
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         panel.set_xlabel("trial")
-    panels[0].set_title(_plain(study.name), loc="left")
-    panels[0].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    panels[0].set_title(style.label(study.name), loc="left")
+    style.legend(figure)
     return figure
 
 
@@ -36,25 +37,23 @@ def importance(study: Study, shares: Mapping[str, Mapping[str, float]]) -> Figur
     sliced = keys[:_KEYS_SHOWN]
     columns = 2 if len(sliced) in (1, 3) else 3
     figure, (bars, *panels) = _panels(1 + len(sliced), columns, 4.2, max(3.2, 0.2 * len(keys)))
-    height = 0.8 / len(shares)
+    height, looks = 0.8 / len(shares), style.looks(shares, ordered=True)
     for index, (name, share) in enumerate(shares.items()):
         places = [i - 0.4 + height * (index + 0.5) for i in range(len(keys))]
-        bars.barh(places, [share[key] for key in keys], height, label=_plain(name))
-    bars.set_yticks(range(len(keys)), map(_plain, keys))
+        look = {"color": looks[name]["color"], "label": style.label(name) * (len(shares) > 1)}
+        bars.barh(places, [share[key] for key in keys], height, **look)
+    bars.set_yticks(range(len(keys)), map(style.label, keys))
     bars.set(xlabel="importance (PED-ANOVA)", ylim=(len(keys) - 0.4, -0.6))
-    if len(shares) > 1:
-        bars.legend(frameon=False)
     for panel, key in zip(panels, sliced, strict=True):
         values = [row.point[key] for row in study.rows]
         if all(type(value) in (int, float) for value in values):
             panel.set_xscale(_scale(values))
         else:
-            values = [_plain(shown(value)) for value in values]
+            values = [style.label(shown(value)) for value in values]
             panel.margins(x=0.25)
         _trials(panel, study, 0, values)
-        panel.set_xlabel(_plain(key))
-    marks = panels[0].get_legend_handles_labels()
-    figure.legend(*marks, loc="outside upper right", ncols=4, frameon=False)
+        panel.set_xlabel(style.label(key))
+    style.legend(figure)
     return figure
 
 
@@ -62,7 +61,8 @@ def pareto(study: Study) -> Figure:
     pairs = list(itertools.combinations(range(len(study.objectives)), 2))
     figure, panels = _panels(len(pairs), min(3, len(pairs)), 6, 4.5)
     for panel, (x, y) in zip(panels, pairs, strict=True):
-        for rows, label, color in (study.ranked, "trial", "0.7"), (study.front, "front", "C0"):
+        kinds = (study.ranked, "trial", "0.7"), (study.front, "front", style.BLUE)
+        for rows, label, color in kinds:
             panel.scatter(_column(rows, x), _column(rows, y), color=color, label=label)
         panel.scatter(study.winner.values[x], study.winner.values[y], label="winner", **_WINNER)
         for row in study.front[:: 1 + len(study.front) // 12]:
@@ -70,29 +70,32 @@ def pareto(study: Study) -> Figure:
             panel.annotate(row.number, place, (5, 5), textcoords="offset points", fontsize=8)
         panel.set(xlabel=_label(study, x), xscale=_scale(_column(study.ranked, x)))
         panel.set(ylabel=_label(study, y), yscale=_scale(_column(study.ranked, y)))
-    panels[0].set_title(_plain(study.name), loc="left")
-    panels[0].legend()
+    panels[0].set_title(style.label(study.name), loc="left")
+    style.legend(figure)
     return figure
 
 
 def _panels(count: int, columns: int, width: float, height: float) -> tuple[Figure, list[Any]]:
     rows = -(-count // columns)
-    figure = Figure((columns * width, rows * height), layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+    figure, panels = style.panels(rows, columns, (columns * width, rows * height))
+    for spare in panels[count:]:
+        spare.remove()
+    return figure, panels[:count]
 
 
 def _trials(panel: Any, study: Study, index: int, places: Sequence[Any]) -> None:
     """One objective against `places`, by trial. Trials without a value lie along the bad edge."""
     values = _column(study.ranked, index)
     panel.set(ylabel=_label(study, index), yscale=_scale(values))
-    panel.scatter([places[row.number] for row in study.ranked], values, s=18, label="complete")
+    complete = [places[row.number] for row in study.ranked]
+    panel.scatter(complete, values, s=18, color=style.BLUE, label="complete")
     winner = study.winner
     panel.scatter([places[winner.number]], [winner.values[index]], label="winner", **_WINNER)
     edge = 0.97 if list(study.objectives.values())[index] == "minimize" else 0.03
     for state, (marker, color) in _MARKS.items():
         if at := [places[row.number] for row in study.rows if row.state == state]:
-            style = {"marker": marker, "color": color, "transform": panel.get_xaxis_transform()}
-            panel.plot(at, [edge] * len(at), linestyle="", label=state, **style)
+            look = {"marker": marker, "color": color, "transform": panel.get_xaxis_transform()}
+            panel.plot(at, [edge] * len(at), linestyle="", label=state, **look)
     panel.margins(y=0.1)
 
 
@@ -112,9 +115,4 @@ def _scale(values: Sequence[float]) -> str:
 
 def _label(study: Study, index: int) -> str:
     name, way = list(study.objectives.items())[index]
-    return f"{_plain(name)} ({'lower' if way == 'minimize' else 'higher'} is better)"
-
-
-def _plain(text: str) -> str:
-    """Matplotlib reads text between dollar signs as mathematics."""
-    return text[:60].replace("$", r"\$")
+    return f"{style.label(name)} ({'lower' if way == 'minimize' else 'higher'} is better)"

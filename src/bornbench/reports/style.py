@@ -21,6 +21,7 @@ _LOOKS = [
     *(("#56B4E9", "P"), ("#332288", "X"), ("#999933", "<"), ("#882255", ">"), ("#000000", "h")),
 ]
 MAX_SERIES = len(_LOOKS)
+BLUE, ORANGE, GREEN, RED = (colour for colour, _ in _LOOKS[:4])
 _DOUBTFUL = "has unconverged or unfinished runs"
 GREY = "#777777"
 _FAMILIES = [

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from bornbench.reports import generic
 from bornbench.reports.axes import find_axes
 from bornbench.reports.blocks import Table
-from bornbench.reports.formats.cells import one_line
-from bornbench.reports.formats.text import as_text
+from bornbench.reports.formats.text import as_text, messages
 from bornbench.reports.runs import Run, grouped
 from bornbench.reports.views import TABLES
 
 _MAX_ROWS = 24
-_MAX_MESSAGES = 8
+_MORE = ", in the runs' tags"
 # Instances are pooled, in this order, until the summary fits. Methods never are.
 _INSTANCE_AXES = ("seed", "n", "graph")
 
@@ -29,8 +28,8 @@ def summarise(runs: Sequence[Run], headline: Sequence[str], tables: Sequence[str
         sections += map(
             as_text, TABLES[name](runs) or [Table(f"No runs for the table {name}.", [])]
         )
-    sections.append(_messages("Notes", _notes(runs)))
-    sections.append(_messages("Failed", [(run, run.error) for run in runs if run.error]))
+    sections.append(messages("Notes", _notes(runs), _MORE))
+    sections.append(messages("Failed", [(r.name, r.error) for r in runs if r.error], _MORE))
     return "\n\n".join(filter(None, sections))
 
 
@@ -45,21 +44,14 @@ def _overview(runs: Sequence[Run], metrics: Sequence[str]) -> list[Table]:
     return [generic.means(runs, metrics, pooled), *brief]
 
 
-def _notes(runs: Sequence[Run]) -> list[tuple[Run, str]]:
-    """Each distinct note once, those of misread files and unconverged runs first."""
+def _notes(runs: Sequence[Run]) -> list[tuple[str, str]]:
+    """Each distinct note once, the weightiest and those of unconverged runs first."""
     first_with: dict[str, Run] = {}
-    for run in sorted(runs, key=lambda run: ("misread" not in run.metrics, not run.unconverged)):
+    for run in sorted(runs, key=lambda run: (not run.needs_a_word, not run.unconverged)):
         for note in run.notes:
             first_with.setdefault(note, run)
     counts = Counter(note for run in runs for note in run.notes)
     return [
-        (run, note + f" ({counts[note]} runs)" * (counts[note] > 1))
+        (run.name, note + f" ({counts[note]} runs)" * (counts[note] > 1))
         for note, run in first_with.items()
     ]
-
-
-def _messages(title: str, messages: Sequence[tuple[Run, str]]) -> str:
-    lines = [f"  {one_line(run.name)}: {message}" for run, message in messages[:_MAX_MESSAGES]]
-    if (more := len(messages) - _MAX_MESSAGES) > 0:
-        lines.append(f"  ... and {more} more, in the runs' tags.")
-    return "\n".join([f"{title}:", *lines]) if lines else ""

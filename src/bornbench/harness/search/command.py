@@ -17,6 +17,7 @@ from bornbench.harness.search.problem import Problem
 from bornbench.harness.search.schedule import Schedule
 from bornbench.harness.search.verdicts import HopelessError, never_worked
 from bornbench.harness.store import Store
+from bornbench.harness.store.tags import ERROR_TAG
 from bornbench.harness.usage import command
 
 
@@ -80,8 +81,12 @@ def _finish(problem: Problem, journal: Journal, store: Store) -> Conclusion:
             return conclusion
     with running(store, parent_of(problem, afresh=not journal.trials), options) as runner:
         filer = Filer(problem, store, runner.recorder, journal.bookmark)
-        schedule.run(runner, _workers(options), filer.catch_up)
-        conclusion = Conclusion(problem, schedule.trials, store)
+        try:
+            schedule.run(runner, _workers(options), filer.catch_up)
+            conclusion = Conclusion(problem, schedule.trials, store)
+        except HopelessError as error:
+            runner.recorder.close("FAILED", tags={ERROR_TAG: str(error)[:5000]})
+            raise
         conclusion.run_finals(runner)
         files = conclusion.save()
         filer.conclude(schedule.trials, conclusion.study, conclusion.means())

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from bornbench.harness.identity import digest, file_digest
@@ -16,6 +16,8 @@ from bornbench.harness.search.verdicts import measured, require_a_result
 from bornbench.harness.store import Store
 from bornbench.harness.store.tags import ROLE_TAG
 from bornbench.reports import Run
+from bornbench.reports.blocks import Plot
+from bornbench.reports.formats.pictures import pictures
 from bornbench.reports.runs import mean_of
 from bornbench.reports.search import Row, Study, summary, trials_csv
 
@@ -103,19 +105,19 @@ class Conclusion:
             "trials.csv": trials_csv(study),
             "best.yaml": best_yaml(self._problem, study.winner.point, title),
         }
-        figures = {"history.png": search_plots.history(study)}
+        figures = {"history.png": partial(search_plots.history, study)}
         if len(study.ranked) >= _MIN_COMPLETE_FOR_IMPORTANCE:
             shares = importances(study, self._trials, self._problem.space)
-            figures["importance.png"] = search_plots.importance(study, shares)
+            figures["importance.png"] = partial(search_plots.importance, study, shares)
         if len(study.objectives) > 1:
-            figures["pareto.png"] = search_plots.pareto(study)
+            figures["pareto.png"] = partial(search_plots.pareto, study)
         self.folder.mkdir(parents=True, exist_ok=True)
         for name in ".published", *_FILES:  # a shorter study may lack a figure
             (self.folder / name).unlink(missing_ok=True)
         for name, text in texts.items():
             save(self.folder / name, text.encode())
-        for name, figure in figures.items():
-            figure.savefig(self.folder / name)
+        for name, draw in figures.items():
+            save(self.folder / name, pictures(Plot(name, draw), ["png"])["png"])
         return [self.folder / name for name in [*texts, *figures]]
 
     @cached_property

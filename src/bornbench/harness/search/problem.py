@@ -191,4 +191,4 @@ def _jobs(grid: Grid) -> list[Job]:
 
 
 def _job_by_cell(grid: Grid) -> list[Job]:
-    return [make_job(cell, Resolver(cell.config), grid.swept)[0] for cell in grid]
+    return [make_job(cell, Resolver(cell.config), grid.swept) for cell in grid]

@@ -22,7 +22,7 @@ from bornbench.harness.catalogue import SHIPPED
 from bornbench.harness.identity import code_digest, digest, logged_versions, user_code_digest
 from bornbench.harness.job import Job, Outcome
 from bornbench.harness.live import MAX_CURVE_POINTS, Update
-from bornbench.harness.parts import TARGET, load
+from bornbench.harness.parts import TARGET
 from bornbench.harness.store import Store
 from bornbench.harness.store.tags import (
     CODE_TAG,
@@ -69,9 +69,8 @@ class Recorder:
         self._open: dict[str, Entry] = {}  # by job identity
         self._steps: dict[str, int] = {}  # the last step logged for each open run
         self._in_doubt: set[str] = set()  # identities whose run may have been made unheard
-        self._tags = {"mlflow.user": _user(), **_provenance()}
+        self._tags = {"mlflow.user": _user(), **_provenance(), **machine_tags(threads)}
         self._tags |= {SWEEP_TAG: parent.experiment, OWNER_TAG: owner}
-        self._tags[THREADS_TAG] = str(threads)
 
     def start(self, job: Job, started: float) -> None:
         tracking = self._store.tracking
@@ -169,6 +168,11 @@ class Recorder:
         return tracking.create(experiment, name, _milliseconds(started), {**tags, key: identity})
 
 
+def machine_tags(threads: int) -> dict[str, str]:
+    machine = f"{platform.platform()}, {os.cpu_count()} cores"
+    return {MACHINE_TAG: machine, THREADS_TAG: str(threads)}
+
+
 def _user() -> str:
     try:
         return getpass.getuser()
@@ -183,8 +187,7 @@ def _origins(job: Job) -> dict[str, str]:
         for key, target in job.used.items()
         if key.endswith(f".{TARGET}") and (code := user_code_digest(target))
     }
-    headline = list(getattr(load(job.experiment.target), "headline", ()))
-    tags = {OWN_CODE_TAG: json.dumps(own_code), HEADLINE_TAG: json.dumps(headline)}
+    tags = {OWN_CODE_TAG: json.dumps(own_code), HEADLINE_TAG: json.dumps(job.headline)}
     if job.inputs:
         tags[INPUTS_TAG] = json.dumps(job.inputs)
         tags[INPUTS_HASH_TAG] = digest(list(job.inputs.values()))
@@ -193,7 +196,6 @@ def _origins(job: Job) -> dict[str, str]:
 
 def _provenance() -> dict[str, str]:
     tags = {CODE_TAG: code_digest(), VERSIONS_TAG: json.dumps(logged_versions())}
-    tags[MACHINE_TAG] = f"{platform.platform()}, {os.cpu_count()} cores"
     if (SHIPPED / ".git").exists():
         with suppress(OSError, subprocess.CalledProcessError):
             command = ["git", "-C", str(SHIPPED), "rev-parse", "HEAD"]

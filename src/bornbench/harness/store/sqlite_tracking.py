@@ -1,7 +1,7 @@
 """Runs in an SQLite store, read and written as the rows that MLflow's client would make.
 
 Importing MLflow takes longer than a small run, and its client needs five transactions where two
-will do. This is used only while the tables have the columns that are listed here.
+will do. This is used only while the schema's revision and columns are those listed here.
 """
 
 import json
@@ -17,11 +17,15 @@ from pathlib import Path
 
 from bornbench.harness.job import Outcome
 from bornbench.harness.store.embedded import EmbeddedStore, local_path
-from bornbench.harness.store.tracking import (
-    EXPERIMENT_TAGS,
+from bornbench.harness.store.tags import (
     IDENTITY_TAG,
+    MACHINE_TAG,
     NOTES_TAG,
     OWNER_TAG,
+    THREADS_TAG,
+)
+from bornbench.harness.store.tracking import (
+    EXPERIMENT_TAGS,
     Entry,
     Point,
     Tags,
@@ -29,6 +33,7 @@ from bornbench.harness.store.tracking import (
     upload_through_mlflow,
 )
 
+_REVISIONS = {"a8f7c2d654e9"}  # a migration can change what a column means, and keep its name
 _COLUMNS = {
     "experiments": "experiment_id name artifact_location lifecycle_stage creation_time "
     "last_update_time workspace",
@@ -43,15 +48,18 @@ _COLUMNS = {
 _MAX_PARAM_LENGTH, _MAX_TAG_LENGTH = 6000, 8000
 
 _FINISHED = """
-    SELECT identity.value, runs.run_uuid, notes.value FROM tags AS identity
+    SELECT identity.value, runs.run_uuid FROM tags AS identity
     JOIN runs ON runs.run_uuid = identity.run_uuid
-    LEFT JOIN tags AS notes ON notes.run_uuid = runs.run_uuid AND notes.key = ?
     WHERE identity.key = ? AND identity.value IN (SELECT value FROM json_each(?))
     AND status = 'FINISHED' AND lifecycle_stage = 'active' ORDER BY start_time
 """
 _METRICS = """
     SELECT run_uuid, key, value, is_nan FROM latest_metrics
     WHERE run_uuid IN (SELECT value FROM json_each(?))
+"""
+_TAGS = """
+    SELECT run_uuid, key, coalesce(value, '') FROM tags
+    WHERE key IN (?, ?, ?) AND run_uuid IN (SELECT value FROM json_each(?))
 """
 _HAS_TAG = "run_uuid IN (SELECT run_uuid FROM tags WHERE key = ? AND value = ?)"
 _CREATE_RUN = """
@@ -76,17 +84,27 @@ def has_known_tables(file: EmbeddedStore) -> bool:
     )
 
 
+def has_known_schema(file: EmbeddedStore) -> bool:
+    """Writing needs more than reading does: a wrong row would stay."""
+    if not has_known_tables(file):
+        return False
+    return any(each in _REVISIONS for (each,) in file.query("SELECT * FROM alembic_version"))
+
+
 class SqliteTracking:
     def __init__(self, file: EmbeddedStore) -> None:
         self._file = file
 
     def finished(self, identities: Collection[str]) -> dict[str, Outcome]:
-        rows = self._file.query(_FINISHED, NOTES_TAG, IDENTITY_TAG, json.dumps(list(identities)))
-        latest = {identity: (run, notes) for identity, run, notes in rows}
-        metrics: dict[str, dict[str, float]] = {run: {} for run, _ in latest.values()}
-        for run, key, value, is_nan in self._file.query(_METRICS, json.dumps(list(metrics))):
+        latest = dict(self._file.query(_FINISHED, IDENTITY_TAG, json.dumps(list(identities))))
+        runs = json.dumps(list(latest.values()))
+        metrics: dict[str, dict[str, float]] = {run: {} for run in latest.values()}
+        tags: dict[str, dict[str, str]] = {run: {} for run in latest.values()}
+        for run, key, value, is_nan in self._file.query(_METRICS, runs):
             metrics[run][sys.intern(key)] = math.nan if is_nan else value
-        return {each: recalled(metrics[run], notes) for each, (run, notes) in latest.items()}
+        for run, key, value in self._file.query(_TAGS, NOTES_TAG, MACHINE_TAG, THREADS_TAG, runs):
+            tags[run][key] = value
+        return {identity: recalled(metrics[run], tags[run]) for identity, run in latest.items()}
 
     def experiment(self, name: str, artifact_root: str | None) -> str | None:
         with self._file.transaction() as database:

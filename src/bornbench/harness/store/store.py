@@ -22,7 +22,7 @@ from bornbench.harness.identity import digest
 from bornbench.harness.job import NO_ROOM, Outcome
 from bornbench.harness.output import warn
 from bornbench.harness.store.embedded import EmbeddedStore
-from bornbench.harness.store.sqlite_tracking import SqliteTracking, has_known_tables
+from bornbench.harness.store.sqlite_tracking import SqliteTracking, has_known_schema
 from bornbench.harness.store.tags import OWNER_TAG
 from bornbench.harness.store.tracking import ClientTracking, Tracking
 
@@ -102,7 +102,7 @@ class Store:
     def tracking(self) -> Tracking:
         if self.embedded:
             self.patiently(self.embedded.prepare)
-            if self.patiently(partial(has_known_tables, self.embedded)):
+            if self.patiently(partial(has_known_schema, self.embedded)):
                 return SqliteTracking(self.embedded)
         return ClientTracking(self.client)
 

@@ -15,9 +15,7 @@ THREADS_TAG = "bornbench.threads"
 IDENTITY_TAG = "bornbench.identity"
 INPUTS_TAG = "bornbench.inputs"  # JSON: content hash by file
 INPUTS_HASH_TAG = "bornbench.inputs_hash"  # of them all, as MLflow cuts a long tag short
-OWN_CODE_TAG = (
-    "bornbench.own_code"  # JSON: the hash of the user's modules, by the part that is theirs
-)
+OWN_CODE_TAG = "bornbench.own_code"  # JSON: the hash of the user's modules, by part
 HEADLINE_TAG = "bornbench.headline"  # JSON: the metrics that matter most
 NOTES_TAG = "bornbench.notes"
 ERROR_TAG = "bornbench.error"
@@ -40,6 +38,12 @@ _SKIPPED_PER_TAG = 280  # some servers cut a tag at 5,000 characters
 
 def short_identity(identity: str) -> str:
     return identity[:16]
+
+
+def machine_in(tags: Mapping[str, str]) -> str:
+    """All that a run's timings depend on, beyond its identity."""
+    threads = tags.get(THREADS_TAG, "1")
+    return tags.get(MACHINE_TAG, "") + f", {threads} threads a run" * (threads != "1")
 
 
 def skipped_tags(identities: Iterable[str]) -> dict[str, str]:

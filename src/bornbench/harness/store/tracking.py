@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from bornbench.harness.identity import code_digest
 from bornbench.harness.job import Outcome
-from bornbench.harness.store.tags import CODE_TAG, IDENTITY_TAG, NOTES_TAG, OWNER_TAG
+from bornbench.harness.store.tags import CODE_TAG, IDENTITY_TAG, NOTES_TAG, OWNER_TAG, machine_in
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -63,8 +63,8 @@ class Tracking(Protocol):
         """Mark as KILLED those that are RUNNING."""
 
 
-def recalled(metrics: Mapping[str, float], notes: str | None) -> Outcome:
-    return Outcome(metrics, notes=(notes or "").splitlines())
+def recalled(metrics: Mapping[str, float], tags: Tags) -> Outcome:
+    return Outcome(metrics, notes=tags.get(NOTES_TAG, "").splitlines(), ran_on=machine_in(tags))
 
 
 class ClientTracking:
@@ -82,8 +82,7 @@ class ClientTracking:
         for tags in wanted:
             for run in self._search(tags, "FINISHED"):
                 if (identity := run.data.tags.get(IDENTITY_TAG)) in identities:
-                    notes = run.data.tags.get(NOTES_TAG)
-                    found.setdefault(identity, recalled(run.data.metrics, notes))
+                    found.setdefault(identity, recalled(run.data.metrics, run.data.tags))
         return found
 
     def experiment(self, name: str, artifact_root: str | None) -> str | None:

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from bornbench.reports.blocks import Cell, Published, Table
 from bornbench.reports.estimates import Estimate
@@ -16,10 +16,14 @@ def as_csv(table: Table) -> bytes:
         for header in table.headers
         for suffix, cells in _parts(table.column(header)).items()
     ]
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_inert, line) for line in zip(*columns, strict=True))
-    content = text.getvalue()
+    content = csv_text(zip(*columns, strict=True))
     return content.encode("ascii" if content.isascii() else "utf-8-sig", "replace")
+
+
+def csv_text(lines: Iterable[Iterable[Cell]], ending: str = "\r\n") -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator=ending).writerows(map(_inert, line) for line in lines)
+    return text.getvalue()
 
 
 def _parts(cells: Sequence[Cell]) -> dict[str, list[Cell]]:

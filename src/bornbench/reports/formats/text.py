@@ -7,6 +7,7 @@ from bornbench.reports.blocks import Cell, Table
 from bornbench.reports.formats.cells import footnotes, heading, is_numeric, one_line, shown
 
 _WIDTH = 100
+_MAX_MESSAGES = 8
 _PLAIN = str.maketrans({"±": "+-", "†": "!", "²": "^2"})
 
 
@@ -23,6 +24,14 @@ def as_text(table: Table, digits: int = 4) -> str:
         lines.append(tabulate(rows, names, disable_numparse=True, colalign=sides))
     lines += [textwrap.fill(note, _WIDTH, break_on_hyphens=False) for note in footnotes(table)]
     return "\n".join(lines).translate(_PLAIN)
+
+
+def messages(title: str, pairs: Sequence[tuple[str, str]], rest: str = "") -> str:
+    """The first few, each after its run's name. `rest` says where the others are."""
+    lines = [f"  {one_line(name)}: {message}" for name, message in pairs[:_MAX_MESSAGES]]
+    if (more := len(pairs) - _MAX_MESSAGES) > 0:
+        lines.append(f"  ... and {more} more{rest}.")
+    return "\n".join([f"{title}:", *lines]) if lines else ""
 
 
 def table(title: str, headers: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:

@@ -32,7 +32,8 @@ def verdict_table(runs: Sequence[Run]) -> list[Table]:
     rows, points = [], _placed(runs)
     for name, run in points.items():
         metrics = run.metrics
-        row: dict[str, Cell] = {"data": name, "bits": metrics["n_bits"], "rows": metrics["shots"]}
+        row: dict[str, Cell] = {"data": name, "verdict": verdict(metrics)}
+        row |= {"bits": metrics["n_bits"], "rows": metrics["shots"]}
         judged = metrics.get("judged_shots", metrics["shots"])
         row["judged"] = judged if judged < metrics["shots"] else None
         for figure in "qcli", "cci":
@@ -40,7 +41,7 @@ def verdict_table(runs: Sequence[Run]) -> list[Table]:
             row |= {upper: metrics[figure], f"{upper} null": metrics[f"{figure}_null"]}
             row[f"{upper} sd"] = metrics[f"{figure}_null_sd"]
             row[f"{upper} is"] = against_null(metrics, figure)
-        rows.append(row | {"verdict": verdict(metrics)})
+        rows.append(row)
     promising = [name for name, run in points.items() if run.metrics["promising"]]
     finding = f"{len(promising)} of {len(rows)} data sets on the map are promising"
     finding += f": {', '.join(promising)}." if 0 < len(promising) <= 5 else "."
@@ -74,8 +75,8 @@ def _spectra(found: Mapping[str, tuple[Run, Any]]) -> Figure:
     for plot, (name, (run, (ours, null, binomial))) in zip(plots, found.items(), strict=False):
         marker = "o" if len(ours) <= _MAX_MARKERS else None
         plot.plot(binomial, color="0.8", linewidth=3.5, label="binomial")
-        plot.plot(ours, color="#0072B2", marker=marker, ms=3.5, label="data")
-        plot.plot(null, "--", color="#D55E00", label="null")
+        plot.plot(ours, color=style.BLUE, marker=marker, ms=3.5, label="data")
+        plot.plot(null, "--", color=style.RED, label="null")
         title = f"{style.label(name, 34)}\nQCLI {run.metrics['qcli']:.3g}"
         plot.set(title=title, xlabel="order", ylabel="share of power")
         plot.locator_params("x", integer=True, nbins=6)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import partial
+from statistics import correlation
 from typing import TYPE_CHECKING
 
 from bornbench.reports import style
@@ -35,13 +37,14 @@ def trends(runs: Sequence[Run]) -> list[Table]:
         done = finished(members)
         qcli, mmd2 = values_of(done, "qcli"), values_of(done, "mmd2")
         row: dict[str, Cell] = dict(zip(map(_short, keys), setting, strict=True))
-        row |= {"runs": tally(members), "highest QCLI": max(qcli, default=None)}
+        row |= {"runs": tally(members), **_trend(qcli, mmd2)}
+        row |= {"highest QCLI": max(qcli, default=None)}
         row["MMD²"] = mean(members, "mmd2")
         row |= {header: mean_of(done, metric) for header, metric in _FLOORS.items()}
         row["under the floor"] = sum(
             run.metrics["mmd2"] < run.metrics["mmd2_floor"] for run in done
         )
-        rows.append(row | _trend(qcli, mmd2))
+        rows.append(row)
     ways = [row["trend"] for row in rows if row.get("trend")]
     finding = (
         f"As the target's QCLI rises, the learner's MMD² falls in {ways.count('falls')} of "
@@ -49,7 +52,9 @@ def trends(runs: Sequence[Run]) -> list[Table]:
     ) * bool(ways)
     notes = [
         f"rho is Spearman's, of MMD² with QCLI, and a trend needs p < {_LEVEL}. Targets with the "
-        "same gates lie on one path, so the intervals and p are only rough."
+        "same gates lie on one path, so the intervals and p are only rough.",
+        "'floor' is the paper's spectral floor, the power on parities for which the learner has no "
+        "gate. It is no lower bound, as products of gates reach those parities too.",
     ]
     paper = published(_NAME)["trend"]
     others = sum(way != paper for way in ways)
@@ -80,15 +85,15 @@ def _mmd_panels(runs: Sequence[Run]) -> Figure:
     panels = grouped(runs, keys)
     figure, plots = _grid(len(panels), len(grouped(runs, [_LEARNER])), "MMD² of the learner")
     marks = {
-        "trained learner": ("mmd2", "o", "#0072B2"),
-        "spectral floor": ("mmd2_floor", "x", "#D55E00"),
-        "independent bits": ("mmd2_independent", "+", "#009E73"),
+        "trained learner": ("mmd2", "o", style.BLUE),
+        "spectral floor": ("mmd2_floor", "x", style.RED),
+        "independent bits": ("mmd2_independent", "+", style.GREEN),
         "shot noise": ("mmd2_noise", ".", style.GREY),
     }
     for plot, (setting, members) in zip(plots, panels.items(), strict=False):
         qcli = values_of(members, "qcli")
         x, low, high = _envelope(qcli, values_of(members, "mmd2"))
-        plot.fill_between(x, low, high, color="#0072B2", alpha=0.15, linewidth=0, label="envelope")
+        plot.fill_between(x, low, high, color=style.BLUE, alpha=0.15, linewidth=0, label="envelope")
         for name, (metric, marker, colour) in marks.items():
             plot.plot(qcli, values_of(members, metric), marker, ms=4.5, color=colour, label=name)
         plot.set_title(_title(keys, setting))
@@ -132,19 +137,15 @@ def _trend(first: Sequence[float], second: Sequence[float]) -> dict[str, Cell]:
     """Spearman's test, without the second that scipy.stats takes to import."""
     if len(set(first)) < 3 or len(set(second)) < 3:
         return {}
-    from statistics import correlation
-
     from scipy.special import betainc
 
     rho = correlation(_ranks(first), _ranks(second))
     p_value = float(betainc((len(first) - 2) / 2, 0.5, max(0.0, 1 - rho**2)))
     way = "unclear" if p_value >= _LEVEL else "rises" if rho > 0 else "falls"
-    return {"rho": rho, "p": p_value, "trend": way}
+    return {"trend": way, "rho": rho, "p": p_value}
 
 
 def _ranks(values: Sequence[float]) -> list[float]:
-    from bisect import bisect_left, bisect_right
-
     ordered = sorted(values)
     return [(bisect_left(ordered, each) + bisect_right(ordered, each)) / 2 for each in values]
 

@@ -118,11 +118,10 @@ def _best(table: Table) -> str:
         return ""
     counts = [each[0] for each in learned]
     count = max(counts, key=counts.count)
-    _, _, name, score = min(each for each in learned if each[0] == count)
+    ranked = [f"{each[3]} for {each[2]}" for each in sorted(learned) if each[0] == count]
     control = [each[3] for each in scored if each[0] == count and each[2] == "anchor_interpolation"]
-    found = (
-        f"On {count} snapshots, the trained model with the lowest mean pdf_js is {name} ({score})"
-    )
+    found = ", the lowest of the trained models, then ".join(ranked[:2])
+    found = f"On {count} snapshots, mean pdf_js is {found}"
     return found + "".join(f"; plain interpolation scores {each}" for each in control) + "."
 
 

@@ -7,27 +7,36 @@ from statistics import median
 
 from bornbench.reports.axes import find_axes, instance_keys, is_instance_key, labelled
 from bornbench.reports.blocks import Cell, Table
-from bornbench.reports.estimates import Estimate, estimate, fit_line, matched, mean, paired
+from bornbench.reports.estimates import (
+    Estimate,
+    estimate_with_repeats,
+    fit_line,
+    matched,
+    mean,
+    paired,
+    reuses_draws,
+)
 from bornbench.reports.formats.cells import shown
 from bornbench.reports.generic import tally, uneven_rows
-from bornbench.reports.published import Beside
+from bornbench.reports.published import Beside, with_paper
 from bornbench.reports.runs import Run, finished, grouped, of_experiment
 
 _INSTANCES = ("graph", "n", "seed")
 _FAIR_RATE = "ess_per_s_amortized"
+_SIMULATORS = ("native", "aer", "aer_mps", "aer_noisy", "quimb")
 
 Pair = tuple[Run, Run]  # a sampler's run, and amplitude encoding's on the same instance
 
 
 def ess_ratios(runs: Sequence[Run]) -> list[Table]:
     runs, notes = _comparable(runs)
-    beside, rows, means = Beside("ess_ratios"), [], {}
+    beside, rows, means, said = Beside("ess_ratios"), [], {}, {}
     for name, pairs in against_amplitude(runs).items():
         members = [run for run, _ in pairs]
         row: dict[str, Cell] = {"sampler": name, **_ratio_cells(pairs), "runs": tally(members)}
         rows.append(beside.row(row, members[0].params["sampler"], f"for {name}", _all(pairs)))
         if isinstance(found := row.get("mean"), Estimate) and "sampler.thin" in members[0].params:
-            means[name] = found
+            means[name], said[name] = found, with_paper(rows[-1], "mean")
     if not rows:
         needs = "Table I needs converged runs of sampler=amplitude, and another sampler."
         return [Table(needs, [], notes)] * bool(runs)
@@ -37,7 +46,7 @@ def ess_ratios(runs: Sequence[Run]) -> list[Table]:
         notes.append(f"Left out: {missed} runs of amplitude that did not finish or converge.")
     chains = sorted(means, key=lambda name: means[name].value)
     ends = [
-        f"{shown(means[name])} times that of {name} ({means[name].count} instances)"
+        f"{said[name]} times that of {name} over {means[name].count} instances"
         for name in dict.fromkeys(chains[-1:] + chains[:1])
     ]
     finding = f"Amplitude encoding's ESS per draw is {', and '.join(ends)}." * bool(ends)
@@ -64,12 +73,13 @@ def ess_rates(runs: Sequence[Run]) -> list[Table]:
         ratios |= {name: ratio} if ratio else {}
     finding = ""
     if ratios:
-        name = max(ratios, key=lambda name: ratios[name].value)
-        finding = (
-            f"With set-up, the fastest of the other samplers, {name}, gives "
-            f"{shown(ratios[name])} times the ESS per second of amplitude encoding."
-        )
+        # A chain that is stuck in one mode can be fast, and is not the one to name.
+        name = max(ratios, key=lambda name: (not ratios[name].unconverged, ratios[name].value))
         backends = ", ".join(sorted({run.params.get("backend", "") for run in runs} - {""}))
+        finding = (
+            f"With set-up, the fastest of the other samplers, {name}, gives {shown(ratios[name])} "
+            "times the ESS per second of amplitude encoding"
+        ) + (f" on the {backends} simulator." if backends in _SIMULATORS else ".")
         notes.append(
             "'over amplitude' is the geometric mean of the ratio of rates with set-up, instance "
             "by instance." + f" Back end: {backends}." * bool(backends)
@@ -84,8 +94,8 @@ def ess_mixing(runs: Sequence[Run]) -> list[Table]:
     for name, pairs in with_relaxation_times(runs).items():
         times = [relaxation_time(run) for run, _ in pairs]
         if line := fit_line(times, list(map(ess_ratio, pairs))):
-            row: dict[str, Cell] = {"sampler": name, "slope": line.slope, "R²": line.r_squared}
-            row["instances"] = len(pairs)
+            row: dict[str, Cell] = {"sampler": name, "slope": line.estimated_slope}
+            row |= {"R²": line.r_squared, "instances": len(pairs)}
             members = [run for run, _ in pairs]
             rows.append(beside.row(row, members[0].params["sampler"], f"for {name}", members))
     title = "The trend in Fig. 2. ESS ratio on the relaxation time, by least squares"
@@ -140,7 +150,8 @@ def _ratio_cells(pairs: Sequence[Pair]) -> dict[str, Cell]:
     middle = median(ratios + [math.inf] * stuck)
 
     def average(values: list[float]) -> Estimate:
-        return replace(estimate(values), wanted=len(pairs), is_bound=bool(stuck))
+        found = replace(estimate_with_repeats(values), wanted=len(pairs), is_bound=bool(stuck))
+        return replace(found, low=None, high=None) if reuses_draws(pairs) else found
 
     highest = Estimate(max(ratios), is_bound=True) if stuck else max(ratios)
     return {

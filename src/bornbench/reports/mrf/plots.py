@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from bornbench.reports import style
 from bornbench.reports.axes import find_axes
 from bornbench.reports.blocks import PAPER, Plot, Published, Row, Table
-from bornbench.reports.estimates import estimate, fit_line
+from bornbench.reports.estimates import estimate_with_repeats, fit_line
 from bornbench.reports.mrf import ess
 from bornbench.reports.mrf.comparison import Column, Comparison
 from bornbench.reports.mrf.tables import TABLES, VQC, against_linear, gains_by_density
@@ -153,7 +153,7 @@ def _ess_by_family(runs: Sequence[Run], rivals: dict[str, list[ess.Pair]]) -> Fi
                 plot.plot([x] * len(stuck), stuck, "kx", label="unconverged, not in the mean")
             if good:
                 plot.plot([x - 0.04] * len(good), good, ".", color=look["color"], ms=3, alpha=0.5)
-                found = estimate(good)
+                found = estimate_with_repeats(good)
                 margins = [[min(found.margin, 0.9 * found.value)], [found.margin]]
                 plot.errorbar(x + 0.02, found.value, margins, ms=6, **look)
         if isinstance(paper := printed[name], Published):

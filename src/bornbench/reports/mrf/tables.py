@@ -7,7 +7,7 @@ from bornbench.reports.blocks import Cell, Row, Table
 from bornbench.reports.estimates import Estimate, fit_line, matched, paired
 from bornbench.reports.formats.cells import shown
 from bornbench.reports.mrf.comparison import Column, Comparison
-from bornbench.reports.published import Beside
+from bornbench.reports.published import Beside, with_paper
 from bornbench.reports.runs import Run, grouped, of_experiment
 
 VQC, MPS = "entanglement", "mps_scaling"
@@ -21,8 +21,9 @@ def _at_last_row(words: str, *headers: str) -> Callable[[Sequence[Row], Sequence
     def finding(rows: Sequence[Row], labels: Sequence[str]) -> str:
         for row, label in reversed(list(zip(rows, labels, strict=True))):
             cells = [row[header] for header in headers]
-            if all(cells) and len({getattr(cell, "count", 1) for cell in cells}) == 1:
-                return words.format(*map(shown, cells), at=label)
+            if all(cells) and len(counts := {getattr(cell, "count", 1) for cell in cells}) == 1:
+                at = label + ", on one instance," * (counts == {1})
+                return words.format(*(with_paper(row, header) for header in headers), at=at)
         return ""
 
     return finding
@@ -144,7 +145,7 @@ _COMPARISONS = [
             Column("parameters", MPS, "n_params"),
             Column("compression", MPS, "compression"),
         ],
-        finding=_at_last_row("The MPS's fidelity to the model is {} {at}.", "fidelity"),
+        finding=_at_last_row("The MPS's fidelity to the model {at} is {}.", "fidelity"),
     ),
     Comparison(
         "shift_rule_as_published",
@@ -198,7 +199,7 @@ def entanglement_gains(runs: Sequence[Run]) -> list[Table]:
         gain, line = paired(pairs, "fidelity"), fit_line(*gains_by_density(pairs))
         assert isinstance(gain, Estimate)
         row: dict[str, Cell] = {"ansatz": name, "gain in fidelity": gain, "pairs": len(pairs)}
-        row |= {"slope on density": line and line.slope, "R²": line and line.r_squared}
+        row |= {"slope on density": line and line.estimated_slope, "R²": line and line.r_squared}
         members = [ours for ours, base in pairs if not base.error]
         rows.append(beside.row(row, members[0].params["ansatz"], f"for {name}", members))
         found.append(f"{shown(gain)} for {name}")
