@@ -19,6 +19,7 @@ from bornbench.reports.archive import Archive
 from bornbench.reports.document import document
 from bornbench.reports.estimates import estimate, estimate_with_repeats
 from bornbench.reports.files import report_files
+from bornbench.reports.search import Row, Study
 
 
 def run(sampler, seed, error=None, path=None, **metrics):
@@ -139,6 +140,14 @@ def test_sweeps_with_no_runs_left_or_only_failed_ones_make_a_report(made_up):
     made_up.tracking.log(foreign, 0, [("ess", 0, 1)], {}, "FINISHED")
     page = report_files(document(Archive(Store())))["report.html"].decode()
     assert "1 failed" in page and "not ours" not in page
+
+
+def test_a_searchs_logarithmic_axis_has_plain_labels():
+    from bornbench.reports.search_plots import history
+
+    rows = [Row(number, "complete", {}, [10.0**-number]) for number in range(6)]
+    (plot,) = history(Study("tune", {"loss": "minimize"}, rows)).axes
+    assert "0.01" in [label.get_text() for label in plot.get_yticklabels()]
 
 
 def test_the_parts_of_the_harness_that_reports_import_never_import_reports():

@@ -63,7 +63,8 @@ def means(runs: Sequence[Run], metrics: Sequence[str], pooled: Sequence[str] = (
     ]
     over = [key for key in axes if key in pooled]
     notes = uneven_rows(list(grouped(runs, kept).values()), over)
-    return Table(f"Means over {', '.join(over)}" if over else "Results", rows, notes)
+    title = f"Results of {runs[0].name}" if len(runs) == 1 else "Results"
+    return Table(f"Means over {', '.join(over)}" if over else title, rows, notes)
 
 
 def uneven_rows(rows: Sequence[Sequence[Run]], pooled: Sequence[str]) -> list[str]:

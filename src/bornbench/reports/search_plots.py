@@ -47,11 +47,11 @@ def importance(study: Study, shares: Mapping[str, Mapping[str, float]]) -> Figur
     for panel, key in zip(panels, sliced, strict=True):
         values = [row.point[key] for row in study.rows]
         if all(type(value) in (int, float) for value in values):
-            panel.set_xscale(_scale(values))
+            _trials(panel, study, 0, values)
+            _scale(panel, "x", values)
         else:
-            values = [style.label(shown(value)) for value in values]
             panel.margins(x=0.25)
-        _trials(panel, study, 0, values)
+            _trials(panel, study, 0, [style.label(shown(value)) for value in values])
         panel.set_xlabel(style.label(key))
     style.legend(figure)
     return figure
@@ -68,8 +68,9 @@ def pareto(study: Study) -> Figure:
         for row in study.front[:: 1 + len(study.front) // 12]:
             place = row.values[x], row.values[y]
             panel.annotate(row.number, place, (5, 5), textcoords="offset points", fontsize=8)
-        panel.set(xlabel=_label(study, x), xscale=_scale(_column(study.ranked, x)))
-        panel.set(ylabel=_label(study, y), yscale=_scale(_column(study.ranked, y)))
+        panel.set(xlabel=_label(study, x), ylabel=_label(study, y))
+        _scale(panel, "x", _column(study.ranked, x))
+        _scale(panel, "y", _column(study.ranked, y))
     panels[0].set_title(style.label(study.name), loc="left")
     style.legend(figure)
     return figure
@@ -86,7 +87,7 @@ def _panels(count: int, columns: int, width: float, height: float) -> tuple[Figu
 def _trials(panel: Any, study: Study, index: int, places: Sequence[Any]) -> None:
     """One objective against `places`, by trial. Trials without a value lie along the bad edge."""
     values = _column(study.ranked, index)
-    panel.set(ylabel=_label(study, index), yscale=_scale(values))
+    panel.set_ylabel(_label(study, index))
     complete = [places[row.number] for row in study.ranked]
     panel.scatter(complete, values, s=18, color=style.BLUE, label="complete")
     winner = study.winner
@@ -97,6 +98,7 @@ def _trials(panel: Any, study: Study, index: int, places: Sequence[Any]) -> None
             look = {"marker": marker, "color": color, "transform": panel.get_xaxis_transform()}
             panel.plot(at, [edge] * len(at), linestyle="", label=state, **look)
     panel.margins(y=0.1)
+    _scale(panel, "y", values)
 
 
 def _column(rows: Sequence[Row], index: int) -> list[float]:
@@ -107,10 +109,11 @@ def _better(way: str) -> Any:
     return min if way == "minimize" else max
 
 
-def _scale(values: Sequence[float]) -> str:
+def _scale(panel: Any, which: str, values: Sequence[float]) -> None:
     """Logarithmic where a linear axis would heap most of the values at its low end."""
     low, middle, high = min(values), sorted(values)[len(values) // 2], max(values)
-    return "log" if low > 0 and high > 20 * low and middle < high / 4 else "linear"
+    if low > 0 and high > 20 * low and middle < high / 4:
+        style.log_scale(panel, which)
 
 
 def _label(study: Study, index: int) -> str:

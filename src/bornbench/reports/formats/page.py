@@ -11,6 +11,7 @@ from bornbench.reports.formats.cells import footnotes, heading, is_numeric, show
 from bornbench.reports.formats.pictures import DPI
 
 _MAX_ROWS = 120
+_MAX_UNBROKEN = 14
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
@@ -86,7 +87,7 @@ def _table(table: Table) -> str:
         for key in table.headers
     }
     head = "".join(
-        f"<th{_class(kind)}>{escape(heading(key))}</th>" for key, kind in classes.items()
+        f"<th{_class(kind)}>{_breakable(heading(key))}</th>" for key, kind in classes.items()
     )
     rows = "\n".join(
         f"<tr>{''.join(_cell(row.get(key), kind) for key, kind in classes.items())}</tr>"
@@ -99,6 +100,11 @@ def _table(table: Table) -> str:
         f'<div class="scroll" tabindex="0"><table><thead><tr>{head}</tr></thead><tbody>{rows}'
         "</tbody></table></div>" + "".join(f'<p class="note">{escape(n)}</p>' for n in notes)
     )
+
+
+def _breakable(name: str) -> str:
+    """A long metric's name may wrap, so that it does not widen its column."""
+    return escape(name).replace("_", "_<wbr>" if len(name) > _MAX_UNBROKEN else "_")
 
 
 def _cell(cell: Cell, kind: str) -> str:
