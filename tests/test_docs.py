@@ -1,17 +1,10 @@
 import re
-import subprocess
-import sys
 from importlib import import_module
 
 import pytest
 
 from bornbench.harness.catalogue import SHIPPED
-
-PAGES = [SHIPPED / "README.md", *sorted((SHIPPED / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+from manual import PAGES, blocks
 
 
 def test_the_extension_example_runs_and_samples_the_right_distribution(project):
@@ -44,20 +37,12 @@ def test_the_commands_for_draws_made_elsewhere_run(project):
     project.write("model.uai", "MARKOV 2 2 2 1 2 0 1 4 1 2 5 2")
     for name in "draws.csv", "runs/a.csv", "runs/b.csv":
         project.write(name, "x0,x1,count\n0,0,100\n0,1,200\n1,0,500\n1,1,200\n")
-    for line in blocks(SHIPPED / "docs" / "draws.md", "sh")[0].splitlines():
+    for line in blocks(SHIPPED / "docs" / "reference" / "draws.md", "sh")[0].splitlines():
         project.run(*line.replace("'", "").split()[2:])
     found = {run.info.run_name.split()[1]: run.data.metrics for run in project.runs()}
     assert found.keys() == {"draws.csv", "a.csv", "b.csv", "gibbs"}
     assert found["a.csv"]["tv"] == pytest.approx(0, abs=1e-12)
     assert found["a.csv"]["beta_eff"] == pytest.approx(1, abs=1e-4)
-
-
-@pytest.mark.system
-def test_the_library_examples_run_without_the_harness(tmp_path):
-    pages = [SHIPPED / "docs" / f"{name}.md" for name in ("library", "draws", "data", "ess")]
-    check = "import sys; assert not {'hydra', 'mlflow', 'optuna'} & sys.modules.keys()"
-    script = "\n".join([*(block for page in pages for block in blocks(page, "python")), check])
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
 @pytest.mark.parametrize(
@@ -76,5 +61,9 @@ def test_the_named_sweep_example_is_valid(project):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists(), target
+    for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if heading:
+            titles = re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]

@@ -148,7 +148,7 @@ def test_a_circuit_too_long_to_write_out_is_refused_when_planned():
 
 
 def test_the_example_in_the_docs_runs():
-    page = (SHIPPED / "docs" / "backends.md").read_text(encoding="utf-8")
+    page = (SHIPPED / "docs" / "reference" / "backends.md").read_text(encoding="utf-8")
     names = {}
     exec(page.partition("```python\n")[2].partition("```")[0], names)
     assert np.abs(names["frequencies"][0] - names["exact"]).max() < 4 * 0.5 / np.sqrt(1000)
