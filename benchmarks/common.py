@@ -2,8 +2,11 @@
 
 import math
 import os
+import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
 from tabulate import tabulate
 
@@ -42,6 +45,20 @@ def best_times(
             call()
             best[name] = min(best[name], clock() - start)
     return best
+
+
+@contextmanager
+def idle_folder(experiment: str, plain_script: str) -> Iterator[Path]:
+    """A new folder with a local store, `experiment=idle`, and the peer's script as plain.py."""
+    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "experiment").mkdir()
+        (folder / "experiment" / "idle.yaml").write_text("_target_: idle.Idle\n")
+        (folder / "idle.py").write_text(experiment)
+        (folder / "plain.py").write_text(plain_script)
+        yield folder
 
 
 def ratio(value: float, target: float) -> str:

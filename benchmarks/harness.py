@@ -4,16 +4,14 @@ Both compose the shipped config and log the same params, metrics and resolved co
 does no work. The cost per run is the slope between a short sweep and a long one.
 """
 
-import os
 import subprocess
 import sys
-import tempfile
 import time
 from functools import partial
 from pathlib import Path
 
 from bornbench.harness.catalogue import SHIPPED
-from common import best_times, pin_to_one_core, print_table, ratio
+from common import best_times, idle_folder, pin_to_one_core, print_table, ratio
 
 IDLE_EXPERIMENT = """
 from dataclasses import dataclass
@@ -59,15 +57,8 @@ def sweep(folder: Path, command: list[str], runs: int) -> None:
 
 def main() -> None:
     pin_to_one_core()
-    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-    os.environ.pop("MLFLOW_TRACKING_URI", None)
     commands = {"bornbench": ["-m", "src.run"], "plain": ["plain.py"]}
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "experiment").mkdir()
-        (folder / "experiment" / "idle.yaml").write_text("_target_: idle.Idle\n")
-        (folder / "idle.py").write_text(IDLE_EXPERIMENT)
-        (folder / "plain.py").write_text(PLAIN_SCRIPT)
+    with idle_folder(IDLE_EXPERIMENT, PLAIN_SCRIPT) as folder:
         contenders = {
             f"{who} {runs}": partial(sweep, folder, command, runs)
             for runs in (SHORT, LONG)

@@ -7,14 +7,13 @@ network namespace that has only loopback.
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 
 from bornbench.harness.catalogue import SHIPPED
-from common import print_table, ratio
+from common import idle_folder, print_table, ratio
 from harness import IDLE_EXPERIMENT, PLAIN_SCRIPT
 
 sys.path.append(str(SHIPPED / "tests"))
@@ -46,21 +45,14 @@ def main() -> None:
     if not (find_spec("ray") and find_spec("submitit")):
         print("Skipped: the launchers need `pip install '.[ray,slurm]'`.")
         return
-    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-    os.environ.pop("MLFLOW_TRACKING_URI", None)
     rows = []
-    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+    with idle_folder(IDLE_EXPERIMENT, PLAIN_SCRIPT) as folder, ExitStack() as stack:
         try:
             prefix = stack.enter_context(loopback_only())
         except NoNamespace:
             print("Ray is skipped: it runs only in a network namespace, and none can be made here.")
             prefix = []
             del LONG["ray"]
-        folder = Path(name)
-        (folder / "experiment").mkdir()
-        (folder / "experiment" / "idle.yaml").write_text("_target_: idle.Idle\n")
-        (folder / "idle.py").write_text(IDLE_EXPERIMENT)
-        (folder / "plain.py").write_text(PLAIN_SCRIPT)
         for plain in False, True:
             seconds(prefix, folder, plain, "basic", 1)  # makes the store
         for launcher, lengths in LONG.items():

@@ -5,15 +5,13 @@ same params, metrics and config under one parent. Only bornbench also runs the w
 plots. The cost per trial is the slope between a short study and a long one.
 """
 
-import os
 import subprocess
 import sys
-import tempfile
 import time
 from functools import partial
 from pathlib import Path
 
-from common import best_times, pin_to_one_core, print_table, ratio
+from common import best_times, idle_folder, pin_to_one_core, print_table, ratio
 
 IDLE_EXPERIMENT = """
 from dataclasses import dataclass
@@ -77,14 +75,7 @@ def run(folder: Path, *arguments: str) -> None:
 
 def main() -> None:
     pin_to_one_core()
-    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-    os.environ.pop("MLFLOW_TRACKING_URI", None)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "experiment").mkdir()
-        (folder / "experiment" / "idle.yaml").write_text("_target_: idle.Idle\n")
-        (folder / "idle.py").write_text(IDLE_EXPERIMENT)
-        (folder / "plain.py").write_text(PLAIN_SCRIPT)
+    with idle_folder(IDLE_EXPERIMENT, PLAIN_SCRIPT) as folder:
         contenders = {
             f"{who.__name__} {trials}": partial(who, folder, trials)
             for trials in (SHORT, LONG)
