@@ -163,3 +163,12 @@ def test_the_parts_of_the_harness_that_reports_import_never_import_reports():
         pending = imported(files)
         assert not any("reports" in name for name in pending)
     assert "bornbench.harness.store.reading" in seen
+
+
+def test_runs_that_left_the_test_data_alone_show_their_validation_scores():
+    headline = ["mmd2_test", "pdf_js", "n_params"]
+    tuning = {"mmd2_validation": 1, "pdf_js_validation": 2, "n_params": 3}
+    assert generic.chosen_metrics([run("a", 0, **tuning)], headline) == list(tuning)
+    assert (
+        generic.chosen_metrics([run("a", 0, mmd2_test=1, pdf_js=2, **tuning)], headline) == headline
+    )

@@ -25,8 +25,12 @@ _SCALES = ("ess", "tau", "seconds", "compression", "params")  # words of metrics
 
 def chosen_metrics(runs: Sequence[Run], headline: Sequence[str]) -> list[str]:
     logged = set().union(*(run.metrics for run in runs))
+    # A run that leaves the test data alone has the same scores on its validation data.
+    shown = (
+        name if name in logged else f"{name.removesuffix('_test')}_validation" for name in headline
+    )
     return (
-        [metric for metric in headline if metric in logged]
+        [metric for metric in dict.fromkeys(shown) if metric in logged]
         or [metric for metric in _USUAL if metric in logged and len(logged) > _MAX_METRICS]
         or sorted(logged)[:_MAX_METRICS]
     )
