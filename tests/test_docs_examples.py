@@ -84,7 +84,7 @@ def _name(page):
     return page.stem
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=_name)
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=_name)
 def test_the_commands_run(page, folder):
     for words in commands(page):
         command = [sys.executable, "-c", "from bornbench.harness.cli import main; exit(main())"]

@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pytest
@@ -43,7 +44,7 @@ def test_file_names_stay_text_and_stay_apart():
 def test_the_sweep_maps_the_built_in_sets_and_a_file(project):
     project.write("mine.csv", "0,0,0\n0,1,1\n1,0,1\n1,1,0\n" * 100)
     output = project.run("-m", "sweeps=correlation_map", "n=6", "data.path=mine.csv", "workers=1")
-    rows = {line.split()[0]: line for line in output.splitlines() if line[:1].isalpha()}
-    assert rows["uniform"].endswith("like independent bits")
-    assert all(rows[name].endswith("promising") for name in ["blobs", "iqp_circuit", "mine.csv"])
+    verdicts = dict(re.findall(r"^(\S+)  +(\S.*?)  ", output, re.MULTILINE))
+    assert verdicts["uniform"] == "like independent bits"
+    assert all(verdicts[name] == "promising" for name in ["blobs", "iqp_circuit", "mine.csv"])
     assert (project.folder / "outputs/correlation_map/correlation_map.png").exists()
