@@ -13,6 +13,7 @@ from bornbench.errors import require_at_least
 from bornbench.experiments.ess_plot import diagnostics_figure
 from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import best_timed
+from bornbench.kernels.jit import untimed
 from bornbench.metrics.scoring import score_draws
 from bornbench.metrics.transition import exact_mixing, has_exact_mixing
 from bornbench.mrf.families import RandomGraph
@@ -61,7 +62,8 @@ class Ess:
         model, sampler = self.graph.build(), self.sampler
         if isinstance(sampler, DrawsFile):
             beta = getattr(self.graph, "beta", 1.0)
-            score = sampler.score(model, stream(self.seed, "floors"), beta)
+            with untimed():
+                score = sampler.score(model, stream(self.seed, "floors"), beta)
             figure = {"diagnostics.png": diagnostics_figure(score)}
             return Result(score.metrics, artifacts=figure, notes=score.notes)
         sampler.require_room(model)
@@ -75,14 +77,15 @@ class Ess:
         draw, setup_seconds = best_timed(partial(sampler.prepare, model), rng, calls)
         draws, sampling_seconds = best_timed(draw, rng, calls)
 
-        exact = _exact_metrics(model, sampler)
-        score = score_draws(
-            model,
-            draws.states,
-            independent=sampler.independent,
-            tau_exact=exact.get("tau_exact"),
-            rng=stream(self.seed, "floors"),
-        )
+        with untimed():
+            exact = _exact_metrics(model, sampler)
+            score = score_draws(
+                model,
+                draws.states,
+                independent=sampler.independent,
+                tau_exact=exact.get("tau_exact"),
+                rng=stream(self.seed, "floors"),
+            )
         costs = {
             "ess_per_s": sampling_seconds,
             "ess_per_s_amortized": setup_seconds + sampling_seconds,

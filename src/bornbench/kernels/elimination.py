@@ -1,6 +1,7 @@
 """Greedy elimination of a graph's variables, and the layout of the tree that results."""
 
 import heapq
+import math
 
 import numpy as np
 
@@ -78,7 +79,7 @@ def eliminate(
             chosen = ties[least & (1 << _TIE_BITS) - 1]
             if key[chosen] == least:
                 break
-        entries += 2.0 ** clique_bits[chosen]
+        entries += math.exp2(min(clique_bits[chosen], 1023.0))
         if degree[chosen] > max_width or entries > max_entries:
             entries = np.inf
             break

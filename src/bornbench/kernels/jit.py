@@ -3,8 +3,10 @@
 import hashlib
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,8 +22,13 @@ _FOLDER = Path(__file__).parent
 _KERNEL_IMPORT = re.compile(r"^from bornbench\.kernels\.(\w+) import", re.MULTILINE)
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _SECONDS_TO_WAIT = 60  # for another process, which may have been suspended
+# What a process may spend on a kernel's Python function: a small part of the time to compile it.
+_PYTHON_STEPS = 400_000
 
 _Decorator = Callable[[Callable[..., Any]], Any]
+
+_untimed = ContextVar("untimed", default=False)
+_python_steps: Counter[Any] = Counter()
 
 
 def kernel(**options: Any) -> _Decorator:
@@ -53,6 +60,27 @@ def kernel(**options: Any) -> _Decorator:
 def helper(**options: Any) -> _Decorator:
     """For a function that only kernels call. With no entry from Python, it compiles sooner."""
     return register_jitable(**_OPTIONS, **options)
+
+
+@contextmanager
+def untimed() -> Iterator[None]:
+    """Marks work whose speed is not a result, so that `soonest` may leave it uncompiled."""
+    token = _untimed.set(True)
+    try:
+        yield
+    finally:
+        _untimed.reset(token)
+
+
+def soonest(dispatcher: Any, steps: int) -> Any:
+    """The kernel, or in `untimed` work its own Python function, while that is done sooner.
+
+    `steps` is about how many array entries the call visits. Both must give the same bits.
+    """
+    if not _untimed.get() or getattr(dispatcher, "overloads", True):
+        return dispatcher
+    _python_steps[dispatcher] += steps
+    return dispatcher.py_func if _python_steps[dispatcher] <= _PYTHON_STEPS else dispatcher
 
 
 class _QuickCache(FunctionCache):

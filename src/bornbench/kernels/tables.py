@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bornbench.kernels.jit import helper, kernel
+from bornbench.kernels.jit import helper, kernel, soonest
 
 _BLOCK = 512
 
@@ -119,7 +119,9 @@ def enumerate_log_weights(terms: tuple, cardinalities: np.ndarray) -> np.ndarray
     table, n_factors = np.empty(cardinalities.prod()), len(terms[0]) - 1
     lists = tuple(np.zeros(size, np.int64) for size in (n_factors, n_factors, 64))
     scratch, earlier = make_scratch(cardinalities, n_factors), np.empty(len(table) // 2 + 1)
-    _enumerate(table, terms, cardinalities, True, lists, earlier, scratch)
+    # A factor is spread over the states of the variables up to its last.
+    steps = 4 * len(table) + 50 * n_factors + int(cardinalities.cumprod()[terms[1]].sum())
+    soonest(_enumerate, steps)(table, terms, cardinalities, True, lists, earlier, scratch)
     return table
 
 

@@ -1,12 +1,13 @@
 """The search for an order in which a model's variables are cheap to sum out."""
 
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bornbench.errors import InputError
 from bornbench.kernels.elimination import eliminate
+from bornbench.kernels.jit import soonest
 from bornbench.mrf.model import MRF
 
 # A search is dropped at this width: its one table would hold at least 2^41 entries.
@@ -98,7 +99,12 @@ def _follow(sweep: _Sweep, edges: np.ndarray, bits: np.ndarray, max_entries: int
     if sweep.log2_entries > np.log2(max_entries) + 1e-9:
         raise too_wide(sweep.width, sweep.log2_entries, max_entries)
     n = len(bits)
-    return Elimination(*eliminate(edges, bits, sweep.order, np.zeros(n), 0.0, n, np.inf))
+    return _eliminated(edges, bits, sweep.order, np.zeros(n), 0.0, n, np.inf)
+
+
+def _eliminated(edges: np.ndarray, bits: np.ndarray, *settings: Any) -> Elimination:
+    steps = 100 * len(bits) + 10 * len(bits) * (len(bits) + len(edges))
+    return Elimination(*soonest(eliminate, steps)(edges, bits, *settings))
 
 
 def _sweep(order: np.ndarray, edges: np.ndarray, bits: np.ndarray) -> _Sweep:
@@ -151,9 +157,7 @@ def _search(
     n, best, searched = len(bits), None, 0
     ties, handicaps, size_weight = np.arange(n), np.ones(n), 0.0
     while True:
-        found = Elimination(
-            *eliminate(edges, bits, ties, handicaps, size_weight, _HOPELESS_WIDTH, bound)
-        )
+        found = _eliminated(edges, bits, ties, handicaps, size_weight, _HOPELESS_WIDTH, bound)
         if found.entries < bound:
             best, bound = found, found.entries
         searched += 100 + n + max(len(edges), len(best.separators) if best else 0)
