@@ -242,3 +242,11 @@ def test_labels_that_skip_numbers_and_a_packed_sample_set(save):
 def test_bad_files_are_refused_with_the_cause(text, keys, message, save):
     with pytest.raises(InputError, match=message):
         score_file(MODEL, save(text), **keys)
+
+
+def test_messages_name_the_samplers_keys_and_leave_the_path_alone(tmp_path):
+    model, path = random_mrf("chain", 3), tmp_path / "data.header.csv"
+    path.write_text("0,1,0\n1,1,0\n0,0,1\n")
+    with pytest.raises(InputError, match=r"data\.header\.csv: sampler\.count_column=9 does not"):
+        score_file(model, path, count_column=9)
+    assert "judged: give longer chains." in score_file(model, path).notes[-2]

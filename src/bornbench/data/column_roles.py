@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bornbench.data.column_names import role_of
+from bornbench.data.setting_names import full_key
 from bornbench.data.table import Table
 from bornbench.data.tallies import is_serial
 from bornbench.errors import InputError
@@ -34,7 +35,7 @@ def _position(table: Table, column: Column, key: str) -> int:
     elif 1 <= abs(column) <= width:
         return column - 1 if column > 0 else width + column
     raise InputError(
-        f"data.{key}={column} does not pick one column. Give a name from the header, or a "
+        f"{full_key(key)}={column} does not pick one column. Give a name from the header, or a "
         f"position from 1 to {width} (-1 is the last)."
     )
 
@@ -56,7 +57,7 @@ def stated_roles(
     if len(named := named or likely) > 1:
         raise InputError(
             f"{' and '.join(map(table.title, named))} may each be the counts. Choose with "
-            "data.count_column, and list the rest in data.label_columns."
+            f"{full_key('count_column')}, and list the rest in {full_key('label_columns')}."
         )
     if named and named == likely and not table.holds[named[0]] & ~np.uint8(BIT):
         raise bit_or_count(table, named[0])
@@ -128,21 +129,23 @@ def _is_alone_of_its_kind(table: Table, column: int) -> bool:
 
 
 def not_a_bit(table: Table, row: int, column: int, cause: str) -> InputError:
-    advice = f"set data.count_column={column + 1} or data.label_columns={column + 1}"
+    advice = (
+        f"set {full_key('count_column')}={column + 1} or {full_key('label_columns')}={column + 1}"
+    )
     if row == 0 and not table.names and table.text is not None:
-        advice += "; if the row is a header, set data.header=true"
+        advice += f"; if the row is a header, set {full_key('header')}=true"
     return table.error(row, column, f"{cause}. Correct it or, if the column is not bits, {advice}.")
 
 
 def bit_or_count(table: Table, column: int) -> InputError:
     return InputError(
-        f"{table.title(column)} may hold bits or counts. Set data.count_column={column + 1}, or "
-        "data.count_column=none."
+        f"{table.title(column)} may hold bits or counts. "
+        f"Set {full_key('count_column')}={column + 1}, or {full_key('count_column')}=none."
     )
 
 
 def bit_or_label(table: Table, column: int, bit: str = "a bit") -> InputError:
     return InputError(
-        f"{table.title(column)} may be {bit} or a label. Set data.label_columns={column + 1}, or "
-        "data.label_columns=none."
+        f"{table.title(column)} may be {bit} or a label. "
+        f"Set {full_key('label_columns')}={column + 1}, or {full_key('label_columns')}=none."
     )

@@ -31,6 +31,7 @@ class Reading(NamedTuple):
     order: str = "left"  # the end of a row, as written, at which variable 0 is
     counted: bool = False  # whether the file gave counts
     chains: np.ndarray | None = None  # each row's, if the file gave them
+    width_guessed: bool = False  # from the largest hexadecimal key
 
 
 def read_columns(

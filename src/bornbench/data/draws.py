@@ -1,7 +1,6 @@
 """A file of draws made elsewhere, laid out as states of their model."""
 
 import math
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -11,6 +10,7 @@ import numpy as np
 from bornbench.data import row_order, variables
 from bornbench.data.bits import MAX_CELLS
 from bornbench.data.columns import Reading
+from bornbench.data.setting_names import keys_under
 from bornbench.data.state_files import StatesFile
 from bornbench.errors import InputError, counted, require_at_least
 from bornbench.mrf.model import MRF
@@ -19,7 +19,6 @@ MAX_DRAWS = 2**26
 _PROBES, _BATCHES = 4096, 32
 # Another reading must raise the mean log weight by this many standard errors, and nats.
 _DECISIVE_ERRORS, _DECISIVE_GAIN = 6, 0.02
-_READER_KEY = re.compile(r"\bdata\.(?=count_column|label_columns|header|member|width|bit_order)")
 
 
 class FileDraws(NamedTuple):
@@ -102,10 +101,8 @@ class DrawsReader:
             n=model.n,
             levels=max(2, int(model.cardinalities.max())) + self.first_state,
         )
-        try:
+        with keys_under("sampler"):
             reading = file.read()
-        except InputError as error:
-            raise InputError(_READER_KEY.sub("sampler.", str(error))) from None
         try:
             return self._laid_out(model, reading)
         except InputError as error:

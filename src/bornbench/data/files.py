@@ -16,6 +16,7 @@ from bornbench.data.column_names import role_of
 from bornbench.data.columns import Reading, read_columns
 from bornbench.data.qiskit_counts import parse_json, read_outcomes, rows_as_text
 from bornbench.data.sample_sets import is_sample_set, sample_table
+from bornbench.data.setting_names import full_key
 from bornbench.data.table import Table
 from bornbench.data.tallies import is_serial
 from bornbench.data.text_table import read_table
@@ -103,7 +104,9 @@ class BitsFile:
         except containers.UNREADABLE as error:
             raise InputError(f"{path} cannot be read: {error}.") from None
         if self.width not in (None, reading.bits.n):
-            raise InputError(f"{path} has {reading.bits.n} bits a row; data.width is {self.width}.")
+            raise InputError(
+                f"{path} has {reading.bits.n} bits a row; {full_key('width')} is {self.width}."
+            )
         return reading
 
     def _from_bytes(self, content: bytes) -> Reading:
@@ -115,7 +118,8 @@ class BitsFile:
             content, header = rows_as_text(content), False
         elif _JSON.match(content):
             if self.label_columns or self.count_column is not None:
-                raise InputError("data.count_column and data.label_columns do not apply to JSON.")
+                keys = f"{full_key('count_column')} and {full_key('label_columns')}"
+                raise InputError(f"{keys} do not apply to JSON.")
             if is_sample_set(document := parse_json(content)):
                 settled = replace(self, count_column=-1, label_columns="none")
                 return settled._from_table(sample_table(document))
@@ -150,7 +154,7 @@ class BitsFile:
         if chosen is None and len(tables) == 1:
             chosen = tables[0]
         if chosen is None or chosen not in files:
-            raise InputError(f"choose with data.member from {str(list(files))[:300]}.")
+            raise InputError(f"choose with {full_key('member')} from {str(list(files))[:300]}.")
         content = containers.read_member(archive, files[chosen])
         said = [f"its member {chosen!r} alone"] if len(files) > 1 else []
         if tally := npz_roles.count_array(layouts, chosen, self.count_column):

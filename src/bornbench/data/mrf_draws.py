@@ -85,8 +85,7 @@ class MrfDraws:
         raise InputError(
             "The model is too wide for exact draws, and its chains gave no independent ones within "
             f"data.max_updates={self.max_updates:g}. Raise that, or lower graph.beta or n. "
-            + reason.partition(": raise")[0].rstrip(".")
-            + "."
+            + reason
         )
 
 

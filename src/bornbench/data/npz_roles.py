@@ -5,6 +5,7 @@ import math
 from bornbench.data.column_names import role_of
 from bornbench.data.column_roles import is_none
 from bornbench.data.containers import Layouts
+from bornbench.data.setting_names import full_key
 from bornbench.errors import InputError
 
 
@@ -41,8 +42,8 @@ def count_array(layouts: Layouts, bits: str, count_column: int | str | None) -> 
 
 def unclear_counts(name: str) -> InputError:
     return InputError(
-        f"the array {name!r} may or may not hold counts. Set data.count_column={name}, or "
-        "data.count_column=none."
+        f"the array {name!r} may or may not hold counts. "
+        f"Set {full_key('count_column')}={name}, or {full_key('count_column')}=none."
     )
 
 

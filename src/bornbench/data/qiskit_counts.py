@@ -8,6 +8,7 @@ import numpy as np
 
 from bornbench.data.bits import Bits, require_size
 from bornbench.data.columns import Reading
+from bornbench.data.setting_names import full_key
 from bornbench.data.table import require_columns
 from bornbench.errors import InputError
 
@@ -23,10 +24,15 @@ def read_outcomes(document: Any, width: int | None = None) -> Reading:
     said = []
     if keys[0][:2].lower() == "0x":
         if not (width or slots):
-            said.append("hexadecimal keys as wide as the largest (data.width says otherwise)")
+            said.append(
+                f"hexadecimal keys as wide as the largest ({full_key('width')} says otherwise)"
+            )
         keys = _from_hex(keys, width or slots)
     bits = Bits.counted(_rows(keys), counts)
-    return Reading(bits, said, from_strings=True, order="right", counted=counts is not None)
+    counted = counts is not None
+    return Reading(
+        bits, said, from_strings=True, order="right", counted=counted, width_guessed=bool(said)
+    )
 
 
 def rows_as_text(content: bytes) -> bytes:
@@ -96,7 +102,9 @@ def _from_hex(keys: list[str], width: int | None) -> list[str]:
     states = [int(key, 16) for key in keys]
     needed = max(1, max(states).bit_length())
     if needed > (width := width or needed):
-        raise InputError(f"{max(states):#x} needs {needed} bits, not {width}. Set data.width.")
+        raise InputError(
+            f"{max(states):#x} needs {needed} bits, not {width}. Set {full_key('width')}."
+        )
     require_columns(width)
     require_size(len(keys), width)
     return [f"{state:0{width}b}" for state in states]

@@ -33,7 +33,7 @@ class StatesFile(BitsFile):
 
     def read(self) -> Reading:
         reading = self._read(self.path)
-        if any(clause.startswith("hexadecimal") for clause in reading.said):
+        if reading.width_guessed:
             return replace(self, width=self.n)._read(self.path)
         return reading
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bornbench.data.setting_names import full_key
 from bornbench.errors import InputError
 from bornbench.kernels.cells import BIT, BITSTRING, EMPTY, MINUS_ONE, NUMBER, ONE, TEXT, ZERO
 
@@ -79,7 +80,7 @@ class Table:
                 row,
                 columns[at],
                 "is not a state, a whole number from 0. Correct it or, if the column is no "
-                f"variable, set data.label_columns={columns[at] + 1}.",
+                f"variable, set {full_key('label_columns')}={columns[at] + 1}.",
             )
         return numbers.astype(np.min_scalar_type(int(numbers.max())))
 
@@ -96,7 +97,7 @@ class Table:
                 raise self.error(row, column, f"{cause} Correct or remove it.")
             cause = _UNEVEN if cell else "is not a bitstring. Fill it in."
             if row == 0 and not self.names:
-                cause += " If the row is a header, set data.header=true."
+                cause += f" If the row is a header, set {full_key('header')}=true."
             raise self.error(row, column, cause)
         starts, ends = self.spans.compress(self._others == column, axis=0).T
         lengths = ends - starts

@@ -1,7 +1,8 @@
 """The rules by which draws are refused as a sample of their model."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from enum import Enum
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -24,17 +25,32 @@ _DISPERSION_SLACK = 4
 _BURST = 4
 
 
+class Remedy(Enum):
+    """What would mend a fault, as advice for a sampler of ours."""
+
+    MORE_CHAINS = "raise sampler.chains"
+    MORE_DRAWS = "raise sampler.draws"
+    MORE_STEPS = "raise sampler.draws or sampler.thin"
+
+
 class Fault(NamedTuple):
     """Why the draws are not converged, and the most ESS that they can be given."""
 
     reason: str
     ess_limit: float
+    remedy: Remedy | None = None
+
+    def advised(self, advice: Mapping[Remedy, str]) -> str:
+        """The reason with its remedy, in the words of `advice` if it has any."""
+        if self.remedy is None:
+            return self.reason
+        return f"{self.reason.removesuffix('.')}: {advice.get(self.remedy, self.remedy.value)}."
 
 
 def chain_faults(evidence: Evidence, truth: Truth | None) -> Iterator[Fault]:
     """The ways in which Markov chains show that they have not mixed."""
     if evidence.draws < MIN_DRAWS:
-        yield Fault(f"Chains of under {MIN_DRAWS} draws cannot be judged: raise sampler.draws.", 1)
+        yield Fault(f"Chains of under {MIN_DRAWS} draws cannot be judged.", 1, Remedy.MORE_DRAWS)
         return
     if evidence.variable_mixing is None or not evidence.series.changes.any():
         if evidence.variable_mixing or not _is_point_mass(evidence, truth):
@@ -42,9 +58,9 @@ def chain_faults(evidence: Evidence, truth: Truth | None) -> Iterator[Fault]:
         return
     if truth is None and evidence.chains == 1:
         yield Fault(
-            "One chain cannot reveal a missed mode, and the model is too wide to solve exactly: "
-            "raise sampler.chains.",
+            "One chain cannot reveal a missed mode, and the model is too wide to solve exactly.",
             1,
+            Remedy.MORE_CHAINS,
         )
     yield from _frozen_beside_moving(evidence)
     if truth is None:
@@ -150,9 +166,9 @@ def _unmixed(
         )
     elif ess < least_ess:
         yield Fault(
-            f"The ESS of {named(slowest)} is {ess:.0f}, and under {least_ess} cannot be trusted: "
-            "raise sampler.draws or sampler.thin.",
+            f"The ESS of {named(slowest)} is {ess:.0f}, and under {least_ess} cannot be trusted.",
             ess,
+            Remedy.MORE_STEPS,
         )
 
 

@@ -1,13 +1,14 @@
 """Score any draws against their model."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bornbench.errors import InputError
-from bornbench.metrics.convergence import MIN_ESS, Fault, chain_faults, truth_faults
+from bornbench.metrics.convergence import MIN_ESS, Fault, Remedy, chain_faults, truth_faults
 from bornbench.metrics.evidence import Evidence
 from bornbench.metrics.truth import Truth, distances, find_truth
 from bornbench.mrf.model import MRF
@@ -36,12 +37,14 @@ def score_draws(
     ordered: bool = True,
     tau_exact: float | None = None,
     rng: np.random.Generator | None = None,
+    advice: Mapping[Remedy, str] | None = None,
 ) -> Score:
     """The ESS, convergence and distance from the truth of `states[chain, draw, variable]`.
 
     Draws that are `independent` by construction are judged against the truth alone.
     Those that are not `ordered`, as when counted or sorted, are too, and get no ESS.
     `tau_exact` is the Hamming weight's true time, if known. `rng` simulates the floors.
+    `advice` rewords the remedies in the notes, for draws that no sampler of ours made.
     """
     checked, rng = _checked(model, states), rng or stream(0, "floors")
     if not ordered:  # shuffled, so that evenly spaced draws are a fair sample
@@ -56,7 +59,7 @@ def score_draws(
     faults += truth_faults(evidence, truth, metrics.get("tv"), independent)
     if not ordered:
         verdict = {"converged": float(not faults)} if truth or faults else {}
-        return Score(metrics | verdict, _reasons(faults), evidence, truth)
+        return Score(metrics | verdict, _reasons(faults, advice), evidence, truth)
 
     # Where the Hamming weight is conserved, the slowest variable stands in for it.
     unmeasured = evidence.count if independent else evidence.chains
@@ -73,7 +76,7 @@ def score_draws(
         ess = max(1, min(ess, worst, *(fault.ess_limit for fault in faults)))
         metrics["ess_worst"] = ess
         metrics.pop("ess_se", None)
-        notes = _reasons(faults)
+        notes = _reasons(faults, advice)
     elif not independent and evidence.variable_mixing is None:
         notes.append("The model has in effect one state, so each chain counts as one draw.")
         metrics["point_mass"] = True
@@ -85,8 +88,9 @@ def score_draws(
     return Score({name: float(value) for name, value in metrics.items()}, notes, evidence, truth)
 
 
-def _reasons(faults: list[Fault]) -> list[str]:
-    return ["Not converged. " * (not k) + fault.reason for k, fault in enumerate(faults)]
+def _reasons(faults: list[Fault], advice: Mapping[Remedy, str] | None) -> list[str]:
+    reasons = (fault.advised(advice or {}) for fault in faults)
+    return ["Not converged. " * (not k) + reason for k, reason in enumerate(reasons)]
 
 
 def _mixing_metrics(evidence: Evidence) -> dict[str, float]:

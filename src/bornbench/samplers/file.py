@@ -1,7 +1,6 @@
 """Draws made elsewhere, by an annealer, a quantum device or another program, and their score."""
 
 import math
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,14 +9,16 @@ import numpy as np
 
 from bornbench.data.draws import DrawsReader
 from bornbench.errors import InputError
+from bornbench.metrics.convergence import Remedy
 from bornbench.metrics.scoring import Score, score_draws
 from bornbench.metrics.temperature import likelihood_beta, pseudo_likelihood_beta
 from bornbench.mrf.model import MRF
 
 # What the convergence rules advise, for draws that we did not make.
 _ADVICE = {
-    r"raise sampler\.chains": "give several chains, or set sampler.independent=true for shots",
-    r"raise sampler\.draws( or sampler\.thin)?": "give longer chains",
+    Remedy.MORE_CHAINS: "give several chains, or set sampler.independent=true for shots",
+    Remedy.MORE_DRAWS: "give longer chains",
+    Remedy.MORE_STEPS: "give longer chains",
 }
 
 
@@ -37,11 +38,14 @@ class DrawsFile(DrawsReader):
         """`beta` is the power to which the model was raised: fitted ones are in its units."""
         draws = self.read(model)
         score = score_draws(
-            draws.model, draws.states, independent=self.independent, ordered=draws.ordered, rng=rng
+            draws.model,
+            draws.states,
+            independent=self.independent,
+            ordered=draws.ordered,
+            rng=rng,
+            advice=_ADVICE,
         )
         metrics, notes = dict(score.metrics), list(score.notes)
-        for ours, theirs in _ADVICE.items():
-            notes = [re.sub(ours, theirs, note) for note in notes]
         if score.truth is None:
             notes.append("The model is too wide to solve, so no figure compares with the truth.")
             if self.independent and metrics.get("converged"):
