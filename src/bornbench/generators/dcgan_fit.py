@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd import grad
-from torch.nn.functional import pad, softplus
 
 from bornbench import progress
 from bornbench.checkpoint import Checkpoint
 from bornbench.errors import InputError
-from bornbench.generators.dcgan_networks import (
-    LATENT,
-    DiscriminatorNetwork,
-    GeneratorNetwork,
-    squashed,
-)
+from bornbench.generators.dcgan_gradients import Autograd, Batch, WrittenOut
+from bornbench.generators.dcgan_networks import LATENT, DiscriminatorNetwork, GeneratorNetwork
+from bornbench.kernels.rmsprop import blend, descend
 
 if TYPE_CHECKING:
     from bornbench.generators.dcgan import DcganTraining
@@ -28,6 +23,7 @@ if TYPE_CHECKING:
 _CURVES = "generator_loss", "discriminator_loss"
 _CURVE_POINTS = 200
 _SQUARE_DECAY = 0.99
+_LEAST_SQUARE = 1e-18
 _AVERAGED_SHARE = 0.05
 _FALLING_SHARE = 0.5
 _PENALTY_EVERY = 4
@@ -56,12 +52,12 @@ class Contest:
         def put(values: np.ndarray) -> Tensor:
             return torch.tensor(values, dtype=torch.float32, device=device)
 
-        self._generator, self._discriminator = generator, discriminator
+        networks = generator, discriminator
         batch, self._paces = train.batch, (1, train.lr_ratio)
-        self._span, self._batch, self._r1 = span, batch, train.r1
+        self._batch, self._r1 = batch, train.r1
         self._fields = put(np.nan_to_num(fields))[:, None]
         self._seen = put(~np.isnan(fields))[:, None]
-        self._weights = [put(network.start(rng)) for network in (generator, discriminator)]
+        self._weights = [put(network.start(rng)) for network in networks]
         self._squares = [torch.zeros_like(weights) for weights in self._weights]
         self.average = self._weights[0].clone()
         self.losses = put(np.zeros(len(_CURVES)))  # summed until the caller clears them
@@ -72,6 +68,8 @@ class Contest:
         self._reach = [math.ceil(side * train.shift) for side in self._shape]
         self._latents, self._rates = put(np.zeros((batch, LATENT))), put(np.zeros(2))
         self._indices = put(np.zeros(batch + sum(self._shape))).long()
+        method = WrittenOut if device == "cpu" else Autograd
+        self._differentiate = method(networks, self._weights, span, self._reach)
         self._moves: dict[bool, Callable[[], None]] = {
             False: lambda: self._move(penalised=False),
             True: lambda: self._move(penalised=True),
@@ -94,41 +92,30 @@ class Contest:
         self._rates.copy_(torch.from_numpy(np.array(rates)))
         self._moves[self._r1 > 0 and number % _PENALTY_EVERY == 1]()
 
-    @torch.enable_grad()
     def _move(self, penalised: bool) -> None:
-        """Both networks step at once, so they share one forward pass."""
-        own, rival = (weights.detach().requires_grad_() for weights in self._weights)
-        parts = self._discriminator.parts(rival)
         picks, rows, columns = self._indices.split([self._batch, *self._shape])
-        down, across = self._reach
+        batch = Batch(self._fields, self._seen, picks, self._latents, rows, columns)
+        losses, gradients = self._differentiate(batch, penalised * _PENALTY_EVERY * self._r1)
+        self.losses += losses
+        (self._descend_on_cpu if losses.is_cpu else self._descend)(gradients)
 
-        def score(fields: Tensor) -> Tensor:
-            # What is shifted in is the mean, not the far edge: the flow need not be periodic.
-            framed = pad(fields, (across, across, down, down))
-            return self._discriminator(parts, framed.index_select(2, rows).index_select(3, columns))
-
-        real = self._fields[picks].requires_grad_(penalised)
-        # A fake takes the mask of the real field it is paired with, or gaps would give it away.
-        fake = squashed(self._generator(own, self._latents), *self._span) * self._seen[picks]
-        real_scores = score(real)
-        lead = real_scores - score(fake)
-        own_loss, rival_loss = softplus(lead).mean(), softplus(-lead).mean()
-        self.losses += torch.stack([own_loss, rival_loss]).detach()
-        if penalised:
-            (slopes,) = grad(real_scores.sum(), real, create_graph=True)
-            weight = _PENALTY_EVERY * self._r1 / (2 * len(real))
-            rival_loss = rival_loss + weight * slopes.square().sum()
-        gradients = *grad(own_loss, own, retain_graph=True), *grad(rival_loss, rival)
-
-        # Adam without momentum, which would make the two networks circle each other.
+    def _descend(self, gradients: Sequence[Tensor]) -> None:
+        """Adam without momentum, which would make the two networks circle each other."""
         rate, newest_share = self._rates
         for weights, squares, gradient, pace in zip(
             self._weights, self._squares, gradients, self._paces, strict=True
         ):
             squares.mul_(_SQUARE_DECAY)
-            squares.addcmul_(gradient, gradient, value=1 - _SQUARE_DECAY).clamp_(min=1e-18)
+            squares.addcmul_(gradient, gradient, value=1 - _SQUARE_DECAY).clamp_(min=_LEAST_SQUARE)
             weights.addcmul_(gradient, squares.rsqrt().mul_(-rate), value=pace)
         self.average.lerp_(self._weights[0], newest_share)
+
+    def _descend_on_cpu(self, gradients: Sequence[Tensor]) -> None:
+        rate, newest_share = self._rates.tolist()
+        for at, pace in enumerate(self._paces):
+            arrays = (each[at].numpy() for each in (self._weights, gradients, self._squares))
+            descend(*arrays, rate * pace, _SQUARE_DECAY, _LEAST_SQUARE)
+        blend(self.average.numpy(), self._weights[0].numpy(), newest_share)
 
     def _recorded(self, move: Callable[[], None]) -> Callable[[], None]:
         """A step is hundreds of tiny kernels, which take longer to launch than to run."""

@@ -4,18 +4,23 @@ Each is a function of one flat vector of weights, which is all there is to step,
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import batch_norm, conv2d, conv_transpose2d, leaky_relu, linear
 
+from bornbench.generators.dcgan_layers import LEAK, NORM_EPSILON
+
 LATENT = 128
+PATCH_LAYER = 2
+SPREAD_EPSILON = 1e-6
 _COARSEST = 4
-_LEAK = 0.2
-_PATCH_LAYER = 2
+
+_Array = TypeVar("_Array", Tensor, np.ndarray)
 
 
 class Network:
@@ -78,10 +83,10 @@ class GeneratorNetwork(Network):
         layer = linear(latents, matrix, offsets)
         layer = layer.view(len(latents), *self.coarse, -1).permute(0, 3, 1, 2)
         for depth, stride in enumerate(reversed(self.strides)):
-            layer = batch_norm(layer, None, None, training=True)
+            layer = batch_norm(layer, None, None, training=True, eps=NORM_EPSILON)
             if depth:  # added any earlier, the previous layer's bias would be normalised away
                 layer = layer + biases[depth - 1]
-            layer = conv_transpose2d(leaky_relu(layer, _LEAK), kernels[depth], None, stride, 1)
+            layer = conv_transpose2d(leaky_relu(layer, LEAK), kernels[depth], None, stride, 1)
         return layer + biases[-1]
 
 
@@ -93,7 +98,7 @@ class DiscriminatorNetwork(Network):
         super().__init__(shape, widths)
         self.shapes = [each for kernel in self.kernels for each in (kernel, kernel[:1])]
         self.shapes += [(math.prod(self.coarse) * self.widths[-1], 1)]
-        self.shapes += [(self.widths[_PATCH_LAYER],), (self.widths[-1],)]
+        self.shapes += [(self.widths[PATCH_LAYER],), (self.widths[-1],)]
 
     def start(self, rng: np.random.Generator) -> np.ndarray:
         def drawn(shape: tuple[int, ...]) -> np.ndarray:
@@ -110,14 +115,15 @@ class DiscriminatorNetwork(Network):
         for kernel, bias, stride in zip(
             convolutions[::2], convolutions[1::2], self.strides, strict=True
         ):
-            layers.append(leaky_relu(conv2d(layers[-1], kernel, bias, stride, 1), _LEAK))
+            layers.append(leaky_relu(conv2d(layers[-1], kernel, bias, stride, 1), LEAK))
         features = layers[-1].permute(0, 2, 3, 1)
-        spread = ((features - features.mean(0)).square().mean(0) + 1e-6).sqrt().mean((0, 1))
-        patches = layers[_PATCH_LAYER].mean((2, 3))
+        variance = (features - features.mean(0)).square().mean(0)
+        spread = (variance + SPREAD_EPSILON).sqrt().mean((0, 1))
+        patches = layers[PATCH_LAYER].mean((2, 3))
         return features.flatten(1) @ whole[:, 0] + patches @ local + spread @ variety
 
 
-def squashed(raw: Tensor, low: float, high: float) -> Tensor:
+def squashed(raw: _Array, low: float, high: float, sigmoid: Callable = torch.sigmoid) -> _Array:
     """A sigmoid from `low` < 0 to `high` > 0 that passes through 0 with a slope of 1."""
     slope = (high - low) / (-low * high)
-    return torch.sigmoid(raw * slope + math.log(-low / high)) * (high - low) + low
+    return sigmoid(raw * slope + math.log(-low / high)) * (high - low) + low

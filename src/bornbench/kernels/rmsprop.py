@@ -1,0 +1,29 @@
+"""RMSprop and a moving average on flat float32 vectors, each in place and in one pass."""
+
+import numpy as np
+
+from bornbench.kernels.jit import kernel
+
+
+@kernel(_nrt=False)
+def descend(
+    weights: np.ndarray,
+    gradient: np.ndarray,
+    squares: np.ndarray,
+    rate: float,
+    decay: float,
+    floor: float,
+) -> None:
+    """No mean square falls below `floor`."""
+    pace, kept, added = np.float32(rate), np.float32(decay), np.float32(1 - decay)
+    for at in range(len(weights)):
+        slope = gradient[at]
+        squares[at] = square = max(kept * squares[at] + added * slope * slope, np.float32(floor))
+        weights[at] -= pace * slope / np.sqrt(square)
+
+
+@kernel(_nrt=False)
+def blend(average: np.ndarray, weights: np.ndarray, share: float) -> None:
+    newest = np.float32(share)
+    for at in range(len(weights)):
+        average[at] += newest * (weights[at] - average[at])
