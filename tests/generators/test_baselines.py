@@ -8,6 +8,7 @@ from bornbench.errors import InputError
 from bornbench.generators import rbm_chains
 from bornbench.generators.independent import Independent, TrainedIndependent
 from bornbench.generators.rbm import Rbm, RbmTraining, TrainedRbm
+from bornbench.generators.rbm_descent import PersistentDivergence
 from bornbench.generators.rbm_machine import Machine
 from bornbench.metrics.held_out import log_likelihood
 
@@ -124,3 +125,18 @@ def test_what_cannot_be_trained_is_refused(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(InputError, match="device=cpu"):
         Rbm(device="cuda").fit(data, data, rng)
+
+
+def test_the_rbm_steps_on_the_cpu_as_the_code_for_a_gpu_does(monkeypatch):
+    def stepped():
+        rng = np.random.default_rng(0)
+        bits = Bits.of(rng.random((200, 9)) < 0.3)
+        machine = Machine.untrained(bits.means, 21, rng)
+        descent = PersistentDivergence(machine, bits, rng, batch=16, weight_decay=0.2)
+        for _ in range(5):
+            descent.step(0.05)
+        return machine.parameters.numpy()
+
+    found = stepped()
+    monkeypatch.setattr(PersistentDivergence, "_ascend_on_cpu", PersistentDivergence._ascend)
+    np.testing.assert_allclose(found, stepped(), atol=1e-4)

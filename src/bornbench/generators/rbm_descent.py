@@ -1,6 +1,7 @@
 """Persistent contrastive divergence with RMSprop. Importing this module imports torch."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ import torch
 from bornbench.categorical import Categorical
 from bornbench.data.bits import Bits
 from bornbench.generators.rbm_machine import Machine, Noise
+from bornbench.kernels.rmsprop import ascend
 
 _DECAY = 0.999
 _EPSILON = 1e-10
@@ -51,17 +53,26 @@ class PersistentDivergence:
         self.chains = machine.run(moved, self._sweeps - 1, self._noise)
 
         hidden = torch.addcmul(self._shifts, fields.sigmoid_(), self._scales, out=fields)
-        ascent = torch.mul(machine.parameters, self._shrink, out=self._ascent)
-        ascent.addmm_(layers.T, hidden)
-        self._rmsprop(ascent, lr)
-
-    def _rmsprop(self, ascent: torch.Tensor, lr: float) -> None:
-        """There is no momentum: the chains lag behind the model, and with it the two oscillate."""
         self._steps += 1
+        rate = lr * (1 - _DECAY**self._steps) ** 0.5
+        (self._ascend_on_cpu if layers.is_cpu else self._ascend)(layers, hidden, rate)
+
+    def _ascend(self, layers: torch.Tensor, hidden: torch.Tensor, rate: float) -> None:
+        """There is no momentum: the chains lag behind the model, and with it the two oscillate."""
+        ascent = torch.mul(self._machine.parameters, self._shrink, out=self._ascent)
+        ascent.addmm_(layers.T, hidden)
         torch.addcmul(self._epsilon, self._square, self._decay, out=self._square)
         self._square.addcmul_(ascent, ascent, value=1 - _DECAY)
-        rate = lr * (1 - _DECAY**self._steps) ** 0.5
         self._machine.parameters.addcmul_(ascent, self._square.rsqrt(), value=rate)
+
+    def _ascend_on_cpu(self, layers: torch.Tensor, hidden: torch.Tensor, rate: float) -> None:
+        torch.mm(layers.T, hidden, out=self._ascent)
+        ascend(*self._arrays, rate, _DECAY, _EPSILON)
+
+    @cached_property
+    def _arrays(self) -> list[np.ndarray]:
+        tensors = self._machine.parameters, self._ascent, self._square, self._shrink
+        return [tensor.numpy() for tensor in tensors]
 
 
 def _minibatches(
