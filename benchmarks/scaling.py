@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from numba.core import event
 
 from bornbench import samplers
 from bornbench.errors import InputError
@@ -116,12 +117,19 @@ WRITERS = {
 }
 
 
+def cpu_seconds(work):
+    """Of one call, or of a second if the first had to load a kernel that smaller models spare."""
+    with event.install_recorder("numba:compiler_lock") as loading:
+        start = time.process_time()
+        work()
+        seconds = time.process_time() - start
+    return best_times({"": work}, repeats=1)[""] if loading.buffer else seconds
+
+
 def row(task, name, work, inputs):
     try:
         usual = best_times({task: partial(work, inputs[0])}, repeats=1)[task]
-        start = time.process_time()
-        work(inputs[1])
-        large = time.process_time() - start
+        large = cpu_seconds(partial(work, inputs[1]))
     except InputError:
         return [task, name, None, None, "refused"]
     return [task, name, 1e3 * usual, 1e3 * large, f"{large / usual:.1f}"]
