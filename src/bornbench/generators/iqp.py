@@ -9,7 +9,6 @@ import numpy as np
 
 from bornbench.backends import Backend, Native
 from bornbench.circuits.circuit import MAX_WRITTEN_CX, Circuit
-from bornbench.cluster import runs_on_cluster
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
 from bornbench.generators.base import Generator, Trained, refuse_flow_keys
@@ -18,7 +17,7 @@ from bornbench.generators.iqp_flow import TrainedIqpFlow
 from bornbench.generators.iqp_flow_fit import IqpFlow
 from bornbench.generators.saved import read_arrays, write_arrays
 from bornbench.iqp.bond import require_bond
-from bornbench.iqp.devices import DeviceName, device_named
+from bornbench.iqp.devices import DeviceName, require_device
 from bornbench.iqp.engines import EXACT_UP_TO, engine_for
 from bornbench.iqp.estimator import Estimator
 from bornbench.iqp.exact import MAX_EXACT_QUBITS, ExactEngine
@@ -104,8 +103,7 @@ class _IqpOfAnyGates(Generator):
         require_at_least(0, start_scale=self.start_scale, start_noise=self.start_noise)
         if self.bandwidths:
             mask_rates(self.bandwidths)
-        if not runs_on_cluster.get():
-            device_named(self.device)
+        require_device(self.device)
 
     @abstractmethod
     def gate_set(self, n: int, rng: np.random.Generator) -> GateSet: ...

@@ -11,13 +11,12 @@ from typing import ClassVar
 import numpy as np
 
 from bornbench.circuits.circuit import Circuit
-from bornbench.cluster import runs_on_cluster
 from bornbench.data.bits import Bits
 from bornbench.errors import require_at_least
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.iqp import Iqp
 from bornbench.generators.latent import Adaptation, LatentFlow
-from bornbench.iqp.devices import DeviceName, device_named
+from bornbench.iqp.devices import DeviceName, require_device
 from bornbench.iqp.exact import ExactEngine
 from bornbench.iqp.gates import GateSet, count_up_to_weight
 from bornbench.metrics.mmd import mask_rates
@@ -105,8 +104,7 @@ class IqpPublished(Adaptation):
         require_at_least(1, max_weight=self.max_weight)
         require_at_least(0, latent_scale=self.latent_scale, core_scale=self.core_scale)
         mask_rates(self.bandwidths)
-        if not runs_on_cluster.get():
-            device_named(self.device)
+        require_device(self.device)
 
     def load_libraries(self) -> None:
         """Load what training would, so that it stays out of the timings."""

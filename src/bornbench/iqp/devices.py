@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import DTypeLike
 
+from bornbench.cluster import runs_on_cluster
 from bornbench.errors import InputError
 from bornbench.kernels import phases, products
 from bornbench.kernels.vectors import aligned_zeros
@@ -175,6 +176,12 @@ class TorchDevice(Device):
             signs = 1.0 - 2.0 * (np.bitwise_count(index[:, None] & index) & 1)
             self._matrices[bits, like.dtype] = self.put(signs).to(like.dtype)
         return self._matrices[bits, like.dtype]
+
+
+def require_device(device: DeviceName) -> None:
+    """Refuse one that this machine lacks, unless the work is bound for other machines."""
+    if not runs_on_cluster.get():
+        device_named(device)
 
 
 def device_named(device: DeviceName | Device) -> Device:

@@ -11,8 +11,8 @@ from bornbench.kernels.messages import factor_totals, propagate
 from bornbench.kernels.plain_messages import Plain, propagate_plain
 from bornbench.mrf.approximation import Approximation, contraction_room, state_mask
 from bornbench.mrf.incidence import incidence_of
-from bornbench.mrf.junction_tree import scaled_tables
 from bornbench.mrf.model import MRF, ZERO_PARTITION, offsets_of
+from bornbench.mrf.scaling import scaled_tables
 
 # Most trees and easy models settle within this many passes, and damping would only slow them.
 _UNDAMPED_STEPS = 20

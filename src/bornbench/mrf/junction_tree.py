@@ -9,6 +9,7 @@ from bornbench.kernels.jit import soonest
 from bornbench.kernels.tables import make_scratch
 from bornbench.mrf.elimination import Elimination, ranks_of
 from bornbench.mrf.model import MRF, ZERO_PARTITION, offsets_of
+from bornbench.mrf.scaling import scaled_tables
 
 
 class CliqueTree:
@@ -78,14 +79,6 @@ class CliqueTree:
         states = np.empty((count, self._model.n), dtype=self._model.state_dtype)
         passes.draw_states(self._tree, self._tables, rng, states)
         return states
-
-
-def scaled_tables(model: MRF) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each log table's peak, the tables less their peaks, and the least finite entry of each."""
-    firsts = model.table_offsets[:-1]
-    peaks = np.maximum.reduceat(model.log_tables, firsts)
-    scaled = model.log_tables - np.repeat(peaks, np.diff(model.table_offsets))
-    return peaks, scaled, np.minimum.reduceat(np.where(scaled > -np.inf, scaled, 0.0), firsts)
 
 
 def _factor_homes(model: MRF, rank: np.ndarray) -> np.ndarray:

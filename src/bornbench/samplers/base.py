@@ -84,3 +84,7 @@ class MarkovChain(Sampler):
         super().__post_init__()
         require_at_least(0, burn_in=self.burn_in)
         require_at_least(1, thin=self.thin)
+
+    @property
+    def steps_per_chain(self) -> int:
+        return self.burn_in + self.draws * self.thin

@@ -8,6 +8,7 @@ from bornbench.kernels.block_plans import Buckets, Neighbours, Scratch, find_bor
 from bornbench.kernels.couplings import list_neighbours
 from bornbench.kernels.incidence import Incidence
 from bornbench.mrf.model import MRF, offsets_of
+from bornbench.mrf.scaling import scaled_tables
 
 # Table entries kept between visits, over all blocks.
 MAX_KEPT_ENTRIES = 2**24
@@ -39,10 +40,6 @@ def new_scratch(n: int) -> Scratch:
     return Scratch(np.full(n, -1), np.empty((n, 2), np.int64))
 
 
-def factor_peaks(model: MRF) -> np.ndarray:
-    return np.maximum.reduceat(model.log_tables, model.table_offsets[:-1])
-
-
 def plan_blocks(model: MRF, graph: Incidence, neighbours: Neighbours, buckets: Buckets) -> Plan:
     """Lay out the tables, and choose the blocks whose tables are kept for every border state."""
     starts = buckets.offsets[:-1]
@@ -64,7 +61,7 @@ def plan_blocks(model: MRF, graph: Incidence, neighbours: Neighbours, buckets: B
         raise too_large(np.diff(buckets.offsets)[large].max())
     key_offsets = offsets_of(keys * kept)
 
-    relative = model.log_tables - np.repeat(factor_peaks(model), np.diff(model.table_offsets))
+    _, relative, _ = scaled_tables(model)
     weights = np.maximum(np.exp(relative), (relative > -np.inf) * (TINY / 2))
     return Plan(
         buckets=buckets,

@@ -25,7 +25,7 @@ def random_scan(sampler: MarkovChain, model: MRF) -> Draw:
 def _site_scan(sampler: MarkovChain, model: MRF, systematic: bool) -> Draw:
     graph = incidence_of(model)
     free = model.free_variables.astype(np.uint32)
-    steps = sampler.chains * (sampler.burn_in + sampler.draws * sampler.thin)
+    steps = sampler.chains * sampler.steps_per_chain
     updates = steps * (len(free) if systematic else min(1, len(free)))
 
     def draw(rng: np.random.Generator) -> Draws:

@@ -86,7 +86,7 @@ class PairwiseSweeps:
         states = np.empty((len(starts), schedule.draws * self.n), np.uint8)
         # The spare 64 bytes keep the planes off each other's cache sets.
         planes = np.empty((-(-width // 8), states.shape[1] + 64), np.uint8)
-        streams, noise = seed_streams(rng), aligned_zeros(_NOISE_SIZE, np.float32)
+        streams, noise = new_noise(rng)
         for first in range(0, len(starts), width):
             group = starts[first : first + width]
             values[:, : len(group)] = group.T
@@ -102,7 +102,7 @@ class PairwiseSweeps:
         couplings = self.offsets, self.neighbours, weights, self._row_length
         size = len(starts) * schedule.draws * self.n
         states = np.empty(size + kernels.BLOCK, np.uint8)
-        streams, noise = seed_streams(rng), aligned_zeros(_NOISE_SIZE, np.float32)
+        streams, noise = new_noise(rng)
         sums = aligned_zeros(len(units), np.int32)
         blocks = np.empty(len(units) // kernels.BLOCK, np.int64)
         starts = np.ascontiguousarray(starts)
@@ -142,6 +142,11 @@ class PairwiseSweeps:
         degrees = np.diff(self.offsets).astype(np.int64)
         matrix[np.repeat(np.arange(self.n) * self._row_length, degrees) + self.neighbours] = weights
         return units, fields, matrix
+
+
+def new_noise(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The generators' states, and the buffer that they fill with logistic noise."""
+    return seed_streams(rng), aligned_zeros(_NOISE_SIZE, np.float32)
 
 
 def _round_up(value: int, step: int) -> int:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from bornbench.errors import InputError, require_at_least, require_between
-from bornbench.kernels.random import seed_streams
 from bornbench.kernels.tempering import LANES, Ladder, temper_factors, temper_pairwise
 from bornbench.kernels.vectors import aligned_zeros
 from bornbench.mrf.incidence import incidence_of
@@ -14,11 +13,9 @@ from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise import as_pairwise
 from bornbench.mrf.starts import scattered_starts
 from bornbench.samplers.base import MAX_DRAW_BYTES, Draw, Draws, MarkovChain
-from bornbench.samplers.pairwise_sweeps import MAX_LOCKSTEP_FIELD, PairwiseSweeps
+from bornbench.samplers.pairwise_sweeps import MAX_LOCKSTEP_FIELD, PairwiseSweeps, new_noise
 
 MAX_REPLICAS = 1024
-
-_NOISE_SIZE = 2048
 
 # Fills the draws from the starts, and adds each pair's swap probabilities to the last array.
 _Run = Callable[[np.ndarray, np.random.Generator, np.ndarray, np.ndarray], None]
@@ -54,7 +51,7 @@ class ParallelTempering(MarkovChain):
                 "Lower sampler.replicas."
             )
         run = self._in_lanes(model) or self._from_factors(model)
-        steps = self.burn_in + self.draws * self.thin
+        steps = self.steps_per_chain
         updates = self.chains * self.replicas * steps * len(model.free_variables)
         rounds = steps // self.swap_interval - self.burn_in // self.swap_interval
 
@@ -105,7 +102,7 @@ class ParallelTempering(MarkovChain):
         def run(
             starts: np.ndarray, rng: np.random.Generator, out: np.ndarray, acceptance: np.ndarray
         ) -> None:
-            streams, noise = seed_streams(rng), aligned_zeros(_NOISE_SIZE, np.float32)
+            streams, noise = new_noise(rng)
             values = aligned_zeros(model.n * width, np.float32).reshape(model.n, width)
             for first in range(0, self.chains, batch):
                 group, draws = starts[first : first + batch], out[first : first + batch]

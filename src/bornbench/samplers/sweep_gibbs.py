@@ -26,7 +26,7 @@ class SweepGibbs(MarkovChain):
             return systematic_scan(self, model)
         in_lockstep = sweeps.prefers_lockstep(self.chains, rng)
         schedule = Schedule(self.burn_in, self.draws, self.thin)
-        updates = self.chains * (self.burn_in + self.draws * self.thin) * len(model.free_variables)
+        updates = self.chains * self.steps_per_chain * len(model.free_variables)
 
         def draw(rng: np.random.Generator) -> Draws:
             starts = scattered_starts(model, self.chains, rng)

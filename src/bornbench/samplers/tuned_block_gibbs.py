@@ -14,6 +14,7 @@ from bornbench.kernels.tree_draws import run_trees
 from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise import Pairwise, as_pairwise
+from bornbench.mrf.scaling import factor_peaks
 from bornbench.mrf.starts import scattered_starts
 from bornbench.samplers import block_plans
 from bornbench.samplers.base import Draw, Draws, MarkovChain
@@ -100,7 +101,7 @@ class TunedBlockGibbs(MarkovChain):
     def _tree_scan(self, model: MRF, pairs: Pairwise, trees: Buckets, offsets: np.ndarray) -> Draw:
         rows = PairwiseSweeps.of(pairs)
         terms = rows.fields, rows.offsets, rows.neighbours, rows.weights
-        steps = self.chains * (self.burn_in + self.draws * self.thin)
+        steps = self.chains * self.steps_per_chain
 
         def draw(rng: np.random.Generator) -> Draws:
             states = scattered_starts(model, self.chains, rng).astype(np.uint32)
@@ -124,8 +125,7 @@ class TunedBlockGibbs(MarkovChain):
             )
 
         strengths = np.full(len(neighbours.variables), _WEAKEST)
-        peaks = block_plans.factor_peaks(model)
-        measure_couplings(graph, neighbours, peaks, np.full(n, -1), strengths)
+        measure_couplings(graph, neighbours, factor_peaks(model), np.full(n, -1), strengths)
         owners = np.repeat(np.arange(n), np.diff(neighbours.offsets))
 
         count = partitions * len(free)
