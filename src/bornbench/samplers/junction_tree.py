@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from bornbench.mrf.exact import solve
+from bornbench.mrf.exact import MAX_ENTRIES, Solution
 from bornbench.mrf.model import MRF
 from bornbench.samplers.base import Draw, Draws, Sampler
 
@@ -15,8 +15,8 @@ class JunctionTree(Sampler):
     independent: ClassVar[bool] = True
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
-        solution = solve(model)
-        solution.sample(0, rng)  # a small model gets its tree only now, and that is set-up
+        solution = Solution(model, MAX_ENTRIES)  # `solve` would first list a small model's states
+        solution.sample(0, rng)  # the tree is made only now, and that is set-up
 
         def draw(rng: np.random.Generator) -> Draws:
             states = solution.sample(self.chains * self.draws, rng)
