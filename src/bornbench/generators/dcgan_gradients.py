@@ -87,6 +87,9 @@ class WrittenOut:
         self._gradients = own, rival = [torch.zeros_like(each) for each in weights]
         self._generator = GeneratorPass(networks[0], weights[0].numpy(), own.numpy())
         self._discriminator = DiscriminatorPass(networks[1], weights[1].numpy(), rival.numpy())
+        # Once it has freed a block this large, glibc keeps the memory of a step for the next one.
+        # Until then it returns it to the system, and page faults can slow a step by a third.
+        np.empty(30 * 2**20, np.uint8)
 
     @np.errstate(all="ignore")  # the caller reports a run that diverges
     def __call__(self, batch: Batch, r1: float) -> tuple[Tensor, Sequence[Tensor]]:

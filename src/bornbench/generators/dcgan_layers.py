@@ -1,52 +1,16 @@
-"""The DCGAN's layers and their derivatives, in NumPy.
+"""The DCGAN's activation and normalisation with their derivatives, in NumPy.
 
-Layers are contiguous (batch, y, x, channels), and kernels (coarse channels, y, x, fine channels).
-A kernel's side is its stride plus 2. A convolution is a matrix product with the fine layer's
-windows, taken a few fields at a time so that they stay in cache.
+Layers are contiguous (batch, y, x, channels).
 """
 
-from collections.abc import Iterator
+import math
 
 import numpy as np
 
 from bornbench.kernels import activations
-from bornbench.kernels.windows import cut_windows, join_windows
 
 LEAK = 0.2
 NORM_EPSILON = 1e-5
-_CHUNK = 2**18  # numbers in the windows of one product
-
-
-def coarsened(
-    fine: np.ndarray, kernel: np.ndarray, gradient: tuple[np.ndarray, np.ndarray] | None = None
-) -> np.ndarray:
-    """The convolution. With `gradient` = (total, coarse), the same windows also serve for
-    `add_kernel_gradient(total, fine, coarse)`."""
-    (batch, ny, nx, _), (wide, down, across, _) = fine.shape, kernel.shape
-    coarse = np.empty((batch, ny // (down - 2), nx // (across - 2), wide), fine.dtype)
-    for part, frame, windows, rows in _chunks(fine, kernel):
-        cut_windows(fine[part], frame, windows)
-        np.matmul(rows, kernel.reshape(wide, -1).T, out=_cells(coarse[part]))
-        if gradient:
-            _add_product(gradient[0], gradient[1][part], rows)
-    return coarse
-
-
-def refined(coarse: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-    """The transposed convolution."""
-    (batch, ny, nx, wide), (_, down, across, narrow) = coarse.shape, kernel.shape
-    fine = np.empty((batch, ny * (down - 2), nx * (across - 2), narrow), coarse.dtype)
-    for part, frame, windows, rows in _chunks(fine, kernel):
-        np.matmul(_cells(coarse[part]), kernel.reshape(wide, -1), out=rows)
-        join_windows(fine[part], frame, windows)
-    return fine
-
-
-def add_kernel_gradient(total: np.ndarray, fine: np.ndarray, coarse: np.ndarray) -> None:
-    """Add the gradient of sum(coarse * coarsened(fine, kernel))."""
-    for part, frame, windows, rows in _chunks(fine, total):
-        cut_windows(fine[part], frame, windows)
-        _add_product(total, coarse[part], rows)
 
 
 def activate(layer: np.ndarray, scale: np.ndarray | float, bias: np.ndarray) -> np.ndarray:
@@ -68,7 +32,7 @@ def normalise(layer: np.ndarray, bias: np.ndarray) -> np.ndarray:
     """Batch normalisation, the bias and the ReLU, in place. Returns each channel's scale."""
     sums = np.zeros((2, *layer.shape[2:]))
     activations.add_moments(_lines(layer), sums.reshape(2, -1))
-    mean, square = sums.sum(1) / len(_cells(layer))
+    mean, square = sums.sum(1) / math.prod(layer.shape[:3])
     scale = (square - mean**2 + NORM_EPSILON) ** -0.5
     activate(layer, scale, bias - mean * scale)
     return scale
@@ -79,34 +43,11 @@ def through_norm(
 ) -> np.ndarray:
     """Take `slopes` back through `normalise`, in place. Returns the gradient of the bias."""
     by_bias, by_input = through_leak(slopes, output)
-    share = scale / len(_cells(slopes))
+    share = scale / math.prod(slopes.shape[:3])
     stretch = (by_input - bias * by_bias) * share
     terms = _along(slopes, scale, stretch, by_bias * share - bias * stretch)
     activations.through_norm(_lines(slopes), _lines(output), terms, slopes.dtype.type(1 / LEAK))
     return by_bias
-
-
-def _chunks(
-    fine: np.ndarray, kernel: np.ndarray
-) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
-    """Some of the fields, scratch for their frame and windows, and those windows as a matrix."""
-    (batch, ny, nx, narrow), (_, down, across, _) = fine.shape, kernel.shape
-    shape = ny // (down - 2), nx // (across - 2), down, across * narrow
-    # Each product reads the whole kernel, so a large one gets more fields.
-    step = max(1, max(_CHUNK, kernel.size) // (shape[0] * shape[1] * down * across * narrow))
-    frame = np.zeros((ny + 2) * (nx + 2) * narrow, fine.dtype)
-    scratch = np.empty((min(step, batch), *shape), fine.dtype)
-    for start in range(0, batch, step):
-        windows = scratch[: batch - start]
-        yield slice(start, start + step), frame, windows, windows.reshape(-1, down * shape[3])
-
-
-def _add_product(total: np.ndarray, coarse: np.ndarray, rows: np.ndarray) -> None:
-    total += (_cells(coarse).T @ rows).reshape(total.shape)
-
-
-def _cells(layer: np.ndarray) -> np.ndarray:
-    return layer.reshape(-1, layer.shape[3])
 
 
 def _lines(layer: np.ndarray) -> np.ndarray:

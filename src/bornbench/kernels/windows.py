@@ -27,14 +27,29 @@ def _add(to: np.ndarray, at: int, source: np.ndarray, start: int, count: int) ->
         store(to, at + lane, load(to, at + lane, 1) + load(source, start + lane, 1))
 
 
+@helper()
+def enframe(frame: np.ndarray, layer: np.ndarray, field: int) -> None:
+    _, height, width, channels = layer.shape
+    inner, outer = width * channels, (width + 2) * channels
+    for y in range(height):
+        _copy(frame, (y + 1) * outer + channels, layer, (field * height + y) * inner, inner)
+
+
+@helper()
+def unframe(layer: np.ndarray, frame: np.ndarray, field: int) -> None:
+    _, height, width, channels = layer.shape
+    inner, outer = width * channels, (width + 2) * channels
+    for y in range(height):
+        _copy(layer, (field * height + y) * inner, frame, (y + 1) * outer + channels, inner)
+
+
 @kernel(_nrt=False)
 def cut_windows(layer: np.ndarray, frame: np.ndarray, windows: np.ndarray) -> None:
     batch, ny, nx, lines, run = windows.shape
-    _, height, width, channels = layer.shape
-    inner, outer, across = width * channels, (width + 2) * channels, run - 2 * channels
+    _, _, width, channels = layer.shape
+    outer, across = (width + 2) * channels, run - 2 * channels
     for field in range(batch):
-        for y in range(height):
-            _copy(frame, (y + 1) * outer + channels, layer, (field * height + y) * inner, inner)
+        enframe(frame, layer, field)
         for y in range(ny):
             for line in range(lines):
                 at = ((field * ny + y) * nx * lines + line) * run
@@ -51,8 +66,8 @@ def cut_windows(layer: np.ndarray, frame: np.ndarray, windows: np.ndarray) -> No
 def join_windows(layer: np.ndarray, frame: np.ndarray, windows: np.ndarray) -> None:
     """Set each cell of `layer` to the sum over the windows that cover it."""
     batch, ny, nx, lines, run = windows.shape
-    _, height, width, channels = layer.shape
-    inner, outer, across = width * channels, (width + 2) * channels, run - 2 * channels
+    _, _, width, channels = layer.shape
+    outer, across = (width + 2) * channels, run - 2 * channels
     for field in range(batch):
         for at in range(len(frame)):
             frame[at] = 0
@@ -69,5 +84,4 @@ def join_windows(layer: np.ndarray, frame: np.ndarray, windows: np.ndarray) -> N
                 else:
                     for x in range(first, nx, 2):
                         _add(frame, start + x * across, windows, at + x * lines * run, run)
-        for y in range(height):
-            _copy(layer, (field * height + y) * inner, frame, (y + 1) * outer + channels, inner)
+        unframe(layer, frame, field)
