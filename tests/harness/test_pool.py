@@ -82,3 +82,9 @@ def test_a_curve_that_stops_early_ends_on_its_last_value():
         relay(step, 10**6, {"loss": -step})
     relay.close()
     assert relay.sent == [("loss", 0, 0), ("loss", 4, -4)]
+
+
+def test_an_interrupt_while_a_class_is_made_keeps_the_exit_status(project):
+    project.write("stopping.py", "exec('raise KeyboardInterrupt')")
+    project.write("experiment/stopping.yaml", "_target_: stopping.Stopping")
+    assert "Stopped." in project.run("--config-dir", ".", "experiment=stopping", status=130)

@@ -24,6 +24,9 @@ def heeded() -> Iterator[None]:
         check()
         raise
     finally:
+        # An interrupt inside any `exec`, as when a dataclass is made, has CPython end by SIGINT
+        # in place of our exit status. The next `exec` makes it forget.
+        exec("")
         _heard.clear()
         sys.unraisablehook = report
         for number, handler in handlers.items():
