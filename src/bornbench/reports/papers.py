@@ -23,7 +23,7 @@ PAPERS = {
         "The MRF paper",
         "An End-to-End Hybrid Quantum-Classical Sampling Workflow for "
         "Discrete Markov Random Fields",
-        "3 minutes",
+        "2 minutes",
         [
             Part(
                 "ess",
@@ -62,7 +62,7 @@ PAPERS = {
     "iqp": Paper(
         "The IQP paper",
         "Toward Generative Quantum Utility via Correlation-Complexity Map",
-        "an hour",
+        "40 minutes",
         [
             Part(
                 "correlation_map", "Spectra and the map", ["correlation_map"], ["correlation_map"]
