@@ -53,15 +53,16 @@ def is_launcher_override(text: str) -> bool:
 
 def defaults_list(files: IConfigRepository, overrides: list[Override]) -> DefaultsList:
     """Hydra's own defaults are slow to read, and needed only by a sweep that names a launcher."""
+    # Before any look-up, since `files` remembers what it did not find.
+    store = ConfigStore.instance()
+    for name in *_LAUNCHERS, "ray_aws":
+        if f"{name}.yaml" not in store.list(GROUP):  # `_checked` says how to install it
+            store.store(name, {}, GROUP)
     try:
         return create_defaults_list(files, "config", overrides, False, skip_missing=False)
     except ConfigCompositionException as error:
         if GROUP not in str(error):
             raise
-    store = ConfigStore.instance()
-    for name in *_LAUNCHERS, "ray_aws":
-        if f"{name}.yaml" not in store.list(GROUP):  # `_checked` says how to install it
-            store.store(name, {}, GROUP)
     found = create_defaults_list(files, "config", overrides, True, skip_missing=False)
     found.defaults = [d for d in found.defaults if not str(d.config_path).startswith("hydra/")]
     return found
