@@ -56,6 +56,7 @@ class Grid:
         search_path = create_config_search_path(str(SHIPPED / "conf"))
         for folder in SHIPPED, *config_dirs:
             search_path.prepend("bornbench", f"file://{folder}", SearchPathQuery("schema"))
+        choice.offer_every_launcher()
         self._loader = ConfigLoaderImpl(search_path)
         self._files = CachingConfigRepository(self._loader.repository)
         self._parser = OverridesParser.create(config_loader=self._loader)

@@ -51,13 +51,16 @@ def is_launcher_override(text: str) -> bool:
     return text.lstrip("+").startswith((GROUP, _NODE))
 
 
-def defaults_list(files: IConfigRepository, overrides: list[Override]) -> DefaultsList:
-    """Hydra's own defaults are slow to read, and needed only by a sweep that names a launcher."""
-    # Before any look-up, since `files` remembers what it did not find.
+def offer_every_launcher() -> None:
+    """After Hydra has found its plugins, and before a repository takes its copy of the store."""
     store = ConfigStore.instance()
     for name in *_LAUNCHERS, "ray_aws":
         if f"{name}.yaml" not in store.list(GROUP):  # `_checked` says how to install it
             store.store(name, {}, GROUP)
+
+
+def defaults_list(files: IConfigRepository, overrides: list[Override]) -> DefaultsList:
+    """Hydra's own defaults are slow to read, and needed only by a sweep that names a launcher."""
     try:
         return create_defaults_list(files, "config", overrides, False, skip_missing=False)
     except ConfigCompositionException as error:
