@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from bornbench.experiments.turbulence import Turbulence
 from bornbench.fields.kolmogorov import Kolmogorov
-from bornbench.generators.controls import AnchorInterpolation
+from bornbench.generators.controls import AnchorInterpolation, AnchorSpline
 from bornbench.generators.iqp import Iqp
 from bornbench.generators.iqp_flow_fit import IqpFlow
 from bornbench.iqp.training import IqpTraining
@@ -33,8 +32,7 @@ def main() -> None:
         )
 
     run("anchor_interpolation", AnchorInterpolation().fit_fields(anchors, rng))
-    spline = CubicSpline(anchors.times, anchors.fields, bc_type="natural")
-    show("the target, with no circuit", spline(times), anchors.fields.size)
+    run("anchor_spline", AnchorSpline().fit_fields(anchors, rng))
     default = Iqp().fit_fields(anchors, rng)
     run("default", default)
     for change in {"decoder": "mode"}, {"decoder": "mean"}, {"shots": 20_000}:

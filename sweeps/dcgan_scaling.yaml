@@ -6,7 +6,7 @@ cases:
   - [model=dcgan, "model.size=small,medium,large", "experiment.anchors=10,30,50,70,90,100"]
   - [model=iqp]
   - [model=iqp_published, "model.max_weight=6,7"]
-  - ["model=anchor_interpolation,anchor_mean", "experiment.anchors=10,11,30,50,70,90,100"]
+  - ["model=anchor_interpolation,anchor_spline,anchor_mean", "experiment.anchors=10,11,30,50,70,90,100"]
 hydra:
   sweeper:
     params:

@@ -8,7 +8,7 @@ cases:
   - [model=iqp_published_free]
   - [model=rbm]
   - [model=dcgan, "model.size=small,medium,large", "experiment.anchors=11,100"]
-  - ["model=anchor_interpolation,anchor_mean", "experiment.anchors=11,100"]
+  - ["model=anchor_interpolation,anchor_spline,anchor_mean", "experiment.anchors=11,100"]
 hydra:
   sweeper:
     params:

@@ -8,7 +8,7 @@ cases:
   - [model=rbm, train.steps=3000]
   # Tuned for this length of training: see docs/reference/tuning.md.
   - [model=dcgan, model.size=small, train.steps=1200, train.lr=0.007, train.lr_ratio=0.35, train.r1=0.1, train.shift=0.03125]
-  - ["model=anchor_interpolation,anchor_mean"]
+  - ["model=anchor_interpolation,anchor_spline,anchor_mean"]
 hydra:
   sweeper:
     params:

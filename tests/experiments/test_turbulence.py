@@ -13,10 +13,11 @@ from bornbench.errors import InputError
 from bornbench.experiments.turbulence import Turbulence
 from bornbench.experiments.turbulence_times import choose_times
 from bornbench.fields import Codec, FieldSeries
-from bornbench.generators.controls import AnchorInterpolation, AnchorMean
+from bornbench.generators.controls import AnchorInterpolation, AnchorMean, AnchorSpline
 from bornbench.generators.field_base import Anchors, TrainedFlow
 from bornbench.generators.independent import Independent
 from bornbench.generators.iqp import Iqp
+from bornbench.generators.iqp_flow_target import Target
 from bornbench.generators.rbm import Rbm, RbmTraining
 
 
@@ -146,6 +147,29 @@ def test_the_controls_bridge_masked_cells_and_count_what_they_store():
     assert (blend.n_params, mean.n_params) == (5, 2)
 
 
+def test_the_spline_is_the_natural_cubic_that_the_iqp_flow_is_fitted_to():
+    fields = np.array([1.0, 5, 1])[:, None, None] * np.ones((4, 4))
+    anchors = Anchors(np.array([0, 10, 20]), fields, Codec(0, 8, 2, 2, 3))
+    spline = AnchorSpline().fit_fields(anchors, None)
+    times = np.array([-5, 0, 5, 10, 15, 99])
+    halfway = 1 + 4 * (1.5 * 0.5 - 0.5 * 0.5**3)
+    expected = np.array([1, 1, halfway, 5, halfway, 1])
+    np.testing.assert_allclose(spline.generate(times, None)[:, 0, 0], expected)
+    np.testing.assert_allclose([Target(anchors).levels(time)[0] for time in times], expected - 0.5)
+    assert spline.n_params == 48
+
+
+def test_every_run_logs_the_spline_beside_the_linear_control():
+    values = drifting() + np.sin(np.arange(60) / 4)[:, None, None] * drifting()[0].T
+    values[:, 2:5, 3:9] = values[11, 8] = np.nan
+    own, other = (experiment(values, each()).run().metrics for each in (AnchorSpline, AnchorMean))
+    names = [name.removesuffix("_mean_control") for name in other if "_mean_control" in name]
+    assert len(names) == 6
+    for name in names:
+        assert other[f"{name}_spline_control"] == own[name]
+    assert own["fluctuation_correlation"] > own["fluctuation_correlation_control"]
+
+
 def test_interpolation_is_exact_on_a_linear_drift_with_holes():
     values = drifting()
     values[:, 2:5, 3:9] = values[7] = np.nan
@@ -218,7 +242,7 @@ def test_the_data_is_kolmogorov_unless_the_user_names_another(project):
 
 @pytest.mark.parametrize(
     ("sweep", "runs", "controls"),
-    [("turbulence", 45, 12), ("dcgan_scaling", 35, 14), ("turbulence_quick", 6, 2)],
+    [("turbulence", 51, 18), ("dcgan_scaling", 42, 21), ("turbulence_quick", 7, 3)],
 )
 def test_each_named_sweep_has_its_runs_and_the_controls(project, sweep, runs, controls):
     output = project.run("-m", f"sweeps={sweep}", "--cfg", "job")

@@ -20,7 +20,7 @@ from bornbench.experiments.turbulence_times import (
 from bornbench.fields.codec import Codec
 from bornbench.fields.series import FieldSeries, FieldSource
 from bornbench.fields.spurious import spurious_cells
-from bornbench.generators.controls import AnchorInterpolation, AnchorMean
+from bornbench.generators.controls import AnchorInterpolation, AnchorMean, AnchorSpline
 from bornbench.generators.field_base import Anchors, FieldModel, TrainedFlow
 from bornbench.metrics.field_scores import Statistics, Truth, overall_error, pdf_js
 from bornbench.streams import stream
@@ -28,7 +28,11 @@ from bornbench.streams import stream
 MAX_TEST_TIMES = 2000
 MAX_VALUES = 2**26  # in the anchors and test fields together
 _NEEDS_FIELDS = "This experiment needs a field series. Use data=kolmogorov or field_file."
-_CONTROLS: dict[str, FieldModel] = {"control": AnchorInterpolation(), "mean_control": AnchorMean()}
+_CONTROLS: dict[str, FieldModel] = {
+    "control": AnchorInterpolation(),
+    "spline_control": AnchorSpline(),
+    "mean_control": AnchorMean(),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +84,7 @@ class Turbulence:
         if not hasattr(self.model, "fit_fields"):
             raise InputError(
                 f"{type(self.model).__name__} is not a model of fields. Use model=iqp, "
-                "iqp_published, rbm, dcgan, anchor_interpolation or anchor_mean."
+                "iqp_published, rbm, dcgan, anchor_interpolation, anchor_spline or anchor_mean."
             )
         getattr(self.model, "check_for_fields", lambda: None)()
 

@@ -1,6 +1,8 @@
-"""Two ways to make fields from the anchors with no learning. A model must beat them to matter."""
+"""Three ways to make fields from the anchors with no learning. A model must beat them to matter."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 
 import numpy as np
 
@@ -32,6 +34,27 @@ class AnchorInterpolation:
 
 
 @dataclass(frozen=True)
+class AnchorSpline:
+    """Each cell is a natural cubic spline in time through the anchors, and constant beyond them.
+
+    `model=iqp` is fitted to this spline, so only a lead over it is the circuit's own.
+    """
+
+    def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedFlow:
+        from scipy.interpolate import CubicSpline
+
+        linear = AnchorInterpolation().fit_fields(anchors, rng)
+        if len(times := anchors.times) == 1:
+            return linear
+        spline = CubicSpline(times, linear.generate(times, rng), bc_type="natural")
+        return SplineFields(spline=spline, span=(times[0], times[-1]), stored=linear.n_params)
+
+    def load_libraries(self) -> None:
+        """Import now what `fit_fields` would, so that it stays out of the timings."""
+        import_module("scipy.interpolate")
+
+
+@dataclass(frozen=True)
 class AnchorMean:
     """The anchors' mean field, at every time."""
 
@@ -56,6 +79,20 @@ class StoredFields(TrainedFlow):
         before, after = np.floor(position).astype(int), np.ceil(position).astype(int)
         share = (position - before)[:, None, None]
         return (1 - share) * self.fields[before] + share * self.fields[after]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SplineFields(TrainedFlow):
+    spline: Callable[[np.ndarray], np.ndarray]
+    span: tuple[float, float]
+    stored: int
+
+    @property
+    def n_params(self) -> int:
+        return self.stored
+
+    def generate(self, times: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self.spline(np.clip(times, *self.span))
 
 
 def mean_field(fields: np.ndarray) -> np.ndarray:

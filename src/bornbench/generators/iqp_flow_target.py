@@ -1,8 +1,10 @@
 """What an IQP flow is trained towards: a level for each cell at any time, and a loss for it."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from bornbench.generators.controls import AnchorInterpolation
+from bornbench.generators.controls import AnchorSpline
 from bornbench.generators.field_base import Anchors
 from bornbench.iqp.devices import Array, Device
 from bornbench.iqp.losses import Loss
@@ -12,22 +14,20 @@ _BIAS_COST, _SPREAD_COST = 2.0, 0.15  # in nats for each squared 64th of the ran
 
 
 class Target:
-    """A natural cubic spline through the anchors, in each cell that any of them shows."""
+    """`AnchorSpline` in the codec's levels, in each cell that any anchor shows."""
 
     def __init__(self, anchors: Anchors) -> None:
-        from scipy.interpolate import CubicSpline
-
         self.codec = codec = anchors.codec
-        y, x = np.nonzero(np.isfinite(anchors.fields).any(axis=0))
-        unused = np.random.default_rng(0)
-        whole = AnchorInterpolation().fit_fields(anchors, unused).generate(anchors.times, unused)
-        levels = ((whole[:, y, x] - codec.low) / codec.bin_width - 0.5).clip(0, codec.n_levels - 1)
-        self.cells = len(x)
-        self._states = codec.state_table()[y, x]
-        self._spline = CubicSpline(anchors.times, levels, bc_type="natural")
+        self._shown = np.isfinite(anchors.fields).any(axis=0)
+        levels = ((anchors.fields - codec.low) / codec.bin_width - 0.5).clip(0, codec.n_levels - 1)
+        self.cells = int(self._shown.sum())
+        self._states = codec.state_table()[self._shown]
+        self._unused = np.random.default_rng(0)
+        self._spline = AnchorSpline().fit_fields(replace(anchors, fields=levels), self._unused)
 
     def levels(self, time: float) -> np.ndarray:
-        return self._spline(time).clip(0, self.codec.n_levels - 1)
+        (field,) = self._spline.generate(np.array([time]), self._unused)
+        return field[self._shown].clip(0, self.codec.n_levels - 1)
 
     def nearest(self, time: float, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The `count` nearest states of every cell, and a probability for each."""
