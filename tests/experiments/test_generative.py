@@ -7,11 +7,13 @@ import pytest
 
 from bornbench import progress
 from bornbench.data.bits import Bits
+from bornbench.data.blobs import Blobs
 from bornbench.data.files import BitsFile
 from bornbench.errors import InputError
 from bornbench.experiments.correlation_map import CorrelationMap
 from bornbench.experiments.generative import Generative
 from bornbench.fields.kolmogorov import Kolmogorov
+from bornbench.generators.base import Trained
 from bornbench.generators.independent import Independent
 from bornbench.generators.iqp import Iqp
 from bornbench.generators.iqp_flow_fit import IqpFlow
@@ -68,6 +70,65 @@ def test_an_rbm_scored_from_its_chains_beats_independent_bits():
     assert result.metrics["mmd2_test"] < control["mmd2_test"] / 5
     assert "log_likelihood_test" not in result.metrics
     assert not result.notes
+    assert [result.metrics[name] for name in ("converged", "copied", "untrained")] == [1, 0, 0]
+
+
+def test_an_rbm_whose_chains_are_stuck_has_not_converged():
+    model = Rbm(hidden=16, train=RbmTraining(steps=600))
+    result = Generative(data=Blobs(n=100, rows=2000), model=model, draws=64).run()
+    assert result.metrics["converged"] == 0
+    assert any("did not mix" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(
+    ("model", "untrained"),
+    [
+        (Independent(), 0),
+        (Rbm(train=RbmTraining(steps=0)), 1),
+        (Rbm(train=RbmTraining(steps=300)), 0),
+        (Iqp(train=IqpTraining(steps=0)), 1),
+        (Iqp(train=IqpTraining(steps=20, lr=1e-12)), 1),
+        (Iqp(train=IqpTraining(steps=3, lr=30)), 1),  # each step is worse than the start
+        (Iqp(train=IqpTraining(steps=50)), 0),
+    ],
+)
+def test_a_run_that_kept_its_start_says_so(model, untrained):
+    result = Generative(data=Given(two_modes(2000, 6)), model=model, score_test=False).run()
+    assert (result.metrics["untrained"], result.metrics["converged"]) == (untrained, 1)
+    assert any("untrained start" in note for note in result.notes) == untrained
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Replay(Trained):
+    bits: Bits | None = None
+    n_params = 0
+
+    def fit(self, train, validation, rng):
+        return Replay(bits=train)
+
+    def artifacts(self):
+        return {}
+
+    def draw(self, count, rng):
+        return rng.choice(self.bits.rows, count, p=self.bits.counts / self.bits.total)
+
+
+@pytest.mark.parametrize("score_test", [True, False])
+def test_a_model_that_replays_its_training_rows_is_called_a_copy(score_test):
+    result = Generative(
+        data=Given(two_modes(1000, 64)), model=Replay(), score_test=score_test
+    ).run()
+    assert (result.metrics["copied"], result.metrics["copy_rate"]) == (1, 1)
+    assert result.metrics.get("copy_rate_floor") == (0 if score_test else None)
+    assert "is a copy" in result.notes[0]
+
+
+def test_a_model_that_cannot_be_sampled_is_said_to_be_unchecked():
+    model = Iqp(train=IqpTraining(steps=1))
+    result = Generative(data=Given(two_modes(200, 40)), model=model, score_test=False).run()
+    assert result.metrics["copied"] == 0
+    assert "copy_rate" not in result.metrics
+    assert any("not checked for copying" in note for note in result.notes)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +168,11 @@ def test_the_command_compares_the_baselines(project):
 def test_the_rbm_reaches_its_mark_on_nltcs(public_data):
     folder = public_data / "bits"
     data = BitsFile(path=folder / "nltcs.train.data", test_path=folder / "nltcs.test.data")
-    assert Generative(data=data, model=Rbm()).run().metrics["log_likelihood_test"] > -6.1
+    metrics = Generative(data=data, model=Rbm()).run().metrics
+    assert metrics["log_likelihood_test"] > -6.1
+    assert (metrics["converged"], metrics["copied"]) == (1, 0)
+    assert min(metrics["copy_rate"], metrics["copy_rate_floor"]) > 0.8
+    assert Generative(data=data, model=Replay()).run().metrics["copied"] == 1
 
 
 def test_fields_are_refused_before_they_are_simulated():

@@ -14,11 +14,16 @@ from bornbench.experiments.turbulence import Turbulence
 from bornbench.experiments.turbulence_times import choose_times
 from bornbench.fields import Codec, FieldSeries
 from bornbench.generators.controls import AnchorInterpolation, AnchorMean, AnchorSpline
+from bornbench.generators.dcgan import Dcgan, DcganTraining
 from bornbench.generators.field_base import Anchors, TrainedFlow
 from bornbench.generators.independent import Independent
 from bornbench.generators.iqp import Iqp
+from bornbench.generators.iqp_flow_fit import IqpFlow
 from bornbench.generators.iqp_flow_target import Target
+from bornbench.generators.iqp_published import CoreTraining, IqpPublished
 from bornbench.generators.rbm import Rbm, RbmTraining
+from bornbench.generators.rbm_flow import RbmFlow
+from bornbench.iqp.training import IqpTraining
 
 
 @dataclass
@@ -197,6 +202,40 @@ def test_a_steady_mean_inflates_only_the_plain_correlation():
         assert other[f"{name}_mean_control"] == scores[name]
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Stack(Blank):
+    fields: np.ndarray
+
+    def generate(self, times, rng):
+        return self.fields
+
+
+def test_a_timeless_model_scores_the_same_in_any_order_under_moving_masks():
+    values = drifting()
+    values[:30, :8] = np.nan
+    made = np.random.default_rng(0).normal(size=(10, 16, 16)) * np.arange(1, 11)[:, None, None]
+    first, second = (
+        experiment(values, Stack(fields=fields), score_test=False).run().metrics
+        for fields in (made, made[::-1])
+    )
+    assert first["overall_error_validation"] == second["overall_error_validation"]
+
+
+@pytest.mark.parametrize("moves", [True, False])
+@pytest.mark.parametrize("kind", ["iqp", "iqp_published", "rbm", "dcgan"])
+def test_a_run_that_kept_its_start_says_so(kind, moves):
+    steps = 3 if moves else 0
+    model = {
+        "iqp": Iqp(train=IqpTraining(steps=steps), flow=IqpFlow(shots=1000)),
+        "iqp_published": IqpPublished(train=CoreTraining(steps=steps), shots=1000),
+        "rbm": Rbm(hidden=8, train=RbmTraining(steps=steps), flow=RbmFlow(shots=1000)),
+        "dcgan": Dcgan(train=DcganTraining(steps=3, lr=2e-3 if moves else 1e-20)),
+    }[kind]
+    result = experiment(drifting(12), model, value_bits=3, score_test=False).run()
+    assert result.metrics["untrained"] == (not moves)
+    assert any("untrained start" in note for note in result.notes) == (not moves)
+
+
 def test_a_timeless_model_that_emits_nan_on_a_short_series():
     result = experiment(drifting(12), Blank()).run()
     assert not [name for name in result.metrics if "correlation" in name]
@@ -258,7 +297,7 @@ def test_a_run_for_tuning_has_the_same_validation_scores_whatever_the_test_frame
     allowed = {
         name for name in full if any(fnmatch(name, each) for each in Turbulence.tuning_metrics)
     }
-    assert set(tuning.metrics) == allowed | {"n_anchors"}
+    assert set(tuning.metrics) == allowed | {"n_anchors", "untrained"}
     assert all(tuning.metrics[name] == full[name] for name in allowed if "seconds" not in name)
     assert not tuning.artifacts
 

@@ -64,6 +64,15 @@ def test_chains_stuck_in_their_modes_are_found_out():
     assert memory > 0.9
 
 
+def test_a_mode_that_only_the_data_reaches_is_found_out():
+    # The hidden unit turns on only where nearly every bit is 1, and then holds them there.
+    parameters = np.zeros((101, 2))
+    parameters[:-1], parameters[-1, 0] = (8, 1), -320
+    machine, rng = Machine(parameters, np.full(100, 0.05)), np.random.default_rng(0)
+    assert rbm_chains.mixing(machine, rng)[1] < rbm_chains.MAX_MEMORY
+    assert rbm_chains.mixing(machine, rng, Bits.of(np.ones((1, 100))))[1] > 0.9
+
+
 def test_training_nears_the_true_likelihood_and_reports_its_curves():
     rng = np.random.default_rng(0)
     train, validation, test = (two_modes(count, rng) for count in (4000, 500, 4000))
@@ -83,6 +92,7 @@ def test_training_stops_when_validation_worsens_and_keeps_the_earlier_model():
     model = Rbm(train=RbmTraining(steps=2000, patience=2))
     trained = model.fit(two_modes(500, rng), noise, rng)
     assert trained.metrics["kept_step"] == 0
+    assert trained.untrained
     assert len(trained.curves["loss"]) == 3
     assert -log_likelihood(trained, noise)[0] == pytest.approx(trained.curves["validation_loss"][0])
 

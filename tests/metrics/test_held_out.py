@@ -29,6 +29,7 @@ def distinct_pairs(rows):
 class Table(Trained):
     probabilities: np.ndarray
     exact: bool = True
+    ordered: bool = False
     n_params = 0
 
     def artifacts(self):
@@ -38,7 +39,8 @@ class Table(Trained):
         return self.probabilities if self.exact else None
 
     def draw(self, count, rng):
-        return rng.choice(STATES, count, p=self.probabilities)
+        states = rng.choice(2**N, count, p=self.probabilities)
+        return STATES[np.sort(states) if self.ordered else states]
 
 
 def test_the_spectrum_is_that_of_the_kernel():
@@ -74,12 +76,25 @@ def test_an_exact_model_scores_the_plain_double_sums():
     assert score.value == pytest.approx(plain + distinct_pairs(rows), abs=1e-12)
 
 
+def test_a_score_depends_on_the_order_of_neither_draws_nor_test_rows():
+    p = np.random.default_rng(0).dirichlet(np.ones(2**N))
+    scores = set()
+    for sorted_draws, sorted_rows in np.ndindex(2, 2):
+        rng = np.random.default_rng(1)
+        masks = choose_masks(N, SIGMAS, rng)
+        rows = Table(probabilities=p, ordered=sorted_rows).draw(500, rng)
+        model = Table(probabilities=p, exact=False, ordered=sorted_draws)
+        score = mmd2(model_parities(model, masks, 2048, rng)[0], Bits.of(rows), masks, rng)
+        scores.add((score.value, score.se, score.floor))
+    assert len(scores) == 1
+
+
 @pytest.mark.parametrize("exact", [True, False])
 @pytest.mark.parametrize("wrong", [0, 0.6])
 def test_mmd_is_unbiased_and_its_error_and_floor_are_true(exact, wrong):
     rng = np.random.default_rng(1)
     p, other = rng.dirichlet(np.full(2**N, 0.3), size=2)
-    model = Table(probabilities=p + wrong * (other - p), exact=exact)
+    model = Table(probabilities=p + wrong * (other - p), exact=exact, ordered=True)
     truth = wrong**2 * (other - p) @ kernel(STATES, STATES) @ (other - p)
     masks = choose_masks(N, SIGMAS, rng)
     scores = [

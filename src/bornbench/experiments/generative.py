@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
+from bornbench.categorical import bits_of, draw_indices
 from bornbench.data.bits import Bits, BitSource, load_bits, require_bit_source
 from bornbench.data.serial import independent_shots
 from bornbench.errors import InputError, require_at_least
 from bornbench.experiments.generative_plot import fit_figure
 from bornbench.experiments.result import Artifact, Result
 from bornbench.experiments.stopwatch import timed
-from bornbench.generators.base import BLOCKS, Generator
+from bornbench.generators.base import BLOCKS, UNTRAINED_NOTE, Generator, Trained
+from bornbench.metrics.copying import MOST_DRAWS, check_copying, copy_rate
 from bornbench.metrics.held_out import MIN_SHOTS, log_likelihood, mmd2, model_parities
 from bornbench.metrics.mmd import default_bandwidths, mask_rates
 from bornbench.metrics.parities import MAX_BITS, choose_masks
@@ -41,6 +45,8 @@ class Generative:
         "mmd2_test_se",
         "mmd2_floor",
         "log_likelihood_test",
+        "converged",
+        "copied",
         "n_params",
         "train_seconds",
     )
@@ -145,15 +151,49 @@ class Generative:
                 metrics[f"log_likelihood_{name}"], metrics[f"log_likelihood_{name}_se"] = likelihood
         artifacts: dict[str, Artifact] = dict(trained.artifacts())
         notes += trained.notes
+        metrics |= {"converged": int(trained.converged), "untrained": int(trained.untrained)}
+        if not trained.converged:
+            notes.append("The model's own sampler did not mix, so the run is not ranked.")
+        if trained.untrained:
+            notes.append(UNTRAINED_NOTE)
+        if draws is None and (self.score_test or trained.distribution() is None):
+            draws = trained.draw(self.draws, stream(self.seed, "draws"))
+        metrics |= self._copying(trained, draws, train, validation, notes)
         if not self.score_test:
             return Result(metrics, trained.curves, artifacts, notes)
 
         metrics |= {"mmd2_floor": scores["test"].floor, "test_shots": test.total}
-        if draws is None:
-            draws = trained.draw(self.draws, stream(self.seed, "draws"))
+        metrics["copy_rate_floor"] = copy_rate(test, train, stream(self.seed, "copy floor"))
         if draws is not None:
             artifacts["draws.npz"] = {"rows": draws}
         artifacts["fit.png"] = fit_figure(
             scores["test"], masks, estimates, trained.curves, test, draws, stream(self.seed, "plot")
         )
         return Result(metrics, trained.curves, artifacts, notes)
+
+    def _copying(
+        self,
+        trained: Trained,
+        draws: np.ndarray | None,
+        train: Bits,
+        validation: Bits,
+        notes: list[str],
+    ) -> dict[str, float]:
+        """The verdict uses no test shot, so a search reaches the same one as a full run."""
+        rng = stream(self.seed, "copying")
+        if (distribution := trained.distribution()) is not None:
+            # Narrow data needs many draws to show a copy, and these cost nothing.
+            draws = bits_of(draw_indices(distribution, MOST_DRAWS, rng), train.n)
+        if draws is None:
+            notes.append("The model cannot be sampled here, so it was not checked for copying.")
+            return {"copied": 0}
+        shots = Bits.of(draws)
+        rate, found = copy_rate(shots, train, rng), check_copying(shots, train, validation, rng)
+        if found.copied:
+            notes.append(
+                f"The model is a copy of its training data, so the run is not ranked. {rate:.0%} "
+                "of its draws equal a training row, or nearly. A row seen once is drawn "
+                f"{found.training_hits:.2g} times on average if it was trained on, and "
+                f"{found.held_out_hits:.2g} times if it was held out."
+            )
+        return {"copied": int(found.copied), "copy_rate": rate}

@@ -20,6 +20,7 @@ from bornbench.experiments.turbulence_times import (
 from bornbench.fields.codec import Codec
 from bornbench.fields.series import FieldSeries, FieldSource
 from bornbench.fields.spurious import spurious_cells
+from bornbench.generators.base import UNTRAINED_NOTE
 from bornbench.generators.controls import AnchorInterpolation, AnchorMean, AnchorSpline
 from bornbench.generators.field_base import Anchors, FieldModel, TrainedFlow
 from bornbench.metrics.field_scores import Statistics, Truth, overall_error, pdf_js
@@ -138,7 +139,7 @@ class Turbulence:
         getattr(self.model, "load_libraries", lambda: None)()
         trained, seconds = timed(lambda: self.model.fit_fields(anchors, stream(self.seed, "model")))
         metrics = {**trained.metrics, "n_params": trained.n_params, "train_seconds": seconds}
-        metrics["n_anchors"] = len(anchors.times)
+        metrics |= {"n_anchors": len(anchors.times), "untrained": int(trained.untrained)}
 
         made = {}
         for name, (times, truth) in held.items():
@@ -189,11 +190,15 @@ class Turbulence:
             raise InputError(
                 f"The model generated shape {fields.shape}. It must give {truth.fields.shape}."
             )
+        if not trained.follows_time:
+            # Its order means nothing, yet would decide which field gets which frame's mask.
+            ordered = np.array(sorted(fields, key=np.ndarray.tobytes))
+            fields = stream(self.seed, "order").permutation(ordered)
         fields, missing = truth.aligned(fields, missing=codec.low)
         return truth.measure(fields), {"generate_seconds": seconds, "missing_share": missing}
 
     def _notes(self, metrics: dict[str, float]) -> list[str]:
-        notes = []
+        notes = [UNTRAINED_NOTE] if metrics["untrained"] else []
         if metrics["n_anchors"] < self.anchors:
             notes.append(
                 f"The series has room for {metrics['n_anchors']} anchors beside its scored times, "

@@ -15,16 +15,26 @@ if TYPE_CHECKING:
     from bornbench.data.bits import Bits
 
 BLOCKS = 32
+UNTRAINED_NOTE = (
+    "The model kept its untrained start, so these scores are the start's: training took no step, "
+    "or none that helped on validation data. Check train.steps and train.lr."
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Trained(ABC):
     """A fitted model. It must override at least one of `distribution`, `parities` and `draw`, each
-    of which gives None where the model cannot do it. Scoring takes the first that answers."""
+    of which gives None where the model cannot do it. Scoring takes the first that answers.
+
+    `converged` is False if its own sampler did not mix, and `untrained` is True if it kept the
+    parameters that it started from.
+    """
 
     curves: Mapping[str, Sequence[float]] = field(default_factory=dict)
     metrics: Mapping[str, float] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    converged: bool = True
+    untrained: bool = False
 
     @property
     @abstractmethod
@@ -50,8 +60,8 @@ class Trained(ABC):
         return None
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray | None:
-        """`count` rows of 0/1, as uint8. Neighbours may come from one Markov chain, but if the
-        rows divide into BLOCKS equal runs, those must be independent of each other."""
+        """`count` rows of 0/1, as uint8. They are scored as independent draws, in any order, so
+        take one from each Markov chain, or thin it until they are."""
         return None
 
     def log_probability(self, rows: np.ndarray) -> np.ndarray | None:
@@ -71,6 +81,11 @@ class Generator(ABC):
 
     def check_for_bits(self) -> None:  # noqa: B027
         """Refuse, before any job runs, settings that do not apply to bitstrings."""
+
+
+def unmoved(start: np.ndarray, end: np.ndarray) -> bool:
+    """Whether training left the parameters as they were, to within single precision."""
+    return bool(np.linalg.norm(end - start) <= 1e-6 * np.linalg.norm(start))
 
 
 def refuse_flow_keys(flow: object) -> None:

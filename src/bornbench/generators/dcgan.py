@@ -11,6 +11,7 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 from bornbench.errors import InputError, require_at_least
+from bornbench.generators.base import unmoved
 from bornbench.generators.field_base import Anchors, TrainedFlow
 from bornbench.generators.saved import read_arrays
 from bornbench.metrics.field_scores import Truth, overall_error
@@ -157,7 +158,7 @@ class Dcgan:
             rng=rng,
         )
         start = TrainedDcgan(
-            weights=contest.average.cpu().numpy(),
+            weights=contest.average.cpu().numpy().copy(),
             widths=size.generator,
             shape=codec.shape,
             levels=levels,
@@ -175,7 +176,9 @@ class Dcgan:
             return overall_error(truth.distances(truth.measure(truth.aligned(made, codec.low)[0])))
 
         curves = fit(contest, train.steps or size.steps, train.lr, anchor_error)
-        return replace(start, weights=contest.average.cpu().numpy(), curves=curves)
+        weights = contest.average.cpu().numpy()
+        untrained = unmoved(start.weights, weights)
+        return replace(start, weights=weights, curves=curves, untrained=untrained)
 
 
 def _standardised_span(levels: tuple[float, ...], deviation: float) -> tuple[float, float]:

@@ -28,11 +28,12 @@ class Anchors:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainedFlow(ABC):
-    """A fitted model of a field series."""
+    """A fitted model of a field series. `untrained` is True if it kept its starting parameters."""
 
     curves: Mapping[str, Sequence[float]] = field(default_factory=dict)
     metrics: Mapping[str, float] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    untrained: bool = False
 
     # False if `generate` only counts its times. Such a model gets no correlation.
     follows_time: ClassVar[bool] = True

@@ -11,7 +11,7 @@ from bornbench.backends import Backend, Native
 from bornbench.circuits.circuit import MAX_WRITTEN_CX, Circuit
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
-from bornbench.generators.base import Generator, Trained, refuse_flow_keys
+from bornbench.generators.base import Generator, Trained, refuse_flow_keys, unmoved
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.iqp_flow import TrainedIqpFlow
 from bornbench.generators.iqp_flow_fit import IqpFlow
@@ -143,6 +143,7 @@ class _IqpOfAnyGates(Generator):
             curves=fit.curves,
             metrics={"best_step": fit.step, "cx_count": cx_count, "max_weight": weight},
             notes=notes,
+            untrained=unmoved(fit.start, fit.angles),
         )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from bornbench.backends import Backend, Native
 from bornbench.errors import InputError, require_at_least
 from bornbench.fields.decoding import Rule, require_rule
+from bornbench.generators.base import unmoved
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.iqp_flow import SHOTS, Knots, TrainedIqpFlow, gates_of
 from bornbench.generators.iqp_flow_target import Target
@@ -66,7 +67,7 @@ class IqpFlow:
         backend.require_gates(cx_count, len(gates))
 
         runs = np.array_split(np.arange(knots.count), math.ceil(knots.count / _KNOTS_AT_ONCE))
-        training = Training(steps * len(runs))
+        training, start = Training(steps * len(runs)), model.angles.copy()
         for run in runs:
             first, end = int(run[0]), int(run[-1]) + 1
             model.angles[first:end] = training.descend(
@@ -82,7 +83,8 @@ class IqpFlow:
             "mean_gate_weight": float(gates.weights.mean()),
             "cx_count": cx_count,
         }
-        return replace(model, curves=training.curves, metrics=metrics)
+        untrained = unmoved(start, model.angles)
+        return replace(model, curves=training.curves, metrics=metrics, untrained=untrained)
 
     def _start(
         self, target: Target, knots: Knots, max_weight: int | None, rng: np.random.Generator

@@ -13,6 +13,7 @@ import numpy as np
 from bornbench.circuits.circuit import Circuit
 from bornbench.data.bits import Bits
 from bornbench.errors import require_at_least
+from bornbench.generators.base import unmoved
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.iqp import Iqp
 from bornbench.generators.latent import Adaptation, LatentFlow
@@ -128,4 +129,5 @@ class IqpPublished(Adaptation):
             device=self.device,
             curves=curves,
             metrics={"n_params_per_time": trajectory.size},
+            untrained=unmoved(start, trajectory.last),
         )

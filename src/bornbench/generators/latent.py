@@ -114,6 +114,11 @@ class Trajectory:
         """The parameters of the model at any one time."""
         return len(self.core) + self.latents.shape[1]
 
+    @property
+    def last(self) -> np.ndarray:
+        """All parameters at the last anchor, where training ends: the latent, then the core."""
+        return np.concatenate([self.latents[-1], self.core])
+
     def at(self, times: np.ndarray) -> np.ndarray:
         """Linear between anchors. Outside them, the nearest segment goes straight on."""
         if len(self.times) == 1:

@@ -15,7 +15,7 @@ from bornbench.categorical import bits_of, draw_indices
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
 from bornbench.generators import rbm_flow
-from bornbench.generators.base import Generator, Trained, refuse_flow_keys
+from bornbench.generators.base import Generator, Trained, refuse_flow_keys, unmoved
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.independent import Independent
 from bornbench.generators.saved import read_arrays
@@ -135,20 +135,28 @@ class Rbm(Generator):
         self._require_size(train.n, hidden)
         start = Independent().fit(train, validation, rng).frequencies
         machine = Machine.untrained(start, hidden, rng, self.device)
+        first = machine.parameters.cpu().numpy().copy()
         kept_step, curves = rbm_fit.fit(machine, train, validation, self.train, rng)
         metrics: dict[str, float] = {"kept_step": kept_step}
-        sweeps, notes = 0, []
+        sweeps, converged, notes = 0, True, []
         if train.n > MAX_EXACT_BITS:
-            sweeps, memory = rbm_chains.mixing(machine, rng)
+            sweeps, memory = rbm_chains.mixing(machine, rng, train)
             metrics |= {"mixing_sweeps": sweeps, "chain_memory": memory}
-            if memory >= rbm_chains.MAX_MEMORY:
+            converged = memory < rbm_chains.MAX_MEMORY
+            if not converged:
                 notes.append(
                     f"The RBM's chains are not mixed: their correlation is {memory:.2f} after "
                     f"{sweeps:,} sweeps. Its MMD is that of these draws, not of its equilibrium. "
                     "Raise train.weight_decay for a model that mixes."
                 )
         return TrainedRbm(
-            machine=machine, mixing_sweeps=sweeps, curves=curves, metrics=metrics, notes=notes
+            machine=machine,
+            mixing_sweeps=sweeps,
+            curves=curves,
+            metrics=metrics,
+            notes=notes,
+            converged=converged,
+            untrained=unmoved(first, machine.parameters.cpu().numpy()),
         )
 
     def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> rbm_flow.TrainedRbmFlow:

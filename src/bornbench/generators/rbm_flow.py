@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from bornbench.errors import require_at_least
+from bornbench.generators.base import unmoved
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.latent import Adaptation, LatentFlow
 
@@ -71,4 +72,5 @@ class RbmFlow(Adaptation):
             device=device,
             curves=curves,
             metrics={"n_params_per_time": trajectory.size},
+            untrained=unmoved(start, trajectory.last),
         )

@@ -69,9 +69,11 @@ class IqpTraining:
 
 @dataclass
 class Fit:
-    """The angles that did best on validation data. The curves run on through every restart."""
+    """The angles that did best on validation data, and the `start` that they came from. The curves
+    run on through every restart."""
 
     angles: np.ndarray = field(default_factory=lambda: np.empty(0))
+    start: np.ndarray = field(default_factory=lambda: np.empty(0))
     step: int = 0
     validation_loss: float = math.inf
     curves: dict[str, list[float]] = field(
@@ -106,6 +108,7 @@ def fit_angles(
         checks[-1] = judge(angles)[0]
         if checks[-1] < fit.validation_loss:
             fit.angles, fit.step, fit.validation_loss = angles, len(checks) - 1, checks[-1]
+            fit.start = first
             kept_mmd2 = yardstick(angles)[0] if yardstick else checks[-1]
         progress.report(len(checks) - 1, total, validation_loss=checks[-1], kept_mmd2=kept_mmd2)
 
@@ -119,9 +122,10 @@ def fit_angles(
     # Adam moves every angle by about lr, and the moves of a qubit's gates add up in quadrature.
     lr = settings.lr or (0.3 if exact else 0.05) / math.sqrt(gates.most_on_a_qubit)
     for _ in range(restarts):
+        first = start()
         descent = minimize(
             objective,
-            start(),
+            first,
             optimizer=settings.optimizer,
             steps=settings.steps,
             lr=lr,

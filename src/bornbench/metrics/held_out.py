@@ -30,14 +30,19 @@ class Mmd2:
 def model_parities(
     trained: Trained, masks: Masks, draws: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """BLOCKS independent estimates of each mask's parity, and the draws if any were needed."""
+    """BLOCKS independent estimates of each mask's parity, and the draws if any were needed.
+
+    Draws are dealt into the blocks at random, so their order does not matter.
+    """
+    (dealer,) = rng.spawn(1)  # apart from whatever the model takes of `rng`
     if (distribution := trained.distribution()) is not None:
         exact = walsh_hadamard(np.asarray(distribution, np.float64))[indices_of(masks.rows)]
         return np.broadcast_to(exact, (BLOCKS, len(exact))), None
     if (estimates := trained.parities(masks.rows, BLOCKS, rng)) is not None:
         return np.asarray(estimates, np.float64), None
     if (rows := trained.draw(BLOCKS * -(-draws // BLOCKS), rng)) is not None:
-        return np.array([masks.parities(Bits.of(part)) for part in np.split(rows, BLOCKS)]), rows
+        blocks = Bits.of(rows).distinct().split([1 / BLOCKS] * BLOCKS, dealer)
+        return np.array([masks.parities(block) for block in blocks]), rows
     raise InputError(f"{type(trained).__name__} must provide distribution, parities or draw.")
 
 
@@ -46,7 +51,7 @@ def mmd2(estimates: np.ndarray, data: Bits, masks: Masks, rng: np.random.Generat
     if data.total < MIN_SHOTS:
         raise InputError(f"MMD needs {MIN_SHOTS} shots or more, not {data.total}.")
     count = min(len(estimates), data.total)
-    groups = data.split([1 / count] * count, rng)
+    groups = data.distinct().split([1 / count] * count, rng)
     grouped = np.array([masks.parities(group) for group in groups])
     seen = np.array([group.total for group in groups]) @ grouped / data.total
 

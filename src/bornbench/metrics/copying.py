@@ -1,0 +1,115 @@
+"""Whether a generator replays its training rows, exactly or with a few bits changed.
+
+A draw *copies* a row if it is under half as far from it as from any other, so an equal row always
+does. On narrow data most sound draws copy a training row by chance. What marks a replayer is that
+it prefers training rows to held-out rows that are just as rare.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bornbench.data.bits import Bits, deal
+from bornbench.kernels.nearest import find_clearly_nearest
+
+FALSE_ALARM_RATE = 0.001
+MOST_DRAWS = 2**15
+_FEWEST_DRAWS = 2048
+_WORDS_COMPARED = 2**31  # about two seconds
+# A sound fit leans a little towards its training rows, and enough draws would prove even that.
+_LEAST_PREFERENCE = 2
+_LEAST_REPLAYED = 0.02
+_LEAST_MULTIPLE = 4
+
+
+@dataclass(frozen=True)
+class Copying:
+    """Of the rows seen just once in the training and held-out shots together, `training_hits` and
+    `held_out_hits` are the mean numbers of draws that copy one from each part."""
+
+    copied: bool
+    training_hits: float
+    held_out_hits: float
+
+
+def copy_rate(shots: Bits, train: Bits, rng: np.random.Generator) -> float:
+    """The share of `shots` that copy a row of `train`. Given held-out shots, it is the floor.
+
+    Where there are too many to compare quickly, `rng` picks at least 2,048 of them.
+    """
+    train = train.distinct()
+    shots = _affordable(shots, train, rng)
+    return float(np.average(_copied_rows(shots, train) >= 0, weights=shots.counts))
+
+
+def check_copying(draws: Bits, train: Bits, held_out: Bits, rng: np.random.Generator) -> Copying:
+    """Test a model's `draws` against the shots that it was fitted to and shots that it was not.
+
+    If the shots were dealt at random, a model that draws from the data's own source is called a
+    copy with a chance under FALSE_ALARM_RATE. The order of the rows does not matter.
+    """
+    pool = Bits(np.r_[train.rows, held_out.rows], np.r_[train.counts, held_out.counts]).distinct()
+    draws = _affordable(draws, pool, rng)
+    hits = np.bincount(_copied_rows(draws, pool) + 1, draws.counts, len(pool.rows) + 1)[1:]
+    single, held = pool.counts == 1, np.isin(_keys(pool), _keys(held_out))
+    on_train, on_held = hits[single & ~held], hits[single & held]
+    if not (len(on_train) and len(on_held)):
+        return Copying(False, 0.0, 0.0)
+    seen, unseen = float(on_train.mean()), float(on_held.mean())
+    replayed = (seen - unseen) * train.total / draws.total
+    copied = (
+        seen >= _LEAST_PREFERENCE * unseen
+        and replayed >= _LEAST_REPLAYED
+        and (
+            _chance_of_so_few(on_held, hits[single]) < FALSE_ALARM_RATE / 2
+            or _beyond_the_data(on_train.sum() / draws.total, train.distinct(), held_out, rng)
+        )
+    )
+    return Copying(copied, seen, unseen)
+
+
+def _chance_of_so_few(picked: np.ndarray, hits: np.ndarray) -> float:
+    """Chernoff's bound on the chance that as many rows picked at random have no more hits.
+
+    It holds without replacement too (Hoeffding, 1963, theorem 4).
+    """
+    values, counts = np.unique(hits, return_counts=True)
+    tilts = np.geomspace(1e-4, 30, 200)
+    moments = np.exp(-np.outer(tilts, values - values[0])) @ counts / len(hits)
+    return math.exp(np.min(tilts * (picked - values[0]).sum() + len(picked) * np.log(moments)))
+
+
+def _beyond_the_data(share: float, train: Bits, held_out: Bits, rng: np.random.Generator) -> bool:
+    """Whether `share` is several times what real shots could reach by copying any training row.
+
+    A model that replays only a handful of rows hits too few of them for a test across rows.
+    """
+    from scipy.special import betaincinv
+
+    shots = _affordable(held_out, train, rng)
+    copies = shots.counts[_copied_rows(shots, train) >= 0].sum()
+    if copies == shots.total:
+        return False
+    most = betaincinv(copies + 1, shots.total - copies, 1 - FALSE_ALARM_RATE / 2)  # Clopper-Pearson
+    return bool(share > _LEAST_MULTIPLE * most)
+
+
+def _copied_rows(shots: Bits, distinct: Bits) -> np.ndarray:
+    """For each row of `shots`, the index of the row that it copies, or -1."""
+    found = np.empty(len(shots.rows), np.int64)
+    find_clearly_nearest(shots.packed(), distinct.packed(), found)
+    return found
+
+
+def _affordable(shots: Bits, against: Bits, rng: np.random.Generator) -> Bits:
+    shots = shots.distinct()
+    most = max(_FEWEST_DRAWS, _WORDS_COMPARED // (len(against.rows) * -(-shots.n // 64)))
+    if len(shots.rows) <= most:
+        return shots
+    return Bits.counted(shots.rows, deal(shots.counts, most, rng))
+
+
+def _keys(bits: Bits) -> np.ndarray:
+    words = bits.packed()
+    return words.view(f"V{8 * words.shape[1]}").ravel()
