@@ -105,7 +105,7 @@ def test_unfinished_runs_are_shown_and_their_curves_enter_no_mean(made_up):
     (section,) = sections()
     (troubles,) = (each for stem, each in section.blocks.items() if stem.endswith("troubles"))
     assert means(section) == [0]
-    assert troubles.column("state") == ["failed", "killed", "running"]
+    assert troubles.column("state") == ["errored", "killed", "running"]
     assert "not started or cannot be found: 2." in " ".join(section.remarks)
 
 

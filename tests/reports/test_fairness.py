@@ -59,7 +59,7 @@ def test_a_method_that_failed_is_not_the_one_that_the_others_face():
     runs += [run(name, seed, ess=1 + seed) for name in "abcde" for seed in range(2)]
     (table,) = generic.comparisons(runs, ["ess"])
     assert table.column("against") == ["a"] * 4
-    assert generic.troubles(runs)[0].finding == "Of 12 runs: 2 failed (such as amplitude 0)."
+    assert generic.troubles(runs)[0].finding == "Of 12 runs: 2 errored (such as amplitude 0)."
 
 
 def test_a_users_metrics_all_show_and_one_below_zero_gets_no_ratio():
@@ -77,7 +77,7 @@ def test_a_stuck_chain_is_not_named_as_the_fastest():
         run(name, 0, tau=1, ess_per_s_amortized=rate, converged=name != "gibbs")
         for name, rate in rates.items()
     ]
-    assert "block_gibbs, gives 2 times" in TABLES["ess_rates"](runs)[0].finding
+    assert "is block_gibbs, with 2 effective" in TABLES["ess_rates"](runs)[0].finding
 
 
 def test_timings_of_two_machines_are_neither_averaged_nor_paired(made_up):
@@ -100,11 +100,11 @@ def test_a_sweeps_own_summary_leaves_out_the_timing_of_a_job_run_with_other_thre
     recorder.finish(earlier, Outcome({"ess_per_s": 80}), made_up.store.embedded.folder / "no", 1)
     outcomes = {job.identity: Outcome({"ess_per_s": 10}) for job in plan.jobs}
     outcomes |= made_up.store.finished([earlier.identity])
-    summary = Conclusion(plan, parent, outcomes).summary
+    summary = Conclusion(plan, parent, outcomes, made_up.store).summary
     assert "80" not in summary and "seed=0: Its timings are left out" in summary
     here = tags.machine_in(machine_tags(1))
     outcomes[earlier.identity] = replace(outcomes[earlier.identity], ran_on=here)
-    assert "80" in Conclusion(plan, parent, outcomes).summary
+    assert "80" in Conclusion(plan, parent, outcomes, made_up.store).summary
 
 
 def test_an_instance_that_repeats_another_does_not_narrow_the_interval():
@@ -120,7 +120,7 @@ def test_timings_and_other_data_enter_no_count_of_agreements(made_up):
     params = {"experiment": "amplitude", "graph": "chain", "n": 8, "seed": 0}
     made_up.job(parent, params, {"fidelity": 1, "tv": 0, "seconds": 0.001})
     assert document(Archive(Store())).findings[-1][1].endswith("2 agree and 0 differ.")
-    assert "Our time (s) is lower than the paper's" in block("amplitude").notes[0]
+    assert "Our simulator time (s) is lower than the paper's" in block("amplitude").notes[0]
 
 
 def test_findings_are_of_the_newest_code_and_of_a_metric_that_varies(made_up):
@@ -130,7 +130,7 @@ def test_findings_are_of_the_newest_code_and_of_a_metric_that_varies(made_up):
             metrics = {"constant": 1, "score": gap * (sampler == "b")}
             made_up.job(parent, {"sampler": sampler, "seed": seed}, metrics)
     ((_, finding),) = document(Archive(Store())).findings
-    assert finding.endswith("b against a (difference 7).")
+    assert finding.endswith("b against a (difference 7, unverified).")
 
 
 def test_sweeps_with_no_runs_left_or_only_failed_ones_make_a_report(made_up):
@@ -139,7 +139,7 @@ def test_sweeps_with_no_runs_left_or_only_failed_ones_make_a_report(made_up):
     foreign = made_up.tracking.create("0", "not ours", 0, {})
     made_up.tracking.log(foreign, 0, [("ess", 0, 1)], {}, "FINISHED")
     page = report_files(document(Archive(Store())))["report.html"].decode()
-    assert "1 failed" in page and "not ours" not in page
+    assert "1 errored" in page and "not ours" not in page
 
 
 def test_a_searchs_logarithmic_axis_has_plain_labels():

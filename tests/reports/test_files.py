@@ -38,12 +38,14 @@ def test_users_text_stays_text_and_numbers_keep_their_digits(made_up):
         row["sampler"]: row for row in csv.DictReader(files[name].decode("utf-8-sig").splitlines())
     }
     assert set(rows) == {"gibbs", "_mine", f"'{HOSTILE}"}
-    assert float(rows["gibbs"]["ess high95"]) == pytest.approx(51 + 4.302652729749 / 3**0.5, 1e-12)
-    assert [rows["_mine"][f"ess {end}"] for end in ("count", "of", "unconverged")] == [
-        "1",
+    # Of 50, 51 and 52, the first is from a run that failed.
+    assert float(rows["gibbs"]["ess high95"]) == pytest.approx(51.5 + 12.706204736175 / 2, 1e-12)
+    assert [rows["gibbs"][key] for key in ("ess count", "ess of", "runs")] == [
+        "2",
         "3",
-        "1",
+        "2 unverified, 1 failed",
     ]
+    assert (rows["_mine"]["ess"], rows["_mine"]["runs"]) == ("", "1 failed, +1 errored, +1 killed")
     assert r"\$\textbackslash{}frac\{\$ \&\%\#\_" in files[name.replace(".csv", ".tex")].decode()
 
 

@@ -100,3 +100,22 @@ def test_models_are_compared_with_the_iqp_model_seed_by_seed():
     assert (paired.rows[0]["model"], ratio.value, ratio.count) == ("rbm", pytest.approx(4), 2)
     assert any("different instances" in note for note in first.notes)
     assert not first.finding  # rbm's mean is the lower only because its seeds are others
+
+
+def test_iqp_stands_beside_the_spline_and_never_beside_the_line_alone():
+    (table, _) = TABLES["turbulence"]([iqp := run("iqp", 11, 0, 0.001)])
+    assert "0.002" not in table.finding and "cubic spline" in table.finding
+    iqp = Run("", iqp.params, iqp.metrics | {"pdf_js_spline_control": 0.0009})
+    assert "anchor_spline 11 0.0009" in lines([iqp])
+    assert "that iqp is fitted to scores 0.0009" in TABLES["turbulence"]([iqp])[0].finding
+    for name in "turbulence", "dcgan_scaling":
+        plot = FIGURES[name]([iqp])[0].draw().axes[0]
+        assert any(0.0009 in [*line.get_xdata(), *line.get_ydata()] for line in plot.lines)
+
+
+@pytest.mark.parametrize(("flag", "word"), [({"converged": 0}, "failed"), ({"copied": 1}, "copy")])
+def test_a_model_that_failed_or_copied_does_not_win(flag, word):
+    rbm = run("rbm", 11, 0, 1e-4)
+    runs = [Run("", rbm.params, rbm.metrics | flag), run("dcgan", 11, 0, 0.1)]
+    assert "rbm" not in TABLES["turbulence"](runs)[0].finding
+    assert any(line.startswith("rbm") and f"(1 {word})" in line for line in lines(runs))

@@ -1,6 +1,6 @@
 """What a sweep shows when it ends: a summary, and the tables and figures of its parent run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -9,25 +9,29 @@ from bornbench.harness.job import Outcome
 from bornbench.harness.output import save, say, warn
 from bornbench.harness.plan import Plan
 from bornbench.harness.store import Store
-from bornbench.harness.store.reading import read_file
+from bornbench.harness.store.reading import read_file, read_records
 from bornbench.harness.store.recorder import Parent, machine_tags
 from bornbench.harness.store.tags import SHOWN_TAG, SWEEP_IDENTITY_TAG, SWEEP_TAG, machine_in
 from bornbench.reports import Run, summarise
+from bornbench.reports.archive import Archive
 from bornbench.reports.blocks import Section
 from bornbench.reports.files import figure_names, sweep_files
-from bornbench.reports.generic import tally
 from bornbench.reports.runs import timed_on_one_machine
+from bornbench.reports.verdicts import meanings, tally
 from bornbench.reports.views import sweep_section
 
 
 class Conclusion:
-    def __init__(self, plan: Plan, parent: Parent, outcomes: Mapping[str, Outcome]) -> None:
+    def __init__(
+        self, plan: Plan, parent: Parent, outcomes: Mapping[str, Outcome], store: Store
+    ) -> None:
         self._plan, self._parent = plan, parent
         found = [outcomes[job.identity] for job in plan.jobs]
         runs = [
             Run(job.name, job.params, outcome.metrics, outcome.notes, outcome.error)
             for job, outcome in zip(plan.jobs, found, strict=True)
         ]
+        runs = _held_against_the_store(runs, [job.identity for job in plan.jobs], store)
         here = machine_in(machine_tags(plan.options.threads))
         self._runs = timed_on_one_machine(runs, [outcome.ran_on or here for outcome in found])
         self.summary = summarise(self._runs, plan.headline, plan.options.tables)
@@ -49,7 +53,9 @@ class Conclusion:
         if not self._has_files:
             return {}
         title = self._parent.name or self._runs[0].name
-        files = sweep_files(title, f"Runs: {tally(self._runs)}.", self._section)
+        files = sweep_files(
+            title, f"Runs: {tally(self._runs)}. {meanings(self._runs)}".strip(), self._section
+        )
         for remark in self._section.remarks:
             warn(f"Note: {remark}")
         return files | {"summary.txt": f"{self.summary}\n".encode()}
@@ -74,3 +80,18 @@ class Conclusion:
     def _section(self) -> Section:
         options = self._plan.options
         return sweep_section(self._runs, self._plan.headline, options.tables, options.figures)
+
+
+def _held_against_the_store(
+    runs: Sequence[Run], identities: Sequence[str], store: Store
+) -> list[Run]:
+    """Samplers' runs face all others on their models, of this command or of an earlier one."""
+    sizes = {run.metrics.get("n_variables", 0) for run in runs if run.is_sampler} - {0}
+    archive = Archive(store, [each for size in sizes for each in read_records(store, int(size))])
+    objections = {
+        identity: archive.objections.get(record.id) for identity, record in archive.best.items()
+    }
+    return [
+        objection.applied(run) if not run.error and (objection := objections.get(identity)) else run
+        for run, identity in zip(runs, identities, strict=True)
+    ]

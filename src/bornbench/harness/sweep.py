@@ -70,7 +70,7 @@ def _parent(plan: Plan, skipped: Iterable[str]) -> Parent:
 
 def _shown_again(plan: Plan, parent: Parent, store: Store, outcomes: dict[str, Outcome]) -> bool:
     """With nothing left to run. False if the parent is missing, unfinished or out of date."""
-    conclusion = Conclusion(plan, parent, outcomes)
+    conclusion = Conclusion(plan, parent, outcomes, store)
     files = conclusion.recalled(store) if parent.name else conclusion.made()
     if files is not None:
         say(conclusion.summary)
@@ -87,7 +87,7 @@ def _run_and_report(plan: Plan, parent: Parent, store: Store, outcomes: dict[str
             runner.submit(job)
         for job, outcome in runner.results(len(left)):
             outcomes[job.identity] = _kept(outcome)
-        conclusion = Conclusion(plan, parent, outcomes)
+        conclusion = Conclusion(plan, parent, outcomes, store)
         say(conclusion.summary)
         files = conclusion.made()
         conclusion.save(files)

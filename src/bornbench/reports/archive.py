@@ -29,8 +29,9 @@ from bornbench.harness.store.tags import (
 )
 from bornbench.reports import first_release
 from bornbench.reports.axes import CODE_HASH, FILE_HASH
+from bornbench.reports.cross_check import Objection, cross_check
 from bornbench.reports.papers import PARTS
-from bornbench.reports.provenance import build_of, file_hashes
+from bornbench.reports.provenance import build_of, file_hashes, release_of
 from bornbench.reports.runs import Run, timed_on_one_machine
 
 _REASONS = {
@@ -71,8 +72,10 @@ class Sweep:
 
 
 class Archive:
-    def __init__(self, store: Store) -> None:
-        self.store, self.records = store, read_records(store)
+    """Of these `records` of the store, or of all."""
+
+    def __init__(self, store: Store, records: Sequence[Record] | None = None) -> None:
+        self.store, self.records = store, read_records(store) if records is None else records
         self.jobs = [record for record in self.records if IDENTITY_TAG in record.tags]
         # An identity counts once: as its latest finished run, or else as its latest.
         ranked = sorted(self.jobs, key=lambda job: (job.status == "FINISHED", job.started))
@@ -90,6 +93,22 @@ class Archive:
             raise unknown("sweep in this store", name, present)
 
     def run(self, record: Record) -> Run:
+        """With what the other runs on its model say of it."""
+        objection = self.objections.get(record.id)
+        return objection.applied(self._as_logged(record)) if objection else self._as_logged(record)
+
+    @cached_property
+    def objections(self) -> dict[str, Objection]:
+        """By MLflow's id. A search's trials take part too."""
+        jobs = [
+            job
+            for job in self.best.values()
+            if "mean_log_weight" in job.metrics or "log_z_lower" in job.metrics
+        ]
+        runs = {job.id: self._as_logged(job) for job in jobs}
+        return cross_check(runs, {job.id: release_of(job) for job in jobs})
+
+    def _as_logged(self, record: Record) -> Run:
         if record.id not in self._runs:
             own = record.tags.get(OWN_CODE_TAG)
             code = json.loads(own) if own else self._own_code(record)

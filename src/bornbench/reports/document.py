@@ -20,11 +20,12 @@ from bornbench.reports.blocks import (
     Section,
     Table,
 )
-from bornbench.reports.generic import tally
+from bornbench.reports.generic import DISAGREEMENTS
 from bornbench.reports.papers import PAPERS, Part
 from bornbench.reports.provenance import build_of, provenance, when
 from bornbench.reports.published import TOLERANCE, is_like_the_paper
 from bornbench.reports.runs import finished
+from bornbench.reports.verdicts import meanings, tally
 from bornbench.reports.views import FROM_FILES, sweep_section
 
 MAX_SWEEPS = 40  # besides those of the papers
@@ -80,6 +81,7 @@ def document(archive: Archive, chosen: Sequence[str] = ()) -> Document:
     current = [section for section, sweep in shown if sweep.build == newest[sweep.name]]
     recent = [(each, f"{each.title}: {text}") for each, text in _findings(current)]
     findings += recent[:_MAX_OTHER_FINDINGS]
+    findings[:0] = _disagreements([s for each in [*chapters, *own] for s in each.sections])
     own = [chapter for chapter in own if chapter.sections]
     chapters = [*chapters, *own] if placed else [*own, *chapters]
 
@@ -219,13 +221,29 @@ def _search(archive: Archive, parent: Record) -> Section:
 
 def _findings(sections: Sequence[Section]) -> list[tuple[Section, str]]:
     return [
-        (section, block.finding + " † includes unconverged runs." * ("†" in block.finding))
+        (
+            section,
+            block.finding + " † includes failed or unconverged runs." * ("†" in block.finding),
+        )
         for section in sections
         for block in section.blocks.values()
         if isinstance(block, Table) and 0 < len(block.finding) <= _MAX_SENTENCE
         # Its table is Table 2 again, at other numbers of snapshots.
-        if section.name != "dcgan_scaling"
+        if section.name != "dcgan_scaling" and block.title != DISAGREEMENTS
     ]
+
+
+def _disagreements(sections: Sequence[Section]) -> list[tuple[Section, str]]:
+    """Each once, though both of its runs have a section."""
+    found: dict[str, Section] = {}
+    for section in sections:
+        for block in section.blocks.values():
+            if isinstance(block, Table) and block.title == DISAGREEMENTS:
+                found |= {str(cell): section for cell in block.cells() if cell not in found}
+    first = [(section, text) for text, section in found.items()]
+    if more := first[_MAX_OTHER_FINDINGS:]:
+        first[_MAX_OTHER_FINDINGS:] = [(more[0][0], f"More runs that disagree: {len(more):,}.")]
+    return first
 
 
 def _agreement(paper: str, sections: Sequence[Section]) -> list[tuple[Section, str]]:
@@ -241,7 +259,7 @@ def _agreement(paper: str, sections: Sequence[Section]) -> list[tuple[Section, s
 
 def _overview(sweeps: Sequence[Sweep], searches: Sequence[Record]) -> str:
     runs = {r.id: run for each in sweeps for r, run in zip(each.records, each.runs, strict=True)}
-    states = Counter(run.state for run in runs.values())
+    states = Counter(run.label for run in runs.values())
     counts = [f"{count:,} {state}" for state, count in states.most_common()]
     if absent := sum(each.absent for each in sweeps):
         counts.append(f"{absent:,} not started or deleted")
@@ -251,7 +269,8 @@ def _overview(sweeps: Sequence[Sweep], searches: Sequence[Record]) -> str:
         + f" Their runs: {', '.join(counts)}." * bool(counts)
         + f" Searches: {len(searches):,}." * bool(searches)
         + f" They come from {builds} versions of the code, which are kept apart." * (builds > 1)
-    )
+        + f" {meanings(runs.values())}"
+    ).strip()
 
 
 def _limit(everything: Sequence[object]) -> str:

@@ -9,7 +9,9 @@ from statistics import correlation, fmean, linear_regression, stdev
 from typing import NamedTuple
 
 from bornbench.reports.axes import instance_keys
-from bornbench.reports.runs import Run, values_of
+from bornbench.reports.runs import Run, ranked, values_of
+
+VERDICT_FLAGS = ("converged", "verified", "copied", "untrained")
 
 
 @dataclass(frozen=True)
@@ -21,9 +23,8 @@ class Estimate:
     high: float | None = None
     count: int = 1
     wanted: int = 1
-    unconverged: int = 0  # how many of the values came from runs that had not converged
+    unconverged: int = 0  # the values from runs that failed, copied or did not converge
     is_ratio: bool = False  # its interval is symmetric only in the logarithm
-    is_bound: bool = False  # the truth is at least this
 
     @property
     def margin(self) -> float:
@@ -86,8 +87,8 @@ def _is_file(run: Run) -> bool:
 def mean(runs: Sequence[Run], metric: str) -> Estimate | None:
     if not (values := values_of(runs, metric)):
         return None
-    doubtful = values_of([run for run in runs if run.unconverged], metric)
-    unconverged = 0 if metric.endswith("converged") else len(doubtful)
+    doubtful = values_of([run for run in runs if run.unconverged or not run.is_ranked], metric)
+    unconverged = 0 if metric.endswith(VERDICT_FLAGS) else len(doubtful)
     return replace(estimate(values), wanted=len(runs), unconverged=unconverged)
 
 
@@ -101,10 +102,13 @@ def matched(ours: Sequence[Run], theirs: Sequence[Run]) -> list[tuple[Run, Run]]
 
 
 def paired(pairs: Sequence[tuple[Run, Run]], metric: str, ratio: bool = False) -> Estimate | None:
-    """The mean of the first less the second, or the geometric mean of the first over the second."""
+    """The mean of the first less the second, or the geometric mean of the first over the second.
+
+    A pair with a failed run or a copy is left out.
+    """
     gaps, unconverged = [], 0
     for pair in pairs:
-        if len(both := values_of(pair, metric)) == 2 and not (ratio and min(both) <= 0):
+        if len(both := values_of(ranked(pair), metric)) == 2 and not (ratio and min(both) <= 0):
             first, second = map(math.log, both) if ratio else both
             gaps.append(first - second)
             unconverged += pair[0].unconverged or pair[1].unconverged

@@ -10,7 +10,7 @@ from bornbench.harness.store.tags import IDENTITY_TAG, ROLE_TAG, SWEEP_TAG, TRIA
 from bornbench.reports.archive import Archive
 from bornbench.reports.axes import CODE_HASH, FILE_HASH
 from bornbench.reports.provenance import build_of
-from bornbench.reports.runs import as_number
+from bornbench.reports.runs import RATE, Run, as_number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,11 +43,13 @@ def load_runs(*sweeps: str, uri: str | None = None, trials: bool = False) -> pd.
         "name": [run.name for run in runs],
         "sweep": [record.tags[SWEEP_TAG] for record in records],
         "state": [run.state for run in runs],
+        "verdict": [run.verdict for run in runs],
         "code": list(map(build_of, records)),
         "machine": [machine_in(record.tags) for record in records],
         "started": pd.to_datetime([record.started for record in records], unit="ms", utc=True),
         "error": [run.error for run in runs],
         "notes": ["\n".join(run.notes) for run in runs],
+        "disagreements": ["\n".join(run.disagreements) for run in runs],
         "artifact_uri": [record.artifact_uri for record in records],
     }
     if archive.searches:
@@ -58,9 +60,19 @@ def load_runs(*sweeps: str, uri: str | None = None, trials: bool = False) -> pd.
         values = [run.params.get(key) for run in runs]
         typed = values if key.endswith((CODE_HASH, FILE_HASH, ".path")) else _typed(values)
         columns[f"params.{key}" if key in columns else key] = typed
-    metrics = pd.DataFrame([run.metrics for run in runs], dtype=float).sort_index(axis=1)
+    metrics = pd.DataFrame(list(map(_metrics, runs)), dtype=float).sort_index(axis=1)
     metrics.columns = [f"metrics.{key}" if key in columns else key for key in metrics.columns]
     return pd.concat([pd.DataFrame(columns), metrics], axis=1)
+
+
+def _metrics(run: Run) -> dict[str, float]:
+    """As logged, but a failed run's rates stand apart, where no mean will take them in."""
+    failed = run.is_sampler and run.verdict == "failed"
+    metrics = {
+        f"failed.{name}" if failed and RATE.fullmatch(name) else name: value
+        for name, value in run.metrics.items()
+    }
+    return metrics | ({"simulated": 1.0} if run.simulated and metrics else {})
 
 
 def _typed(texts: Sequence[str | None]) -> Sequence[Any]:

@@ -4,12 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
 
+from bornbench.metrics.agreement import FALSE_ALARM
 from bornbench.reports.axes import CHOICES, INSTANCE_NAMES, find_axes, is_instance_key, labelled
 from bornbench.reports.blocks import Cell, Table
-from bornbench.reports.estimates import Estimate, matched, mean, paired, reuses_draws
+from bornbench.reports.estimates import VERDICT_FLAGS, Estimate, matched, mean, paired, reuses_draws
 from bornbench.reports.formats.cells import shown
-from bornbench.reports.runs import Run, finished, grouped, rank, values_of
+from bornbench.reports.runs import SIMULATOR, Run, grouped, rank, ranked, values_of
+from bornbench.reports.verdicts import tally, weakest
 
+DISAGREEMENTS = "Runs on one model that disagree"
 _MAX_METRICS = 8
 _MAX_FOR_ALL_PAIRS = 4
 _MAX_SETTINGS_ROWS = 60
@@ -18,7 +21,7 @@ _USUAL = [
     *("ess", "tau", "rhat", "ess_per_s", "fidelity", "marginal_mae", "log_z", "entropy_bits"),
     *("qcli", "cci", "mmd2", "mmd2_test", "pdf_js", "conv_mmd2", "correlation"),
 ]
-_FLAGS = ("converged", "_enough_rows", "promising", "misread")
+_FLAGS = (*VERDICT_FLAGS, "simulated", "_enough_rows", "promising", "misread")
 _NOT_SCORES = ("_floor", "_null", "_se", "_noise", "rhat", *_FLAGS)
 _SCALES = ("ess", "tau", "seconds", "compression", "params")  # words of metrics that span decades
 
@@ -29,26 +32,24 @@ def chosen_metrics(runs: Sequence[Run], headline: Sequence[str]) -> list[str]:
     shown = (
         name if name in logged else f"{name.removesuffix('_test')}_validation" for name in headline
     )
-    return (
+    chosen = (
         [metric for metric in dict.fromkeys(shown) if metric in logged]
         or [metric for metric in _USUAL if metric in logged and len(logged) > _MAX_METRICS]
         or sorted(logged)[:_MAX_METRICS]
     )
+    if "ess" in chosen and "ess_worst" in logged:  # it leads, though older headlines had it later
+        chosen.insert(chosen.index("ess"), "ess_worst")
+    scored = set().union(*(run.scores for run in runs))
+    names = (name for metric in chosen for name in (metric, SIMULATOR + metric))
+    return [name for name in dict.fromkeys(names) if name in scored]
 
 
 def scores_among(runs: Sequence[Run], metrics: Sequence[str]) -> list[str]:
-    """Less the floors, errors and flags. Those that every kind of run has come first."""
+    """Less floors, errors, flags and simulators' timings. Those that all runs have come first."""
+    metrics = [metric for metric in metrics if not metric.startswith(SIMULATOR)]
     scores = [metric for metric in metrics if not metric.endswith(_NOT_SCORES)] or metrics
-    kinds = grouped(finished(runs), CHOICES).values()
+    kinds = grouped(ranked(runs), CHOICES).values()
     return sorted(scores, key=lambda metric: -sum(bool(values_of(each, metric)) for each in kinds))
-
-
-def tally(runs: Sequence[Run]) -> str:
-    """Such as '5 (1 unconverged, +2 failed)'. Those with a plus have no results."""
-    states = Counter(run.state for run in runs)
-    done = states.pop("finished", 0) + states["unconverged"]
-    others = [f"{'+' * (each != 'unconverged')}{count} {each}" for each, count in states.items()]
-    return f"{done}" + f" ({', '.join(sorted(others, reverse=True))})" * bool(others)
 
 
 def means(runs: Sequence[Run], metrics: Sequence[str], pooled: Sequence[str] = ("seed",)) -> Table:
@@ -83,7 +84,7 @@ def comparisons(runs: Sequence[Run], metrics: Sequence[str]) -> list[Table]:
     """Over the seeds of each instance or, if there is one seed, over the instances."""
     axes = find_axes(runs)
     methods = labelled(runs, [key for key in axes if not is_instance_key(key)])
-    names = [name for name, members in methods.items() if finished(members)]
+    names = [name for name, members in methods.items() if ranked(members)]
     instances = [key for key in axes if is_instance_key(key)]
     over = ["seed"] if "seed" in axes else [key for key in instances if key in INSTANCE_NAMES]
     kept = [key for key in instances if key not in over]
@@ -92,9 +93,11 @@ def comparisons(runs: Sequence[Run], metrics: Sequence[str]) -> list[Table]:
     as_ratio = {metric: _is_scale(runs, metric) for metric in scores_among(runs, metrics)}
     headers = {m: f"{m}, {'ratio' if ratio else 'difference'}" for m, ratio in as_ratio.items()}
     rows: list[dict[str, Cell]] = []
+    unranked = sum(not (run.error or run.is_ranked) for run in runs)
     remarks = {
         "Each pair shares its instance. Ratios are geometric means. "
         "The intervals do not allow for the number of comparisons.": True,
+        f"Left out, as failed or copies: {unranked:,} of {len(runs):,} runs.": bool(unranked),
         "A distance depends on the number of draws, so read it beside its floor.": any(
             f"{metric}_floor" in metrics for metric in headers
         ),
@@ -107,6 +110,8 @@ def comparisons(runs: Sequence[Run], metrics: Sequence[str]) -> list[Table]:
             gaps = {header: paired(pairs, m, as_ratio[m]) for m, header in headers.items()}
             if any(gaps.values()):
                 row: dict[str, Cell] = {"method": name, "against": base, "pairs": len(pairs)}
+                used = (run for pair in pairs if len(ranked(pair)) == 2 for run in pair)
+                row["verdict"] = weakest(used)
                 rows.append({**dict(zip(kept, setting, strict=True)), **row, **gaps})
                 if reuses_draws(pairs):
                     remarks["A file of draws is one sample, so its rows have no interval."] = True
@@ -115,27 +120,42 @@ def comparisons(runs: Sequence[Run], metrics: Sequence[str]) -> list[Table]:
     rows.sort(key=lambda row: [rank(str(row[key])) for key in kept])
     title = "Paired comparisons" + f" over {', '.join(over)}" * bool(over)
     said = [remark for remark, applies in remarks.items() if applies]
-    leading = max(headers, key=lambda metric: len(set(values_of(runs, metric))) > 1)
+    leading = max(headers, key=lambda metric: len(set(values_of(ranked(runs), metric))) > 1)
     return [Table(title, rows, said, _clearest(rows, headers[leading], kept))]
 
 
 def troubles(runs: Sequence[Run]) -> list[Table]:
     rows = [
-        {"run": run.name, "state": run.state, "why": run.error or " ".join(run.notes)}
+        {"run": run.name, "state": run.label, "why": run.error or " ".join(run.notes)}
         for run in sorted(runs, key=lambda run: (not run.error, rank(run.name)))
-        if run.state != "finished"
+        if _is_troubled(run)
     ]
     counts = Counter(row["state"] for row in rows)
     examples = {row["state"]: row["run"] for row in reversed(rows)}
     kinds = [f"{count:,} {state} (such as {examples[state]})" for state, count in counts.items()]
     finding = f"Of {len(runs):,} runs: {', '.join(kinds)}."
-    return [Table("Runs that did not finish or converge", rows, finding=finding)] * bool(rows)
+    return [
+        Table("Runs that failed, copied, or did not finish or converge", rows, finding=finding)
+    ] * bool(rows)
+
+
+def disagreements(runs: Sequence[Run]) -> list[Table]:
+    """With any other run in the store, of this sweep or not."""
+    sentences = list(dict.fromkeys(each for run in runs for each in run.disagreements))
+    if not sentences:
+        return []
+    note = (
+        f"Sound runs on one model disagree in mean log weight with a chance of about "
+        f"{FALSE_ALARM:g}, all pairs together. A run that is shown wrong counts as failed."
+    )
+    rows = [{"what they show": each} for each in sentences]
+    return [Table(DISAGREEMENTS, rows, [note])]
 
 
 def notes(runs: Sequence[Run]) -> list[Table]:
     having: dict[str, list[str]] = {}
     for run in runs:
-        for note in run.notes if run.state == "finished" else ():
+        for note in run.notes if not _is_troubled(run) else ():
             having.setdefault(note, []).append(run.name)
     rows: list[dict[str, Cell]] = [
         {"note": note, "runs": len(names), "such as": min(names)}
@@ -157,6 +177,10 @@ def settings(runs: Sequence[Run]) -> list[Table]:
         listed = ", ".join(ordered[:_MAX_SETTINGS_ROWS]) + f" and {more:,} more" * (more > 0)
         rows.append({"key": key, "values": listed})
     return [Table("Settings", rows, folded=True)] * bool(rows)
+
+
+def _is_troubled(run: Run) -> bool:
+    return run.unconverged or not run.is_ranked
 
 
 def _is_scale(runs: Sequence[Run], metric: str) -> bool:
@@ -181,11 +205,13 @@ def _clearest(rows: Sequence[dict[str, Cell]], header: str, kept: Sequence[str])
         f"{metric} differs beyond its interval in {len(clear)} of {len(judged)} paired comparisons"
     )
     if not clear:
-        return f"{found}."
+        doubted = any(row["verdict"] not in ("", "verified") for _, row in judged)
+        return f"{found}, not all of verified runs." if doubted else f"{found}."
     gap, row = max(
         clear,
         key=lambda each: max(each[0].value, 1 / each[0].value) if even else abs(each[0].value),
     )
     place = "".join(f", {key}={row[key]}" for key in kept if row[key])
     rivals = f"{row['method']} against {row['against']}"
-    return f"{found}; the widest is {rivals}{place} ({kind} {shown(gap)})."
+    verdict = f", {row['verdict']}" if row["verdict"] else ""
+    return f"{found}; the widest is {rivals}{place} ({kind} {shown(gap)}{verdict})."

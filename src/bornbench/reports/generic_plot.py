@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,17 @@ from bornbench.reports.axes import find_axes, is_instance_key, labelled
 from bornbench.reports.blocks import Plot, Row
 from bornbench.reports.estimates import mean
 from bornbench.reports.generic import scores_among
-from bornbench.reports.runs import Run, as_number, finished, grouped, mean_of, values_of
+from bornbench.reports.runs import (
+    SIMULATOR,
+    Run,
+    as_number,
+    finished,
+    grouped,
+    mean_of,
+    ranked,
+    values_of,
+)
+from bornbench.reports.verdicts import tally
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,8 +52,21 @@ def overview(runs: Sequence[Run], metrics: Sequence[str]) -> list[Plot]:
     return [Plot("Results by setting", draw, spread)]
 
 
+def plotted(runs: Sequence[Run]) -> list[Run]:
+    """On a shared axis, a generator's score is a rank. A failed sampler's distances are not."""
+    return [run if run.is_ranked or run.is_sampler else replace(run, metrics={}) for run in runs]
+
+
+def named(name: str, runs: Sequence[Run]) -> str:
+    """For an axis or a legend, with the verdicts of the runs if they have any."""
+    if any(run.verdict or run.metrics.get("untrained") for run in runs):
+        return f"{style.label(name)}: {tally(runs)}"
+    return style.label(name)
+
+
 def dot_row(plot: Axes, place: int, runs: Sequence[Run], metric: str, look: style.Look) -> None:
     """A mean, its interval and the single values, on one line."""
+    runs = plotted(runs)
     if not (found := mean(runs, metric)):
         return
     values = values_of(runs, metric)
@@ -57,6 +81,12 @@ def dot_row(plot: Axes, place: int, runs: Sequence[Run], metric: str, look: styl
 
         ends = [found.value - found.margin, found.value + found.margin]
         plot.add_artist(Line2D(ends, [place, place], color=look["color"], linewidth=1.4))
+
+
+def _why_blank(runs: Sequence[Run], metric: str) -> str:
+    if values_of(runs, SIMULATOR + metric):
+        return "simulated"
+    return "" if ranked(runs) else (finished(runs) or runs)[0].label
 
 
 def _numeric_axis(runs: Sequence[Run], keys: Sequence[str]) -> str | None:
@@ -80,17 +110,18 @@ def _curves(runs: Sequence[Run], metrics: Sequence[str], x: str, keys: Sequence[
     size = max(6.0, 3.4 * len(metrics)), 1.1 + 2.4 * len(facets)
     figure, plots = style.panels(len(facets), len(metrics), size, sharex=True, sharey="col")
     looks, places = style.looks(series), [float(run.params[x]) for run in runs]
+    names = {name: named(name, members) for name, members in series.items()}
     cells = [(facet, metric) for facet in facets for metric in metrics]
     for plot, (facet, metric) in zip(plots, cells, strict=True):
         inside = set(map(id, facets[facet]))
         rows: dict[str, list[Row]] = {
             name: [
-                {"x": at, "y": mean(each, metric)}
+                {"x": at, "y": mean(plotted(each), metric)}
                 for (at,), each in grouped((r for r in members if id(r) in inside), [x]).items()
             ]
             for name, members in series.items()
         }
-        style.curves(plot, rows, "x", "y", looks)
+        style.curves(plot, rows, "x", "y", looks, names)
         plot.set(title=style.label(facet, 36), ylabel=style.label(metric, 30))
     for plot, metric in zip(plots[-len(metrics) :], metrics, strict=True):
         plot.set_xlabel(style.label(x))
@@ -107,7 +138,7 @@ def _dots(
 ) -> Figure:
     looks = style.looks(methods)
     look_of = {id(run): looks[name] for name, members in methods.items() for run in members}
-    names = [style.label(name) for name in rows]
+    names = [named(name, members) for name, members in rows.items()]
     size = 0.6 + 0.075 * max(map(len, names)) + max(4.0, 2.7 * len(metrics)), 1.2 + 0.3 * len(rows)
     figure, plots = style.panels(1, len(metrics), size, sharey=True)
     for plot, metric in zip(plots, metrics, strict=True):
@@ -115,10 +146,11 @@ def _dots(
             dot_row(plot, place, members, metric, look_of[id(members[0])])
             if (floor := mean_of(members, f"{metric}_floor")) is not None:
                 plot.plot(floor, place, "|", color=style.GREY, ms=12, mew=1.5, label="floor")
-            if not finished(members):
+            if not values_of(plotted(members), metric):
                 across = plot.get_yaxis_transform()
+                why = _why_blank(members, metric)
                 plot.text(
-                    0.45, place, members[0].state, color=style.GREY, transform=across, va="center"
+                    0.5, place, why, color=style.GREY, transform=across, ha="center", va="center"
                 )
         plot.set_xlabel(style.label(metric, 32))
         plot.margins(x=0.15)

@@ -24,6 +24,10 @@ def build_of(record: Record) -> str:
     return _build(record.tags[CODE_TAG], record.tags.get(VERSIONS_TAG, "{}"))
 
 
+def release_of(record: Record) -> str:
+    return json.loads(record.tags.get(VERSIONS_TAG, "{}")).get("bornbench", "")
+
+
 def file_hashes(record: Record) -> dict[str, str]:
     """Of the contents of a run's input files, by the group that reads them."""
     if INPUTS_TAG not in record.tags:

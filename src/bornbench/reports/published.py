@@ -63,7 +63,7 @@ class Beside:
             ours = cell if isinstance(cell, Estimate) else Estimate(cell)
             value, margin = printed if isinstance(printed, list) else (printed, 0.0)
             covered = ours.count if isinstance(cell, Estimate) else len(finished(runs))
-            comparable = covered >= paper.get("instances", 1) and not ours.is_bound
+            comparable = covered >= paper.get("instances", 1)
             judged = comparable and header not in paper.get("unjudged", ())
             gap = differs(ours, value, margin) if judged else None
             is_alike = header not in paper.get("unlike", ())

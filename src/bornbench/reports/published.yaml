@@ -80,12 +80,12 @@ ess_mixing: # Fig. 2
     - text: the paper does not define its proxy, and ours is the exact relaxation time
 amplitude: # Table III
   setting: {<<: *instances, graph: chain, experiment.shots: null}
-  unlike: [time (s)]
+  unlike: [simulator time (s)]
   rows:
-    "8": {fidelity: 1.0, TV: 0.0, time (s): 2.92}
-    "10": {fidelity: 1.0, TV: 0.0, time (s): 3.91}
-    "12": {fidelity: 1.0, TV: 0.0, time (s): 12.71}
-  reasons: [{columns: [time (s)], text: *cloud}]
+    "8": {fidelity: 1.0, TV: 0.0, simulator time (s): 2.92}
+    "10": {fidelity: 1.0, TV: 0.0, simulator time (s): 3.91}
+    "12": {fidelity: 1.0, TV: 0.0, simulator time (s): 12.71}
+  reasons: [{columns: [simulator time (s)], text: *cloud}]
 vqc_vs_mps: # Table IV
   setting: &table_iv {<<: *vqc, graph: erdos_renyi, seed: 0, chi: 2}
   rows:

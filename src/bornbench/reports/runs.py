@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from statistics import fmean
 from typing import Any
 
@@ -15,6 +15,13 @@ _ORDER = [
     *("parallel_tempering", "linear", "clique", "full", "iqp", "iqp_published"),
     *("iqp_published_free", "rbm", "dcgan", "small", "medium", "large"),
 ]
+SIMULATOR = "simulator_"  # starts the name under which a simulator's timing is shown
+RATE = re.compile(r"(ess|draws)_per_.*")
+_ESS = ("ess", "ess_worst", "ess_hamming", "ess_se", "tau")
+_WALL_CLOCK = (
+    *("ess_per_s", "ess_per_s_amortized", "draws_per_s"),
+    *("setup_seconds", "sampling_seconds"),
+)
 _UNTIMED = (
     "Its timings are left out, as most of these runs had another machine or number of threads. "
     "force=true makes them all here."
@@ -33,6 +40,8 @@ class Run:
     status: str = "FINISHED"
     # The bytes of an artifact, if the run has it and it can be read.
     file: Callable[[str], bytes | None] = field(default=lambda name: None, compare=False)
+    disagreements: Sequence[str] = ()  # with other runs on its model, as sentences
+    disputed: bool = False  # it or another run is wrong, and nothing shows which
 
     def settings(self, keys: Iterable[str]) -> tuple[str, ...]:
         return tuple([self.params.get(key, "") for key in keys])
@@ -40,6 +49,59 @@ class Run:
     @property
     def unconverged(self) -> bool:
         return 0 in (self.metrics.get("converged"), self.metrics.get("fidelity_converged"))
+
+    @property
+    def is_sampler(self) -> bool:
+        return self.params.get("experiment") == "ess" or "verified" in self.metrics
+
+    @cached_property
+    def verdict(self) -> str | None:
+        """Verified, unverified or failed for a sampler. Failed, copy or None for a generator."""
+        metrics = self.metrics
+        if self.error:
+            return None
+        if metrics.get("copied"):
+            return "copy"
+        if metrics.get("converged") == 0 and (self.is_sampler or "model" in self.params):
+            return "failed"
+        if not self.is_sampler:
+            return None
+        # Releases to 0.2.0 logged no `verified`, but this error only where they knew the truth.
+        held = metrics.get("converged") and "marginal_max_error" in metrics
+        return "verified" if metrics.get("verified", held) else "unverified"
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether it may enter a ratio, a difference or a rank."""
+        return not self.error and self.verdict not in ("failed", "copy")
+
+    @property
+    def label(self) -> str:
+        """Its verdict, or else its state. In a table, 'failed' is always the verdict."""
+        return self.verdict or ("errored" if self.state == "failed" else self.state)
+
+    @property
+    def simulated(self) -> bool:
+        """Releases to 0.2.0 did not log it, and had only simulators for their circuits."""
+        if "verified" in self.metrics or "simulated" in self.metrics:
+            return bool(self.metrics.get("simulated"))
+        return self.is_sampler and self.params.get("sampler") in ("amplitude", "vqc")
+
+    @cached_property
+    def scores(self) -> Mapping[str, float]:
+        """Its metrics as tables use them. A failed sampler has no ESS and no rate, every rate is
+        that of `ess_worst`, and a simulator's timings go by names of their own."""
+        if not (self.is_sampler and self.verdict):
+            return self.metrics
+        scores = dict(self.metrics)
+        if self.verdict == "failed":
+            scores = {k: v for k, v in scores.items() if k not in _ESS and not RATE.fullmatch(k)}
+        elif "verified" not in scores and scores.get("ess") and "ess_worst" in scores:
+            share = scores["ess_worst"] / scores["ess"]  # releases to 0.2.0 divided `ess`
+            scores |= {k: v * share for k, v in scores.items() if k.startswith("ess_per_")}
+        if self.simulated:
+            scores = {SIMULATOR + k if k in _WALL_CLOCK else k: v for k, v in scores.items()}
+        return scores
 
     @property
     def needs_a_word(self) -> bool:
@@ -93,12 +155,18 @@ def finished(runs: Iterable[Run]) -> list[Run]:
     return [run for run in runs if not run.error]
 
 
+def ranked(runs: Iterable[Run]) -> list[Run]:
+    return [run for run in runs if run.is_ranked]
+
+
 def values_of(runs: Iterable[Run], metric: str) -> list[float]:
-    return [value for run in runs if math.isfinite(value := run.metrics.get(metric, math.nan))]
+    return [value for run in runs if math.isfinite(value := run.scores.get(metric, math.nan))]
 
 
 def mean_of(runs: Iterable[Run], metric: str) -> float | None:
-    return fmean(values) if (values := values_of(runs, metric)) else None
+    """Of the metric as it was logged."""
+    values = [value for run in runs if math.isfinite(value := run.metrics.get(metric, math.nan))]
+    return fmean(values) if values else None
 
 
 def as_number(text: str) -> int | float | None:

@@ -1,6 +1,7 @@
 """What a search prints and saves when it ends."""
 
 import json
+import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,10 +9,11 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
-from bornbench.reports.estimates import half_width
+from bornbench.reports.estimates import VERDICT_FLAGS, half_width
 from bornbench.reports.formats.spreadsheet import csv_text
-from bornbench.reports.formats.text import messages, table
-from bornbench.reports.runs import Run, mean_of
+from bornbench.reports.formats.text import WIDTH, messages, table
+from bornbench.reports.runs import SIMULATOR, Run, mean_of, ranked
+from bornbench.reports.verdicts import meanings, tally
 
 _BEST_SHOWN = 5
 _FRONT_SHOWN = 20
@@ -74,6 +76,7 @@ def summary(study: Study, finals: Mapping[str, Sequence[Run]], headline: Sequenc
         f"{study.name}: {len(study.rows)} trials, {states}.",
         _best(study),
         _side_by_side(study, finals, headline),
+        _verdicts(finals),
         messages("Failed trials", [(f"trial {r.number}", r.reason) for r in _failed(study)]),
         messages(
             "Failed final runs",
@@ -109,6 +112,15 @@ def _best(study: Study) -> str:
     return table(title, ["trial", *study.objectives, *study.winner.point], rows)
 
 
+def _verdicts(finals: Mapping[str, Sequence[Run]]) -> str:
+    if not (key := meanings(run for runs in finals.values() for run in runs)):
+        return ""
+    counts = " ".join(
+        f"Runs of the {role}: {tally(runs)}." for role, runs in finals.items() if runs
+    )
+    return textwrap.fill(f"{counts} {key}", WIDTH)
+
+
 def _side_by_side(
     study: Study, finals: Mapping[str, Sequence[Run]], headline: Sequence[str]
 ) -> str:
@@ -117,18 +129,21 @@ def _side_by_side(
     metrics = [*(headline or sorted(logged)), *study.objectives]
     rows = []
     for metric in dict.fromkeys(metric for metric in metrics if metric in logged):
+        name = SIMULATOR + metric if any(SIMULATOR + metric in r.scores for r in winner) else metric
         # Over the instances on which both have a score, or else the means would not compare.
         pairs = [
             (ours.metrics[metric], theirs.metrics[metric])
             for ours, theirs in zip(winner, defaults, strict=False)
-            if metric in ours.metrics and metric in theirs.metrics
+            if metric in ours.metrics
+            and metric in theirs.metrics
+            and (metric.endswith(VERDICT_FLAGS) or (ours.is_ranked and theirs.is_ranked))
         ]
         if not pairs:
-            rows.append([metric, mean_of(winner, metric), None, None, None])
+            rows.append([name, mean_of(ranked(winner), metric), None, None, None])
             continue
         gaps = [ours - theirs for ours, theirs in pairs]
         interval = half_width(gaps) if len(gaps) > 1 else None
-        rows.append([metric, *map(fmean, zip(*pairs, strict=True)), fmean(gaps), interval])
+        rows.append([name, *map(fmean, zip(*pairs, strict=True)), fmean(gaps), interval])
     if not rows:
         return ""
     headers = ["metric", "winner", "defaults", "difference", "+- (95%)"]

@@ -22,7 +22,7 @@ _LOOKS = [
 ]
 MAX_SERIES = len(_LOOKS)
 BLUE, ORANGE, GREEN, RED = (colour for colour, _ in _LOOKS[:4])
-_DOUBTFUL = "has unconverged or unfinished runs"
+_DOUBTFUL = "has failed, unconverged or unfinished runs"
 GREY = "#777777"
 _FAMILIES = [
     "amplitude gibbs block_gibbs tuned_block_gibbs parallel_tempering inverse_cdf sweep_gibbs "
@@ -109,9 +109,17 @@ def spans_decades(values: Sequence[float]) -> bool:
 
 
 def curves(
-    plot: Axes, series: Mapping[str, Sequence[Row]], x: str, y: str, look_of: Mapping[str, Look]
+    plot: Axes,
+    series: Mapping[str, Sequence[Row]],
+    x: str,
+    y: str,
+    look_of: Mapping[str, Look],
+    names: Mapping[str, str] | None = None,
 ) -> None:
-    """One column of a table against another, with its intervals and any published figures."""
+    """One column of a table against another, with its intervals and any published figures.
+
+    `names` are for the legend, in place of the series' own.
+    """
     everything = [row for rows in series.values() for row in rows]
     ticks = sorted({float(str(row[x])) for row in everything})
     has_bars = any(getattr(row.get(y), "margin", 0) for row in everything)
@@ -123,7 +131,9 @@ def curves(
         ours = _points(rows, x, y, Estimate, shift)
         papers = _points(rows, x, y + PAPER, Published, shift)
         line = "--" if len(papers) == len(ours) else "none"
-        _curve(plot, ours, label=label(name), **look)
+        _curve(plot, ours, label=names[name] if names else label(name), **look)
+        if names and not ours:  # the legend then says why
+            plot.plot([], [], label=names[name], **look)
         _curve(plot, papers, label=f"{label(name)}, paper", ls=line, mfc="white", ms=7, **look)
         if doubtful := [(place, each.value) for place, each in ours if is_doubtful(each)]:
             mark_doubtful(plot, *zip(*doubtful, strict=True))

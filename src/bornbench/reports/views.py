@@ -68,6 +68,7 @@ def _blocks(
             drawn["overview"] = generic_plot.overview(runs, metrics)
     details = {"troubles": generic.troubles, "notes": generic.notes, "settings": generic.settings}
     detailed = {name: table(runs) for name, table in details.items()}
+    shown = {"disagreements": generic.disagreements(runs)} | shown
     return _numbered("tables", shown) | _numbered("figures", drawn) | _numbered("tables", detailed)
 
 

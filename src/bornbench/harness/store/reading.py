@@ -21,11 +21,14 @@ _RUNS = """
     WHERE lifecycle_stage = 'active'
 """
 _PAIRS = {
-    "tags": "SELECT run_uuid, key, coalesce(value, '') FROM tags",
-    "params": "SELECT run_uuid, key, value FROM params",
+    "tags": "SELECT run_uuid, key, coalesce(value, '') FROM tags WHERE 1",
+    "params": "SELECT run_uuid, key, value FROM params WHERE 1",
     "metrics": "SELECT run_uuid, key, value FROM latest_metrics "
     "WHERE NOT is_nan AND abs(value) < 1e308",
 }
+_OF_SIZE = """
+    AND run_uuid IN (SELECT run_uuid FROM latest_metrics WHERE key = 'n_variables' AND value = ?)
+"""
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,11 @@ class Record:
     metrics: dict[str, float] = field(default_factory=dict)
 
 
-def read_records(store: Store) -> list[Record]:
-    """bornbench's runs, oldest first. A store may be shared with other projects."""
+def read_records(store: Store, n_variables: int | None = None) -> list[Record]:
+    """bornbench's runs, oldest first. A store may be shared with other projects.
+
+    With `n_variables`, only those that logged this metric with this value.
+    """
     if not store.exists:
         raise InputError(
             f"There are no runs in {store.embedded and store.embedded.database}. Go to the folder "
@@ -54,9 +60,9 @@ def read_records(store: Store) -> list[Record]:
         if file and store.patiently(partial(has_known_tables, file)):
             with suppress(sqlite3.OperationalError):  # a read-only copy is still worth reading
                 store.patiently(file.prepare)
-            records = store.patiently(partial(_from_tables, file))
+            records = store.patiently(partial(_from_tables, file, n_variables))
         else:
-            records = list(_from_client(store))
+            records = list(_from_client(store, n_variables))
     ours = [record for record in records if CODE_TAG in record.tags and SWEEP_TAG in record.tags]
     return sorted(ours, key=lambda record: (record.started, record.id))
 
@@ -75,21 +81,23 @@ def read_file(store: Store, artifact_uri: str, name: str) -> bytes | None:
     return None
 
 
-def _from_tables(file: EmbeddedStore) -> list[Record]:
+def _from_tables(file: EmbeddedStore, n_variables: int | None) -> list[Record]:
     """The runs are read first. A status is written last, so each finished one is then whole."""
-    records = {row[0]: Record(*row) for row in file.query(_RUNS)}
+    only, values = ("", []) if n_variables is None else (_OF_SIZE, [str(n_variables)])
+    records = {row[0]: Record(*row) for row in file.query(_RUNS + only, *values)}
     for kind, query in _PAIRS.items():
         targets = {run: getattr(record, kind) for run, record in records.items()}
         unwanted: dict[str, object] = {}
-        for run, key, value in file.query(query):
+        for run, key, value in file.query(query + only, *values):
             targets.get(run, unwanted)[sys.intern(key)] = value
     return list(records.values())
 
 
-def _from_client(store: Store) -> Iterator[Record]:
+def _from_client(store: Store, n_variables: int | None) -> Iterator[Record]:
     client, token = store.client, None
     experiments = store.patiently(partial(client.search_experiments, max_results=50_000))
     ids, ours = [each.experiment_id for each in experiments], f"tags.`{CODE_TAG}` != ''"
+    ours += "" if n_variables is None else f" AND metrics.n_variables = {n_variables}"
     while ids:
         search = partial(client.search_runs, ids, ours, max_results=_PAGE, page_token=token)
         page = store.patiently(search)

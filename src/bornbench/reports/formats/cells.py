@@ -20,7 +20,7 @@ def number(value: float, digits: int = 4) -> str:
 def shown(cell: Cell, digits: int = 4) -> str:
     if isinstance(cell, Estimate):
         missing = f" ({cell.count} of {cell.wanted})" * (cell.count < cell.wanted)
-        return ">" * cell.is_bound + _with_interval(cell) + "†" * bool(cell.unconverged) + missing
+        return _with_interval(cell) + "†" * bool(cell.unconverged) + missing
     if isinstance(cell, Published):
         return number(cell.value) + f" ± {cell.margin:g}" * bool(cell.margin)
     return number(cell, digits) if isinstance(cell, int | float) else one_line(cell or "")
@@ -46,8 +46,10 @@ def footnotes(table: Table) -> list[str]:
     """The table's own, after those that explain the marks in its cells."""
     means = [cell for cell in table.cells() if isinstance(cell, Estimate)]
     marks = {
-        "† Includes runs that did not converge.": any(each.unconverged for each in means),
-        "(k of n): the other runs did not finish, or gave no such value, and are left out.": any(
+        "† Includes runs that failed, copied or did not converge.": any(
+            each.unconverged for each in means
+        ),
+        "(k of n): the runs left out failed, did not finish or have no such value.": any(
             each.count < each.wanted for each in means
         ),
     }

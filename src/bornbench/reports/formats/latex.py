@@ -4,6 +4,7 @@ import re
 
 from bornbench.reports.blocks import Table
 from bornbench.reports.formats.cells import footnotes, heading, is_numeric, one_line, shown
+from bornbench.reports.verdicts import VERDICTS
 
 _MAX_FLOATING_ROWS = 45
 _MAX_CELL = 200  # TeX cannot measure a line that is many metres long
@@ -36,7 +37,10 @@ def as_latex(table: Table) -> bytes:
         ]
     )
     caption = rf"\caption{{{escaped(table.title)}}}"
-    notes = [rf"{{\footnotesize\raggedright {escaped(note)}\par}}" for note in footnotes(table)]
+    # A page explains the verdicts once, but this table will stand alone.
+    words = " ".join(cell for cell in table.cells() if isinstance(cell, str))
+    remarks = [*footnotes(table), *([VERDICTS] if "verified" in words else [])]
+    notes = [rf"{{\footnotesize\raggedright {escaped(note)}\par}}" for note in remarks]
     if len(body) > _MAX_FLOATING_ROWS:
         lines = [
             r"% Needs \usepackage{booktabs,longtable}",

@@ -37,7 +37,6 @@ def _parts(cells: Sequence[Cell]) -> dict[str, list[Cell]]:
         (" count", "count"): any(each.wanted > 1 for each in means),
         (" of", "wanted"): any(each.count < each.wanted for each in means),
         (" unconverged", "unconverged"): any(each.unconverged for each in means),
-        (" is lower bound", "is_bound"): any(each.is_bound for each in means),
         (" margin95", "margin"): any(each.margin for each in papers),
     }
     for (suffix, attribute), is_wanted in wanted.items():

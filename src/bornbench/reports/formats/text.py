@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from bornbench.reports.blocks import Cell, Table
 from bornbench.reports.formats.cells import footnotes, heading, is_numeric, one_line, shown
 
-_WIDTH = 100
+WIDTH = 100
 _MAX_MESSAGES = 8
 _PLAIN = str.maketrans({"±": "+-", "†": "!", "²": "^2"})
 
@@ -22,8 +22,12 @@ def as_text(table: Table, digits: int = 4) -> str:
         sides = ["right" if is_numeric(table, key) else "left" for key in headers]
         names = [heading(key).translate(_PLAIN) for key in headers]
         lines.append(tabulate(rows, names, disable_numparse=True, colalign=sides))
-    lines += [textwrap.fill(note, _WIDTH, break_on_hyphens=False) for note in footnotes(table)]
+    lines += [textwrap.fill(note, WIDTH, break_on_hyphens=False) for note in footnotes(table)]
     return "\n".join(lines).translate(_PLAIN)
+
+
+def plain(text: str) -> str:
+    return one_line(text).translate(_PLAIN)
 
 
 def messages(title: str, pairs: Sequence[tuple[str, str]], rest: str = "") -> str:

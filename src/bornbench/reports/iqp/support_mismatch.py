@@ -12,9 +12,9 @@ from bornbench.reports import style
 from bornbench.reports.axes import find_axes
 from bornbench.reports.blocks import Cell, Plot, Table
 from bornbench.reports.estimates import mean
-from bornbench.reports.generic import tally
 from bornbench.reports.published import is_like_the_paper, published
 from bornbench.reports.runs import Run, finished, grouped, mean_of, of_experiment, values_of
+from bornbench.reports.verdicts import tally
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,18 +5,27 @@ from dataclasses import replace
 
 from bornbench.reports.axes import find_axes, labelled
 from bornbench.reports.blocks import Cell, Table
-from bornbench.reports.estimates import Estimate, matched, mean, paired
+from bornbench.reports.estimates import matched, mean, paired
 from bornbench.reports.formats.cells import shown
-from bornbench.reports.generic import tally, uneven_rows
+from bornbench.reports.generic import uneven_rows
 from bornbench.reports.published import Beside
-from bornbench.reports.runs import Run, finished, grouped, mean_of, of_experiment
+from bornbench.reports.runs import Run, finished, grouped, mean_of, of_experiment, ranked
+from bornbench.reports.verdicts import tally
 
-CONTROLS = {"anchor_interpolation": "_control", "anchor_mean": "_mean_control"}
+CONTROLS = {
+    "anchor_interpolation": "_control",
+    "anchor_spline": "_spline_control",
+    "anchor_mean": "_mean_control",
+}
 PAPERS_SCORES = ("pdf_js", "conv_mmd2", "correlation")
 OUR_SCORES = ("fluctuation_correlation", "spectrum_error", "structure_error")
 FLOORS = {"floor: the codec": "_floor", "floor: other true frames": "_sampling_floor"}
 _ANCHORS = "experiment.anchors"
 _VARIANTS = {"iqp_published": "model.max_weight", "dcgan": "model.size"}
+_SPLINE = (
+    "iqp is fitted to the cubic spline through the snapshots, so its control is anchor_spline. "
+    "What it gains over anchor_interpolation is the spline's gain."
+)
 
 Rows = dict[tuple[str, int], list[Run]]  # by model and number of snapshots
 
@@ -29,7 +38,7 @@ def scores(runs: Sequence[Run]) -> list[Table]:
         title += f", mean over {seeds} seeds" * (seeds > 1)
         main = _table(f"Table 2, on {title}", members, rows, ("n_params", *PAPERS_SCORES))
         is_even = not uneven_rows(list(rows.values()), ["seed"])
-        tables.append(replace(main, finding=_best(main) * is_even))
+        tables.append(replace(main, finding=_best(rows) if is_even else ""))
         tables.append(
             _table(f"Further scores, on {title}", members, rows, (*OUR_SCORES, "train_seconds"))
         )
@@ -77,17 +86,19 @@ def _table(title: str, runs: Sequence[Run], rows: Rows, metrics: Sequence[str]) 
     for (name, count), each in rows.items():
         row: dict[str, Cell] = {"model": name, "snapshots": count}
         row |= {metric: mean(each, metric) for metric in metrics}
-        row["runs"] = tally(each) if any(run.error for run in each) else None
+        row["runs"] = tally(each) if tally(each) != str(len(each)) else None
         lines.append(
             beside.row(row, f"{_variant(each[0])} {count}", f"for {name} on {count}", each)
         )
     for name, suffix in FLOORS.items():
         lines.append({"model": name, **{each: mean_of(runs, each + suffix) for each in metrics}})
-    return Table(title, lines, [*uneven_rows(list(rows.values()), ["seed"]), *beside.notes()])
+    notes = [_SPLINE] if any(run.params["model"] == "iqp" for run in runs) else []
+    notes += [*uneven_rows(list(rows.values()), ["seed"]), *beside.notes()]
+    return Table(title, lines, notes)
 
 
 def _against_iqp(title: str, rows: Rows) -> list[Table]:
-    base = next((row for row in rows if row[0].startswith("iqp")), None)
+    base = next((row for row in rows if row[0].startswith("iqp") and ranked(rows[row])), None)
     if base is None or len(rows[base]) < 2:
         return []
     lines: list[dict[str, Cell]] = [
@@ -98,6 +109,7 @@ def _against_iqp(title: str, rows: Rows) -> list[Table]:
                 score: paired(matched(each, rows[base]), score, ratio=score != "correlation")
                 for score in (*PAPERS_SCORES, "spectrum_error")
             },
+            "runs": tally(each) if len(ranked(each)) < len(each) else None,
         }
         for (name, count), each in rows.items()
         if (name, count) != base
@@ -106,23 +118,38 @@ def _against_iqp(title: str, rows: Rows) -> list[Table]:
     return [Table(f"Against {base[0]} on {base[1]}, seed by seed, on {title}", lines, [note])]
 
 
-def _best(table: Table) -> str:
-    """At the number of snapshots on which the most models were trained."""
-    scored = [
-        (row["snapshots"], score.value, str(row["model"]), shown(score))
-        for row in table.rows
-        if isinstance(score := row["pdf_js"], Estimate)
-    ]
-    learned = [each for each in scored if each[2] not in CONTROLS]
-    if not learned:
+def _best(rows: Rows) -> str:
+    """At the number of snapshots on which the most models were trained.
+
+    A model with a failed run or a copy is not ranked, as its other seeds would flatter it.
+    """
+    means = {
+        row: score
+        for row, each in rows.items()
+        if ranked(each) == finished(each) and (score := mean(each, "pdf_js"))
+    }
+    counts = [count for name, count in means if name not in CONTROLS]
+    if not counts:
         return ""
-    counts = [each[0] for each in learned]
     count = max(counts, key=counts.count)
-    ranked = [f"{each[3]} for {each[2]}" for each in sorted(learned) if each[0] == count]
-    control = [each[3] for each in scored if each[0] == count and each[2] == "anchor_interpolation"]
-    found = ", the lowest of the trained models, then ".join(ranked[:2])
-    found = f"On {count} snapshots, mean pdf_js is {found}"
-    return found + "".join(f"; plain interpolation scores {each}" for each in control) + "."
+    found = {name: score for (name, each), score in means.items() if each == count}
+    learned = sorted(found.keys() - CONTROLS, key=lambda name: (found[name].value, name))
+    best = [
+        f"{shown(found[name])} for {name}"
+        + (" (untrained)" if any(run.metrics.get("untrained") for run in rows[name, count]) else "")
+        for name in learned[:2]
+    ]
+    text = f"On {count} snapshots, mean pdf_js is "
+    text += ", the lowest of the ranked models, then ".join(best)
+    has_iqp = any(rows[name, count][0].params["model"] == "iqp" for name in learned[:2])
+    if spline := found.get("anchor_spline"):
+        fitted = " that iqp is fitted to" if has_iqp else ""
+        text += f"; with no training, the cubic spline{fitted} scores {shown(spline)}"
+    elif has_iqp:  # beside the linear control alone, it would get the credit for the spline
+        return f"{text}; iqp is fitted to a cubic spline, which these runs did not score."
+    if linear := found.get("anchor_interpolation"):
+        text += f"; linear interpolation scores {shown(linear)}"
+    return f"{text}."
 
 
 def _variant(run: Run) -> str:

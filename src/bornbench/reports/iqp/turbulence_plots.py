@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bornbench.reports import style
 from bornbench.reports.blocks import Plot, Row
 from bornbench.reports.estimates import mean
-from bornbench.reports.generic_plot import dot_row
+from bornbench.reports.generic_plot import dot_row, named, plotted
 from bornbench.reports.iqp.arrays import arrays_of
 from bornbench.reports.iqp.turbulence import (
     CONTROLS,
@@ -106,7 +106,9 @@ def _scores(runs: Sequence[Run]) -> Figure:
         plot.set_xlabel(_axis_title(score).replace(" (", "\n("))
         if "correlation" not in score and min(values_of(runs, score), default=0) > 0:
             style.log_scale(plot, "x")
-    plots[0].set_yticks(range(len(rows)), [style.label(f"{name} ({n})") for name, n in rows])
+    plots[0].set_yticks(
+        range(len(rows)), [named(f"{name} ({n})", each) for (name, n), each in rows.items()]
+    )
     plots[0].set_ylim(len(rows) - 0.4, -0.6)
     style.legend(figure)
     return figure
@@ -133,16 +135,17 @@ def _scaling_panel(plot: Axes, rows: Rows, score: str) -> None:
         means = {
             n: found
             for (each, n), runs in rows.items()
-            if each == name and (found := mean(runs, score))
+            if each == name and (found := mean(plotted(runs), score))
         }
+        own = [run for (each, _), runs in rows.items() if each == name for run in runs]
         if len(means) == 1:
             ((count, level),) = means.items()
-            name = style.label(f"{name} ({count})")
-            plot.axhline(level.value, linestyle="--", color=look["color"], lw=1.2, label=name)
+            label = named(f"{name} ({count})", own)
+            plot.axhline(level.value, linestyle="--", color=look["color"], lw=1.2, label=label)
             plot.plot(count, level.value, **look)
         else:
             points: list[Row] = [{"x": count, "y": found} for count, found in means.items()]
-            style.curves(plot, {name: points}, "x", "y", {name: look})
+            style.curves(plot, {name: points}, "x", "y", {name: look}, {name: named(name, own)})
     plot.set_xticks(_spaced(sorted({count for _, count in rows})))
     plot.xaxis.set_major_formatter("{x:g}")
 
@@ -159,7 +162,9 @@ def _looks(rows: Rows, by_model: bool) -> dict[str, style.Look]:
     """Controls are grey. With `by_model`, the variants of a model look alike."""
     names = {name: name.partition(" ")[0] if by_model else name for name, _ in rows}
     looks = style.looks(each for each in names.values() if each not in CONTROLS)
-    for name, colour, marker in zip(CONTROLS, ("#555555", "#999999"), "d*", strict=True):
+    for name, colour, marker in zip(
+        CONTROLS, ("#555555", "#222222", "#999999"), "dp*", strict=True
+    ):
         looks[name] = {"color": colour, "marker": marker}
     return {name: looks[each] for name, each in names.items()}
 

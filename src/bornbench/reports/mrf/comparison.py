@@ -8,9 +8,10 @@ from typing import NamedTuple
 from bornbench.reports.axes import find_axes
 from bornbench.reports.blocks import Cell, Row, Table
 from bornbench.reports.estimates import matched, mean, paired
-from bornbench.reports.generic import tally, uneven_rows
+from bornbench.reports.generic import uneven_rows
 from bornbench.reports.published import Beside
 from bornbench.reports.runs import Run, finished, of_experiment, rank
+from bornbench.reports.verdicts import tally
 
 
 class Column(NamedTuple):
@@ -56,7 +57,7 @@ class Comparison:
                 setting = {k: v for k, v in setting.items() if any(k in r.params for r in members)}
                 row: dict[str, Cell] = {key: setting.get(key) for key in keys}
                 row |= {column.header: _cell(members, column) for column in self.columns}
-                if any(run.error for run in members):
+                if any(run.error or run.verdict for run in members):
                     row["runs"] = tally(members)
                 labels.append("at " + " ".join(f"{key}={value}" for key, value in setting.items()))
                 place = " ".join(setting.get(key, "") for key in self.keys)

@@ -1,6 +1,5 @@
 """Tables I and II of the MRF paper, and the trend in its Fig. 2."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
@@ -13,17 +12,16 @@ from bornbench.reports.estimates import (
     fit_line,
     matched,
     mean,
-    paired,
     reuses_draws,
 )
 from bornbench.reports.formats.cells import shown
-from bornbench.reports.generic import tally, uneven_rows
+from bornbench.reports.generic import uneven_rows
 from bornbench.reports.published import Beside, with_paper
-from bornbench.reports.runs import Run, finished, grouped, of_experiment
+from bornbench.reports.runs import Run, finished, grouped, of_experiment, values_of
+from bornbench.reports.verdicts import tally, weakest
 
 _INSTANCES = ("graph", "n", "seed")
 _FAIR_RATE = "ess_per_s_amortized"
-_SIMULATORS = ("native", "aer", "aer_mps", "aer_noisy", "quimb")
 
 Pair = tuple[Run, Run]  # a sampler's run, and amplitude encoding's on the same instance
 
@@ -31,22 +29,25 @@ Pair = tuple[Run, Run]  # a sampler's run, and amplitude encoding's on the same 
 def ess_ratios(runs: Sequence[Run]) -> list[Table]:
     runs, notes = _comparable(runs)
     beside, rows, means, said = Beside("ess_ratios"), [], {}, {}
+    trust: dict[str, str] = {}
     for name, pairs in against_amplitude(runs).items():
         members = [run for run, _ in pairs]
         row: dict[str, Cell] = {"sampler": name, **_ratio_cells(pairs), "runs": tally(members)}
         rows.append(beside.row(row, members[0].params["sampler"], f"for {name}", _all(pairs)))
         if isinstance(found := row.get("mean"), Estimate) and "sampler.thin" in members[0].params:
             means[name], said[name] = found, with_paper(rows[-1], "mean")
+            trust[name] = weakest(run for pair in pairs for run in pair)
     if not rows:
-        needs = "Table I needs converged runs of sampler=amplitude, and another sampler."
+        needs = "Table I needs runs of sampler=amplitude that did not fail, and another sampler."
         return [Table(needs, [], notes)] * bool(runs)
-    if any(getattr(row.get("mean"), "is_bound", False) for row in rows):
-        notes.append("> leaves out unconverged runs, whose ratios rank above all the others.")
-    if missed := sum(run.state != "finished" for run in runs if _is_quantum(run)):
-        notes.append(f"Left out: {missed} runs of amplitude that did not finish or converge.")
+    notes.append(
+        "ESS is that of the Hamming weight, as in the paper. 'worst series' uses ess_worst. "
+        f"Runs of amplitude: {tally(list(filter(_is_quantum, runs)))}. An instance on which either "
+        "run failed or did not finish is left out."
+    )
     chains = sorted(means, key=lambda name: means[name].value)
     ends = [
-        f"{said[name]} times that of {name} over {means[name].count} instances"
+        f"{said[name]} times that of {name} over {means[name].count} instances ({trust[name]})"
         for name in dict.fromkeys(chains[-1:] + chains[:1])
     ]
     finding = f"Amplitude encoding's ESS per draw is {', and '.join(ends)}." * bool(ends)
@@ -56,47 +57,43 @@ def ess_ratios(runs: Sequence[Run]) -> list[Table]:
 
 def ess_rates(runs: Sequence[Run]) -> list[Table]:
     runs, notes = _comparable(runs)
-    beside, rows = Beside("ess_rates"), []
-    ratios: dict[str, Estimate] = {}
-    samplers, rivals = _by_sampler(runs), against_amplitude(runs)
+    beside, rows, samplers = Beside("ess_rates"), [], _by_sampler(runs)
     for name, members in samplers.items():
-        ratio = paired(rivals.get(name, []), _FAIR_RATE, ratio=True)
+        hamming = list(map(_hamming_rates, members))
+        label = f"{name} (simulator)" if any(run.simulated for run in members) else name
         row: dict[str, Cell] = {
-            "sampler": name,
-            "rate while sampling": mean(members, "ess_per_s"),
-            "rate with set-up": mean(members, _FAIR_RATE),
-            "over amplitude": ratio,
-            "ESS per update": mean(members, "ess_per_update"),
+            "sampler": label,
+            "rate while sampling": mean(hamming, "sampling"),
+            "rate with set-up": mean(hamming, "with set-up"),
+            "ESS per update": mean(hamming, "per update"),
+            "worst series, with set-up": mean(members, _FAIR_RATE),
             "runs": tally(members),
         }
-        rows.append(beside.row(row, members[0].params["sampler"], f"for {name}", members))
-        ratios |= {name: ratio} if ratio else {}
-    finding = ""
-    if ratios:
-        # A chain that is stuck in one mode can be fast, and is not the one to name.
-        name = max(ratios, key=lambda name: (not ratios[name].unconverged, ratios[name].value))
-        backends = ", ".join(sorted({run.params.get("backend", "") for run in runs} - {""}))
-        finding = (
-            f"With set-up, the fastest of the other samplers, {name}, gives {shown(ratios[name])} "
-            "times the ESS per second of amplitude encoding"
-        ) + (f" on the {backends} simulator." if backends in _SIMULATORS else ".")
+        rows.append(beside.row(row, members[0].params["sampler"], f"for {label}", members))
+    notes.append(
+        "ESS is that of the Hamming weight, as in the paper. 'worst series' uses ess_worst, and "
+        "only it ranks the samplers."
+    )
+    if backends := {run.params.get("backend", "") for run in runs if run.simulated} - {""}:
         notes.append(
-            "'over amplitude' is the geometric mean of the ratio of rates with set-up, instance "
-            "by instance." + f" Back end: {backends}." * bool(backends)
+            f"A simulator's rate is that of the back end ({', '.join(sorted(backends))}), and says "
+            "nothing of a quantum device's."
         )
     notes += uneven_rows(list(samplers.values()), [k for k in find_axes(runs) if k in _INSTANCES])
     title = "Table II. ESS per second, mean over instances"
-    return [Table(title, rows, [*notes, *beside.notes()], finding)] * bool(finished(runs))
+    table = Table(title, rows, [*notes, *beside.notes()], _fastest(samplers))
+    return [table] if finished(runs) else []
 
 
 def ess_mixing(runs: Sequence[Run]) -> list[Table]:
-    beside, rows = Beside("ess_mixing"), []
+    beside, rows, rivals = Beside("ess_mixing"), [], against_amplitude(runs)
     for name, pairs in with_relaxation_times(runs).items():
         times = [relaxation_time(run) for run, _ in pairs]
         if line := fit_line(times, list(map(ess_ratio, pairs))):
             row: dict[str, Cell] = {"sampler": name, "slope": line.estimated_slope}
             row |= {"R²": line.r_squared, "instances": len(pairs)}
             members = [run for run, _ in pairs]
+            row["runs"] = tally([run for run, _ in rivals[name]])
             rows.append(beside.row(row, members[0].params["sampler"], f"for {name}", members))
     title = "The trend in Fig. 2. ESS ratio on the relaxation time, by least squares"
     return [Table(title, rows, beside.notes())] * bool(rows)
@@ -108,12 +105,14 @@ def against_amplitude(runs: Sequence[Run]) -> dict[str, list[Pair]]:
     Draws that came as counts have no order, and so no ESS to compare.
     """
     runs = _comparable(runs)[0]
-    quantum = [run for run in runs if _is_quantum(run) and run.state == "finished"]
+    quantum = [run for run in runs if _is_quantum(run) and run.is_ranked]
     own_keys = [key for key in find_axes(quantum) if not is_instance_key(key)]
     reference = next(iter(grouped(quantum, own_keys).values()), [])
     used = set(map(id, reference))
     found = {
-        name: matched([run for run in members if run.error or "tau" in run.metrics], reference)
+        name: matched(
+            [run for run in members if not run.is_ranked or "tau" in run.metrics], reference
+        )
         for name, members in _by_sampler(runs).items()
         if used.isdisjoint(map(id, members))
     }
@@ -121,12 +120,12 @@ def against_amplitude(runs: Sequence[Run]) -> dict[str, list[Pair]]:
 
 
 def with_relaxation_times(runs: Sequence[Run]) -> dict[str, list[Pair]]:
-    """The converged chains whose spectral gap is known exactly."""
+    """The chains that did not fail and whose spectral gap is known exactly."""
     found = {
         name: [
             (run, base)
             for run, base in pairs
-            if run.state == "finished" and 0 < run.metrics.get("spectral_gap", 0) < 1
+            if run.is_ranked and 0 < run.metrics.get("spectral_gap", 0) < 1
         ]
         for name, pairs in against_amplitude(runs).items()
     }
@@ -142,25 +141,62 @@ def ess_ratio(pair: Pair) -> float:
 
 
 def _ratio_cells(pairs: Sequence[Pair]) -> dict[str, Cell]:
-    good = [pair for pair in pairs if pair[0].state == "finished"]
+    good = [pair for pair in pairs if pair[0].is_ranked]
     if not good:
-        return dict.fromkeys(["mean", "median", "minimum", "maximum", "worst variable"])
-    ratios, stuck = list(map(ess_ratio, good)), sum(run.unconverged for run, _ in pairs)
+        return dict.fromkeys(["mean", "median", "minimum", "maximum", "worst series"])
+    ratios = list(map(ess_ratio, good))
     worst = [_worst_tau(run) / _worst_tau(base) for run, base in good]
-    middle = median(ratios + [math.inf] * stuck)
 
     def average(values: list[float]) -> Estimate:
-        found = replace(estimate_with_repeats(values), wanted=len(pairs), is_bound=bool(stuck))
+        found = replace(estimate_with_repeats(values), wanted=len(pairs))
         return replace(found, low=None, high=None) if reuses_draws(pairs) else found
 
-    highest = Estimate(max(ratios), is_bound=True) if stuck else max(ratios)
     return {
         "mean": average(ratios),
-        "median": middle if middle < math.inf else highest,
+        "median": median(ratios),
         "minimum": min(ratios),
-        "maximum": highest,
-        "worst variable": average(worst),
+        "maximum": max(ratios),
+        "worst series": average(worst),
     }
+
+
+def _hamming_rates(run: Run) -> Run:
+    """The paper's rates, from `ess`. Those that a run logs come from `ess_worst`."""
+    metrics, rates = run.metrics, {}
+    if ess := run.scores.get("ess"):
+        if seconds := metrics.get("sampling_seconds"):
+            rates["sampling"] = ess / seconds
+        if seconds and "setup_seconds" in metrics:
+            rates["with set-up"] = ess / (seconds + metrics["setup_seconds"])
+        if per_update := run.scores.get("ess_per_update"):
+            rates["per update"] = per_update * ess / metrics.get("ess_worst", ess)
+    return Run(run.name, {}, rates)
+
+
+def _fastest(samplers: dict[str, list[Run]]) -> str:
+    """One that fails the hard instances has a mean over the easy ones, and is not in the race."""
+    timed = {
+        name: [run for run in members if values_of([run], _FAIR_RATE)]
+        for name, members in samplers.items()
+    }
+    keys = sorted(instance_keys(run for each in timed.values() for run in each))
+    covered = {name: {run.settings(keys) for run in each} for name, each in timed.items()}
+    everywhere = set().union(*covered.values())
+    rates = {
+        name: rate
+        for name, each in timed.items()
+        if covered[name] == everywhere
+        and all(run.verdict != "failed" for run in samplers[name])
+        and (rate := mean(each, _FAIR_RATE))
+    }
+    if not rates:
+        return ""
+    name = max(rates, key=lambda name: rates[name].value)
+    return (
+        f"Simulators aside, the fastest sampler that failed no instance is {name}, with "
+        f"{shown(rates[name])} effective draws a second by ess_worst, set-up included "
+        f"({tally(timed[name])})."
+    )
 
 
 def _all(pairs: Sequence[Pair]) -> list[Run]:

@@ -10,10 +10,12 @@ from bornbench.reports import style
 from bornbench.reports.axes import find_axes
 from bornbench.reports.blocks import PAPER, Plot, Published, Row, Table
 from bornbench.reports.estimates import estimate_with_repeats, fit_line
+from bornbench.reports.generic_plot import named
 from bornbench.reports.mrf import ess
 from bornbench.reports.mrf.comparison import Column, Comparison
 from bornbench.reports.mrf.tables import TABLES, VQC, against_linear, gains_by_density
 from bornbench.reports.runs import Run, rank
+from bornbench.reports.verdicts import weakest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,7 +30,8 @@ _BY_FAMILY = Comparison("", "", ["graph", "n", "ansatz"], [Column("fidelity", VQ
 def ess_by_family(runs: Sequence[Run]) -> list[Plot]:
     rivals = dict(list(ess.against_amplitude(runs).items())[: style.MAX_SERIES])
     title = "Fig. 1. ESS per draw of amplitude encoding over each sampler's, by graph family"
-    caption = "Each small dot is an instance. Large markers are means, with 95% intervals."
+    caption = "Each small dot is an instance. Large markers are means, with 95% intervals. "
+    caption += "Failed runs are left out."
     return [Plot(title, partial(_ess_by_family, runs, rivals), caption)] * bool(rivals)
 
 
@@ -36,8 +39,8 @@ def ess_against_mixing(runs: Sequence[Run]) -> list[Plot]:
     chains = dict(list(ess.with_relaxation_times(runs).items())[:3])
     title = "Fig. 2. ESS ratio against the difficulty of mixing"
     caption = (
-        "Each point is an instance on which the chain converged. The relaxation time is one over "
-        "the exact spectral gap, and the line is fitted by least squares."
+        "Each point is an instance on which the chain did not fail. The relaxation time is one "
+        "over the exact spectral gap, and the line is fitted by least squares."
     )
     return [Plot(title, partial(_ess_against_mixing, chains), caption)] * bool(chains)
 
@@ -144,13 +147,13 @@ def _ess_by_family(runs: Sequence[Run], rivals: dict[str, list[ess.Pair]]) -> Fi
     groups = [*families, "all"] if len(families) > 1 else families
     printed = {row["sampler"]: row.get(f"mean{PAPER}") for row in ess.ess_ratios(runs)[0].rows}
     for number, (name, look) in enumerate(style.looks(rivals).items()):
-        plot.plot([], [], linestyle="none", label=style.label(name), **look)
+        plot.plot(
+            [], [], linestyle="none", label=named(name, [run for run, _ in rivals[name]]), **look
+        )
         for place, group in enumerate(groups):
             x = place + 0.8 * ((number + 0.5) / len(rivals) - 0.5)
             pairs = [each for each in rivals[name] if group in ("all", each[0].params.get("graph"))]
-            good = [ess.ess_ratio(pair) for pair in pairs if pair[0].state == "finished"]
-            if stuck := [ess.ess_ratio(pair) for pair in pairs if pair[0].unconverged]:
-                plot.plot([x] * len(stuck), stuck, "kx", label="unconverged, not in the mean")
+            good = [ess.ess_ratio(pair) for pair in pairs if pair[0].is_ranked]
             if good:
                 plot.plot([x - 0.04] * len(good), good, ".", color=look["color"], ms=3, alpha=0.5)
                 found = estimate_with_repeats(good)
@@ -181,7 +184,8 @@ def _ess_against_mixing(chains: dict[str, list[ess.Pair]]) -> Figure:
             points = [ess.relaxation_time(run) for run, _ in own], list(map(ess.ess_ratio, own))
             plot.plot(*points, linestyle="none", alpha=0.8, label=style.label(family), **look)
         x, y = [ess.relaxation_time(run) for run, _ in pairs], list(map(ess.ess_ratio, pairs))
-        plot.set(title=style.label(name) + _trend(plot, x, y), xlabel="relaxation time, in steps")
+        title = f"{style.label(name)} ({weakest(run for pair in pairs for run in pair)})"
+        plot.set(title=title + _trend(plot, x, y), xlabel="relaxation time, in steps")
         plot.set_ylabel("ESS ratio, amplitude over sampler")
     style.legend(figure)
     return figure

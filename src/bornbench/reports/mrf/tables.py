@@ -40,7 +40,7 @@ _COMPARISONS = [
             Column("TV", "amplitude", "tv"),
             Column("TV floor", "amplitude", "tv_floor"),
             Column("CX", "amplitude", "cx_count"),
-            Column("time (s)", "amplitude", "seconds"),
+            Column("simulator time (s)", "amplitude", "seconds"),
         ],
     ),
     Comparison(
@@ -73,6 +73,7 @@ _COMPARISONS = [
             Column("MPS time", MPS, "train_seconds"),
             Column("ratio", VQC, "train_seconds", against=MPS, ratio=True),
         ],
+        note="The VQC is trained on a simulator, so its time is not a quantum device's.",
     ),
     Comparison(
         "entanglement",

@@ -1,0 +1,58 @@
+"""How runs are counted by verdict, and what the verdicts mean."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from bornbench.reports.runs import Run, finished
+
+VERDICTS = (
+    "A verified run passed its checks against the exact answer. An unverified run passed all that "
+    "could be checked without it, and may still be wrong. A failed run broke a check or was shown "
+    "wrong by another run, and has no rate, ratio or rank."
+)
+_SIMULATOR = "A simulator's speed is not a quantum device's, and is not ranked."
+_GENERATORS = {
+    "failed": "A generator has failed if its own sampler did not mix, and is not ranked.",
+    "copy": "A copy repeats its training rows, and is not ranked.",
+    "untrained": "An untrained run kept the parameters that it started with.",
+}
+_ORDER = ("verified", "unverified", "failed", "copy", "unconverged", "untrained")
+
+
+def tally(runs: Sequence[Run]) -> str:
+    """Such as '4 verified, 1 failed' for samplers, or else '5 (1 copy, +2 errored)'.
+
+    Those with a plus have no results.
+    """
+    done = finished(runs)
+    counts = Counter(word for run in done for word in _words(run))
+    parts = [f"{counts[word]:,} {word}" for word in _ORDER if counts[word]]
+    lost = Counter(run.label for run in runs if run.error)
+    parts += [f"+{count:,} {word}" for word, count in sorted(lost.items())]
+    listed = ", ".join(parts)
+    if done and all(run.is_sampler for run in done):
+        disputed = sum(run.disputed for run in done)
+        return f"{listed} ({disputed:,} disputed)" if disputed else listed
+    return f"{len(done):,} ({listed})" if listed else f"{len(done):,}"
+
+
+def weakest(runs: Iterable[Run]) -> str:
+    """How far a figure made of these runs can be trusted. Empty unless they are samplers'."""
+    words = {"disputed" if run.disputed else run.verdict for run in runs}
+    return next((word for word in ("disputed", "unverified", "verified") if word in words), "")
+
+
+def meanings(runs: Iterable[Run]) -> str:
+    """Of the words that tables have for these runs."""
+    done = finished(runs)
+    generators = {word for run in done if not run.is_sampler for word in _words(run)}
+    sentences = {
+        VERDICTS: any(run.is_sampler for run in done),
+        _SIMULATOR: any(run.simulated for run in done),
+        **{text: word in generators for word, text in _GENERATORS.items()},
+    }
+    return " ".join(text for text, applies in sentences.items() if applies)
+
+
+def _words(run: Run) -> list[str]:
+    return [run.label, "untrained"] if run.metrics.get("untrained") else [run.label]
