@@ -47,6 +47,12 @@ class Bowl:
         if self.mode == "nan_end":
             report(self.steps + 1, self.steps, curve=math.nan)
         metrics = {"loss": math.nan if self.mode == "lost" else loss, "gain": -loss, "size": self.x}
+        if self.mode == "stuck":
+            return Result({"converged": 0})
+        if self.mode == "copy":
+            metrics |= {"copied": 1, "loss": 0}
+        if self.mode == "overfit" and self.seed >= 10:
+            metrics["loss"] += 9 * abs(self.x)
         if self.mode == "silent":
             del metrics["loss"]
         curves = {"history": [1, math.nan if self.mode == "nan_end" else loss]}

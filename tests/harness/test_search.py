@@ -59,7 +59,6 @@ def test_a_trial_is_the_mean_of_its_instances_and_the_defaults_come_first(proble
     (first,) = search(problem(f"{BOWL} search.trials=1 seed=0,1,5"))
     assert first.params == {"experiment.x": 0.0, "experiment.y": 1.0, "experiment.steps": 20}
     assert first.values == pytest.approx([0.7**2 + 0.4 + 0.02])
-    assert problem(f"{BOWL} 'experiment.x=interval(1,2)'").defaults() is None
 
 
 def test_tpe_closes_in_where_random_search_does_not(problem):
@@ -80,6 +79,7 @@ def test_maximizing_mirrors_minimizing(problem):
 def test_a_small_space_is_tried_once_and_bad_points_fail_alone(problem):
     modes = "ok,raise,lost,nan_curve,silent,refuse"
     trials = search(problem(f"{PINNED} 'experiment.x=range(0.1,0.35,0.1)' experiment.mode={modes}"))
+    assert trials.pop(0).params == {}  # the defaults
     assert len({str(trial.params) for trial in trials}) == len(trials) == 18
     reasons = {(trial.params["experiment.mode"], trial.reason) for trial in trials}
     assert reasons == {
@@ -150,7 +150,7 @@ def test_the_command_line_sorts_keys_into_searched_averaged_and_pinned(problem):
 def test_points_that_differ_in_an_unused_key_are_one_point(problem):
     command = "sampler=gibbs,inverse_cdf sampler.thin=1,2,3 search.maximize=ess search.parallel=9"
     proposer, trials = Proposer(problem(command)), []
-    while params := proposer.propose(trials):
+    while (params := proposer.propose(trials)) is not None:
         trials.append(Trial(len(trials), params))
     assert sorted(t.params["sampler"] for t in trials) == ['"gibbs"'] * 3 + ['"inverse_cdf"']
 

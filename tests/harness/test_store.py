@@ -42,7 +42,7 @@ def rows_left_by(tracking, store):
     tracking.log(
         run, 3000, [("curve", 3, 7.0), ("low", 0, -math.inf)], {"t": "é" * 9000}, "FINISHED"
     )
-    assert tracking.finished({"i"})["i"].metrics["curve"] == 1
+    assert tracking.latest(IDENTITY_TAG, {"i"})["i"].metrics["curve"] == 1
     assert [each.id for each in tracking.find({OWNER_TAG: "o"})] == [run.id]
     rows = {}
     for table, columns in _COLUMNS.items():

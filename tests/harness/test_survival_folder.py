@@ -47,7 +47,7 @@ def test_eight_commands_at_once(project, uri):
     assert_whole(client, 16, parents=parents)
     assert set(statuses(client)) == {"FINISHED"}
     assert set(Counter(lines(project, "computed.txt")).values()) == {1}
-    assert [file.name for file in project.folder.glob("outputs/fragile/*")] == ["summary.txt"]
+    assert {file.name for file in project.folder.glob("outputs/fragile/**/*.*")} == {"summary.txt"}
 
 
 def test_a_waiting_command_takes_over_from_one_that_dies(project):

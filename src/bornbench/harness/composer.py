@@ -31,6 +31,9 @@ MAX_CELLS = 1_000_000
 DEFINING_KEYS = {"graph.family"}  # a run would be filed under one family and made from another
 _FROM_FILE = "_from_file"
 _FILE_KEYS = ("path", ".evidence")
+_NO_FILES = ("auto", "none", "None")  # settings, which a list of files is crossed with
+# A file goes with its group's `path`. That in turn may have been made from another group's.
+_MADE_FROM = {"sampler.path": "graph.path", "model.path": "data.path"}
 
 Config = dict[str, Any]
 Axes = dict[str, list[Any]]
@@ -101,14 +104,10 @@ class Grid:
         return value if isinstance(value, str) and "${" in value else None
 
     def __len__(self) -> int:
-        return sum(math.prod(map(len, block.values())) for block in self.blocks)
+        return sum(math.prod(len(b[keys[0]]) for keys in _paired(b)) for b in self.blocks)
 
     def __iter__(self) -> Iterator[Cell]:
-        for point in (
-            dict(zip(block, values, strict=True))
-            for block in self.blocks
-            for values in itertools.product(*block.values())
-        ):
+        for point in itertools.chain.from_iterable(map(_points, self.blocks)):
             picks = [f"{group}={point.pop(group)}" for group in self._groups if group in point]
             base, _ = self._compose((*self._named, *picks))
             config = base.config
@@ -225,6 +224,40 @@ class Grid:
                 raise InputError('Write cases as lists of overrides: [[a=1], [a=2, "b=3,4"]].')
             self._composed[picks] = Cell(defaults.overrides.known_choices, plain), [axes, *cases]
         return self._composed[picks]
+
+
+def _paired(block: Axes) -> list[list[str]]:
+    """The keys of each axis. Lists of files that belong together share one."""
+    lists = [
+        key
+        for key, values in block.items()
+        if key.endswith(_FILE_KEYS)
+        and len(values) > 1
+        and any(str(value) not in _NO_FILES for value in values)
+    ]
+    axes: dict[str, list[str]] = {}
+    for key in block:
+        lead = key
+        if key in lists and (main := f"{key.rpartition('.')[0]}.path") in lists:
+            lead = _MADE_FROM[main] if _MADE_FROM.get(main) in lists else main
+        keys = axes.setdefault(lead, [])
+        if keys and len(block[key]) != len(block[keys[0]]):
+            raise InputError(
+                f"{keys[0]} has {len(block[keys[0]])} files and {key} has {len(block[key])}. "
+                "They are paired in order, so give as many of each, or one for all."
+            )
+        keys.append(key)
+    return list(axes.values())
+
+
+def _points(block: Axes) -> Iterator[dict[str, Any]]:
+    axes = [
+        [dict(zip(keys, row, strict=True)) for row in zip(*(block[k] for k in keys), strict=True)]
+        for keys in _paired(block)
+    ]
+    for settings in itertools.product(*axes):
+        point = {key: value for setting in settings for key, value in setting.items()}
+        yield {key: point[key] for key in block}
 
 
 def _files(text: str) -> list[str]:

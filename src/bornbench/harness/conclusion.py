@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bornbench.harness.identity import digest
 from bornbench.harness.job import Outcome
-from bornbench.harness.output import save, say, warn
+from bornbench.harness.output import save, say, show_as_latest, warn
 from bornbench.harness.plan import Plan
 from bornbench.harness.store import Store
 from bornbench.harness.store.reading import read_file, read_records
@@ -61,14 +61,15 @@ class Conclusion:
         return files | {"summary.txt": f"{self.summary}\n".encode()}
 
     def save(self, files: Mapping[str, bytes]) -> None:
-        """The summary and the figures, in outputs/."""
+        """The summary and the figures, in a folder of outputs/ that no other sweep writes to."""
         if not self._has_files:
             return
-        folder = Path("outputs", self._plan.name)
+        folder = Path("outputs", self._plan.name, digest([self._parent.identity, self.stamp])[:8])
         save(folder / "summary.txt", f"{self.summary}\n".encode())
         figures = [name for name in files if name.endswith(".png")]
         for name in figures:
             save(folder / name, files[name])
+        show_as_latest(folder, ["summary.txt", *figures])
         if figures:
             say("".join(f"\nFigure: {folder / name}" for name in figures))
 

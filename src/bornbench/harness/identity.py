@@ -1,11 +1,9 @@
 """A run's identity: a hash of the config it uses, its input files and the code."""
 
-import ast
 import hashlib
 import json
 import platform
-import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -13,19 +11,42 @@ from typing import Any
 
 from bornbench.errors import InputError
 from bornbench.harness.catalogue import PACKAGE
+from bornbench.harness.sources import module_named, modules_of
 
 # The libraries whose version can change a number.
 NUMERICAL = "numpy scipy numba networkx torch qiskit qiskit-aer quimb bluequbit".split()  # noqa: SIM905
+_UNDER_THE_OTHERS = ("numpy", "scipy", "numba")
+_HASH_LENGTH = 12
 
 
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def run_identity(used: Mapping[str, Any], inputs: Mapping[str, str], targets: Iterable[str]) -> str:
-    own_code = [user_code_digest(target) for target in sorted(targets)]
-    named = [(Path(file).name, content) for file, content in inputs.items()]
-    return digest([used, named, code_digest(), own_code, versions(*NUMERICAL)])
+def run_identity(
+    used: Mapping[str, Any], inputs: Mapping[str, str], folders: list[Path], code: Mapping[str, str]
+) -> str:
+    """A file counts by its content, and by its name or its path from one of the `folders`."""
+    named = []
+    for file, content in zip(map(Path, inputs), inputs.values(), strict=True):
+        home = next((folder for folder in folders if folder in file.parents), file.parent)
+        named.append((file.relative_to(home).as_posix(), content))
+    return digest([used, named, code])
+
+
+@cache
+def code_of(targets: frozenset[str], runner: str) -> dict[str, str]:
+    """The hash of each module that these parts can import, and the version of each library.
+
+    The module `runner`, which turns a result into metrics and files, counts without its imports.
+    """
+    modules = [module for target in targets for module in modules_of(target)]
+    imported = {name.partition(".")[0].replace("_", "-") for m in modules for name in m.imports}
+    if any(module.is_users for module in modules):  # it may reach one through another library
+        imported.update(NUMERICAL)
+    libraries = versions(*(name for name in NUMERICAL if name in {*imported, *_UNDER_THE_OTHERS}))
+    hashes = {m.name: m.code[:_HASH_LENGTH] for m in [*modules, module_named(runner)] if m.code}
+    return dict(sorted(hashes.items())) | libraries
 
 
 def placeless(used: Mapping[str, Any], paths: list[Path], files: list[Path]) -> dict[str, str]:
@@ -60,7 +81,7 @@ def _content_digest(file: Path, *_changes_with_the_content: int) -> str:
 
 @cache
 def code_digest() -> str:
-    """Of all of bornbench but its reports, which only read results."""
+    """Of all of bornbench but its reports. It names a version, and is no part of an identity."""
     files = sorted({*PACKAGE.rglob("*.py")} - {*(PACKAGE / "reports").rglob("*.py")})
     return digest([(file.relative_to(PACKAGE).as_posix(), file_digest(file)) for file in files])
 
@@ -82,48 +103,12 @@ def numerical_versions() -> dict[str, str]:
     return versions(*NUMERICAL)
 
 
-def is_installed(path: Path) -> bool:
-    return any(map(path.is_relative_to, (sys.prefix, sys.base_prefix)))
-
-
-@cache
 def user_code_digest(target: str) -> str:
-    return digest(sorted(files.values())) if (files := user_code(target)) else ""
+    """Of a user's module and the local ones that it imports. Empty for a part of bornbench."""
+    codes = sorted(module.code for module in modules_of(target) if module.is_users)
+    return digest(codes) if codes else ""
 
 
-@cache
 def user_code(target: str) -> dict[Path, str]:
-    """The hash of a user's module, and of all it imports from folders that are not installed."""
-    if target.startswith("bornbench."):
-        return {}
-    everywhere = [Path(entry) for entry in sys.path]
-    own = [folder for folder in everywhere if not is_installed(folder)]
-    pending = list(_source_files(target, everywhere))
-    seen: dict[Path, Path] = {}
-    while pending:
-        found = pending.pop()
-        if (file := found.resolve()) not in seen and not file.is_relative_to(PACKAGE):
-            seen[file] = found.absolute()
-            pending.extend(_imported_files(file, own))
-    return {file: file_digest(file) for file in seen.values()}
-
-
-def _imported_files(file: Path, folders: list[Path]) -> Iterator[Path]:
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.Import):
-            for alias in node.names:
-                yield from _source_files(alias.name, folders)
-        elif isinstance(node, ast.ImportFrom):
-            roots = [file.parents[node.level - 1]] if node.level else folders
-            for alias in node.names:
-                yield from _source_files(f"{node.module or ''}.{alias.name}".strip("."), roots)
-
-
-def _source_files(dotted: str, folders: list[Path]) -> Iterator[Path]:
-    """The files that importing this name could run."""
-    if dotted.partition(".")[0] == "bornbench":  # another copy on the path is not the one that runs
-        return
-    for folder in folders:
-        for name in dotted.split("."):
-            folder = folder / name
-            yield from filter(Path.is_file, [folder.with_suffix(".py"), folder / "__init__.py"])
+    """The files of those modules, with the hashes of their bytes."""
+    return {each.file.absolute(): each.content for each in modules_of(target) if each.is_users}

@@ -7,7 +7,7 @@ import shutil
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -17,9 +17,11 @@ import yaml
 from bornbench.checkpoint import checkpoints_in
 from bornbench.errors import InputError
 from bornbench.harness import interrupts, spool
-from bornbench.harness.identity import file_digest
+from bornbench.harness.identity import code_of, file_digest
+from bornbench.harness.inputs import NOT_AN_INPUT, files_written
 from bornbench.harness.live import Relay, Update
-from bornbench.harness.parts import Part
+from bornbench.harness.parts import TARGET, Part
+from bornbench.harness.sources import EditedError
 from bornbench.progress import Listener, listening
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -44,6 +46,8 @@ class Job:
     tags: Mapping[str, str] = field(default_factory=dict)  # for its MLflow run
     referee: Listener | None = None  # hears its progress, and may raise `Pruned`
     headline: Sequence[str] = ()  # the metrics that matter most
+    code: Mapping[str, str] = field(default_factory=dict)  # hash by module, version by library
+    setting: str = ""  # a hash of what the config asks for, whatever the code and the files
 
     @property
     def checkpoints(self) -> Path:
@@ -79,6 +83,11 @@ class Outcome:
         return "FAILED" if self.error else "KILLED" if self.pruned else "FINISHED"
 
 
+def code_behind(used: Mapping[str, Any]) -> Mapping[str, str]:
+    """The `code` of a job that uses this config, as this process has read it."""
+    return code_of(frozenset(used[key] for key in used if key.endswith(TARGET)), __name__)
+
+
 def execute(job: Job, folder: Path, send: Callable[[Update], None]) -> Outcome:
     """`send` gets the curves while they grow. A finished job's folder is sealed for the spool."""
     relay, started = Relay(send), time.time()
@@ -91,13 +100,18 @@ def execute(job: Job, folder: Path, send: Callable[[Update], None]) -> Outcome:
     try:
         folder.mkdir()
         (folder / "config.yaml").write_text(job.config_yaml(), encoding="utf-8")
-        with _logged_notes() as logged, listening(listener), checkpoints_in(job.checkpoints):
+        if job.code:  # a new process reads the modules anew
+            for name in (n for n, now in code_behind(job.used).items() if job.code.get(n) != now):
+                raise EditedError(name)
+        with (
+            _logged_notes() as logged,
+            listening(listener),
+            checkpoints_in(job.checkpoints),
+            _same_inputs(job),
+        ):
             result = job.experiment.build().run()
         interrupts.check()  # a job that has caught its interrupt returns a partial result
         relay.close()
-        for file, expected in job.inputs.items():
-            if file_digest(Path(file)) != expected:
-                raise InputError(f"{file} changed during the sweep. Run the command again.")
         for name, artifact in result.artifacts.items():
             _save(artifact, folder / name)
         metrics = {name: float(value) for name, value in result.metrics.items()}
@@ -122,8 +136,22 @@ def execute(job: Job, folder: Path, send: Callable[[Update], None]) -> Outcome:
         relay.close()
         return Outcome(notes=[str(reason)], curve_ends=_last_points(relay), pruned=True)
     except Exception as error:
-        outside = isinstance(error, OSError | MemoryError | ImportError)
+        outside = isinstance(error, OSError | MemoryError | ImportError | EditedError)
         return Outcome(error=_explain(error, folder), cause="machine" if outside else "job")
+
+
+@contextmanager
+def _same_inputs(job: Job) -> Iterator[None]:
+    """A string may name a place that the job writes to, which is then free to change."""
+    named = [path.absolute() for path in job.experiment.texts_that_are_paths()]
+    with files_written() if named else nullcontext(set[Path]()) as written:
+        yield
+    outputs = [path for path in named if any(file.is_relative_to(path) for file in written)]
+    for file, expected in job.inputs.items():
+        is_under = Path(file).absolute().is_relative_to
+        if not any(map(is_under, outputs)) and file_digest(Path(file)) != expected:
+            hint = f" {NOT_AN_INPUT}" if any(map(is_under, named)) else ""
+            raise InputError(f"{file} changed during the sweep. Run the command again.{hint}")
 
 
 def _last_points(relay: Relay) -> dict[str, float]:

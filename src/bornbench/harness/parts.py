@@ -15,6 +15,8 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from bornbench.errors import InputError
 from bornbench.harness.catalogue import unknown
+from bornbench.harness.inputs import files_at, leaves, named_by_text
+from bornbench.harness.sources import is_ours, modules_of
 
 TARGET = "_target_"
 _REQUIRED = inspect.Parameter.empty
@@ -53,19 +55,39 @@ class Part:
         except ValueError as error:
             raise InputError(f"{self.key}: {error}") from error
         if files is not None:
-            files += made.input_files() if hasattr(made, "input_files") else _paths_in(arguments)
+            files += map(Path, made.input_files()) if hasattr(made, "input_files") else ()
+            for name, value in self._undeclared(made).items():
+                texts = [] if is_ours(self.target) else named_by_text(name, value)
+                files += [file for path in [*_paths_in(value), *texts] for file in files_at(path)]
         return made
 
     def paths(self) -> list[Path]:
+        """The arguments of type `Path`, here and in the parts inside."""
+        return [path for part in self._family() for path in _paths_in(part.arguments)]
+
+    def texts_that_are_paths(self) -> list[Path]:
+        """The files and folders that the strings of a user's parts name."""
+        users = [part.arguments for part in self._family() if not is_ours(part.target)]
+        return [path for each in users for item in each.items() for path in named_by_text(*item)]
+
+    def _family(self) -> list["Part"]:
         inner = [part for part in self.arguments.values() if isinstance(part, Part)]
-        return _paths_in(dict(self.arguments)) + [path for part in inner for path in part.paths()]
+        return [self, *(member for part in inner for member in part._family())]
+
+    def _undeclared(self, made: Any) -> dict[str, Any]:
+        """The arguments that `input_files` does not speak for. Ours knows none of a subclass's."""
+        known = set(_incidental_fields(self.target))
+        if hasattr(made, "input_files"):
+            base = next((each for each in type(made).__mro__ if is_ours(each.__module__)), None)
+            method = getattr(base, "input_files", None)
+            if is_ours(self.target) or not (base and method and type(made).input_files is method):
+                return {}
+            known.update(inspect.signature(base).parameters)
+        return {name: value for name, value in self.arguments.items() if name not in known}
 
 
 def _paths_in(value: Any) -> list[Path]:
-    if isinstance(value, dict | list | tuple):
-        members = value.values() if isinstance(value, dict) else value
-        return [path for member in members for path in _paths_in(member)]
-    return [value] if isinstance(value, Path) else []
+    return [leaf for leaf in leaves(value) if isinstance(leaf, Path)]
 
 
 @dataclass
@@ -75,11 +97,13 @@ class Resolver:
     config: Mapping[str, Any]
     used: dict[str, Any] = field(default_factory=dict)  # by dotted key, as plain values
     incidental: set[str] = field(default_factory=set)  # used keys that cannot change a result
+    defaulted: set[str] = field(default_factory=set)  # used keys that are as the constructor has
     strays: dict[str, list[str]] = field(default_factory=dict)  # unknown key -> the valid ones
 
     def part(self, key: str, node: Mapping[str, Any], target: str | None = None) -> Part:
         if TARGET in node:
             target = self.used[f"{key}.{TARGET}"] = node[TARGET]
+            modules_of(str(target))  # hashed before it is imported, so that no edit goes unseen
         if target is None:
             raise InputError(f"The config of {key} needs a line '{TARGET}: module.Class'.")
         schema = _schema(target)
@@ -90,6 +114,8 @@ class Resolver:
         arguments = {}
         for name, (annotation, default) in schema.items():
             if name in own:
+                if name not in node or (default is not _REQUIRED and _same(node[name], default)):
+                    self.defaulted.add(f"{key}.{name}")
                 arguments[name] = self._argument(
                     f"{key}.{name}", node.get(name, default), annotation
                 )
@@ -110,6 +136,10 @@ class Resolver:
             raise MissingKeyError(key)
         checked, self.used[key] = _checked(key, json.dumps(value, default=str), annotation)
         return checked
+
+
+def _same(value: Any, default: Any) -> bool:
+    return isinstance(default, str | int | float | None) and value == default
 
 
 @cache

@@ -11,7 +11,7 @@ from bornbench.errors import InputError, require_at_least
 from bornbench.harness.catalogue import unknown
 from bornbench.harness.composer import Cell, Grid
 from bornbench.harness.identity import digest, file_digest, placeless, run_identity
-from bornbench.harness.job import Job
+from bornbench.harness.job import Job, code_behind
 from bornbench.harness.launchers.choice import Launcher
 from bornbench.harness.parts import TARGET, MissingKeyError, Resolver
 from bornbench.reports import FIGURES, TABLES
@@ -125,12 +125,24 @@ def make_job(cell: Cell, resolver: Resolver, axes: Sequence[str]) -> Job:
     params = choices | {key: _as_param(value) for key, value in used.items() if key not in targets}
     inputs = {str(file): file_digest(file) for file in files}
     decisive = {key: value for key, value in params.items() if key not in resolver.incidental}
+    folders = []
     if files:
         moved = placeless(used, part.paths(), files)
         decisive |= {key: value for key, value in moved.items() if key in decisive}
-    identity = run_identity(decisive | targets, inputs, targets.values())
-    name, headline = _name(choices, params, axes), getattr(experiment, "headline", ())
-    return Job(identity, name, part, used, params, inputs, headline=tuple(headline))
+        folders = [*part.paths(), *part.texts_that_are_paths()]
+    code = code_behind(used)
+    unset = resolver.incidental | resolver.defaulted
+    return Job(
+        run_identity(decisive | targets, inputs, folders, code),
+        _name(choices, params, axes),
+        part,
+        used,
+        params,
+        inputs,
+        headline=tuple(getattr(experiment, "headline", ())),
+        code=code,
+        setting=digest({key: value for key, value in params.items() if key not in unset}),
+    )
 
 
 def _places(job: Job) -> list[Path]:

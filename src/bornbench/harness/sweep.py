@@ -15,6 +15,7 @@ from bornbench.harness.identity import digest
 from bornbench.harness.job import Outcome
 from bornbench.harness.output import say, warn
 from bornbench.harness.plan import Plan
+from bornbench.harness.reasons import say_why
 from bornbench.harness.runner import running
 from bornbench.harness.store import Store
 from bornbench.harness.store.embedded import local_path
@@ -34,6 +35,8 @@ def run_sweep(plan: Plan) -> int:
         identities = {job.identity for job in plan.jobs}
         outcomes = {} if plan.options.force else dict(store.finished(identities))
         spool.discard(outcomes)
+        if not plan.options.force:
+            say_why([job for job in plan.jobs if job.identity not in outcomes], store, plan.name)
         skipped, parent = len(outcomes), _parent(plan, outcomes)
         if skipped < len(plan.jobs) or not _shown_again(plan, parent, store, outcomes):
             skipped += _run_and_report(plan, parent, store, outcomes)
@@ -91,7 +94,6 @@ def _run_and_report(plan: Plan, parent: Parent, store: Store, outcomes: dict[str
         say(conclusion.summary)
         files = conclusion.made()
         conclusion.save(files)
-        # Another sweep of this name may replace the files in outputs/ at any time.
         for name, content in files.items():
             Path(scratch, name).write_bytes(content)
         status = "FAILED" if any(outcome.error for outcome in outcomes.values()) else "FINISHED"

@@ -31,7 +31,7 @@ from bornbench.reports import first_release
 from bornbench.reports.axes import CODE_HASH, FILE_HASH
 from bornbench.reports.cross_check import Objection, cross_check
 from bornbench.reports.papers import PARTS
-from bornbench.reports.provenance import build_of, file_hashes, release_of
+from bornbench.reports.provenance import build_of, file_hashes, release_of, shared_builds
 from bornbench.reports.runs import Run, timed_on_one_machine
 
 _REASONS = {
@@ -134,17 +134,23 @@ class Archive:
             for each in self.records
             if SWEEP_IDENTITY_TAG in each.tags and LEVEL_TAG not in each.tags
         }
-        alone: dict[tuple[str, str], list[Record]] = {}
+        singles: list[Record] = []
         for job in self.jobs:
             if TRIAL_TAG not in job.tags and ROLE_TAG not in job.tags:
-                family = children.get(job.tags.get(PARENT_TAG, ""))
-                key = job.tags[SWEEP_TAG], build_of(job)
-                (alone.setdefault(key, []) if family is None else family).append(job)
-        found = [
-            self._of_parent(each, children[each.id]) for each in self.records if each.id in children
-        ]
+                children.get(job.tags.get(PARENT_TAG, ""), singles).append(job)
+        parents = [each for each in self.records if each.id in children]
+        swept = [(each, self._of_parent(each, children[each.id])) for each in parents]
+        units = [(parent, sweep.records) for parent, sweep in swept]
+        builds = shared_builds([*units, *((job, [job]) for job in singles)])
+        alone: dict[tuple[str, str], list[Record]] = {}
+        for job in singles:
+            alone.setdefault((job.tags[SWEEP_TAG], builds[job.id]), []).append(job)
+        found = [replace(sweep, build=builds[parent.id]) for parent, sweep in swept]
         found = _joined_over_seeds(found)
-        found += [self._sweep(jobs[-1], jobs, [], {}) for jobs in alone.values()]
+        found += [
+            replace(self._sweep(jobs[-1], jobs, [], {}), build=build)
+            for (_, build), jobs in alone.items()
+        ]
         found = [
             replace(each, runs=timed_on_one_machine(each.runs, each.machines))
             for each in _distinct(found)

@@ -1,11 +1,12 @@
 """Where runs came from: their code, their libraries, their machine and their input files."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache
 
 from bornbench.harness.identity import NUMERICAL, digest
+from bornbench.harness.sources import is_ours
 from bornbench.harness.store.reading import Record
 from bornbench.harness.store.tags import (
     CODE_TAG,
@@ -13,7 +14,9 @@ from bornbench.harness.store.tags import (
     INPUTS_HASH_TAG,
     INPUTS_TAG,
     PARENT_TAG,
+    SWEEP_TAG,
     VERSIONS_TAG,
+    code_in,
     machine_in,
 )
 from bornbench.reports.blocks import Cell, Table
@@ -26,6 +29,38 @@ def build_of(record: Record) -> str:
 
 def release_of(record: Record) -> str:
     return json.loads(record.tags.get(VERSIONS_TAG, "{}")).get("bornbench", "")
+
+
+def shared_builds(units: Sequence[tuple[Record, Sequence[Record]]]) -> dict[str, str]:
+    """Which sweeps and single runs may share tables: a name for each, by the id of its head.
+
+    A unit is a parent with its jobs, or a job with itself. Those of one sweep name get the same
+    build if they agree in every module and library that both use. The newest gives the name.
+    """
+    builds: dict[str, dict[str, dict[str, str]]] = {}  # by sweep name and build
+    found = {}
+    for head, jobs in sorted(units, key=lambda unit: -max(r.started for r in [unit[0], *unit[1]])):
+        known = builds.setdefault(head.tags[SWEEP_TAG], {})
+        if not (code := _shared_code(jobs)):  # an old release hashed its source as a whole
+            found[head.id] = build_of(head)
+            continue
+        own = build_of(max(jobs, key=lambda job: job.started))
+        agreeing = (
+            name
+            for name, theirs in known.items()
+            if all(theirs.get(module, ours) == ours for module, ours in code.items())
+        )
+        found[head.id] = next(agreeing, f"{own}-{len(known)}" if own in known else own)
+        known.setdefault(found[head.id], {}).update(code)
+    return found
+
+
+def _shared_code(jobs: Sequence[Record]) -> Mapping[str, str]:
+    """Less a user's modules, whose versions a report shows side by side."""
+    code: dict[str, str] = {}
+    for job in jobs:
+        code |= code_in(job.tags)
+    return {name: each for name, each in code.items() if is_ours(name) or "." not in name}
 
 
 def file_hashes(record: Record) -> dict[str, str]:
@@ -70,7 +105,8 @@ def provenance(records: Sequence[Record]) -> Table:
         )
     note = (
         "'code' is a hash of bornbench's source and of the versions of Python and the numerical "
-        "libraries. Runs that differ in it never share a table."
+        "libraries. Runs that differ in it share a table only if they agree in every module and "
+        "library that both use."
     )
     return Table("Code, versions and machines", rows, [note])
 

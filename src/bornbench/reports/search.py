@@ -17,6 +17,11 @@ from bornbench.reports.verdicts import meanings, tally
 
 _BEST_SHOWN = 5
 _FRONT_SHOWN = 20
+# A run with one of these values of a metric cannot win, whatever its score.
+FAULTS = {
+    ("converged", 0): "The run did not converge.",
+    ("copied", 1): "The model copies its training data.",
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Row:
     point: dict[str, Any]
     values: Sequence[float]
     reason: str = ""
+    is_defaults: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,10 @@ class Study:
     def winner(self) -> Row:
         return self.ranked[0]
 
+    @property
+    def defaults(self) -> Row | None:
+        return next((row for row in self.rows if row.is_defaults), None)
+
     @cached_property
     def front(self) -> list[Row]:
         """The trials that no other beats in one objective without losing in another."""
@@ -68,6 +78,34 @@ def shown(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
+def fault_in(metrics: Mapping[str, float]) -> str:
+    """Why a run with these metrics cannot win. Empty if it can."""
+    return next((text for (name, bad), text in FAULTS.items() if metrics.get(name) == bad), "")
+
+
+def recommendation(study: Study, finals: Mapping[str, Sequence[Run]]) -> Row:
+    """The best trial, or the defaults if it does worse than they do in the final runs.
+
+    Only the first objective decides, which is never a score on the test data. A side with fewer
+    sound runs is worse; otherwise the means are compared where both have one.
+    """
+    defaults = study.defaults
+    if not defaults or defaults.reason in FAULTS.values() or "defaults" not in finals:
+        return study.winner
+    name, way = next(iter(study.objectives.items()))
+    ours, theirs = (
+        [None if _fault(run) else run.metrics.get(name) for run in finals[role]]
+        for role in ("winner", "defaults")
+    )
+    gain = sum(a - b for a, b in zip(ours, theirs, strict=True) if a is not None and b is not None)
+    lead = theirs.count(None) - ours.count(None), gain if way == "maximize" else -gain
+    return defaults if lead < (0, 0) else study.winner
+
+
+def _fault(run: Run) -> str:
+    return run.error or fault_in(run.metrics)
+
+
 def summary(study: Study, finals: Mapping[str, Sequence[Run]], headline: Sequence[str]) -> str:
     """`finals` holds the runs of the "winner" and, if they can be run, of the "defaults"."""
     counts = Counter(row.state for row in study.rows)
@@ -77,10 +115,11 @@ def summary(study: Study, finals: Mapping[str, Sequence[Run]], headline: Sequenc
         _best(study),
         _side_by_side(study, finals, headline),
         _verdicts(finals),
+        _overruled(study, finals),
         messages("Failed trials", [(f"trial {r.number}", r.reason) for r in _failed(study)]),
         messages(
             "Failed final runs",
-            [(f"{k} {run.name}", run.error) for k in finals for run in finals[k] if run.error],
+            [(f"{k} {run.name}", _fault(run)) for k in finals for run in finals[k] if _fault(run)],
         ),
     ]
     return "\n\n".join(filter(None, sections))
@@ -99,6 +138,15 @@ def _as_cell(value: Any) -> Any:
     return value if type(value) in (int, float) else shown(value)
 
 
+def _overruled(study: Study, finals: Mapping[str, Sequence[Run]]) -> str:
+    if recommendation(study, finals) is study.winner:
+        return ""
+    return (
+        f"Keep the defaults: in the final runs, trial {study.winner.number} did worse than they "
+        f"did in {next(iter(study.objectives))}. best.yaml holds the defaults."
+    )
+
+
 def _failed(study: Study) -> list[Row]:
     return [row for row in study.rows if row.state == "failed"]
 
@@ -109,6 +157,8 @@ def _best(study: Study) -> str:
     title = f"Pareto front ({len(study.front)} trials)" if several else "Best trials"
     title += f", mean over {', '.join(study.averaged)}" * bool(study.averaged)
     rows = [[row.number, *row.values, *map(_as_cell, row.point.values())] for row in best]
+    if study.defaults:
+        title += f" (trial {study.defaults.number} is the defaults)"
     return table(title, ["trial", *study.objectives, *study.winner.point], rows)
 
 

@@ -23,7 +23,7 @@ def history(study: Study) -> Figure:
         numbers, levels = [row.number for row in complete], list(best)
         ends = [*numbers, study.rows[-1].number], [*levels, levels[-1]]
         panel.step(*ends, where="post", color=style.GREEN, label="best so far")
-        _trials(panel, study, index, [row.number for row in study.rows])
+        _trials(panel, study, index, {row.number: row.number for row in study.rows})
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         panel.set_xlabel("trial")
     panels[0].set_title(style.label(study.name), loc="left")
@@ -45,13 +45,15 @@ def importance(study: Study, shares: Mapping[str, Mapping[str, float]]) -> Figur
     bars.set_yticks(range(len(keys)), map(style.label, keys))
     bars.set(xlabel="importance (PED-ANOVA)", ylim=(len(keys) - 0.4, -0.6))
     for panel, key in zip(panels, sliced, strict=True):
-        values = [row.point[key] for row in study.rows]
-        if all(type(value) in (int, float) for value in values):
-            _trials(panel, study, 0, values)
-            _scale(panel, "x", values)
+        values = {row.number: row.point[key] for row in study.rows}
+        numbers = {trial: value for trial, value in values.items() if type(value) in (int, float)}
+        # A default such as null has no place on an axis of numbers.
+        if all(row.is_defaults or row.number in numbers for row in study.rows):
+            _trials(panel, study, 0, numbers)
+            _scale(panel, "x", list(numbers.values()))
         else:
             panel.margins(x=0.25)
-            _trials(panel, study, 0, [style.label(shown(value)) for value in values])
+            _trials(panel, study, 0, {k: style.label(shown(v)) for k, v in values.items()})
         panel.set_xlabel(style.label(key))
     style.legend(figure)
     return figure
@@ -84,17 +86,18 @@ def _panels(count: int, columns: int, width: float, height: float) -> tuple[Figu
     return figure, panels[:count]
 
 
-def _trials(panel: Any, study: Study, index: int, places: Sequence[Any]) -> None:
+def _trials(panel: Any, study: Study, index: int, places: Mapping[int, Any]) -> None:
     """One objective against `places`, by trial. Trials without a value lie along the bad edge."""
-    values = _column(study.ranked, index)
+    ranked = [row for row in study.ranked if row.number in places]
+    values = _column(ranked, index)
     panel.set_ylabel(_label(study, index))
-    complete = [places[row.number] for row in study.ranked]
+    complete = [places[row.number] for row in ranked]
     panel.scatter(complete, values, s=18, color=style.BLUE, label="complete")
-    winner = study.winner
-    panel.scatter([places[winner.number]], [winner.values[index]], label="winner", **_WINNER)
+    if (winner := study.winner).number in places:
+        panel.scatter([places[winner.number]], [winner.values[index]], label="winner", **_WINNER)
     edge = 0.97 if list(study.objectives.values())[index] == "minimize" else 0.03
     for state, (marker, color) in _MARKS.items():
-        if at := [places[row.number] for row in study.rows if row.state == state]:
+        if at := [place for trial, place in places.items() if study.rows[trial].state == state]:
             look = {"marker": marker, "color": color, "transform": panel.get_xaxis_transform()}
             panel.plot(at, [edge] * len(at), linestyle="", label=state, **look)
     panel.margins(y=0.1)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bornbench.errors import InputError
-from bornbench.harness import identity
+from bornbench.harness import identity, sources
 from bornbench.harness.job import Job, Outcome
 from bornbench.harness.launchers.orders import Message, Order, Piece, Refusal, fingerprint, pieces
 from bornbench.harness.pool import Pool
@@ -67,7 +67,7 @@ class Node:
             yield from _with_files(folder, outcome)
             if isinstance(outcome, Outcome) and outcome.error:  # a new process may read new code
                 identity.code_digest.cache_clear()
-                identity.user_code.cache_clear()
+                sources.forget()
         except BaseException:
             self.stop()
             raise

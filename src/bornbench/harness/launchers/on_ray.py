@@ -17,7 +17,7 @@ from omegaconf import OmegaConf
 
 from bornbench.errors import InputError
 from bornbench.harness.executor import News
-from bornbench.harness.identity import file_digest, is_installed, user_code
+from bornbench.harness.identity import file_digest, user_code
 from bornbench.harness.job import Job
 from bornbench.harness.launchers.choice import Launcher
 from bornbench.harness.launchers.environment import environment
@@ -27,6 +27,7 @@ from bornbench.harness.launchers.orders import Order, Refusal, pieces, wants_gpu
 from bornbench.harness.launchers.ray_task import Parcel, run_order
 from bornbench.harness.output import warn
 from bornbench.harness.plan import Options
+from bornbench.harness.sources import is_installed
 
 _SECONDS_TO_CANCEL = 4.0
 _ATTEMPTS_TO_START = 3

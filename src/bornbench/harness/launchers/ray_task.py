@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from bornbench.errors import InputError
-from bornbench.harness.identity import is_installed
 from bornbench.harness.job import Outcome
 from bornbench.harness.launchers.mirror import Mirror
 from bornbench.harness.launchers.node import Node
 from bornbench.harness.launchers.orders import Message, Order, pieces
+from bornbench.harness.sources import is_installed
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,8 @@ def run_search(grid: Grid, folders: Sequence[Path]) -> int:
     )
     options = [word for folder in folders for word in ("--config-dir", str(folder))]
     rerun = shlex.join([*options, f"sweeps={conclusion.folder / 'best.yaml'}"])
-    say(f"To run the winner: {command()} run {rerun}")
+    best = "defaults" if conclusion.recommended is conclusion.study.defaults else "winner"
+    say(f"To run the {best}: {command()} run {rerun}")
     say(f"To browse and compare the runs: {command()} ui")
     return 1 if conclusion.failed else 0
 
@@ -89,7 +90,7 @@ def _finish(problem: Problem, journal: Journal, store: Store) -> Conclusion:
             raise
         conclusion.run_finals(runner)
         files = conclusion.save()
-        filer.conclude(schedule.trials, conclusion.study, conclusion.means())
+        filer.conclude(schedule.trials, conclusion.recommended, conclusion.means())
         runner.recorder.close("FAILED" if conclusion.failed else "FINISHED", files)
     conclusion.mark_published()
     return conclusion

@@ -6,12 +6,14 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from bornbench.harness.identity import digest, file_digest
-from bornbench.harness.output import save
+from bornbench.harness.output import save, show_as_latest
+from bornbench.harness.reasons import say_why
 from bornbench.harness.runner import Runner
 from bornbench.harness.search.best import best_yaml
 from bornbench.harness.search.importance import importances
 from bornbench.harness.search.journal import Trial
 from bornbench.harness.search.problem import Problem
+from bornbench.harness.search.space import Point
 from bornbench.harness.search.verdicts import measured, require_a_result
 from bornbench.harness.store import Store
 from bornbench.harness.store.tags import ROLE_TAG
@@ -19,7 +21,7 @@ from bornbench.reports import Run
 from bornbench.reports.blocks import Plot
 from bornbench.reports.formats.pictures import pictures
 from bornbench.reports.runs import mean_of
-from bornbench.reports.search import Row, Study, summary, trials_csv
+from bornbench.reports.search import Row, Study, recommendation, summary, trials_csv
 
 _FILES = ("summary.txt", "trials.csv", "best.yaml", "history.png", "importance.png", "pareto.png")
 _MIN_COMPLETE_FOR_IMPORTANCE = 5
@@ -29,15 +31,23 @@ class Conclusion:
     def __init__(self, problem: Problem, trials: Sequence[Trial], store: Store) -> None:
         require_a_result(trials)
         self._problem, self._trials = problem, trials
+        self._store, defaults = store, problem.defaults()
         rows = [
-            Row(each.number, each.state, problem.space.point(each.params), each.values, each.reason)
+            Row(
+                each.number,
+                each.state,
+                problem.shown_point(each.params),
+                each.values,
+                each.reason,
+                is_defaults=each.params == defaults,
+            )
             for each in trials
         ]
         self.study = Study(problem.name, problem.settings.objectives, rows, problem.averaged)
         self.folder = Path(
             "outputs", problem.name, f"{problem.settings.sampler}-{problem.study[:8]}"
         )
-        self._jobs = problem.final_jobs(self.study.winner.point)
+        self._jobs = problem.final_jobs(self._point(self.study.winner))
         wanted = {job.identity for jobs in self._jobs.values() for job in jobs}
         self._outcomes = {} if problem.plan.options.force else dict(store.finished(wanted))
         self._missing = wanted - self._outcomes.keys()
@@ -54,14 +64,14 @@ class Conclusion:
 
     def show_as_latest(self) -> None:
         """Copy the files to the folder above, whose name stays the same from study to study."""
-        for name in _FILES:
-            if (file := self.folder / name).exists():
-                save(self.folder.parent / name, file.read_bytes())
-            else:
-                (self.folder.parent / name).unlink(missing_ok=True)
+        show_as_latest(self.folder, [name for name in _FILES if (self.folder / name).exists()])
 
     def run_finals(self, runner: Runner) -> None:
         total = len(self._missing)
+        if not self._problem.plan.options.force:
+            jobs_by_identity = {job.identity: job for jobs in self._jobs.values() for job in jobs}
+            left = [jobs_by_identity[identity] for identity in sorted(self._missing)]
+            say_why(left, self._store)
         for role, jobs in self._jobs.items():
             for job in jobs:
                 if job.identity in self._missing:
@@ -73,6 +83,11 @@ class Conclusion:
     @property
     def failed(self) -> bool:
         return any(outcome.error for outcome in self._outcomes.values())
+
+    @cached_property
+    def recommended(self) -> Row:
+        """The winner, unless the final runs show that it does worse than the defaults."""
+        return recommendation(self.study, self._finals)
 
     @cached_property
     def summary(self) -> str:
@@ -96,14 +111,13 @@ class Conclusion:
     def save(self) -> list[Path]:
         from bornbench.reports import search_plots
 
-        study = self.study
-        title = (
-            f"The best of {len(study.rows)} trials of {study.name}: trial {study.winner.number}."
-        )
+        study, best = self.study, self.recommended
+        title = f"The best of {len(study.rows)} trials of {study.name}: trial {best.number}"
+        title += ", the defaults." if best.is_defaults else "."
         texts = {
             "summary.txt": f"{self.summary}\n",
             "trials.csv": trials_csv(study),
-            "best.yaml": best_yaml(self._problem, study.winner.point, title),
+            "best.yaml": best_yaml(self._problem, self._point(best), title),
         }
         figures = {"history.png": partial(search_plots.history, study)}
         if len(study.ranked) >= _MIN_COMPLETE_FOR_IMPORTANCE:
@@ -130,6 +144,9 @@ class Conclusion:
             ]
             for role, jobs in self._jobs.items()
         }
+
+    def _point(self, row: Row) -> Point:
+        return self._problem.space.point(self._trials[row.number].params)
 
     def _published(self) -> str:
         """Changes if one of the files is edited or deleted."""

@@ -25,7 +25,7 @@ from bornbench.harness.store.tags import (
     TRIAL_TAG,
 )
 from bornbench.harness.store.tracking import Entry
-from bornbench.reports.search import Study, shown
+from bornbench.reports.search import Row, shown
 
 _STATUSES = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
 _SECONDS_BETWEEN_BATCHES = 1.0
@@ -59,16 +59,16 @@ class Filer:
             self._store.attempt(partial(self._file_all, trials), may_give_up=False)
             self._next_batch = time.monotonic() + _SECONDS_BETWEEN_BATCHES
 
-    def conclude(self, trials: Sequence[Trial], study: Study, finals: Mapping[str, float]) -> None:
+    def conclude(self, trials: Sequence[Trial], best: Row, finals: Mapping[str, float]) -> None:
         """The best point goes into tags: a longer study finds another, and params cannot change."""
         settings = self._problem.as_node()
         del settings["trials"], settings["test"]
         tags = {f"search.space.{key}": text for key, text in settings.pop("space").items()}
         params = {f"search.{key}": shown(value) for key, value in settings.items()}
-        point = {"trial": study.winner.number, **study.winner.point}
+        point = {"trial": best.number, **best.point}
         tags |= {f"best.{key}": shown(value) for key, value in point.items()}
-        best = zip(study.objectives, study.winner.values, strict=True)
-        metrics = {f"best.{name}": value for name, value in best} | dict(finals)
+        values = zip(self._problem.settings.objectives, best.values, strict=False)
+        metrics = {f"best.{name}": value for name, value in values} | dict(finals)
 
         def once() -> None:
             tracking = self._store.tracking
@@ -116,7 +116,7 @@ class Filer:
         if averaged or not head:
             name = f"trial {trial.number}"
             head = head or self._recorder.add_summary(name, ours | {LEVEL_TAG: "trial"})
-            point = self._problem.space.point(trial.params)
+            point = self._problem.shown_point(trial.params)
             tracking.set_params(head, {key: shown(value) for key, value in point.items()})
             values = zip(self._problem.settings.objectives, trial.values, strict=False)
             points += [(name, 0, value) for name, value in values]

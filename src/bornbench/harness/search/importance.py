@@ -29,6 +29,7 @@ def importances(study: Study, trials: Sequence[Trial], space: Space) -> dict[str
                 value=ranks.get(trial.number, len(ranks) + trial.number),
             )
             for trial in trials
+            if trial.params
         )
         share = min(0.25, len(ranked) / len(trials))
         with warnings.catch_warnings(action="ignore"):

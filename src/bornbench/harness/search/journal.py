@@ -4,7 +4,7 @@ import json
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,8 @@ from optuna.trial import TrialState
 
 from bornbench.errors import InputError
 from bornbench.harness.output import warn
-from bornbench.harness.search.problem import Problem
+from bornbench.harness.reasons import listed
+from bornbench.harness.search.problem import CODE, Problem
 from bornbench.harness.search.pruning import Curve
 from bornbench.harness.search.space import Params
 
@@ -33,7 +34,7 @@ _DETAILS = ("curves", "reason", "absent", "retry_above")
 @dataclass
 class Trial:
     number: int
-    params: Params
+    params: Params  # empty for defaults that lie outside the space
     state: str = "running"
     values: Sequence[float] = ()  # of the objectives, if complete
     curves: Sequence[Curve] = ()  # by instance, as far as the one that ended it
@@ -46,7 +47,7 @@ class Trial:
 
 class Journal:
     def __init__(self, file: Path, problem: Problem) -> None:
-        self.file, self._distributions = file, problem.space.distributions
+        self.file, self._space = file, problem.space
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         if file.exists():
             content = file.read_bytes()
@@ -82,7 +83,9 @@ class Journal:
     def begin(self, params: Params) -> Trial:
         self._study.add_trial(
             optuna.create_trial(
-                state=TrialState.RUNNING, params=params, distributions=self._distributions
+                state=TrialState.RUNNING,
+                params=params,
+                distributions=self._space.distributions_of(params),
             )
         )
         self.trials.append(Trial(len(self.trials), params))
@@ -141,9 +144,13 @@ def opened(problem: Problem) -> Iterator[Journal]:
 def _change(folder: Path, recipe: Mapping[str, str]) -> str | None:
     """The first part of the recipe that differs from the last study's; the rest follow from it."""
     for journal in sorted(folder.glob("*.journal"), key=lambda file: -file.stat().st_mtime):
-        if (file := journal.with_suffix(".json")).exists():
-            text = file.read_text(encoding="utf-8")
-            return next((part for part, value in recipe.items() if value not in text), None)
+        with suppress(FileNotFoundError, ValueError):
+            before = json.loads(journal.with_suffix(".json").read_bytes())
+            if "the code" in before:
+                return "bornbench's release"
+            parts = [part for part in recipe if before.get(part, recipe[part]) != recipe[part]]
+            code = [part.removeprefix(CODE) for part in parts if part.startswith(CODE)]
+            return f"the code ({listed(code)})" if code else next(iter(parts), None)
     return None
 
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import asdict
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from optuna.distributions import distribution_to_json
 
 from bornbench.errors import InputError
 from bornbench.harness.composer import Grid
-from bornbench.harness.identity import code_digest, digest, file_digest, versions
+from bornbench.harness.identity import digest, file_digest, versions
+from bornbench.harness.inputs import NOT_AN_INPUT
 from bornbench.harness.job import Job
 from bornbench.harness.parts import InvalidValueError, Resolver
 from bornbench.harness.plan import OPTION_KEYS, make_job, make_plan
@@ -19,6 +21,7 @@ from bornbench.harness.search.settings import read_settings
 from bornbench.harness.search.space import Params, Point, Space
 
 MAX_INSTANCES = 1000
+CODE = "code: "  # in a recipe, before the name of a module or a library
 _MAX_PROBED_RUNS = 100_000
 _SCORE_TEST = "experiment.score_test"
 _TEST_SEED = "experiment.test_seed"
@@ -71,17 +74,34 @@ class Problem:
         return {role: [pair[i] for pair in pairs.values()] for i, role in enumerate(roles)}
 
     def defaults(self) -> Params | None:
-        """The point that a plain run would use, if the space has it."""
+        """The point of a plain run: empty if it lies outside the space, None if there is none."""
+        if not (jobs := self._default_jobs):
+            return None
+        known = {**jobs[0].params, **jobs[0].used}
+        # A key that these runs have no use for may take any value.
+        params = self.space.params(self.space.point(self.space.probes()[0]) | known)
         with suppress(InputError):
-            jobs = self.trial_jobs({})
-            known = {**jobs[0].params, **jobs[0].used}
-            # A key that these runs have no use for may take any value.
-            params = self.space.params(self.space.point(self.space.probes()[0]) | known)
-            if params and fingerprint(self.trial_jobs(self.space.point(params))) == fingerprint(
-                jobs
-            ):
+            point = self.space.point(params or {})
+            if params and fingerprint(self.trial_jobs(point)) == fingerprint(jobs):
                 return params
-        return None
+        return {}
+
+    def shown_point(self, params: Params) -> Point:
+        """The value of each searched key, also for defaults that lie outside the space."""
+        if params:
+            return self.space.point(params)
+        known = [{**job.params, **job.used} for job in self._default_jobs]
+        return {
+            key: values[0] if values and values.count(values[0]) == len(values) else "default"
+            for key in self.space.keys
+            for values in [[each[key] for each in known if key in each]]
+        }
+
+    @cached_property
+    def _default_jobs(self) -> list[Job]:
+        with suppress(InputError):  # a searched key may have no default
+            return self.trial_jobs({})
+        return []
 
     def as_node(self) -> dict[str, Any]:
         """As a sweep's file would give it."""
@@ -94,7 +114,9 @@ class Problem:
     def require_same_inputs(self) -> None:
         for file, expected in self._inputs.items():
             if file_digest(Path(file)) != expected:
-                raise InputError(f"{file} changed during the search. Run the command again.")
+                raise InputError(
+                    f"{file} changed during the search. Run the command again. {NOT_AN_INPUT}"
+                )
 
     def _share_the_test_split(self) -> None:
         """If each seed split the data its own way, one would tune on another's test shots.
@@ -169,14 +191,16 @@ class Problem:
     def _recipe(self, built: list[Point]) -> dict[str, str]:
         """All that decides the trials, in parts, so that we can say which of them changed."""
         jobs = [job for point in built for job in self.trial_jobs(point)]
+        jobs += self._default_jobs
         settings = asdict(self.settings)
         del settings["trials"]
+        code = {name: each for job in jobs for name, each in job.code.items()} | versions("optuna")
         parts = {
-            "the code": [code_digest(), versions("optuna")],
+            **{f"{CODE}{name}": each for name, each in sorted(code.items())},
             "the space": {k: distribution_to_json(v) for k, v in self.space.distributions.items()},
             "the search's settings": settings,
             "the input files": sorted({each for job in jobs for each in job.inputs.values()}),
-            "the config or your own code": fingerprint(jobs),
+            "the config": fingerprint(jobs),
         }
         return {name: digest(value) for name, value in parts.items()}
 

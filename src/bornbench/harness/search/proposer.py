@@ -29,6 +29,7 @@ class Proposer:
             sampler=optuna.samplers.RandomSampler(),
         )
         self._in_view: list[int] = []  # by trial; points that were drawn twice leave gaps
+        self._defaults = problem.defaults()
         self._told = 0
         self._points: set[str] = set()
         self._fingerprints: set[str] = set()
@@ -41,8 +42,8 @@ class Proposer:
         """The point after these trials, or None if the space has no other."""
         number = len(trials)
         self._catch_up(trials)
-        if number == 0 and (defaults := self._problem.defaults()):
-            return defaults
+        if self._defaults is not None and self._is_new(self._defaults):
+            return self._defaults
         for attempt in range(_TRIES):
             seed = int(
                 np.random.SeedSequence([self._settings.seed, number, attempt]).generate_state(1)[0]
@@ -63,15 +64,19 @@ class Proposer:
         storage, study = self._view._storage, self._view._study_id
         for trial in trials[len(self._in_view) :]:
             running = optuna.create_trial(
-                state=TrialState.RUNNING,
+                # Samplers ignore a failed trial, and have no place for one outside the space.
+                state=TrialState.RUNNING if trial.params else TrialState.FAIL,
                 params=trial.params,
-                distributions=self._space.distributions,
+                distributions=self._space.distributions_of(trial.params),
             )
             self._in_view.append(storage.create_new_trial(study, running))
             self._points.add(self._key(trial.params))
             self._fingerprints.add(self._fingerprint(trial.params))
         for trial in trials[self._told : self.seen_by(len(trials))]:
             stored = self._in_view[trial.number]
+            self._told += 1
+            if not trial.params:
+                continue
             if trial.state == "pruned" and (curve := trial.curves[-1]):
                 assert curve[-1] is not None
                 # TPE ranks pruned trials by how far they came, and then by this value.
@@ -81,7 +86,6 @@ class Proposer:
             # TPE would ignore a failed trial, and go on drawing where runs fail.
             state = TrialState.COMPLETE if trial.values else TrialState.PRUNED
             storage.set_trial_state_values(stored, state, trial.values or None)
-            self._told += 1
 
     def _is_new(self, params: Params) -> bool:
         if self._key(params) in self._points:

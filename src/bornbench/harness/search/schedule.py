@@ -49,7 +49,7 @@ class Schedule:
         trials = self.trials
         if not trials or any(each.state == "running" for each in trials):
             return False
-        return len(trials) == self._settings.trials or not self._proposer.propose(trials)
+        return len(trials) == self._settings.trials or self._proposer.propose(trials) is None
 
     def run(self, runner: Runner, workers: float, file: Callable[[list[Trial]], None]) -> None:
         """`file` hears, again and again, the first trials that are over with all their jobs."""
@@ -77,7 +77,7 @@ class Schedule:
                 break
             if self._ended < self._proposer.seen_by(len(trials)):
                 break
-            if params := self._proposer.propose(trials):
+            if (params := self._proposer.propose(trials)) is not None:
                 self._launch(self._journal.begin(params))
             else:
                 self._exhausted = True

@@ -37,7 +37,11 @@ class Space:
         }
 
     def point(self, params: Params) -> Point:
-        return {key: _value(self.distributions[key], params[key]) for key in self.keys}
+        """Empty params give the empty point, which leaves every key at its default."""
+        return {k: _value(self.distributions[k], params[k]) for k in self.keys if params}
+
+    def distributions_of(self, params: Params) -> dict[str, Any]:
+        return self.distributions if params else {}
 
     def params(self, point: Point) -> Params | None:
         """None if the point lies outside."""

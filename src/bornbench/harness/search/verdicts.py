@@ -10,6 +10,7 @@ from bornbench.harness.job import Outcome
 from bornbench.harness.search.journal import Trial
 from bornbench.harness.search.pruning import curve_in
 from bornbench.harness.search.settings import Settings
+from bornbench.reports.search import FAULTS, fault_in
 
 _RESULTS_WITHOUT_A_NAME = 3
 _FAILURES_AT_THE_START = 10
@@ -39,6 +40,9 @@ def settle(
             reason = outcome.error or outcome.notes[0]
             if outcome.error and outcome.cause != "job":
                 trial.retry_above = time_limit if outcome.cause == "time_limit" else 0
+            break
+        if reason := fault_in(metrics):
+            state = "failed"
             break
         names = sorted(name for name in metrics if not name.startswith("pruning/"))
         for name in settings.objectives:
@@ -81,13 +85,14 @@ def refuse_if_hopeless(settings: Settings, trials: Sequence[Trial], ended: int) 
                 f"The runs report no curve '{name}' while they train.{guess} "
                 "Correct search.prune_on, or set it to null."
             )
-    if ended == _FAILURES_AT_THE_START:
+    if ended == _FAILURES_AT_THE_START and never_worked(first):
         require_a_result(first)
 
 
 def never_worked(trials: Sequence[Trial]) -> bool:
     """Such a study could only be refused again, although its cause may have been mended."""
-    return not any(trial.values for trial in trials[:_FAILURES_AT_THE_START])
+    first = trials[:_FAILURES_AT_THE_START]
+    return not any(trial.values or trial.reason in FAULTS.values() for trial in first)
 
 
 def require_a_result(trials: Sequence[Trial]) -> None:

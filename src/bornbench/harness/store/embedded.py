@@ -1,6 +1,5 @@
 """An MLflow store in an SQLite file: making it, opening it, and following it when it has moved."""
 
-import os
 import shutil
 import sqlite3
 import subprocess
@@ -18,6 +17,7 @@ from filelock import FileLock
 
 from bornbench.errors import InputError
 from bornbench.harness.identity import versions
+from bornbench.harness.sources import cache_folder
 
 _BUSY_SECONDS = 0.5  # this wait is deaf to Ctrl-C, so longer ones are made of retries
 _MAKE_STORE = """
@@ -136,10 +136,7 @@ def local_path(uri: str) -> Path | None:
 
 def _write_empty_store(file: Path) -> None:
     """MLflow takes seconds to make one, so each version's is kept in the user's cache."""
-    try:
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "bornbench")
-    except RuntimeError:  # there is no home
-        cache = file.parent / ".cache"
+    cache = cache_folder()
     template = cache / f"mlflow-{versions('mlflow').get('mlflow')}.db"
     if _is_sound(template):
         shutil.copyfile(template, file)

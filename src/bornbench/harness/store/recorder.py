@@ -25,6 +25,7 @@ from bornbench.harness.live import MAX_CURVE_POINTS, Update
 from bornbench.harness.parts import TARGET
 from bornbench.harness.store import Store
 from bornbench.harness.store.tags import (
+    ARTIFACTS_TAG,
     CODE_TAG,
     COMMIT_TAG,
     ERROR_TAG,
@@ -33,14 +34,18 @@ from bornbench.harness.store.tags import (
     INPUTS_HASH_TAG,
     INPUTS_TAG,
     MACHINE_TAG,
+    MAX_TAG_LENGTH,
     NOTES_TAG,
     OWN_CODE_TAG,
     OWNER_TAG,
     PARENT_TAG,
+    SETTING_TAG,
     SWEEP_IDENTITY_TAG,
     SWEEP_TAG,
     THREADS_TAG,
     VERSIONS_TAG,
+    code_tags,
+    inputs_hash,
 )
 from bornbench.harness.store.tracking import Entry, Point, Tags
 
@@ -98,8 +103,11 @@ class Recorder:
             outcome = Outcome(error=error, cause="job")
         run, tracking = self._open[job.identity], self._store.tracking
         texts = {NOTES_TAG: "\n".join(outcome.notes), ERROR_TAG: outcome.error}
-        tags = {key: text[:5000] for key, text in texts.items() if text}
-        tracking.upload(run, spool.artifacts(folder), final=True)
+        tags = {key: text[:MAX_TAG_LENGTH] for key, text in texts.items() if text}
+        files = spool.artifacts(folder)
+        names = "".join(f"{file.name}\n" for file in files)
+        tags[ARTIFACTS_TAG] = names[:MAX_TAG_LENGTH].rpartition("\n")[0]
+        tracking.upload(run, files, final=True)
         points = _points(outcome, self._steps[job.identity])
         tracking.log(run, _milliseconds(ended), points, tags, outcome.status)
         del self._open[job.identity], self._steps[job.identity]
@@ -188,9 +196,10 @@ def _origins(job: Job) -> dict[str, str]:
         if key.endswith(f".{TARGET}") and (code := user_code_digest(target))
     }
     tags = {OWN_CODE_TAG: json.dumps(own_code), HEADLINE_TAG: json.dumps(job.headline)}
+    tags |= {SETTING_TAG: job.setting, **code_tags(job.code)}
     if job.inputs:
         tags[INPUTS_TAG] = json.dumps(job.inputs)
-        tags[INPUTS_HASH_TAG] = digest(list(job.inputs.values()))
+        tags[INPUTS_HASH_TAG] = inputs_hash(job.inputs)
     return tags
 
 

@@ -15,21 +15,14 @@ from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
-from bornbench.harness.job import Outcome
 from bornbench.harness.store.embedded import EmbeddedStore, local_path
-from bornbench.harness.store.tags import (
-    IDENTITY_TAG,
-    MACHINE_TAG,
-    NOTES_TAG,
-    OWNER_TAG,
-    THREADS_TAG,
-)
+from bornbench.harness.store.tags import IDENTITY_TAG, OWNER_TAG
 from bornbench.harness.store.tracking import (
     EXPERIMENT_TAGS,
     Entry,
+    Finished,
     Point,
     Tags,
-    recalled,
     upload_through_mlflow,
 )
 
@@ -48,9 +41,10 @@ _COLUMNS = {
 _MAX_PARAM_LENGTH, _MAX_TAG_LENGTH = 6000, 8000
 
 _FINISHED = """
-    SELECT identity.value, runs.run_uuid FROM tags AS identity
-    JOIN runs ON runs.run_uuid = identity.run_uuid
-    WHERE identity.key = ? AND identity.value IN (SELECT value FROM json_each(?))
+    SELECT tag.value, runs.run_uuid, artifact_uri FROM tags AS tag
+    JOIN runs ON runs.run_uuid = tag.run_uuid
+    WHERE tag.key = ? AND tag.value IN (SELECT value FROM json_each(?))
+    AND EXISTS (SELECT 1 FROM tags WHERE key = ? AND tags.run_uuid = tag.run_uuid)
     AND status = 'FINISHED' AND lifecycle_stage = 'active' ORDER BY start_time
 """
 _METRICS = """
@@ -59,7 +53,7 @@ _METRICS = """
 """
 _TAGS = """
     SELECT run_uuid, key, coalesce(value, '') FROM tags
-    WHERE key IN (?, ?, ?) AND run_uuid IN (SELECT value FROM json_each(?))
+    WHERE run_uuid IN (SELECT value FROM json_each(?))
 """
 _HAS_TAG = "run_uuid IN (SELECT run_uuid FROM tags WHERE key = ? AND value = ?)"
 _CREATE_RUN = """
@@ -95,16 +89,17 @@ class SqliteTracking:
     def __init__(self, file: EmbeddedStore) -> None:
         self._file = file
 
-    def finished(self, identities: Collection[str]) -> dict[str, Outcome]:
-        latest = dict(self._file.query(_FINISHED, IDENTITY_TAG, json.dumps(list(identities))))
-        runs = json.dumps(list(latest.values()))
-        metrics: dict[str, dict[str, float]] = {run: {} for run in latest.values()}
-        tags: dict[str, dict[str, str]] = {run: {} for run in latest.values()}
-        for run, key, value, is_nan in self._file.query(_METRICS, runs):
-            metrics[run][sys.intern(key)] = math.nan if is_nan else value
-        for run, key, value in self._file.query(_TAGS, NOTES_TAG, MACHINE_TAG, THREADS_TAG, runs):
-            tags[run][key] = value
-        return {identity: recalled(metrics[run], tags[run]) for identity, run in latest.items()}
+    def latest(self, key: str, values: Collection[str]) -> dict[str, Finished]:
+        rows = self._file.query(_FINISHED, key, json.dumps(list(values)), IDENTITY_TAG)
+        latest = {value: (run, uri) for value, run, uri in rows}
+        metrics: dict[str, dict[str, float]] = {run: {} for run, _ in latest.values()}
+        tags: dict[str, dict[str, str]] = {run: {} for run in metrics}
+        runs = json.dumps(list(metrics))
+        for run, name, value, is_nan in self._file.query(_METRICS, runs):
+            metrics[run][sys.intern(name)] = math.nan if is_nan else value
+        for run, name, value in self._file.query(_TAGS, runs):
+            tags[run][sys.intern(name)] = sys.intern(value)
+        return {key: Finished(uri, metrics[run], tags[run]) for key, (run, uri) in latest.items()}
 
     def experiment(self, name: str, artifact_root: str | None) -> str | None:
         with self._file.transaction() as database:

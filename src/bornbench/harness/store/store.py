@@ -21,10 +21,15 @@ from bornbench.harness import interrupts, lease
 from bornbench.harness.identity import digest
 from bornbench.harness.job import NO_ROOM, Outcome
 from bornbench.harness.output import warn
-from bornbench.harness.store.embedded import EmbeddedStore
+from bornbench.harness.store.embedded import EmbeddedStore, local_path
 from bornbench.harness.store.sqlite_tracking import SqliteTracking, has_known_schema
-from bornbench.harness.store.tags import OWNER_TAG
-from bornbench.harness.store.tracking import ClientTracking, Tracking
+from bornbench.harness.store.tags import ARTIFACTS_TAG, IDENTITY_TAG, OWNER_TAG
+from bornbench.harness.store.tracking import (
+    ClientTracking,
+    Finished,
+    Tracking,
+    listed_through_mlflow,
+)
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -112,8 +117,21 @@ class Store:
         return not self.embedded or self.embedded.database.exists()
 
     def finished(self, identities: Collection[str]) -> Mapping[str, Outcome]:
-        """The latest finished run of each of these identities that has one."""
-        return self.patiently(partial(self.tracking.finished, identities)) if self.exists else {}
+        """The latest finished run of each of these identities, if it still has its artifacts."""
+        runs = self.latest(IDENTITY_TAG, identities)
+        return {each: run.outcome for each, run in runs.items() if not self.lost_artifacts(run)}
+
+    def latest(self, key: str, values: Collection[str]) -> Mapping[str, Finished]:
+        """For each of these values of a tag, the latest finished job that has it."""
+        return self.patiently(partial(self.tracking.latest, key, values)) if self.exists else {}
+
+    def lost_artifacts(self, run: Finished) -> list[str]:
+        """The names of the files that a run was stored with, and that are gone."""
+        names = list(filter(None, run.tags.get(ARTIFACTS_TAG, "").split("\n")))
+        if folder := local_path(run.artifact_uri):
+            return [name for name in names if not (folder / name).exists()]
+        present = self.patiently(partial(listed_through_mlflow, run.artifact_uri, self.uri))
+        return [name for name in names if name not in present]
 
     def tidy(self) -> None:
         """End the runs of this folder's dead commands, and spool what they had computed."""

@@ -8,16 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
-from bornbench.harness.identity import code_digest
 from bornbench.harness.job import Outcome
-from bornbench.harness.store.tags import CODE_TAG, IDENTITY_TAG, NOTES_TAG, OWNER_TAG, machine_in
+from bornbench.harness.store.tags import IDENTITY_TAG, NOTES_TAG, OWNER_TAG, machine_in
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 # Without this the UI opens an experiment on its view for language-model traces.
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
-_FEW_IDENTITIES = 8
+_FEW_VALUES = 8
 
 Tags: TypeAlias = Mapping[str, str]
 Point: TypeAlias = tuple[str, int, float]  # (metric, step, value)
@@ -32,11 +31,25 @@ class Entry:
     status: str = "RUNNING"
 
 
+@dataclass(frozen=True)
+class Finished:
+    """A job's finished run, with the last value of each metric."""
+
+    artifact_uri: str
+    metrics: Mapping[str, float]
+    tags: Tags
+
+    @property
+    def outcome(self) -> Outcome:
+        notes = self.tags.get(NOTES_TAG, "").splitlines()
+        return Outcome(self.metrics, notes=notes, ran_on=machine_in(self.tags))
+
+
 class Tracking(Protocol):
     """Times are in milliseconds. Every call but `create` may be repeated without harm."""
 
-    def finished(self, identities: Collection[str]) -> dict[str, Outcome]:
-        """The latest finished run of each of these identities that has one."""
+    def latest(self, key: str, values: Collection[str]) -> dict[str, Finished]:
+        """For each of these values of a tag, the latest finished job that has it."""
 
     def experiment(self, name: str, artifact_root: str | None) -> str | None:
         """Its id, once it is made if need be. None if a deleted experiment keeps the name."""
@@ -63,26 +76,21 @@ class Tracking(Protocol):
         """Mark as KILLED those that are RUNNING."""
 
 
-def recalled(metrics: Mapping[str, float], tags: Tags) -> Outcome:
-    return Outcome(metrics, notes=tags.get(NOTES_TAG, "").splitlines(), ran_on=machine_in(tags))
-
-
 class ClientTracking:
     """For a tracking server, or any database that MLflow can open."""
 
     def __init__(self, client: MlflowClient) -> None:
         self._client = client
 
-    def finished(self, identities: Collection[str]) -> dict[str, Outcome]:
-        few = len(identities) <= _FEW_IDENTITIES
-        wanted = (
-            [{IDENTITY_TAG: each} for each in identities] if few else [{CODE_TAG: code_digest()}]
-        )
-        found: dict[str, Outcome] = {}
+    def latest(self, key: str, values: Collection[str]) -> dict[str, Finished]:
+        wanted = [{key: each} for each in values] if len(values) <= _FEW_VALUES else [{}]
+        found: dict[str, Finished] = {}
         for tags in wanted:
-            for run in self._search(tags, "FINISHED"):
-                if (identity := run.data.tags.get(IDENTITY_TAG)) in identities:
-                    found.setdefault(identity, recalled(run.data.metrics, run.data.tags))
+            for run in self._search(tags, "FINISHED", f"tags.`{IDENTITY_TAG}` != ''"):
+                if (value := run.data.tags.get(key)) in values and value not in found:
+                    found[value] = Finished(run.info.artifact_uri, run.data.metrics, run.data.tags)
+                    if tags:
+                        break
         return found
 
     def experiment(self, name: str, artifact_root: str | None) -> str | None:
@@ -131,12 +139,12 @@ class ClientTracking:
         for run in list(self._search({OWNER_TAG: owner}, "RUNNING")):
             self._client.set_terminated(run.info.run_id, "KILLED")
 
-    def _search(self, tags: Tags, status: str | None = None) -> Iterator[Any]:
+    def _search(self, tags: Tags, status: str | None = None, *more: str) -> Iterator[Any]:
         """Newest first."""
         experiments = self._client.search_experiments(max_results=50_000)
         ids = [experiment.experiment_id for experiment in experiments]
         conditions = [f"tags.`{key}` = {_quoted(value)}" for key, value in tags.items()]
-        conditions += [f"attributes.status = '{status}'"] if status else []
+        conditions += [f"attributes.status = '{status}'", *more] if status else []
         token = None
         while ids:
             page = self._client.search_runs(ids, " AND ".join(conditions), page_token=token)
@@ -151,6 +159,13 @@ def upload_through_mlflow(run: Entry, files: Sequence[Path], tracking_uri: str) 
     repository = get_artifact_repository(run.artifact_uri, tracking_uri)
     for file in files:
         repository.log_artifact(str(file))
+
+
+def listed_through_mlflow(artifact_uri: str, tracking_uri: str) -> set[str]:
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    repository = get_artifact_repository(artifact_uri, tracking_uri)
+    return {each.path for each in repository.list_artifacts()}
 
 
 def _quoted(text: str) -> str:
