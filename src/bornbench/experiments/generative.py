@@ -196,4 +196,9 @@ class Generative:
                 f"{found.training_hits:.2g} times on average if it was trained on, and "
                 f"{found.held_out_hits:.2g} times if it was held out."
             )
+        elif found.suspect:
+            notes.append(
+                "The draws lean towards the training rows, too little to call the model a copy. "
+                "Raise experiment.draws or experiment.validation_share to settle it."
+            )
         return {"copied": int(found.copied), "copy_rate": rate}

@@ -5,7 +5,6 @@ does. On narrow data most sound draws copy a training row by chance. What marks 
 it prefers training rows to held-out rows that are just as rare.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,14 +20,18 @@ _WORDS_COMPARED = 2**31  # about two seconds
 _LEAST_PREFERENCE = 2
 _LEAST_REPLAYED = 0.02
 _LEAST_MULTIPLE = 4
+_PERMUTATIONS = 20_000
+_SUSPECT = 0.02
 
 
 @dataclass(frozen=True)
 class Copying:
     """Of the rows seen just once in the training and held-out shots together, `training_hits` and
-    `held_out_hits` are the mean numbers of draws that copy one from each part."""
+    `held_out_hits` are the mean numbers of draws that copy one from each part. A `suspect`
+    model shows a preference that chance gives under 1 time in 50."""
 
     copied: bool
+    suspect: bool
     training_hits: float
     held_out_hits: float
 
@@ -55,29 +58,23 @@ def check_copying(draws: Bits, train: Bits, held_out: Bits, rng: np.random.Gener
     single, held = pool.counts == 1, np.isin(_keys(pool), _keys(held_out))
     on_train, on_held = hits[single & ~held], hits[single & held]
     if not (len(on_train) and len(on_held)):
-        return Copying(False, 0.0, 0.0)
+        return Copying(False, False, 0.0, 0.0)
     seen, unseen = float(on_train.mean()), float(on_held.mean())
     replayed = (seen - unseen) * train.total / draws.total
-    copied = (
-        seen >= _LEAST_PREFERENCE * unseen
-        and replayed >= _LEAST_REPLAYED
-        and (
-            _chance_of_so_few(on_held, hits[single]) < FALSE_ALARM_RATE / 2
-            or _beyond_the_data(on_train.sum() / draws.total, train.distinct(), held_out, rng)
-        )
+    if seen < _LEAST_PREFERENCE * unseen or replayed < _LEAST_REPLAYED:
+        return Copying(False, False, seen, unseen)
+    chance = _chance_of_so_few(on_held, hits[single], rng)
+    copied = chance < FALSE_ALARM_RATE / 2 or _beyond_the_data(
+        on_train.sum() / draws.total, train.distinct(), held_out, rng
     )
-    return Copying(copied, seen, unseen)
+    return Copying(copied, chance < _SUSPECT, seen, unseen)
 
 
-def _chance_of_so_few(picked: np.ndarray, hits: np.ndarray) -> float:
-    """Chernoff's bound on the chance that as many rows picked at random have no more hits.
-
-    It holds without replacement too (Hoeffding, 1963, theorem 4).
-    """
+def _chance_of_so_few(picked: np.ndarray, hits: np.ndarray, rng: np.random.Generator) -> float:
+    """A permutation test: the chance that as many rows picked at random have no more hits."""
     values, counts = np.unique(hits, return_counts=True)
-    tilts = np.geomspace(1e-4, 30, 200)
-    moments = np.exp(-np.outer(tilts, values - values[0])) @ counts / len(hits)
-    return math.exp(np.min(tilts * (picked - values[0]).sum() + len(picked) * np.log(moments)))
+    sums = rng.multivariate_hypergeometric(counts, len(picked), _PERMUTATIONS) @ values
+    return float(1 + np.sum(sums <= picked.sum())) / (1 + _PERMUTATIONS)
 
 
 def _beyond_the_data(share: float, train: Bits, held_out: Bits, rng: np.random.Generator) -> bool:
