@@ -48,8 +48,8 @@ def test_rates_artifacts_and_repeatability():
     metrics = result.metrics
     assert set(Ess.headline) <= set(metrics)
     assert metrics["ess"] * metrics["tau"] == pytest.approx(6000)
-    assert metrics["ess_per_update"] == pytest.approx(metrics["ess"] / 7500)
-    assert metrics["ess_per_s"] == pytest.approx(metrics["ess"] / metrics["sampling_seconds"])
+    assert metrics["ess_per_update"] == pytest.approx(metrics["ess_worst"] / 7500)
+    assert metrics["ess_per_s"] == pytest.approx(metrics["ess_worst"] / metrics["sampling_seconds"])
     assert metrics["ess_per_s_amortized"] < metrics["ess_per_s"]
     assert result.artifacts["draws.npz"]["states"].shape == (3, 2000, 8)
     assert experiment.run().metrics["ess"] == metrics["ess"]
@@ -103,4 +103,12 @@ def test_public_models_that_trap_gibbs(public_data, name):
     result = Ess(ModelFile(path, evidence=path.with_suffix(".uai.evid")), SweepGibbs()).run()
     assert result.metrics["converged"] == 0
     assert result.metrics["ess"] < 10
+    assert not [name for name in result.metrics if "_per_" in name]
     assert result.notes[0].startswith("Not converged")
+
+
+def test_a_simulators_speed_is_labelled():
+    graph = RandomGraph("chain", 6)
+    result = Ess(graph, Amplitude()).run()
+    assert result.metrics["simulated"] == 1 and "simulator's" in result.notes[-1]
+    assert "simulated" not in Ess(graph, InverseCdf()).run().metrics

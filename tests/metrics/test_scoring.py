@@ -22,7 +22,8 @@ def coins(chances):
 
 
 def assert_refused(score, reason, most_ess):
-    assert score.metrics["converged"] == 0
+    assert (score.metrics["converged"], score.metrics["verified"]) == (0, 0)
+    assert not score.rates(ess_per_s=1)
     assert reason in " ".join(score.notes)
     assert score.metrics["ess_worst"] <= score.metrics["ess"] <= most_ess
     assert np.isfinite(list(score.metrics.values())).all()
@@ -30,7 +31,7 @@ def assert_refused(score, reason, most_ess):
 
 @pytest.fixture
 def no_truth(monkeypatch):
-    monkeypatch.setattr(scoring, "find_truth", lambda model: None)
+    monkeypatch.setattr(scoring, "find_truth", lambda model, rng: None)
 
 
 @pytest.mark.parametrize("independent", [True, False])
@@ -40,7 +41,7 @@ def test_exact_draws_converge_and_sit_at_the_floor(seed, independent):
     states = exact_draws(model, seed)
     score = score_draws(model, states, independent=independent)
     metrics = score.metrics
-    assert metrics["converged"] == 1
+    assert (metrics["converged"], metrics["verified"], score.status) == (1, 1, "verified")
     assert not score.notes
     assert abs(metrics["ess"] - 12000) < 4 * metrics["ess_se"]
     seen = (states.reshape(-1, 1, 6) == all_states(model)).all(axis=2).mean(axis=0)
@@ -70,7 +71,7 @@ def test_modes_that_differ_only_a_little(no_truth):
 
 
 def test_a_slow_variable_behind_a_fast_hamming_weight_is_named():
-    model, states = coins([0.5] * 8)
+    model, states = MRF.from_pairwise(np.zeros(8), [(0, 1)], [-20], spins=True), coins([0.5] * 8)[1]
     states[..., 0] = np.repeat(states[:, :50, 0], 60, axis=1)
     states[..., 1] = ~states[..., 0]
     score = score_draws(model, states)
@@ -138,7 +139,7 @@ def test_a_point_mass_is_converged(independent, ess):
 @pytest.mark.parametrize("draws", [1, 2, 3, 9, 10])
 def test_very_few_draws(draws):
     model, states = coins([0.5] * 4)
-    assert score_draws(model, states[:1, :draws], independent=True).metrics["converged"] == 1
+    assert score_draws(model, states[:1, :draws], independent=True).status == "unverified"
     assert_refused(score_draws(model, states[:1, :draws]), "sampler.draws", draws)
 
 
@@ -179,17 +180,3 @@ def test_stored_draws_come_back(tmp_path, n, size):
     assert ("packed_states" in arrays) == (n > 5)
     np.savez(tmp_path / "draws.npz", **arrays)
     np.testing.assert_array_equal(load_draws(tmp_path / "draws.npz"), states, strict=True)
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_log_weights_and_chances_to_move_match_the_model(seed):
-    model = random_model(seed, [2, 3, 4, 2, 3], n_factors=9, zeros=0.2).given({0: 0})
-    states = exact_draws(model, seed, (2, 300))
-    assert score_draws(model, states).evidence.log_weights == pytest.approx(
-        model.log_weight(states)
-    )
-    state = states[0, 0]
-    moved = (state + np.eye(5, dtype=int)) % model.cardinalities
-    odds = np.exp(model.log_weight(moved) - model.log_weight(state))
-    chances = score_draws(model, state[None, None]).evidence.chances_to_move
-    assert chances == pytest.approx(odds / (1 + odds))

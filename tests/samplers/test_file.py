@@ -77,7 +77,7 @@ def test_chains_score_as_they_do_in_memory(model, save, tmp_path, monkeypatch):
     stacked = save(states.reshape(-1, model.n))
     found = score_file(model, stacked, stacked_chains=4, burn_in=100, seconds=2).metrics
     assert found.items() >= score_draws(model, states[:, 100:]).metrics.items()
-    assert found["ess_per_s"] == found["ess"] / 2
+    assert found["ess_per_s"] == found["ess_worst"] / 2
     assert not {"ess_per_s", "sampling_seconds"} & score_file(model, stacked).metrics.keys()
 
 
@@ -103,9 +103,11 @@ def test_rows_with_no_order_get_no_ess_and_the_same_distances(save):
         np.repeat(distinct[mixed], counts[mixed], axis=0),
         rows[np.argsort(MODEL.log_weight(rows))],
     ):
-        score = score_file(MODEL, save(content), seconds=1)
+        timed = score_file(MODEL, save(content), seconds=2)
+        assert timed.metrics["ess_per_s"] == 2000 and "reads as independent" in timed.notes[0]
+        score = score_file(MODEL, save(content))
         assert not [name for name in score.metrics if name.startswith(("ess", "tau", "rhat"))]
-        assert score.metrics["converged"] and "No ESS" in score.notes[-1]
+        assert score.metrics["converged"] and "No mixing" in score.notes[-1]
         for name in "tv", "marginal_max_error", "beta_eff", "n_draws":
             assert score.metrics[name] == pytest.approx(expected[name], rel=1e-4)
 
@@ -167,13 +169,13 @@ def test_one_spin_has_the_temperature_and_error_of_a_coin(save):
     assert "beta_eff" not in ground.metrics and "No finite beta" in ground.notes[0]
 
 
-def test_with_no_truth_there_is_a_temperature_and_no_verdict(save, monkeypatch):
-    monkeypatch.setattr(scoring, "find_truth", lambda model: None)
+def test_with_no_truth_there_is_a_temperature_and_a_verdict(save, monkeypatch):
+    monkeypatch.setattr(scoring, "find_truth", lambda model, rng: None)
     path = save(exact(MODEL.tempered(0.6)))
     for keys in {"ordered": False}, {"independent": True}:
         result = Ess(RandomGraph("erdos_renyi", 8, seed=1, beta=0.5), DrawsFile(path, **keys)).run()
         assert abs(result.metrics["beta_eff"] - 0.3) < 4 * result.metrics["beta_eff_se"]
-        assert not {"converged", "tv"} & result.metrics.keys()
+        assert result.metrics["converged"] == 0 and "tv" not in result.metrics
 
 
 def test_qiskit_counts_of_a_prepared_state_are_exact(save):

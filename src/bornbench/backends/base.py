@@ -26,6 +26,7 @@ class Backend(ABC):
     max_qubits: ClassVar[int]
     max_shots: ClassVar[int] = 10**9
     max_exact_qubits: ClassVar[int] = MAX_DISTRIBUTION_QUBITS  # 0 where there are only shots
+    is_simulator: ClassVar[bool] = True  # False for a device, whose speed is then its own
 
     @abstractmethod
     def probabilities(self, circuit: Circuit) -> np.ndarray:

@@ -145,7 +145,9 @@ class DrawsReader:
             said.append(f"the first {self.burn_in:,} of each chain dropped")
         notes = [f"Read {self.path.name} as {size}{', with ' * bool(said)}{'; '.join(said)}."]
         if disorder:
-            notes.append(f"No ESS, since {disorder}. The draws are judged as if independent.")
+            notes.append(
+                f"No mixing can be measured, since {disorder}. The draws are judged as independent."
+            )
         return FileDraws(model, states, not disorder, _misreading(weights, not disorder), notes)
 
     def _require_states(self, model: MRF, rows: np.ndarray, layout: _Layout) -> None:

@@ -70,7 +70,7 @@ class MrfDraws:
             thin, draws = 2, _LEAST_DRAWS
             while thin <= min(longest, self.max_updates / updates):
                 run = replace(sampler, chains=_CHAINS, draws=draws, thin=thin, burn_in=100 * thin)
-                evidence = Evidence(model, run.sample(model, rng).states)
+                evidence = Evidence(model, run.sample(model, rng).states, rng)
                 if reason := _objection(evidence):
                     thin, draws = 2 * thin, _LEAST_DRAWS
                 elif draws < needed:
@@ -93,6 +93,5 @@ def _objection(evidence: Evidence) -> str:
     """Why these cannot pass for independent draws of their model, if they cannot."""
     for fault in (*chain_faults(evidence, None), *truth_faults(evidence, None, None, False)):
         return fault.reason
-    series = evidence.variable_mixing, evidence.hamming_mixing, evidence.log_weight_mixing
-    tau = max((np.nanmax(mixing.tau) for mixing in series if mixing), default=1)
+    tau = evidence.worst_tau
     return f"It took {tau:.1f} draws to get an independent one." if tau > MAX_TAU else ""

@@ -26,6 +26,7 @@ _warmed: set[str] = set()
 _FILE_HEADLINE = (
     "ess",
     "converged",
+    "verified",
     "tv",
     "tv_floor",
     "marginal_max_error",
@@ -43,11 +44,12 @@ class Ess:
     seed: int = 0
 
     headline: ClassVar[tuple[str, ...]] = (
-        "ess",
         "ess_worst",
+        "ess",
         "tau",
         "rhat",
         "converged",
+        "verified",
         "ess_per_s",
     )
 
@@ -60,8 +62,8 @@ class Ess:
 
     def run(self) -> Result:
         model, sampler = self.graph.build(), self.sampler
+        beta = getattr(self.graph, "beta", 1.0)
         if isinstance(sampler, DrawsFile):
-            beta = getattr(self.graph, "beta", 1.0)
             with untimed():
                 score = sampler.score(model, stream(self.seed, "floors"), beta)
             figure = {"diagnostics.png": diagnostics_figure(score)}
@@ -72,8 +74,9 @@ class Ess:
             _warmed.add(repr(sampler))
         # With one stream per seed, a sweep's runs would share their luck and not average it out.
         rng = stream(self.seed, f"{type(sampler).__name__} {zlib.crc32(model.scopes.tobytes())}")
+        backend = getattr(sampler, "backend", None)
         # Any other back end might charge for a repeat.
-        calls = 5 if isinstance(getattr(sampler, "backend", Native()), Native) else 1
+        calls = 5 if backend is None or isinstance(backend, Native) else 1
         draw, setup_seconds = best_timed(partial(sampler.prepare, model), rng, calls)
         draws, sampling_seconds = best_timed(draw, rng, calls)
 
@@ -84,29 +87,34 @@ class Ess:
                 draws.states,
                 independent=sampler.independent,
                 tau_exact=exact.get("tau_exact"),
+                beta=beta,
                 rng=stream(self.seed, "floors"),
             )
-        costs = {
-            "ess_per_s": sampling_seconds,
-            "ess_per_s_amortized": setup_seconds + sampling_seconds,
-            "ess_per_update": draws.updates,
-        }
+        rates = score.rates(
+            ess_per_s=sampling_seconds,
+            ess_per_s_amortized=setup_seconds + sampling_seconds,
+            ess_per_update=draws.updates,
+        )
         metrics = {
             **draws.metrics,
             **score.metrics,
             **exact,
-            **{name: score.metrics["ess"] / cost for name, cost in costs.items() if cost > 0},
+            **rates,
             "setup_seconds": setup_seconds,
             "sampling_seconds": sampling_seconds,
             "n_variables": model.n,
         }
+        notes = score.notes
+        if backend and backend.is_simulator:
+            metrics["simulated"] = 1
+            notes = [*notes, "The times and rates are a simulator's, not a quantum device's."]
         return Result(
             {name: float(value) for name, value in metrics.items() if np.isfinite(value)},
             artifacts={
                 "draws.npz": draws_to_arrays(score.evidence.states),
                 "diagnostics.png": diagnostics_figure(score),
             },
-            notes=score.notes,
+            notes=notes,
         )
 
 

@@ -25,13 +25,13 @@ def diagnostics_figure(score: Score) -> Figure:
     from matplotlib.figure import Figure
 
     metrics = score.metrics
-    verdict = {1.0: "Converged", 0.0: "NOT CONVERGED", None: "Unchecked"}[metrics.get("converged")]
-    if "ess" in metrics:
+    verdict = score.status.capitalize()
+    if score.evidence.ordered:
         figure = Figure(figsize=(10, 3.2), dpi=80)
         _traces(_Panel(figure, 0.06, 0.35), score.evidence)
         _autocorrelation(_Panel(figure, 0.47, 0.22), score.evidence)
         _frequencies(_Panel(figure, 0.755, 0.22), score)
-        heading = f"{verdict}: ESS {metrics['ess']:,.0f} of {score.evidence.count:,}"
+        heading = f"{verdict}: worst ESS {metrics['ess_worst']:,.0f} of {score.evidence.count:,}"
     else:
         figure = Figure(figsize=(7, 3.2), dpi=80)
         _log_weights(_Panel(figure, 0.08, 0.48), score)
@@ -39,9 +39,7 @@ def diagnostics_figure(score: Score) -> Figure:
         heading = f"{verdict}: {score.evidence.count:,} draws in no order"
     if "rhat_worst" in metrics:
         heading += f", worst R-hat {metrics['rhat_worst']:.2f}"
-    figure.text(
-        0.06, 0.92, heading, size=12, color="black" if metrics.get("converged", 1) else "C3"
-    )
+    figure.text(0.06, 0.92, heading, size=12, color="black" if metrics["converged"] else "C3")
     return figure
 
 

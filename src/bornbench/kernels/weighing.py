@@ -2,7 +2,18 @@
 
 import numpy as np
 
-from bornbench.kernels.jit import kernel
+from bornbench.kernels.jit import helper, kernel
+
+
+@helper(_nrt=False, forceinline=True)
+def _locate(scope: np.ndarray, sizes: np.ndarray, columns: np.ndarray, entries: np.ndarray) -> None:
+    """The entry of a factor's table that each state `columns[:, k]` selects."""
+    for k in range(len(entries)):
+        entries[k] = 0
+    for variable in scope:
+        size, column = np.uint32(sizes[variable]), columns[variable]
+        for k in range(len(entries)):
+            entries[k] = entries[k] * size + column[k]
 
 
 @kernel(_nrt=False)
@@ -12,29 +23,32 @@ def add_log_weights(
     """Add the log weight of each state `columns[:, k]` to `totals[k]`. `entries` is scratch."""
     scope_offsets, scopes, table_offsets, log_tables = terms
     for factor in range(len(scope_offsets) - 1):
-        for k in range(len(totals)):
-            entries[k] = 0
-        for variable in scopes[scope_offsets[factor] : scope_offsets[factor + 1]]:
-            size, column = np.uint32(sizes[variable]), columns[variable]
-            for k in range(len(totals)):
-                entries[k] = entries[k] * size + column[k]
+        _locate(scopes[scope_offsets[factor] : scope_offsets[factor + 1]], sizes, columns, entries)
         table = log_tables[table_offsets[factor] :]
         for k in range(len(totals)):
             totals[k] += table[entries[k]]
 
 
 @kernel(_nrt=False)
-def add_move_gains(terms: tuple, sizes: np.ndarray, state: np.ndarray, gains: np.ndarray) -> None:
-    """Add to `gains[v]` the change in log weight if v alone moved on to its next state."""
+def add_conditional_logits(
+    terms: tuple,
+    sizes: np.ndarray,
+    columns: np.ndarray,
+    first_rows: np.ndarray,
+    entries: np.ndarray,
+    logits: np.ndarray,
+) -> None:
+    """Add to `logits[first_rows[v] + s, k]` the terms of v, with v set to s in `columns[:, k]`."""
     scope_offsets, scopes, table_offsets, log_tables = terms
     for factor in range(len(scope_offsets) - 1):
         scope = scopes[scope_offsets[factor] : scope_offsets[factor + 1]]
-        entry = 0
-        for variable in scope:
-            entry = entry * sizes[variable] + state[variable]
-        entry += table_offsets[factor]
+        _locate(scope, sizes, columns, entries)
         stride = table_offsets[factor + 1] - table_offsets[factor]
         for variable in scope:
             stride //= sizes[variable]
-            move = (state[variable] + 1) % sizes[variable] - state[variable]
-            gains[variable] += log_tables[entry + move * stride] - log_tables[entry]
+            column, step = columns[variable], np.uint32(stride)
+            for state in range(sizes[variable]):
+                table = log_tables[table_offsets[factor] + state * stride :]
+                row = logits[first_rows[variable] + state]
+                for k in range(len(entries)):
+                    row[k] += table[np.uint32(entries[k] - step * column[k])]

@@ -1,4 +1,4 @@
-"""The frequency and mixing of every state of every variable, from bit-packed draws."""
+"""The frequency and mixing of variables' states and of pairs' agreement, from bit-packed draws."""
 
 from dataclasses import dataclass, fields
 from itertools import pairwise
@@ -11,6 +11,7 @@ from bornbench.mrf.model import offsets_of
 
 _CHUNK_BYTES = 2**23
 _LAG_RESOLUTION = 32
+_RARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,15 @@ class Indicators:
         return self.chain_frequency.mean(axis=1)
 
 
+@dataclass(frozen=True)
+class Disagreements:
+    """Series k says whether the two variables `pairs[k]` differ: for spins, their product."""
+
+    pairs: np.ndarray
+    frequency: np.ndarray
+    mixing: Mixing | None
+
+
 def indicators(cardinalities: np.ndarray, states: np.ndarray) -> Indicators:
     chains, draws, n = states.shape
     offsets = offsets_of(cardinalities)
@@ -38,16 +48,12 @@ def indicators(cardinalities: np.ndarray, states: np.ndarray) -> Indicators:
     state = np.arange(offsets[-1]) - offsets[owner]
     slots = np.flatnonzero((state > 0) | (cardinalities[owner] != 2))
     length = draws // 2
-    shape = (2 * chains, (length + 63) // 64 + 1)
-    per_chunk = max(64, _CHUNK_BYTES // (8 * shape[0] * shape[1]))
+    per_chunk = _series_per_chunk(states)
     counts, changes, mixings = [], [], []
     for first, last in pairwise([*np.unique(owner[slots[::per_chunk]]), n]):
         low, high = offsets[first], offsets[last]
         kept = slots[slice(*np.searchsorted(slots, [low, high]))] - low
-        starts = offsets[first:last] - low
-        bits = np.zeros((len(kept), *shape), dtype=np.uint64)
-        scratch = np.empty(high - low, dtype=np.uint64)
-        pack_halves(states, first, starts.astype(np.uint64), kept, scratch, bits)
+        bits = _packed(states, first, offsets[first : last + 1] - low, kept)
         ones = np.bitwise_count(bits).sum(axis=2, dtype=np.int64)
         middle = states[:, length : draws - length, owner[kept + low]] == state[kept + low]
         counts.append(ones.reshape(-1, chains, 2).sum(axis=2) + middle.sum(axis=1).T)
@@ -61,6 +67,43 @@ def indicators(cardinalities: np.ndarray, states: np.ndarray) -> Indicators:
         np.concatenate(changes),
         _joined(mixings) if mixings else None,
     )
+
+
+def disagreements(states: np.ndarray, pairs: np.ndarray, *, mixed: bool = False) -> Disagreements:
+    """The series of these pairs in `states[chain, draw, variable]`; their mixing if `mixed`."""
+    chains, draws, _ = states.shape
+    length, per_chunk = draws // 2, _series_per_chunk(states)
+    middle = states[:, length : draws - length]
+    counts, mixings = (middle[..., pairs[:, 0]] != middle[..., pairs[:, 1]]).sum(axis=(0, 1)), []
+    for start in range(0, len(pairs), per_chunk):
+        used, places = np.unique(pairs[start : start + per_chunk], return_inverse=True)
+        values, slots = states.take(used, axis=2), 2 * np.arange(len(used) + 1)
+        bits = np.zeros(1, dtype=np.uint64)
+        for plane in range(max(1, int(values.max()).bit_length())):
+            packed = _packed(values >> plane & 1, 0, slots, slots[:-1] + 1)
+            bits = bits | packed[places[:, 0]] ^ packed[places[:, 1]]
+        ones = np.bitwise_count(bits).sum(axis=2, dtype=np.int64)
+        counts[start : start + per_chunk] += ones.sum(axis=1)
+        if mixed and draws >= MIN_DRAWS:
+            # A pair that nearly always or never differs has too few events to time: it is stilled.
+            rare = np.abs(ones.mean(axis=1) / length - 0.5) > 0.5 - _RARE
+            bits[rare], ones[rare] = 0, 0
+            mixings.append(_packed_mixing(bits, ones, length))
+    return Disagreements(pairs, counts / (chains * draws), _joined(mixings) if mixings else None)
+
+
+def _series_per_chunk(states: np.ndarray) -> int:
+    chains, draws, _ = states.shape
+    return max(64, _CHUNK_BYTES // (chains * (draws // 8 + 32)))
+
+
+def _packed(states: np.ndarray, first: int, offsets: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """`bits[series, half chain, word]`, as `pack_halves` fills it. `offsets` holds the end too."""
+    chains, draws, _ = states.shape
+    bits = np.zeros((len(kept), 2 * chains, (draws // 2 + 63) // 64 + 1), dtype=np.uint64)
+    scratch = np.empty(offsets[-1], dtype=np.uint64)
+    pack_halves(states, first, offsets[:-1].astype(np.uint64), kept, scratch, bits)
+    return bits
 
 
 def _changes(bits: np.ndarray, length: int) -> np.ndarray:

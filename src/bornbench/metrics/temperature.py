@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bornbench.kernels.weighing import add_move_gains
+from bornbench.metrics.conditionals import Conditionals
 from bornbench.mrf.exact import solve
 from bornbench.mrf.model import MAX_LOG_POTENTIAL, MRF
 
 _MAX_BETA = 1e4
-_MAX_PROBES = 2**15
-_MAX_GAINS = 2**20
-_LEAST_PROBES = 16
+_MAX_NEWTON_STEPS = 50
+# The error left after a step is about the square of its relative size.
+_TOLERANCE = 5e-3
 
 
 class Fit(NamedTuple):
@@ -37,36 +37,39 @@ def likelihood_beta(model: MRF, log_weights: np.ndarray, effective: float) -> Fi
 
     size = np.abs(free.log_tables).max(where=np.isfinite(free.log_tables), initial=1)
     limit = min(_MAX_BETA, MAX_LOG_POTENTIAL / size / 2)
-    return _fit(excess, limit, 1e-9 * (1 + abs(target)), lambda _: log_weights, effective)
+    error = log_weights.std() / math.sqrt(effective)
+    return _fit(excess, limit, 1e-9 * (1 + abs(target)), error)
 
 
-def pseudo_likelihood_beta(model: MRF, states: np.ndarray, effective: float) -> Fit | None:
-    """The beta that best predicts each binary variable from the rest. It needs no ln Z."""
-    rows = states.reshape(-1, model.n)
-    count = min(len(rows), _MAX_PROBES, max(_LEAST_PROBES, _MAX_GAINS // model.n))
-    probes = rows[np.linspace(0, len(rows) - 1, count).astype(int)]
-    probes = probes[np.isfinite(model.log_weight(probes))].astype(np.int64)
-    gains, terms = np.zeros(probes.shape), model.terms
-    for probe, gain in zip(probes, gains, strict=True):
-        add_move_gains(terms, model.cardinalities, probe, gain)
-    gains = np.where(np.isfinite(gains), gains, 0)[:, model.cardinalities == 2]
-    if not ((gains > 0).any() and (gains < 0).any()):
-        return None
+def pseudo_likelihood_beta(conditionals: Conditionals, tau: float) -> Fit | None:
+    """The beta that best predicts each variable from the rest (Besag), by Newton's method.
 
-    def slopes(beta: float) -> np.ndarray:
-        return (gains * (1 + np.tanh(beta * gains / 2))).sum(axis=1) / 2
-
-    return _fit(cache(lambda beta: slopes(beta).mean()), _MAX_BETA, 0, slopes, effective)
+    It needs no ln Z. `tau` is the autocorrelation time of the probes' scores.
+    """
+    beta, low, high, law = 1.0, -math.inf, math.inf, conditionals.untempered
+    for _ in range(_MAX_NEWTON_STEPS):
+        score, information = law.scores.mean(), law.information.mean()
+        if not information + abs(score) > 0:
+            return None
+        low, high = (beta, high) if score > 0 else (low, beta)
+        step = score / information if information > 0 else math.copysign(math.inf, score)
+        if abs(step) < _TOLERANCE * max(abs(beta), 0.01):
+            return Fit(
+                beta + step, law.scores.std() * math.sqrt(tau / law.scores.size) / information
+            )
+        # Far from the root the curve is flat, and a whole step would overshoot.
+        reach = max(abs(beta), 1)
+        beta += min(max(step, -reach), reach)
+        if not low < beta < high:
+            beta = (low + high) / 2
+        law = conditionals.tempered(beta)
+    return None
 
 
 def _fit(
-    rising: Callable[[float], float],
-    limit: float,
-    rounding: float,
-    terms: Callable[[float], np.ndarray],
-    effective: float,
+    rising: Callable[[float], float], limit: float, rounding: float, error: float
 ) -> Fit | None:
-    """The root of `rising`, with the error that the spread of the `terms` in its mean implies."""
+    """The root of `rising`, with the standard error that an `error` in its values implies."""
     from scipy.optimize import brentq
 
     def beyond(side: int) -> float | None:
@@ -82,6 +85,4 @@ def _fit(
     beta = brentq(rising, low, high, xtol=1e-6, rtol=1e-5)
     step = 1e-3 * max(abs(beta), 0.01)
     slope = (rising(beta + step) - rising(beta)) / step
-    spread = terms(beta)
-    se = spread.std() / math.sqrt(min(effective, spread.size)) / slope if slope > 0 else math.inf
-    return Fit(beta, se)
+    return Fit(beta, error / slope if slope > 0 else math.inf)

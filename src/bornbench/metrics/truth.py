@@ -13,21 +13,25 @@ from bornbench.mrf.exact import TooWideError, solve
 from bornbench.mrf.model import MRF
 
 _FLOOR_REPEATS = 8
+_HISTOGRAM_BITS = 14
+_MAX_EXACT_DRAWS, _MAX_EXACT_VALUES = 2**13, 2**22
 
 
 @dataclass(frozen=True)
 class Truth:
     """`marginals[variable, state]`, the mean of the log weight, and the table if it fits.
 
-    The table is over the free variables alone.
+    The table is over the free variables alone. `draws` are exact, and given only where the table
+    is too large for a histogram to show much.
     """
 
     marginals: np.ndarray
     mean_log_weight: float
     probabilities: np.ndarray | None
+    draws: np.ndarray | None
 
 
-def find_truth(model: MRF) -> Truth | None:
+def find_truth(model: MRF, rng: np.random.Generator) -> Truth | None:
     """None where the model is too wide for exact inference."""
     try:
         solution = solve(model)
@@ -36,10 +40,12 @@ def find_truth(model: MRF) -> Truth | None:
     # The entropy first: its pass through the tree leaves the marginals too.
     mean_log_weight = solution.log_z - solution.entropy_bits * math.log(2)
     free = model.restricted_to_free()
+    count = min(_MAX_EXACT_DRAWS, max(1, _MAX_EXACT_VALUES // model.n))
     return Truth(
         solution.marginals,
         mean_log_weight,
         enumeration.probabilities(free) if enumeration.is_enumerable(free) else None,
+        solution.sample(count, rng) if free.log2_states > _HISTOGRAM_BITS else None,
     )
 
 

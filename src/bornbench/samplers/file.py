@@ -9,9 +9,9 @@ import numpy as np
 
 from bornbench.data.draws import DrawsReader
 from bornbench.errors import InputError
-from bornbench.metrics.convergence import Remedy
+from bornbench.metrics.faults import Remedy
 from bornbench.metrics.scoring import Score, score_draws
-from bornbench.metrics.temperature import likelihood_beta, pseudo_likelihood_beta
+from bornbench.metrics.temperature import likelihood_beta
 from bornbench.mrf.model import MRF
 
 # What the convergence rules advise, for draws that we did not make.
@@ -42,25 +42,27 @@ class DrawsFile(DrawsReader):
             draws.states,
             independent=self.independent,
             ordered=draws.ordered,
+            beta=beta,
             rng=rng,
             advice=_ADVICE,
         )
-        metrics, notes = dict(score.metrics), list(score.notes)
-        if score.truth is None:
-            notes.append("The model is too wide to solve, so no figure compares with the truth.")
-            if self.independent and metrics.get("converged"):
-                del metrics["converged"]  # nothing was checked
-        metrics |= _weight_metrics(score, draws.ordered, beta)
-        metrics |= {"n_draws": score.evidence.count, "n_variables": model.n}
+        count = score.evidence.count
+        if self.seconds and not draws.ordered and score.metrics["converged"]:
+            score = replace(
+                score,
+                metrics=score.metrics | {"ess": count, "ess_worst": count},
+                notes=[*score.notes, "The ESS and the rate take the reads as independent."],
+            )
+        metrics, notes = score.metrics | _weight_metrics(score, beta), score.notes
+        metrics |= {"n_draws": count, "n_variables": model.n}
         if self.seconds:
             metrics["sampling_seconds"] = self.seconds
-            metrics["draws_per_s"] = score.evidence.count / self.seconds
-            if "ess" in metrics:
-                metrics["ess_per_s"] = metrics["ess"] / self.seconds
+            if rates := score.rates(ess_per_s=self.seconds):
+                metrics |= rates | {"draws_per_s": count / self.seconds}
         if draws.misreading:
             metrics["misread"], notes = 1, []  # the faults found are then not the sampler's
         first = [draws.misreading] if draws.misreading else []
-        if not first and "mean_log_weight" in metrics and (score.truth or model.is_binary):
+        if not first and "mean_log_weight" in metrics:
             first = _temperature_notes(metrics, beta)
         finite = {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
         return replace(score, metrics=finite, notes=[*first, *notes, *draws.notes])
@@ -71,24 +73,16 @@ def score_file(model: MRF, path: str | Path, **settings: Any) -> Score:
     return DrawsFile(Path(path), **settings).score(model)
 
 
-def _weight_metrics(score: Score, ordered: bool, beta: float) -> dict[str, float]:
+def _weight_metrics(score: Score, beta: float) -> dict[str, float]:
     evidence, truth = score.evidence, score.truth
     weights = evidence.log_weights[np.isfinite(evidence.log_weights)]
     metrics = {"impossible_share": 1 - weights.size / evidence.log_weights.size}
-    if not weights.size:
-        return metrics
-    mixing = evidence.log_weight_mixing if ordered else None
-    effective = weights.size / max(1, mixing.tau[0]) if mixing else weights.size
-    metrics["mean_log_weight"] = weights.mean()
-    metrics["mean_log_weight_se"] = weights.std() / math.sqrt(effective)
-    fits = {"beta_pseudo": pseudo_likelihood_beta(evidence.model, evidence.states, effective)}
-    fits["beta_eff"] = fits["beta_pseudo"]
-    if truth:
+    if truth and weights.size:
         metrics["mean_log_weight_exact"] = truth.mean_log_weight
-        fits["beta_eff"] = likelihood_beta(evidence.model, weights, effective)
-    for name, fit in fits.items():
-        if fit:
-            metrics |= {name: beta * fit.beta, f"{name}_se": beta * fit.se}
+        if fit := likelihood_beta(evidence.model, weights, evidence.effective_weighed):
+            metrics |= {"beta_eff": beta * fit.beta, "beta_eff_se": beta * fit.se}
+    elif "beta_pseudo" in score.metrics:
+        metrics |= {f"beta_eff{end}": score.metrics[f"beta_pseudo{end}"] for end in ("", "_se")}
     return metrics
 
 
