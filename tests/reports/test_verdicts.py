@@ -4,7 +4,12 @@ import json
 
 import pytest
 
-from bornbench.harness.store import Store, tags
+from bornbench.harness.composer import Grid
+from bornbench.harness.conclusion import Conclusion
+from bornbench.harness.job import Outcome
+from bornbench.harness.plan import make_plan
+from bornbench.harness.store import Store, reading, tags
+from bornbench.harness.store.recorder import Parent, Recorder
 from bornbench.reports import FIGURES, TABLES, Run, generic, generic_plot, load_runs, summarise
 from bornbench.reports.archive import Archive
 from bornbench.reports.document import document
@@ -135,6 +140,33 @@ def test_a_run_that_a_later_command_shows_wrong_has_failed_everywhere(made_up):
     (means,) = (text.decode() for name, text in files.items() if name.endswith("means.csv"))
     (line,) = (line for line in means.splitlines() if "gibbs" in line)
     assert "1 failed" in line and ",77" not in line
+
+
+@pytest.mark.parametrize("direct", [True, False], ids=["sqlite", "client"])
+def test_a_commands_summary_tells_of_an_earlier_commands_run(
+    made_up, tmp_path, monkeypatch, direct
+):
+    monkeypatch.setattr(reading, "has_known_tables", lambda file: direct)
+    (tmp_path / "a.coo").write_text("# vartype=SPIN\n0 1 1.0\n")
+    (tmp_path / "b.csv").write_text("0,1\n")
+    made_up.job("ess", {"n": 3}, {"n_variables": 3})
+    parent, summaries = Parent("ess", None, "id"), []
+    passed = {"converged": 1, "verified": 0, "n_variables": 2, "ess_per_s": 77}
+    for overrides, bounds in [
+        (["sampler=gibbs"], {"log_z_lower": 1, "log_z_upper": 2}),
+        (["sampler=file", "sampler.path=b.csv", "seed=1"], {"log_z_lower": 3}),
+        (["sampler=gibbs"], {"log_z_lower": 1, "log_z_upper": 2}),
+    ]:
+        plan = make_plan(Grid(["graph=file", "graph.path=a.coo", *overrides]))
+        (job,), outcome = plan.jobs, Outcome(passed | bounds, notes=["Unverified: too wide."])
+        recorder = Recorder(made_up.store, parent, 1, "me")
+        recorder.start(job, len(summaries))
+        recorder.finish(job, outcome, tmp_path / "no", 9)
+        summaries.append(Conclusion(plan, parent, {job.identity: outcome}, made_up.store).summary)
+    assert ["is shown wrong by b.csv" in each for each in summaries] == [False, True, True]
+    assert ["ess_per_s" in each for each in summaries] == [True, True, False]
+    assert "Unverified" not in summaries[-1]
+    assert len(reading.read_records(made_up.store, 3)) == 1
 
 
 def test_two_runs_that_disagree_are_both_disputed(made_up):

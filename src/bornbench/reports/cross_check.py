@@ -26,7 +26,8 @@ class Objection:
         if not self.shown_wrong:
             return run
         metrics = {**run.metrics, "converged": 0.0, "verified": 0.0}
-        return replace(run, metrics=metrics, notes=[self.shown_wrong, *run.notes])
+        notes = [note for note in run.notes if not note.startswith("Unverified")]
+        return replace(run, metrics=metrics, notes=[self.shown_wrong, *notes])
 
 
 def cross_check(runs: Mapping[str, Run], releases: Mapping[str, str]) -> dict[str, Objection]:

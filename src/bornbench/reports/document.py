@@ -30,7 +30,7 @@ from bornbench.reports.views import FROM_FILES, sweep_section
 
 MAX_SWEEPS = 40  # besides those of the papers
 _MAX_OTHER_FINDINGS = 4
-_MAX_SENTENCE = 300
+_MAX_SENTENCE = 400
 _HOW_TO_READ = (
     "Both ± and [low, high] are 95% Student intervals. Shaded columns are the paper's, and "
     f"≠ marks a value that is over {TOLERANCE:.0%} from ours and outside the intervals."

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from bornbench.reports import style
 from bornbench.reports.axes import find_axes, is_instance_key, labelled
 from bornbench.reports.blocks import Plot, Row
-from bornbench.reports.estimates import mean
+from bornbench.reports.estimates import VERDICT_FLAGS, mean
 from bornbench.reports.generic import scores_among
 from bornbench.reports.runs import (
     SIMULATOR,
@@ -36,7 +36,8 @@ _MAX_DOTS = 50  # in a row
 def overview(runs: Sequence[Run], metrics: Sequence[str]) -> list[Plot]:
     axes = find_axes(runs)
     keys, scores = [key for key in axes if key != "seed"], scores_among(runs, metrics)
-    if not (keys and scores and finished(runs)):
+    scores = [score for score in scores if score not in VERDICT_FLAGS]  # the labels say those
+    if not (keys and any(values_of(plotted(runs), score) for score in scores)):
         return []
     # A cost comes last in a headline, and says more than a third measure of quality.
     scores = [*scores[:2], scores[-1]] if len(scores) > 3 else scores
