@@ -175,6 +175,11 @@ def test_each_study_keeps_its_files(project):
     project.run(*command, "force=true", status=2, BOWL_SECONDS="soon")
     assert "0 trials run, 3 kept" in project.run(*command)
     assert trials(project) == first
+    summary = (project.folder / "outputs/tune_bowl/summary.txt").read_text()
+    project.run(*command, "search.test.seed=20")
+    kept = [file.read_text() for file in project.folder.glob("outputs/tune_bowl/tpe-*/summary.txt")]
+    assert len(kept) == 3
+    assert summary in kept
 
 
 def test_a_search_that_never_worked_is_not_kept(project):

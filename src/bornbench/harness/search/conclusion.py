@@ -1,5 +1,6 @@
 """After the last trial: the final runs of the winner and the defaults, and the study's files."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -125,6 +126,11 @@ class Conclusion:
             figures["importance.png"] = partial(search_plots.importance, study, shares)
         if len(study.objectives) > 1:
             figures["pareto.png"] = partial(search_plots.pareto, study)
+        earlier = self.folder / "summary.txt"
+        if earlier.exists() and earlier.read_bytes() != texts["summary.txt"].encode():
+            # The same study with other final runs, or of another length.
+            aside = self.folder.with_name(f"{self.folder.name}-{file_digest(earlier)[:8]}")
+            shutil.copytree(self.folder, aside, dirs_exist_ok=True)
         self.folder.mkdir(parents=True, exist_ok=True)
         for name in ".published", *_FILES:  # a shorter study may lack a figure
             (self.folder / name).unlink(missing_ok=True)
