@@ -123,6 +123,14 @@ def test_a_model_that_replays_its_training_rows_is_called_a_copy(score_test):
     assert "is a copy" in result.notes[0]
 
 
+def test_an_honest_fit_that_leans_towards_a_few_narrow_rows_is_no_copy():
+    keys = {"data": Blobs(rows=1000, seed=1), "seed": 1, "score_test": False}
+    result = Generative(model=Rbm(), **keys).run()
+    assert result.metrics["copied"] == 0
+    assert "lean towards" in result.notes[0]
+    assert Generative(model=Replay(), **keys).run().metrics["copied"] == 1
+
+
 def test_a_model_that_cannot_be_sampled_is_said_to_be_unchecked():
     model = Iqp(train=IqpTraining(steps=1))
     result = Generative(data=Given(two_modes(200, 40)), model=model, score_test=False).run()

@@ -198,7 +198,7 @@ class Generative:
             )
         elif found.suspect:
             notes.append(
-                "The draws lean towards the training rows, too little to call the model a copy. "
-                "Raise experiment.draws or experiment.validation_share to settle it."
+                "The draws lean towards the training rows, though too little to call the model a "
+                "copy: it may be overfitted, or replay part of the time."
             )
         return {"copied": int(found.copied), "copy_rate": rate}

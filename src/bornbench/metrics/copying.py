@@ -16,9 +16,11 @@ FALSE_ALARM_RATE = 0.001
 MOST_DRAWS = 2**15
 _FEWEST_DRAWS = 2048
 _WORDS_COMPARED = 2**31  # about two seconds
-# A sound fit leans a little towards its training rows, and enough draws would prove even that.
-_LEAST_PREFERENCE = 2
-_LEAST_REPLAYED = 0.02
+# An honest fit to a few hundred narrow rows leans towards them as much as a model that replays
+# 30% of the time. So a small share counts only where real shots seldom copy, and if it is stark.
+_LEANING, _STARK = 2, 10  # draws on a training row, for each on a held-out row
+_LEAST_REPLAYED, _MUCH_REPLAYED = 0.02, 0.4
+_RARE_COPIES = 0.25
 _LEAST_MULTIPLE = 4
 _PERMUTATIONS = 20_000
 _SUSPECT = 0.02
@@ -61,13 +63,16 @@ def check_copying(draws: Bits, train: Bits, held_out: Bits, rng: np.random.Gener
         return Copying(False, False, 0.0, 0.0)
     seen, unseen = float(on_train.mean()), float(on_held.mean())
     replayed = (seen - unseen) * train.total / draws.total
-    if seen < _LEAST_PREFERENCE * unseen or replayed < _LEAST_REPLAYED:
+    if seen < _LEANING * unseen or replayed < _LEAST_REPLAYED:
         return Copying(False, False, seen, unseen)
+    shots = _affordable(held_out, train := train.distinct(), rng)
+    copies = int(shots.counts[_copied_rows(shots, train) >= 0].sum())
     chance = _chance_of_so_few(on_held, hits[single], rng)
-    copied = chance < FALSE_ALARM_RATE / 2 or _beyond_the_data(
-        on_train.sum() / draws.total, train.distinct(), held_out, rng
-    )
-    return Copying(copied, chance < _SUSPECT, seen, unseen)
+    # A model that replays only a handful of rows hits too few of them for a test across rows.
+    beyond = on_train.sum() / draws.total > _LEAST_MULTIPLE * _upper_bound(copies, shots.total)
+    stark = seen >= _STARK * unseen and copies < _RARE_COPIES * shots.total
+    copied = (chance < FALSE_ALARM_RATE / 2 or beyond) and (stark or replayed >= _MUCH_REPLAYED)
+    return Copying(bool(copied), chance < _SUSPECT, seen, unseen)
 
 
 def _chance_of_so_few(picked: np.ndarray, hits: np.ndarray, rng: np.random.Generator) -> float:
@@ -77,19 +82,13 @@ def _chance_of_so_few(picked: np.ndarray, hits: np.ndarray, rng: np.random.Gener
     return float(1 + np.sum(sums <= picked.sum())) / (1 + _PERMUTATIONS)
 
 
-def _beyond_the_data(share: float, train: Bits, held_out: Bits, rng: np.random.Generator) -> bool:
-    """Whether `share` is several times what real shots could reach by copying any training row.
-
-    A model that replays only a handful of rows hits too few of them for a test across rows.
-    """
+def _upper_bound(copies: int, shots: int) -> float:
+    """Clopper and Pearson's, on the share of copies."""
     from scipy.special import betaincinv
 
-    shots = _affordable(held_out, train, rng)
-    copies = shots.counts[_copied_rows(shots, train) >= 0].sum()
-    if copies == shots.total:
-        return False
-    most = betaincinv(copies + 1, shots.total - copies, 1 - FALSE_ALARM_RATE / 2)  # Clopper-Pearson
-    return bool(share > _LEAST_MULTIPLE * most)
+    if copies == shots:
+        return 1.0
+    return float(betaincinv(copies + 1, shots - copies, 1 - FALSE_ALARM_RATE / 2))
 
 
 def _copied_rows(shots: Bits, distinct: Bits) -> np.ndarray:
