@@ -47,7 +47,7 @@ def test_a_kill_while_the_store_is_made(project, tmp_path):
     assert_whole(project.client, 2)
     assert len(lines(project, "computed.txt")) == 2
 
-    (template,) = tmp_path.glob("cache/bornbench/*")
+    (template,) = tmp_path.glob("cache/bornbench/*.*")
     template.write_bytes(template.read_bytes()[:100_000])
     second = Project(project.folder.rename(tmp_path / "second"))
     shutil.rmtree(second.folder / "mlruns")
