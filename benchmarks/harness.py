@@ -10,7 +10,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from bornbench.harness.catalogue import SHIPPED
+from bornbench.harness.config.catalogue import SHIPPED
 from common import best_times, idle_folder, pin_to_one_core, print_table, ratio
 
 IDLE_EXPERIMENT = """

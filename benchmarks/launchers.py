@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 
-from bornbench.harness.catalogue import SHIPPED
+from bornbench.harness.config.catalogue import SHIPPED
 from common import idle_folder, print_table, ratio
 from harness import IDLE_EXPERIMENT, PLAIN_SCRIPT
 

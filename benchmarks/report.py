@@ -10,9 +10,9 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bornbench.harness.identity import digest
-from bornbench.harness.store import Store, tags
+from bornbench.harness.config.identity import digest
 from bornbench.reports import load_runs
+from bornbench.tracking import Store, tags
 from common import best_times, pin_to_one_core, print_table, ratio
 
 GRAPHS = ["chain", "erdos_renyi", "two_clique", "barbell", "barbell_path"]

@@ -65,8 +65,8 @@ if os.environ.get("MISHAP"):
 # Runs in the driver. MISHAP is "<what> <n>": it strikes at the nth edge of a write to the store.
 MISHAP = """
 import itertools, os, signal
-from bornbench.harness.store.sqlite_tracking import SqliteTracking
-from bornbench.harness.store.tracking import ClientTracking
+from bornbench.tracking.sqlite_tracking import SqliteTracking
+from bornbench.tracking.tracking import ClientTracking
 
 what, when = os.environ["MISHAP"].split()
 edges = itertools.count(1)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from bornbench.harness.composer import Grid
-from bornbench.harness.job import execute
+from bornbench.harness.config.composer import Grid
+from bornbench.harness.execution.job import execute
 from bornbench.harness.search.journal import opened
 from bornbench.harness.search.problem import Problem
 from bornbench.harness.search.schedule import Schedule

@@ -3,8 +3,8 @@
 import itertools
 import json
 
-from bornbench.harness.identity import digest
-from bornbench.harness.store import Store, tags
+from bornbench.harness.config.identity import digest
+from bornbench.tracking import Store, tags
 
 HOSTILE = "=1+1 <img src=x onerror=alert(1)> $\\frac{$ &%#_ 模型"
 

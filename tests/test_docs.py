@@ -3,7 +3,7 @@ from importlib import import_module
 
 import pytest
 
-from bornbench.harness.catalogue import SHIPPED
+from bornbench.harness.config.catalogue import SHIPPED
 from manual import PAGES, blocks
 
 

@@ -10,7 +10,7 @@ from bornbench.backends import AerNoisy, BlueQubit
 from bornbench.circuits import Circuit, DiagonalLayer, Gate
 from bornbench.errors import InputError
 from bornbench.experiments.amplitude import AmplitudeCheck
-from bornbench.harness.catalogue import SHIPPED
+from bornbench.harness.config.catalogue import SHIPPED
 from bornbench.mrf import RandomGraph
 
 CHOICES = sorted((SHIPPED / "conf" / "backend").glob("*.yaml"))

@@ -12,7 +12,7 @@ from bornbench.circuits import Circuit, DiagonalLayer, Gate
 from bornbench.circuits.circuit import MultiplexedRY
 from bornbench.errors import InputError
 from bornbench.experiments.amplitude import AmplitudeCheck
-from bornbench.harness.catalogue import SHIPPED
+from bornbench.harness.config.catalogue import SHIPPED
 from bornbench.mrf import RandomGraph
 from bornbench.walsh import walsh_hadamard, walsh_hadamard_in_place
 

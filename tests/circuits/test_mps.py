@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from bornbench.circuits.mps import Mps, load_mps
-from bornbench.circuits.mps_beam import likely_states, superpose
+from bornbench.circuits.mps.beam import likely_states, superpose
+from bornbench.circuits.mps.draws import draw_canonical, right_canonical
+from bornbench.circuits.mps.frontier import follow_conditionals
+from bornbench.circuits.mps.growth import grow
+from bornbench.circuits.mps.terms import merged_terms, with_foresight
 from bornbench.circuits.mps_build import build_mps
-from bornbench.circuits.mps_draws import draw_canonical, right_canonical
-from bornbench.circuits.mps_frontier import follow_conditionals
-from bornbench.circuits.mps_growth import grow
-from bornbench.circuits.mps_terms import merged_terms, with_foresight
 from bornbench.errors import InputError
 from bornbench.metrics import fidelity
 from bornbench.metrics.mps_fidelity import mps_fidelity

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from bornbench.harness.catalogue import PACKAGE, SHIPPED
+from bornbench.harness.config.catalogue import PACKAGE, SHIPPED
 from mlflow_server import free_port
 
 
@@ -36,8 +36,8 @@ def test_the_wheel_works_in_an_empty_folder(tmp_path):
 def test_a_gibbs_run_loads_no_heavy_library():
     script = (
         "import sys\n"
-        "from bornbench.harness.composer import Grid\n"
-        "from bornbench.harness.plan import make_plan\n"
+        "from bornbench.harness.config.composer import Grid\n"
+        "from bornbench.harness.config.plan import make_plan\n"
         "make_plan(Grid(['n=4'])).jobs[0].experiment.build().run()\n"
         "print(sorted({'torch', 'qiskit', 'quimb', 'mlflow', 'optuna'} & set(sys.modules)))"
     )
@@ -45,7 +45,7 @@ def test_a_gibbs_run_loads_no_heavy_library():
 
 
 def test_imports_go_one_way():
-    ranks = {"kernels": 0, "experiments": 2, "harness": 3, "reports": 3}
+    ranks = {"kernels": 0, "plots": 2, "experiments": 2, "harness": 3, "reports": 3, "tracking": 3}
     libraries = dict.fromkeys(["hydra", "omegaconf", "mlflow", "optuna"], 3)
     for file in PACKAGE.rglob("*.py"):
         own = ranks.get(file.relative_to(PACKAGE).parts[0], 1)

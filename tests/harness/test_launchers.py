@@ -9,17 +9,17 @@ from types import SimpleNamespace
 import pytest
 
 from bornbench.errors import InputError
-from bornbench.harness.catalogue import SHIPPED
-from bornbench.harness.composer import Grid
-from bornbench.harness.executor import Started
-from bornbench.harness.job import Outcome
-from bornbench.harness.launchers.executors import launched
-from bornbench.harness.launchers.ledger import Ledger
-from bornbench.harness.launchers.mailbox import Mailbox
-from bornbench.harness.launchers.node import Node
-from bornbench.harness.launchers.orders import Order, Refusal, wants_gpu
-from bornbench.harness.live import Update
-from bornbench.harness.plan import make_plan
+from bornbench.harness.config.catalogue import SHIPPED
+from bornbench.harness.config.composer import Grid
+from bornbench.harness.config.plan import make_plan
+from bornbench.harness.execution.executor import Started
+from bornbench.harness.execution.job import Outcome
+from bornbench.harness.execution.launchers.executors import launched
+from bornbench.harness.execution.launchers.ledger import Ledger
+from bornbench.harness.execution.launchers.mailbox import Mailbox
+from bornbench.harness.execution.launchers.node import Node
+from bornbench.harness.execution.launchers.orders import Order, Refusal, wants_gpu
+from bornbench.harness.execution.live import Update
 from clusters import stand_in_slurm
 
 SLURM = "hydra/launcher=submitit_slurm"
@@ -45,7 +45,7 @@ def test_the_command_line_wins_over_a_sweeps_launcher(submitit, sweep):
 
 def test_a_missing_extra_gives_the_command(sweep, monkeypatch):
     monkeypatch.setitem(sys.modules, "hydra_plugins.hydra_submitit_launcher.config", None)
-    monkeypatch.setattr("bornbench.harness.launchers.choice.resolve_name", __import__)
+    monkeypatch.setattr("bornbench.harness.execution.launchers.choice.resolve_name", __import__)
     with pytest.raises(InputError, match=re.escape("pip install '.[slurm]'")):
         sweep()
 
@@ -110,7 +110,7 @@ def job():
 
 
 def test_a_queue_that_does_not_move_is_explained(slurm, job, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("bornbench.harness.launchers.ledger._SECONDS_BEFORE_A_NOTE", 0)
+    monkeypatch.setattr("bornbench.harness.execution.launchers.ledger._SECONDS_BEFORE_A_NOTE", 0)
     monkeypatch.setenv("LIVE_STATE", "PENDING QOSMaxWallDurationPerJobLimit")
     with slurm() as executor:
         executor.submit(job, tmp_path / "job")

@@ -9,9 +9,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from bornbench.harness.composer import Grid
-from bornbench.harness.launchers.executors import launched
-from bornbench.harness.plan import make_plan
+from bornbench.harness.config.composer import Grid
+from bornbench.harness.config.plan import make_plan
+from bornbench.harness.execution.launchers.executors import launched
 from clusters import NoNamespace, RayCluster, loopback_only, wait_until
 from launcher_checks import (
     SECRETS,

@@ -1,10 +1,10 @@
 import pytest
 from hydra import compose, initialize_config_dir
 
-from bornbench.harness.catalogue import SHIPPED, catalogue
 from bornbench.harness.cli import main
-from bornbench.harness.composer import Grid
-from bornbench.harness.plan import make_plan
+from bornbench.harness.config.catalogue import SHIPPED, catalogue
+from bornbench.harness.config.composer import Grid
+from bornbench.harness.config.plan import make_plan
 from bornbench.harness.search.problem import Problem
 
 

@@ -3,11 +3,11 @@ from dataclasses import replace
 
 import pytest
 
-from bornbench.harness.composer import Grid
-from bornbench.harness.live import Relay
-from bornbench.harness.parts import Part
-from bornbench.harness.plan import make_plan
-from bornbench.harness.pool import Pool
+from bornbench.harness.config.composer import Grid
+from bornbench.harness.config.parts import Part
+from bornbench.harness.config.plan import make_plan
+from bornbench.harness.execution.live import Relay
+from bornbench.harness.execution.pool import Pool
 from fragile import until
 
 INHERITS = """

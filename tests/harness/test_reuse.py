@@ -10,21 +10,21 @@ from pathlib import Path
 import pytest
 
 from bornbench.errors import InputError
-from bornbench.harness.catalogue import PACKAGE, SHIPPED
-from bornbench.harness.composer import Grid
-from bornbench.harness.job import execute
+from bornbench.harness.config.catalogue import PACKAGE, SHIPPED
+from bornbench.harness.config.composer import Grid
+from bornbench.harness.config.plan import make_plan
+from bornbench.harness.config.sources import modules_of
+from bornbench.harness.execution.job import execute
 from bornbench.harness.output import save, show_as_latest
-from bornbench.harness.plan import make_plan
-from bornbench.harness.sources import modules_of
-from bornbench.harness.store import tags
 from bornbench.reports.archive import Archive
+from bornbench.tracking import tags
 from mlflow_server import MlflowServer
 from stores import MadeUpStore
 
 IDENTITIES = """
 import json
-from bornbench.harness.composer import Grid
-from bornbench.harness.plan import make_plan
+from bornbench.harness.config.composer import Grid
+from bornbench.harness.config.plan import make_plan
 commands = {"gibbs": "sampler=gibbs", "dcgan": "experiment=turbulence model=dcgan"}
 print(json.dumps({k: make_plan(Grid(v.split())).jobs[0].identity for k, v in commands.items()}))
 """
@@ -91,7 +91,7 @@ def test_an_identity_follows_the_code_of_its_run_and_no_other(tmp_path):
     gibbs.write_text(gibbs.read_text().replace('"""', '"""Reworded. ', 1))
     append("samplers/*.py", "\n# A comment.\n")
     append("samplers/__init__.py", "from bornbench.samplers.vqc import Vqc\n__all__ = []\n")
-    for pattern in "reports/**/*.py", "harness/launchers/*.py", "harness/usage.py":
+    for pattern in "reports/**/*.py", "harness/execution/launchers/*.py", "harness/usage.py":
         append(pattern, "CHANGED = 1\n")
     assert identities() == first
     append("generators/**/*networks.py", "CHANGED = 1\n")  # imported only when it trains

@@ -13,9 +13,9 @@ from scipy import stats
 
 from bornbench.errors import InputError
 from bornbench.harness.cli import main
-from bornbench.harness.composer import Grid
-from bornbench.harness.job import Pruned
-from bornbench.harness.plan import make_plan
+from bornbench.harness.config.composer import Grid
+from bornbench.harness.config.plan import make_plan
+from bornbench.harness.execution.job import Pruned
 from bornbench.harness.search.best import best_yaml
 from bornbench.harness.search.importance import importances
 from bornbench.harness.search.journal import Trial

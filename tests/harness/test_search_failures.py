@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from bornbench.harness.job import Outcome
+from bornbench.harness.execution.job import Outcome
 from bornbench.harness.search.journal import opened
 from bornbench.harness.search.pruning import bars
 from search_driver import BOWL, PINNED, Workers, configs, plain, problem, search

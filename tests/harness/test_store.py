@@ -13,13 +13,13 @@ import pytest
 
 from bornbench.checkpoint import Checkpoint, checkpoints_in
 from bornbench.errors import InputError
-from bornbench.harness.composer import Grid
-from bornbench.harness.identity import user_code
-from bornbench.harness.plan import make_plan
-from bornbench.harness.store import Store, embedded
-from bornbench.harness.store.recorder import Parent, Recorder, _is_valid_name
-from bornbench.harness.store.sqlite_tracking import _COLUMNS, SqliteTracking
-from bornbench.harness.store.tracking import IDENTITY_TAG, OWNER_TAG, ClientTracking
+from bornbench.harness.config.composer import Grid
+from bornbench.harness.config.identity import user_code
+from bornbench.harness.config.plan import make_plan
+from bornbench.harness.execution.recorder import Parent, Recorder, _is_valid_name
+from bornbench.tracking import Store, embedded
+from bornbench.tracking.sqlite_tracking import _COLUMNS, SqliteTracking
+from bornbench.tracking.tracking import IDENTITY_TAG, OWNER_TAG, ClientTracking
 from fragile import local_artifact
 
 RELEASED = Path(__file__).with_name("released")

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from bornbench.errors import InputError
-from bornbench.harness.store import Store, tags
-from bornbench.harness.store.embedded import local_path
 from bornbench.reports import load_runs
 from bornbench.reports.archive import Archive
 from bornbench.reports.document import document
+from bornbench.tracking import Store, tags
+from bornbench.tracking.embedded import local_path
 
 
 def sections(chapter="Your sweeps", chosen=()):

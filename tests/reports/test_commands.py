@@ -5,8 +5,8 @@ import shutil
 import pandas as pd
 import pytest
 
-from bornbench.harness.store.embedded import local_path
 from bornbench.reports import load_runs
+from bornbench.tracking.embedded import local_path
 from mlflow_server import MlflowServer
 
 pytestmark = pytest.mark.system

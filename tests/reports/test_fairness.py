@@ -7,19 +7,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bornbench.harness.catalogue import PACKAGE
-from bornbench.harness.composer import Grid
 from bornbench.harness.conclusion import Conclusion
-from bornbench.harness.job import Outcome
-from bornbench.harness.plan import make_plan
-from bornbench.harness.store import Store, tags
-from bornbench.harness.store.recorder import Parent, Recorder, machine_tags
+from bornbench.harness.config.catalogue import PACKAGE
+from bornbench.harness.config.composer import Grid
+from bornbench.harness.config.plan import make_plan
+from bornbench.harness.execution.job import Outcome
+from bornbench.harness.execution.recorder import Parent, Recorder, machine_tags
 from bornbench.reports import TABLES, Run, generic, load_runs
 from bornbench.reports.archive import Archive
 from bornbench.reports.document import document
 from bornbench.reports.estimates import estimate, estimate_with_repeats
 from bornbench.reports.files import report_files
 from bornbench.reports.search import Row, Study
+from bornbench.tracking import Store, tags
 
 
 def run(sampler, seed, error=None, path=None, **metrics):
@@ -156,13 +156,17 @@ def test_the_parts_of_the_harness_that_reports_import_never_import_reports():
         return {name for text in texts for name in re.findall(r"from (bornbench\S+) import", text)}
 
     seen, pending = set(), imported(PACKAGE.glob("reports/**/*.py"))
-    while pending := {name for name in pending - seen if name.startswith("bornbench.harness")}:
+    while pending := {
+        name
+        for name in pending - seen
+        if name.startswith(("bornbench.harness", "bornbench.tracking"))
+    }:
         seen |= pending
         stems = [PACKAGE.parent.joinpath(*name.split(".")) for name in pending]
         files = [s / "__init__.py" if s.is_dir() else s.with_suffix(".py") for s in stems]
         pending = imported(files)
         assert not any("reports" in name for name in pending)
-    assert "bornbench.harness.store.reading" in seen
+    assert "bornbench.tracking.reading" in seen
 
 
 def test_runs_that_left_the_test_data_alone_show_their_validation_scores():

@@ -4,8 +4,8 @@ import itertools
 
 import pytest
 
-from bornbench.harness.composer import Grid
-from bornbench.harness.plan import make_plan
+from bornbench.harness.config.composer import Grid
+from bornbench.harness.config.plan import make_plan
 from bornbench.reports import FIGURES, TABLES, Run, summarise
 from bornbench.reports.blocks import PAPER
 from bornbench.reports.papers import PARTS

@@ -4,18 +4,18 @@ import json
 
 import pytest
 
-from bornbench.harness.composer import Grid
 from bornbench.harness.conclusion import Conclusion
-from bornbench.harness.job import Outcome
-from bornbench.harness.plan import make_plan
-from bornbench.harness.store import Store, reading, tags
-from bornbench.harness.store.recorder import Parent, Recorder
+from bornbench.harness.config.composer import Grid
+from bornbench.harness.config.plan import make_plan
+from bornbench.harness.execution.job import Outcome
+from bornbench.harness.execution.recorder import Parent, Recorder
 from bornbench.reports import FIGURES, TABLES, Run, generic, generic_plot, load_runs, summarise
 from bornbench.reports.archive import Archive
 from bornbench.reports.document import document
 from bornbench.reports.files import report_files
 from bornbench.reports.formats.latex import as_latex
 from bornbench.reports.verdicts import VERDICTS
+from bornbench.tracking import Store, reading, tags
 
 HEADLINE = ["ess", "ess_worst", "tau", "rhat", "converged", "ess_per_s"]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from bornbench.backends.base import LocalMps, Shoot
 from bornbench.circuits.circuit import Circuit, Gate
-from bornbench.circuits.mps_draws import draw_canonical, right_canonical
+from bornbench.circuits.mps.draws import draw_canonical, right_canonical
 from bornbench.errors import InputError
 
 MAX_EXACT_BOND = 1024

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from bornbench.circuits.mps import Mps
-from bornbench.circuits.mps_beam import likely_states, superpose
-from bornbench.circuits.mps_frontier import follow_conditionals
-from bornbench.circuits.mps_growth import CUTOFF, VanishedError, grow
-from bornbench.circuits.mps_layout import Layout, affordable, lay_out
-from bornbench.circuits.mps_order import candidate_orders
-from bornbench.circuits.mps_polish import fitted_product, narrowed
-from bornbench.circuits.mps_terms import Terms, merged_terms, with_foresight
+from bornbench.circuits.mps.beam import likely_states, superpose
+from bornbench.circuits.mps.frontier import follow_conditionals
+from bornbench.circuits.mps.growth import CUTOFF, VanishedError, grow
+from bornbench.circuits.mps.layout import Layout, affordable, lay_out
+from bornbench.circuits.mps.order import candidate_orders
+from bornbench.circuits.mps.polish import fitted_product, narrowed
+from bornbench.circuits.mps.terms import Terms, merged_terms, with_foresight
 from bornbench.circuits.state_preparation import require_binary
 from bornbench.errors import InputError, require_between
 from bornbench.mrf.model import MRF

@@ -5,10 +5,10 @@ from typing import ClassVar
 
 from bornbench.data.bits import BitSource, load_bits, require_bit_source
 from bornbench.errors import require_at_least
-from bornbench.experiments.correlation_plot import information_figure, spectrum_figure
 from bornbench.experiments.result import Result
 from bornbench.metrics.placement import explanation, place
 from bornbench.metrics.qcli import binomial_shares
+from bornbench.plots.correlation import information_figure, spectrum_figure
 from bornbench.streams import stream
 
 

@@ -10,7 +10,6 @@ import numpy as np
 from bornbench.backends import Native
 from bornbench.data.saved_draws import draws_to_arrays
 from bornbench.errors import require_at_least
-from bornbench.experiments.ess_plot import diagnostics_figure
 from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import best_timed
 from bornbench.kernels.jit import untimed
@@ -18,6 +17,7 @@ from bornbench.metrics.scoring import score_draws
 from bornbench.metrics.transition import exact_mixing, has_exact_mixing
 from bornbench.mrf.families import RandomGraph
 from bornbench.mrf.model import MRF, Graph
+from bornbench.plots.ess import diagnostics_figure
 from bornbench.samplers.base import Sampler
 from bornbench.samplers.file import DrawsFile
 from bornbench.streams import stream

@@ -8,7 +8,6 @@ import numpy as np
 
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
-from bornbench.experiments import turbulence_plot as plot
 from bornbench.experiments.result import Artifact, Result
 from bornbench.experiments.stopwatch import timed
 from bornbench.experiments.turbulence_times import (
@@ -24,6 +23,7 @@ from bornbench.generators.base import UNTRAINED_NOTE
 from bornbench.generators.controls import AnchorInterpolation, AnchorMean, AnchorSpline
 from bornbench.generators.field_base import Anchors, FieldModel, TrainedFlow
 from bornbench.metrics.field_scores import Statistics, Truth, overall_error, pdf_js
+from bornbench.plots import turbulence as plot
 from bornbench.streams import stream
 
 MAX_TEST_TIMES = 2000

@@ -55,8 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(options: argparse.Namespace) -> int:
     gc.set_threshold(20_000)  # at the usual 700, collections take a fifth of imports and compiling
-    from bornbench.harness.composer import Grid
-    from bornbench.harness.plan import make_plan
+    from bornbench.harness.config.composer import Grid
+    from bornbench.harness.config.plan import make_plan
     from bornbench.harness.sweep import run_sweep
 
     folders = [folder.resolve() for folder in options.config_dir]

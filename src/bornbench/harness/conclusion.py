@@ -4,14 +4,11 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
-from bornbench.harness.identity import digest
-from bornbench.harness.job import Outcome
+from bornbench.harness.config.identity import digest
+from bornbench.harness.config.plan import Plan
+from bornbench.harness.execution.job import Outcome
+from bornbench.harness.execution.recorder import Parent, machine_tags
 from bornbench.harness.output import save, say, show_as_latest, warn
-from bornbench.harness.plan import Plan
-from bornbench.harness.store import Store
-from bornbench.harness.store.reading import read_file, read_records
-from bornbench.harness.store.recorder import Parent, machine_tags
-from bornbench.harness.store.tags import SHOWN_TAG, SWEEP_IDENTITY_TAG, SWEEP_TAG, machine_in
 from bornbench.reports import Run, summarise
 from bornbench.reports.archive import Archive
 from bornbench.reports.blocks import Section
@@ -19,6 +16,9 @@ from bornbench.reports.files import figure_names, sweep_files
 from bornbench.reports.runs import timed_on_one_machine
 from bornbench.reports.verdicts import meanings, tally
 from bornbench.reports.views import sweep_section
+from bornbench.tracking import Store
+from bornbench.tracking.reading import read_file, read_records
+from bornbench.tracking.tags import SHOWN_TAG, SWEEP_IDENTITY_TAG, SWEEP_TAG, machine_in
 
 
 class Conclusion:

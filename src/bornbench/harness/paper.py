@@ -6,10 +6,10 @@ from pathlib import Path
 
 from bornbench.errors import InputError
 from bornbench.harness import interrupts
-from bornbench.harness.catalogue import unknown
-from bornbench.harness.composer import Grid
+from bornbench.harness.config.catalogue import unknown
+from bornbench.harness.config.composer import Grid
+from bornbench.harness.config.plan import OPTION_KEYS, make_plan
 from bornbench.harness.output import say, warn
-from bornbench.harness.plan import OPTION_KEYS, make_plan
 from bornbench.harness.report import DEFAULT_FOLDER, require_folder, write_report
 from bornbench.harness.search.request import key_of
 from bornbench.harness.sweep import run_sweep

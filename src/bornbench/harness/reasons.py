@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from bornbench.harness.job import Job
+from bornbench.harness.execution.job import Job
 from bornbench.harness.output import warn
-from bornbench.harness.store import Store
-from bornbench.harness.store.tags import (
+from bornbench.tracking import Store
+from bornbench.tracking.tags import (
     IDENTITY_TAG,
     INPUTS_HASH_TAG,
     INPUTS_TAG,
@@ -17,7 +17,7 @@ from bornbench.harness.store.tags import (
     code_in,
     inputs_hash,
 )
-from bornbench.harness.store.tracking import Finished
+from bornbench.tracking.tracking import Finished
 
 _MAX_NAMES = 4
 _MAX_REASONS = 8

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from bornbench.errors import InputError
 from bornbench.harness.output import save, say
-from bornbench.harness.store import Store
 from bornbench.reports.archive import Archive
 from bornbench.reports.document import document
 from bornbench.reports.files import PAGE, report_files
 from bornbench.reports.formats.cells import one_line
+from bornbench.tracking import Store
 
 DEFAULT_FOLDER = Path("outputs", "report")
 _LEDGER = ".bornbench-report.json"  # the hashes of the files that a report has written here

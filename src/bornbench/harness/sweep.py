@@ -9,19 +9,19 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bornbench.harness import spool
 from bornbench.harness.conclusion import Conclusion
-from bornbench.harness.identity import digest
-from bornbench.harness.job import Outcome
+from bornbench.harness.config.identity import digest
+from bornbench.harness.config.plan import Plan
+from bornbench.harness.execution import spool
+from bornbench.harness.execution.job import Outcome
+from bornbench.harness.execution.recorder import Parent
+from bornbench.harness.execution.runner import running
 from bornbench.harness.output import say, warn
-from bornbench.harness.plan import Plan
 from bornbench.harness.reasons import say_why
-from bornbench.harness.runner import running
-from bornbench.harness.store import Store
-from bornbench.harness.store.embedded import local_path
-from bornbench.harness.store.recorder import Parent
-from bornbench.harness.store.tags import IDENTITY_TAG, PLAN_TAG, SHOWN_TAG, skipped_tags
 from bornbench.harness.usage import command
+from bornbench.tracking import Store
+from bornbench.tracking.embedded import local_path
+from bornbench.tracking.tags import IDENTITY_TAG, PLAN_TAG, SHOWN_TAG, skipped_tags
 
 
 def run_sweep(plan: Plan) -> int:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NoReturn
 
 from bornbench.errors import InputError
-from bornbench.harness.store import Store
+from bornbench.tracking import Store
 
 _LATEST_EXPERIMENT = """
     SELECT experiment_id FROM runs WHERE lifecycle_stage = 'active' ORDER BY start_time DESC LIMIT 1

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from bornbench.harness.catalogue import SHIPPED, SWEEPS, catalogue, description
+from bornbench.harness.config.catalogue import SHIPPED, SWEEPS, catalogue, description
 
 _INTRODUCTION = """\
 usage: bornbench run [-m] [--config-dir DIR] [--cfg job] [key=value | key=a,b,c ...]

@@ -7,10 +7,16 @@ from functools import cached_property, partial
 from pathlib import PurePath
 from typing import Any
 
-from bornbench.harness.catalogue import unknown
-from bornbench.harness.store import Store
-from bornbench.harness.store.reading import Record, read_file, read_records
-from bornbench.harness.store.tags import (
+from bornbench.harness.config.catalogue import unknown
+from bornbench.reports import first_release
+from bornbench.reports.axes import CODE_HASH, FILE_HASH
+from bornbench.reports.cross_check import Objection, cross_check
+from bornbench.reports.papers import PARTS
+from bornbench.reports.provenance import build_of, file_hashes, release_of, shared_builds
+from bornbench.reports.runs import Run, timed_on_one_machine
+from bornbench.tracking import Store
+from bornbench.tracking.reading import Record, read_file, read_records
+from bornbench.tracking.tags import (
     ERROR_TAG,
     HEADLINE_TAG,
     IDENTITY_TAG,
@@ -27,12 +33,6 @@ from bornbench.harness.store.tags import (
     short_identity,
     skipped_in,
 )
-from bornbench.reports import first_release
-from bornbench.reports.axes import CODE_HASH, FILE_HASH
-from bornbench.reports.cross_check import Objection, cross_check
-from bornbench.reports.papers import PARTS
-from bornbench.reports.provenance import build_of, file_hashes, release_of, shared_builds
-from bornbench.reports.runs import Run, timed_on_one_machine
 
 _REASONS = {
     "FAILED": "It gave no reason.",

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import PurePath
 
-from bornbench.harness.store.reading import Record
-from bornbench.harness.store.tags import ERROR_TAG, ROLE_TAG, SWEEP_TAG, TRIAL_TAG
 from bornbench.reports.archive import Archive, Sweep
 from bornbench.reports.axes import CODE_HASH, FILE_HASH, find_axes
 from bornbench.reports.blocks import (
@@ -27,6 +25,8 @@ from bornbench.reports.published import TOLERANCE, is_like_the_paper
 from bornbench.reports.runs import finished
 from bornbench.reports.verdicts import meanings, tally
 from bornbench.reports.views import FROM_FILES, sweep_section
+from bornbench.tracking.reading import Record
+from bornbench.tracking.tags import ERROR_TAG, ROLE_TAG, SWEEP_TAG, TRIAL_TAG
 
 MAX_SWEEPS = 40  # besides those of the papers
 _MAX_OTHER_FINDINGS = 4

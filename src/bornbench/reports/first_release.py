@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from bornbench.harness.identity import digest
-from bornbench.harness.store.reading import Record
-from bornbench.harness.store.tags import IDENTITY_TAG, INPUTS_TAG, PARENT_TAG, SWEEP_TAG
+from bornbench.harness.config.identity import digest
 from bornbench.reports.axes import CHOICES
 from bornbench.reports.papers import PARTS
 from bornbench.reports.provenance import build_of
+from bornbench.tracking.reading import Record
+from bornbench.tracking.tags import IDENTITY_TAG, INPUTS_TAG, PARENT_TAG, SWEEP_TAG
 
 
 def plan_of(parent: Record, summary: bytes | None) -> dict[str, Any]:

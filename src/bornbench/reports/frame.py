@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from bornbench.harness.store import Store
-from bornbench.harness.store.tags import IDENTITY_TAG, ROLE_TAG, SWEEP_TAG, TRIAL_TAG, machine_in
 from bornbench.reports.archive import Archive
 from bornbench.reports.axes import CODE_HASH, FILE_HASH
 from bornbench.reports.provenance import build_of
 from bornbench.reports.runs import RATE, Run, as_number
+from bornbench.tracking import Store
+from bornbench.tracking.tags import IDENTITY_TAG, ROLE_TAG, SWEEP_TAG, TRIAL_TAG, machine_in
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache
 
-from bornbench.harness.identity import NUMERICAL, digest
-from bornbench.harness.sources import is_ours
-from bornbench.harness.store.reading import Record
-from bornbench.harness.store.tags import (
+from bornbench.harness.config.identity import NUMERICAL, digest
+from bornbench.harness.config.sources import is_ours
+from bornbench.reports.blocks import Cell, Table
+from bornbench.tracking.reading import Record
+from bornbench.tracking.tags import (
     CODE_TAG,
     COMMIT_TAG,
     INPUTS_HASH_TAG,
@@ -19,7 +20,6 @@ from bornbench.harness.store.tags import (
     code_in,
     machine_in,
 )
-from bornbench.reports.blocks import Cell, Table
 
 
 def build_of(record: Record) -> str:

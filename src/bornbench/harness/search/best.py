@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 from hydra.core.override_parser.types import Quote, QuotedString
 
-from bornbench.harness.composer import DEFINING_KEYS, with_value
-from bornbench.harness.parts import TARGET
+from bornbench.harness.config.composer import DEFINING_KEYS, with_value
+from bornbench.harness.config.parts import TARGET
 from bornbench.harness.search.problem import Problem
 from bornbench.harness.search.space import Point
 

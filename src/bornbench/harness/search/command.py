@@ -6,19 +6,19 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from bornbench.harness.composer import Grid
+from bornbench.harness.config.composer import Grid
+from bornbench.harness.config.plan import Options
+from bornbench.harness.execution.runner import running
 from bornbench.harness.output import say, warn
-from bornbench.harness.plan import Options
-from bornbench.harness.runner import running
 from bornbench.harness.search.conclusion import Conclusion
 from bornbench.harness.search.filing import Filer, parent_of
 from bornbench.harness.search.journal import Journal, opened
 from bornbench.harness.search.problem import Problem
 from bornbench.harness.search.schedule import Schedule
 from bornbench.harness.search.verdicts import HopelessError, never_worked
-from bornbench.harness.store import Store
-from bornbench.harness.store.tags import ERROR_TAG
 from bornbench.harness.usage import command
+from bornbench.tracking import Store
+from bornbench.tracking.tags import ERROR_TAG
 
 
 def run_search(grid: Grid, folders: Sequence[Path]) -> int:

@@ -6,23 +6,23 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from bornbench.harness.identity import digest, file_digest
+from bornbench.harness.config.identity import digest, file_digest
+from bornbench.harness.execution.runner import Runner
 from bornbench.harness.output import save, show_as_latest
 from bornbench.harness.reasons import say_why
-from bornbench.harness.runner import Runner
 from bornbench.harness.search.best import best_yaml
 from bornbench.harness.search.importance import importances
 from bornbench.harness.search.journal import Trial
 from bornbench.harness.search.problem import Problem
 from bornbench.harness.search.space import Point
 from bornbench.harness.search.verdicts import measured, require_a_result
-from bornbench.harness.store import Store
-from bornbench.harness.store.tags import ROLE_TAG
 from bornbench.reports import Run
 from bornbench.reports.blocks import Plot
 from bornbench.reports.formats.pictures import pictures
 from bornbench.reports.runs import mean_of
 from bornbench.reports.search import Row, Study, recommendation, summary, trials_csv
+from bornbench.tracking import Store
+from bornbench.tracking.tags import ROLE_TAG
 
 _FILES = ("summary.txt", "trials.csv", "best.yaml", "history.png", "importance.png", "pareto.png")
 _MIN_COMPLETE_FOR_IMPORTANCE = 5

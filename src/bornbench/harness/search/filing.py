@@ -10,13 +10,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from bornbench.harness.job import Job
+from bornbench.harness.execution.job import Job
+from bornbench.harness.execution.recorder import Parent, Recorder
 from bornbench.harness.output import save
 from bornbench.harness.search.journal import Trial
 from bornbench.harness.search.problem import Problem
-from bornbench.harness.store import Store
-from bornbench.harness.store.recorder import Parent, Recorder
-from bornbench.harness.store.tags import (
+from bornbench.reports.search import Row, shown
+from bornbench.tracking import Store
+from bornbench.tracking.tags import (
     LEVEL_TAG,
     NOTES_TAG,
     PARENT_TAG,
@@ -24,8 +25,7 @@ from bornbench.harness.store.tags import (
     STUDY_TAG,
     TRIAL_TAG,
 )
-from bornbench.harness.store.tracking import Entry
-from bornbench.reports.search import Row, shown
+from bornbench.tracking.tracking import Entry
 
 _STATUSES = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
 _SECONDS_BETWEEN_BATCHES = 1.0

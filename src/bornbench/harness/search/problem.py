@@ -10,12 +10,12 @@ from typing import Any
 from optuna.distributions import distribution_to_json
 
 from bornbench.errors import InputError
-from bornbench.harness.composer import Grid
-from bornbench.harness.identity import digest, file_digest, versions
-from bornbench.harness.inputs import NOT_AN_INPUT
-from bornbench.harness.job import Job
-from bornbench.harness.parts import InvalidValueError, Resolver
-from bornbench.harness.plan import OPTION_KEYS, make_job, make_plan
+from bornbench.harness.config.composer import Grid
+from bornbench.harness.config.identity import digest, file_digest, versions
+from bornbench.harness.config.inputs import NOT_AN_INPUT
+from bornbench.harness.config.parts import InvalidValueError, Resolver
+from bornbench.harness.config.plan import OPTION_KEYS, make_job, make_plan
+from bornbench.harness.execution.job import Job
 from bornbench.harness.search.request import SPLIT_KEYS, key_of
 from bornbench.harness.search.settings import read_settings
 from bornbench.harness.search.space import Params, Point, Space

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from bornbench import progress
-from bornbench.harness.job import Pruned
+from bornbench.harness.execution.job import Pruned
 
 RUNGS = range(0, 100, 10)  # in percent of a run's own steps, so that any two runs compare
 MIN_COMPLETE = 5

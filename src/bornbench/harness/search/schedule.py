@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from bornbench.errors import InputError
-from bornbench.harness.identity import digest
-from bornbench.harness.job import Job, Outcome
+from bornbench.harness.config.identity import digest
+from bornbench.harness.execution.job import Job, Outcome
+from bornbench.harness.execution.runner import Runner
 from bornbench.harness.output import warn
-from bornbench.harness.runner import Runner
 from bornbench.harness.search.filing import labelled
 from bornbench.harness.search.journal import Journal, Trial
 from bornbench.harness.search.problem import Problem

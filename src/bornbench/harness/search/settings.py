@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 from bornbench.errors import InputError, require_at_least
-from bornbench.harness.catalogue import unknown
-from bornbench.harness.parts import Resolver
+from bornbench.harness.config.catalogue import unknown
+from bornbench.harness.config.parts import Resolver
 
 MAX_TRIALS = 10_000
 MAX_OBJECTIVES = 4  # past this, nearly every trial is on the front

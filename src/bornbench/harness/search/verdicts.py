@@ -5,8 +5,8 @@ from difflib import get_close_matches
 from statistics import fmean
 
 from bornbench.errors import InputError
-from bornbench.harness.catalogue import unknown
-from bornbench.harness.job import Outcome
+from bornbench.harness.config.catalogue import unknown
+from bornbench.harness.execution.job import Outcome
 from bornbench.harness.search.journal import Trial
 from bornbench.harness.search.pruning import curve_in
 from bornbench.harness.search.settings import Settings

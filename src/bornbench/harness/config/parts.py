@@ -1,0 +1,216 @@
+"""Typed configs. A part's constructor is its schema: it names the keys, types and defaults."""
+
+import dataclasses
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, get_origin, get_type_hints
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from bornbench.errors import InputError
+from bornbench.harness.config.catalogue import unknown
+from bornbench.harness.config.inputs import files_at, leaves, named_by_text
+from bornbench.harness.config.sources import is_ours, modules_of
+
+TARGET = "_target_"
+_REQUIRED = inspect.Parameter.empty
+
+
+class MissingKeyError(InputError):
+    def __init__(self, key: str) -> None:
+        super().__init__(f"{key} is required. Add {key}=... to the command.")
+        self.key = key
+
+
+class InvalidValueError(InputError):
+    """A value that is not of its key's type."""
+
+    def __init__(self, key: str, value: Any, reason: str) -> None:
+        super().__init__(f"{key}={value} is not valid: it {reason}.")
+        self.key = key
+
+
+@dataclass(frozen=True)
+class Part:
+    """A constructor and its checked arguments, some of which are parts themselves."""
+
+    key: str
+    target: str
+    arguments: Mapping[str, Any]
+
+    def build(self, files: list[Path] | None = None) -> Any:
+        """Make the object. `files` collects the input files of it and of the parts inside it."""
+        arguments = {
+            name: value.build(files) if isinstance(value, Part) else value
+            for name, value in self.arguments.items()
+        }
+        try:
+            made = load(self.target)(**arguments)
+        except ValueError as error:
+            raise InputError(f"{self.key}: {error}") from error
+        if files is not None:
+            files += map(Path, made.input_files()) if hasattr(made, "input_files") else ()
+            for name, value in self._undeclared(made).items():
+                texts = [] if is_ours(self.target) else named_by_text(name, value)
+                files += [file for path in [*_paths_in(value), *texts] for file in files_at(path)]
+        return made
+
+    def paths(self) -> list[Path]:
+        """The arguments of type `Path`, here and in the parts inside."""
+        return [path for part in self._family() for path in _paths_in(part.arguments)]
+
+    def texts_that_are_paths(self) -> list[Path]:
+        """The files and folders that the strings of a user's parts name."""
+        users = [part.arguments for part in self._family() if not is_ours(part.target)]
+        return [path for each in users for item in each.items() for path in named_by_text(*item)]
+
+    def _family(self) -> list["Part"]:
+        inner = [part for part in self.arguments.values() if isinstance(part, Part)]
+        return [self, *(member for part in inner for member in part._family())]
+
+    def _undeclared(self, made: Any) -> dict[str, Any]:
+        """The arguments that `input_files` does not speak for. Ours knows none of a subclass's."""
+        known = set(_incidental_fields(self.target))
+        if hasattr(made, "input_files"):
+            base = next((each for each in type(made).__mro__ if is_ours(each.__module__)), None)
+            method = getattr(base, "input_files", None)
+            if is_ours(self.target) or not (base and method and type(made).input_files is method):
+                return {}
+            known.update(inspect.signature(base).parameters)
+        return {name: value for name, value in self.arguments.items() if name not in known}
+
+
+def _paths_in(value: Any) -> list[Path]:
+    return [leaf for leaf in leaves(value) if isinstance(leaf, Path)]
+
+
+@dataclass
+class Resolver:
+    """Follows a part through one config, noting what it uses and what it has no use for."""
+
+    config: Mapping[str, Any]
+    used: dict[str, Any] = field(default_factory=dict)  # by dotted key, as plain values
+    incidental: set[str] = field(default_factory=set)  # used keys that cannot change a result
+    defaulted: set[str] = field(default_factory=set)  # used keys that are as the constructor has
+    strays: dict[str, list[str]] = field(default_factory=dict)  # unknown key -> the valid ones
+
+    def part(self, key: str, node: Mapping[str, Any], target: str | None = None) -> Part:
+        if TARGET in node:
+            target = self.used[f"{key}.{TARGET}"] = node[TARGET]
+            modules_of(str(target))  # hashed before it is imported, so that no edit goes unseen
+        if target is None:
+            raise InputError(f"The config of {key} needs a line '{TARGET}: module.Class'.")
+        schema = _schema(target)
+        own = [name for name in schema if name in node or name not in self.config]
+        for name in node.keys() - schema.keys() - {TARGET}:
+            self.strays[f"{key}.{name}"] = [f"{key}.{valid}" for valid in own]
+        self.incidental.update(f"{key}.{name}" for name in _incidental_fields(target))
+        arguments = {}
+        for name, (annotation, default) in schema.items():
+            if name in own:
+                if name not in node or (default is not _REQUIRED and _same(node[name], default)):
+                    self.defaulted.add(f"{key}.{name}")
+                arguments[name] = self._argument(
+                    f"{key}.{name}", node.get(name, default), annotation
+                )
+            else:
+                arguments[name] = self._argument(name, self.config[name], annotation)
+        return Part(key, target, arguments)
+
+    def _argument(self, key: str, value: Any, annotation: Any) -> Any:
+        if isinstance(value, dict) and TARGET in value:
+            return self.part(key, value)
+        if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
+            target = f"{annotation.__module__}.{annotation.__qualname__}"
+            if isinstance(value, dict):
+                return self.part(key, value, target)
+        if value is _REQUIRED or (isinstance(value, str) and value == "???"):
+            for misspelt in get_close_matches(key, self.strays, 1, cutoff=0.8):
+                raise unknown("key", misspelt, self.strays[misspelt])
+            raise MissingKeyError(key)
+        checked, self.used[key] = _checked(key, json.dumps(value, default=str), annotation)
+        return checked
+
+
+def _same(value: Any, default: Any) -> bool:
+    return isinstance(default, str | int | float | None) and value == default
+
+
+@cache
+def load(target: str) -> Callable[..., Any]:
+    try:
+        return resolve_name(target)
+    except Exception as error:  # importing a user's file can raise anything
+        raise InputError(
+            f"Cannot load {target} ({type(error).__name__}: {error}). Correct the {TARGET} or the "
+            "file, and name the file's folder with --config-dir."
+        ) from error
+
+
+@cache
+def _schema(target: str) -> dict[str, tuple[Any, Any]]:
+    """The (annotation, default) of each keyword that a constructor takes."""
+    constructor = load(target)
+    factories = {}
+    if dataclasses.is_dataclass(constructor):
+        hints = get_type_hints(constructor)
+        factories = {
+            each.name: each.default_factory()
+            for each in dataclasses.fields(constructor)
+            if each.default_factory is not dataclasses.MISSING
+        }
+    else:
+        hints = get_type_hints(
+            constructor.__init__ if inspect.isclass(constructor) else constructor
+        )
+    schema = {}
+    for name, parameter in inspect.signature(constructor).parameters.items():
+        if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+            default = factories.get(name, parameter.default)
+            if dataclasses.is_dataclass(default) and not isinstance(default, type):
+                default = dataclasses.asdict(default)
+            schema[name] = hints.get(name, Any), default
+    return schema
+
+
+@cache
+def _incidental_fields(target: str) -> list[str]:
+    constructor = load(target)
+    fields = dataclasses.fields(constructor) if dataclasses.is_dataclass(constructor) else ()
+    return [each.name for each in fields if not each.metadata.get("identity", True)]
+
+
+@cache
+def _checked(key: str, encoded: str, annotation: Any) -> tuple[Any, Any]:
+    """The value as its annotation wants it, and in the one plain form that is logged and hashed."""
+    value = json.loads(encoded)
+    if get_origin(annotation) in (tuple, list) and not isinstance(value, list):
+        value = [value]
+    adapter = _adapter(annotation)
+    try:
+        checked = adapter.validate_python(value)
+    except ValidationError as error:
+        reasons = "; or ".join(
+            "should be a path"
+            if each["type"] == "path_type"
+            else each["msg"].removeprefix("Input ")
+            for each in error.errors()
+        )
+        raise InvalidValueError(key, value, reasons) from error
+    if isinstance(value, bool) and not isinstance(checked, bool):
+        raise InvalidValueError(key, encoded, "should be a number")
+    return checked, adapter.dump_python(checked, mode="json")
+
+
+@cache
+def _adapter(annotation: Any) -> TypeAdapter[Any]:
+    settings = ConfigDict(
+        allow_inf_nan=False, arbitrary_types_allowed=True, coerce_numbers_to_str=True
+    )
+    return TypeAdapter(annotation, config=settings)

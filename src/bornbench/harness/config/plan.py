@@ -1,0 +1,190 @@
+"""From a grid of configs to checked, distinct jobs. Whatever is wrong stops the sweep here."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from bornbench.errors import InputError, require_at_least
+from bornbench.harness.config.catalogue import unknown
+from bornbench.harness.config.composer import Cell, Grid
+from bornbench.harness.config.identity import digest, file_digest, placeless, run_identity
+from bornbench.harness.config.parts import TARGET, MissingKeyError, Resolver
+from bornbench.harness.execution.job import Job, code_behind
+from bornbench.harness.execution.launchers.choice import Launcher
+from bornbench.reports import FIGURES, TABLES
+
+# Independent samplers have no use for these, but one command should suit every sampler.
+_OPTIONAL_KEYS = {"sampler.burn_in", "sampler.thin"}
+_FILE_CHOICES = {
+    "graph.path": "graph=file",
+    "graph.evidence": "graph=file",
+    "sampler.path": "sampler=file",
+    "data.path": "data=bits_file or data=field_file",
+}
+_THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")
+
+
+@dataclass(frozen=True)
+class Options:
+    """The top-level keys that say how a sweep is run."""
+
+    force: bool
+    workers: int | None
+    threads: int
+    time_limit: float | None
+    tables: tuple[str, ...]
+    figures: tuple[str, ...]
+    optional_keys: tuple[str, ...]
+    launcher: Launcher | None = None
+
+    def __post_init__(self) -> None:
+        require_at_least(1, threads=self.threads)
+        if self.workers is not None:
+            require_at_least(1, workers=self.workers)
+        if self.time_limit is not None and self.time_limit <= 0:
+            raise InputError("time_limit is in seconds and must be above 0, or null for no limit.")
+        for table in set(self.tables) - TABLES.keys():
+            raise unknown("table", table, TABLES)
+        for figure in set(self.figures) - FIGURES.keys():
+            raise unknown("figure", figure, FIGURES)
+
+
+OPTION_KEYS = [option.name for option in fields(Options)]
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    jobs: Sequence[Job]
+    options: Options
+    axes: Sequence[str]  # the keys that are swept
+    headline: Sequence[str]  # the metrics to summarise
+    idle_keys: Sequence[str]  # typed by the user, valid, and used by no job
+
+
+def make_plan(grid: Grid) -> Plan:
+    axes = grid.swept
+    for key in set(axes) & set(OPTION_KEYS):
+        raise InputError(f"{key} applies to the whole sweep. Give it one value.")
+    first = next(iter(grid))
+    options = Resolver(first.config).part("options", {}, f"{__name__}.Options").build()
+    options = replace(options, launcher=grid.launcher)
+    # Numerical libraries read these once, and the parts below are about to import them.
+    os.environ.update({f"{name}_NUM_THREADS": str(options.threads) for name in _THREAD_VARIABLES})
+
+    jobs: dict[str, Job] = {}
+    headline: dict[str, None] = {}
+    strays: dict[str, list[str]] = {}
+    taken: set[str] = set()
+    missing = None
+    for cell in grid:
+        resolver = Resolver(cell.config)
+        try:
+            job = make_job(cell, resolver, axes)
+        except MissingKeyError as error:
+            if error.key in options.optional_keys:
+                missing = error
+                continue
+            raise
+        _refuse_strays(resolver.strays, tolerated=_OPTIONAL_KEYS | set(grid.keys))
+        while job.identity in jobs and _places(job) != _places(jobs[job.identity]):
+            job = replace(job, identity=digest(job.identity))  # an equal file gets its own row
+        jobs.setdefault(job.identity, job)
+        headline.update(dict.fromkeys(job.headline))
+        strays.update(resolver.strays)
+        taken.update(job.params)
+    _refuse_strays(strays, tolerated=_OPTIONAL_KEYS | taken)
+    if missing and not jobs:
+        raise missing
+
+    idle = [key for key in grid.keys if not _is_among(key, taken) and key not in OPTION_KEYS]
+    for key in idle:
+        _check_idle_key(key, first)
+    experiments = dict.fromkeys(job.params["experiment"] for job in jobs.values())
+    return Plan(
+        name=grid.name or "+".join(experiments),
+        jobs=list(jobs.values()),
+        options=options,
+        axes=[key for key in axes if key in taken],
+        headline=list(headline),
+        idle_keys=[key for key in idle if key in grid.typed_keys],
+    )
+
+
+def make_job(cell: Cell, resolver: Resolver, axes: Sequence[str]) -> Job:
+    part = resolver.part("experiment", cell.config["experiment"])
+    files: list[Path] = []
+    experiment = part.build(files)
+    used = resolver.used
+    targets = {key: value for key, value in used.items() if key.endswith(TARGET)}
+    groups = [key.removesuffix(f".{TARGET}") for key in targets]
+    choices = {group: cell.choices[group] for group in groups if group in cell.choices}
+    params = choices | {key: _as_param(value) for key, value in used.items() if key not in targets}
+    inputs = {str(file): file_digest(file) for file in files}
+    decisive = {key: value for key, value in params.items() if key not in resolver.incidental}
+    folders = []
+    if files:
+        moved = placeless(used, part.paths(), files)
+        decisive |= {key: value for key, value in moved.items() if key in decisive}
+        folders = [*part.paths(), *part.texts_that_are_paths()]
+    code = code_behind(used)
+    unset = resolver.incidental | resolver.defaulted
+    return Job(
+        run_identity(decisive | targets, inputs, folders, code),
+        _name(choices, params, axes),
+        part,
+        used,
+        params,
+        inputs,
+        headline=tuple(getattr(experiment, "headline", ())),
+        code=code,
+        setting=digest({key: value for key, value in params.items() if key not in unset}),
+    )
+
+
+def _places(job: Job) -> list[Path]:
+    return [Path(file).resolve() for file in job.inputs]
+
+
+def _as_param(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _name(choices: Mapping[str, str], params: Mapping[str, str], axes: Sequence[str]) -> str:
+    """Such as 'barbell gibbs n=10 seed=0'. The UI shows only a name's start."""
+    paths = {group: f"{group}.path" for group in choices}
+    named = [group for group in choices if group != "experiment" or group in axes]
+    words = [Path(params.get(paths[group], choices[group])).name for group in named]
+    shown = [key for key in params if "." not in key or key in axes]
+    settings = [key for key in shown if key not in choices and key not in paths.values()]
+    return " ".join(
+        words + [f"{key.removeprefix('experiment.')}={params[key]}" for key in settings]
+    )
+
+
+def _is_among(key: str, keys: set[str]) -> bool:
+    return key in keys or any(other.startswith(f"{key}.") for other in keys)
+
+
+def _refuse_strays(strays: Mapping[str, list[str]], tolerated: set[str]) -> None:
+    for key in sorted(strays.keys() - tolerated):
+        if key in _FILE_CHOICES:
+            raise InputError(f"{key} belongs to a file. Add {_FILE_CHOICES[key]}.")
+        raise unknown("key", key, strays[key])
+
+
+def _check_idle_key(key: str, cell: Cell) -> None:
+    """A misspelling or a bad value is an error even in a group that no job uses."""
+    group = key.partition(".")[0]
+    if isinstance(node := cell.config.get(group), dict) and TARGET in node and key != group:
+        resolver = Resolver(cell.config)
+        part = resolver.part(group, node)
+        _refuse_strays(resolver.strays, tolerated=_OPTIONAL_KEYS)
+        part.build()
+    elif isinstance(node, dict) and key != group:
+        raise InputError(
+            f"No run of this command has the key {key}. Remove it, or check --cfg job."
+        )

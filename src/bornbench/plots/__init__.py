@@ -1,0 +1,1 @@
+"""Each figure once, for experiments and reports alike."""
