@@ -107,6 +107,19 @@ def test_a_sweeps_own_summary_leaves_out_the_timing_of_a_job_run_with_other_thre
     assert "80" in Conclusion(plan, parent, outcomes, made_up.store).summary
 
 
+def test_a_run_is_tagged_with_the_machine_of_its_outcome(made_up):
+    [job], recorder = (
+        make_plan(Grid([])).jobs,
+        Recorder(made_up.store, Parent("e", None, ""), 2, ""),
+    )
+    recorder.start(job, 0)
+    recorded = recorder.finish(
+        job, Outcome(machine="node"), made_up.store.embedded.folder / "no", 1
+    )
+    stored = made_up.store.finished([job.identity])[job.identity]
+    assert recorded.ran_on == stored.ran_on == "node, 2 threads a run"
+
+
 def test_an_instance_that_repeats_another_does_not_narrow_the_interval():
     assert estimate_with_repeats([1, 2, 4] * 5).margin == pytest.approx(estimate([1, 2, 4]).margin)
     rng, copies = np.random.default_rng(0), [3] * 4 + [2] * 4 + [1] * 40

@@ -176,7 +176,8 @@ def _cautions(sweep: Sweep, axes: Sequence[str], everything: Sequence[Sweep]) ->
     done = finished(sweep.runs)
     if done and FROM_FILES.keys() & set(sweep.figures) and not done[0].file("config.yaml"):
         cautions.append("The runs' files cannot be read, so the figures made of them are missing.")
-    if (machines := len(set(sweep.machines))) > 1:
+    pairs = zip(sweep.machines, sweep.runs, strict=True)  # a lost run names no machine
+    if (machines := len({machine for machine, run in pairs if not run.error})) > 1:
         cautions.append(
             f"These runs had {machines} machines or numbers of threads. Only the timings of the "
             "commonest are shown."

@@ -3,6 +3,8 @@
 import errno
 import logging
 import math
+import os
+import platform
 import shutil
 import time
 import traceback
@@ -77,11 +79,17 @@ class Outcome:
     curve_ends: Mapping[str, float] = field(default_factory=dict)  # MLflow shows these as metrics
     pruned: bool = False
     cause: Literal["job", "time_limit", "machine"] = "machine"  # of the error
-    ran_on: str = ""  # the machine and its threads, if the run was found in the store
+    machine: str = ""  # as the worker describes its own
+    ran_on: str = ""  # the machine and its threads, once the run is in the store
 
     @property
     def status(self) -> str:
         return "FAILED" if self.error else "KILLED" if self.pruned else "FINISHED"
+
+
+def this_machine() -> str:
+    """The operating system, processor family and cores, on which timings depend."""
+    return f"{platform.platform()}, {os.cpu_count()} cores"
 
 
 def code_behind(used: Mapping[str, Any]) -> Mapping[str, str]:
@@ -129,16 +137,22 @@ def execute(job: Job, folder: Path, send: Callable[[Update], None]) -> Outcome:
             curves,
             [*result.notes, *logged, *(f"{name} is {value}." for name, value in unfit.items())],
             curve_ends=_last_points(relay) | {name: curve[-1] for name, curve in curves.items()},
+            machine=this_machine(),
         )
         times = {"started": started, "ended": time.time()}
         spool.seal(folder, {"outcome": vars(outcome), "points": relay.sent, **times})
         return outcome
     except Pruned as reason:
         relay.close()
-        return Outcome(notes=[str(reason)], curve_ends=_last_points(relay), pruned=True)
+        ends = _last_points(relay)
+        return Outcome(notes=[str(reason)], curve_ends=ends, pruned=True, machine=this_machine())
     except Exception as error:
         outside = isinstance(error, OSError | MemoryError | ImportError | EditedError)
-        return Outcome(error=_explain(error, folder), cause="machine" if outside else "job")
+        return Outcome(
+            error=_explain(error, folder),
+            cause="machine" if outside else "job",
+            machine=this_machine(),
+        )
 
 
 @contextmanager

@@ -5,15 +5,13 @@ from __future__ import annotations
 import getpass
 import itertools
 import json
-import os
-import platform
 import posixpath
 import re
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -21,7 +19,7 @@ from bornbench.harness.config.catalogue import SHIPPED
 from bornbench.harness.config.identity import code_digest, digest, logged_versions, user_code_digest
 from bornbench.harness.config.parts import TARGET
 from bornbench.harness.execution import spool
-from bornbench.harness.execution.job import Job, Outcome
+from bornbench.harness.execution.job import Job, Outcome, this_machine
 from bornbench.harness.execution.live import MAX_CURVE_POINTS, Update
 from bornbench.tracking import Store
 from bornbench.tracking.tags import (
@@ -46,6 +44,7 @@ from bornbench.tracking.tags import (
     VERSIONS_TAG,
     code_tags,
     inputs_hash,
+    machine_in,
 )
 from bornbench.tracking.tracking import Entry, Point, Tags
 
@@ -80,6 +79,7 @@ class Recorder:
     def start(self, job: Job, started: float) -> None:
         tracking = self._store.tracking
         tags = {**self._tags, **_origins(job), **job.tags}
+        del tags[MACHINE_TAG]  # the outcome names it
         if self.parent_run:
             tags[PARENT_TAG] = self.parent_run.id
         experiment = self._experiment
@@ -97,12 +97,18 @@ class Recorder:
 
     def finish(self, job: Job, outcome: Outcome, folder: Path, ended: float) -> Outcome:
         """The status comes last, so that a finished run is whole. Returns what was recorded."""
+        # A lost worker names no machine, and nor does a record that 0.2.0 spooled.
+        machine = outcome.machine or ("" if outcome.error else this_machine())
         for name in itertools.filterfalse(_is_valid_name, [*outcome.curve_ends, *outcome.metrics]):
             rule = "Use at most 250 letters, digits, spaces and _ - . : /"
             error = f"MLflow cannot store a metric named {name!r}. {rule}"
             outcome = Outcome(error=error, cause="job")
         run, tracking = self._open[job.identity], self._store.tracking
-        texts = {NOTES_TAG: "\n".join(outcome.notes), ERROR_TAG: outcome.error}
+        texts = {
+            NOTES_TAG: "\n".join(outcome.notes),
+            ERROR_TAG: outcome.error,
+            MACHINE_TAG: machine,
+        }
         tags = {key: text[:MAX_TAG_LENGTH] for key, text in texts.items() if text}
         files = spool.artifacts(folder)
         names = "".join(f"{file.name}\n" for file in files)
@@ -111,7 +117,7 @@ class Recorder:
         points = _points(outcome, self._steps[job.identity])
         tracking.log(run, _milliseconds(ended), points, tags, outcome.status)
         del self._open[job.identity], self._steps[job.identity]
-        return outcome
+        return replace(outcome, ran_on=machine_in(self._tags | tags))
 
     def add_summary(self, name: str, tags: Tags) -> Entry:
         """A run that stands for no job, such as the mean of several. The caller ends it."""
@@ -177,8 +183,7 @@ class Recorder:
 
 
 def machine_tags(threads: int) -> dict[str, str]:
-    machine = f"{platform.platform()}, {os.cpu_count()} cores"
-    return {MACHINE_TAG: machine, THREADS_TAG: str(threads)}
+    return {MACHINE_TAG: this_machine(), THREADS_TAG: str(threads)}
 
 
 def _user() -> str:
