@@ -24,7 +24,7 @@ from bornbench.fields.decoding import decode
 from bornbench.fields.spurious import spurious_cells
 from bornbench.metrics import place
 from bornbench.metrics.cci import cci
-from bornbench.metrics.field_scores import Truth
+from bornbench.metrics.field_scores import TrueFields
 from bornbench.metrics.qcli import qcli
 from bornbench.mrf import MRF, random_mrf
 from common import best_times, pin_to_one_core, print_table
@@ -124,7 +124,7 @@ def scored(masked):
         true[:, 20:30, 10:20] += np.nan if masked else 0
 
         def score():
-            truth = Truth(true)
+            truth = TrueFields(true)
             aligned, _ = truth.aligned(made, 0.0)
             return truth.distances(truth.measure(aligned)), truth.correlations(aligned, True)
 

@@ -12,7 +12,7 @@ from bornbench.fields.codec import Codec
 from bornbench.generators.dcgan import SIZES, Dcgan, DcganTraining, TrainedDcgan
 from bornbench.generators.dcgan_networks import LATENT, GeneratorNetwork
 from bornbench.generators.field_base import Anchors
-from bornbench.metrics.field_scores import Truth, overall_error
+from bornbench.metrics.field_scores import TrueFields, overall_error
 
 
 def anchors_of(fields):
@@ -129,7 +129,7 @@ def test_checks_change_no_weight_and_survive_a_stop(tmp_path, monkeypatch):
     assert resumed.curves == checked.curves
     np.testing.assert_array_equal(checked.weights, unchecked.weights)
 
-    truth = Truth(anchors_of(noise()).codec.quantised(noise()).repeat([22, 21, 21], axis=0))
+    truth = TrueFields(anchors_of(noise()).codec.quantised(noise()).repeat([22, 21, 21], axis=0))
     made = truth.measure(checked.generate(np.arange(64), np.random.default_rng(0)))
     assert checked.curves["anchor_error"][-1] == pytest.approx(overall_error(truth.distances(made)))
 

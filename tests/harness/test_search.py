@@ -22,7 +22,7 @@ from bornbench.harness.search.journal import Trial
 from bornbench.harness.search.proposer import Proposer
 from bornbench.harness.search.pruning import RUNGS, Referee, bars
 from bornbench.reports import Run
-from bornbench.reports.search import Row, Study, summary, trials_csv
+from bornbench.reports.search import Study, TrialRow, summary, trials_csv
 from search_driver import BOWL, PINNED, Killed, Workers, configs, plain, problem, search
 
 __all__ = ["configs", "problem"]  # fixtures
@@ -273,14 +273,14 @@ def test_the_referee_agrees_with_optunas_median_pruner_at_any_length():
 def test_importance_goes_to_the_key_that_matters(problem):
     found = problem(f"{BOWL} seed=0 experiment.y=1 search.trials=40 search.sampler=random")
     trials = search(found)
-    rows = [Row(t.number, t.state, t.params, t.values) for t in trials]
+    rows = [TrialRow(t.number, t.state, t.params, t.values) for t in trials]
     shares = importances(Study("s", {"loss": "minimize"}, rows), trials, found.space)["loss"]
     assert shares["experiment.x"] > 3 * shares["experiment.steps"]
 
 
 def test_the_report_finds_the_front_pairs_instances_and_keeps_text_inert():
     values = [(1.0, 1.0), (2.0, 5.0), (3.0, 4.0), (1.0, 0.5), ()]
-    rows = [Row(i, "complete", {"a": "=1+1", "b": -1}, each) for i, each in enumerate(values)]
+    rows = [TrialRow(i, "complete", {"a": "=1+1", "b": -1}, each) for i, each in enumerate(values)]
     study = Study("s", {"cost": "minimize", "gain": "maximize"}, rows)
     assert [row.number for row in study.front] == [0, 1]
     line = list(csv.reader(io.StringIO(trials_csv(study))))[1]

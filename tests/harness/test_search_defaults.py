@@ -12,7 +12,7 @@ from bornbench.errors import InputError
 from bornbench.harness.search.journal import opened
 from bornbench.harness.search.verdicts import never_worked, require_a_result
 from bornbench.reports import Run
-from bornbench.reports.search import Row, Study, recommendation
+from bornbench.reports.search import Study, TrialRow, recommendation
 from search_driver import BOWL, PINNED, Killed, Workers, configs, plain, problem, search
 from searches import add_bowl
 
@@ -83,7 +83,10 @@ def test_the_final_runs_can_overrule_the_trials(winner, defaults, lowest_wins, h
     finals = {"winner": winner, "defaults": defaults}
     finals = {role: [Run("", {}, metrics) for metrics in runs] for role, runs in finals.items()}
     for way, best, expected in ("minimize", -1.0, lowest_wins), ("maximize", 1.0, highest_wins):
-        rows = [Row(0, "complete", {}, [0.0], is_defaults=True), Row(1, "complete", {}, [best])]
+        rows = [
+            TrialRow(0, "complete", {}, [0.0], is_defaults=True),
+            TrialRow(1, "complete", {}, [best]),
+        ]
         assert recommendation(Study("s", {"a": way}, rows), finals).number == expected
 
 

@@ -4,7 +4,7 @@ from scipy.fft import dctn
 from scipy.ndimage import gaussian_filter
 from scipy.spatial.distance import cdist, jensenshannon, pdist
 
-from bornbench.metrics.field_scores import Truth, median_mmd2, pdf_js
+from bornbench.metrics.field_scores import TrueFields, median_mmd2, pdf_js
 from bornbench.metrics.field_statistics import (
     conv_features,
     encoder_weights,
@@ -19,7 +19,7 @@ def smooth(seed, frames=12, shape=(32, 32)):
 
 
 def scored(true, generated):
-    truth = Truth(true)
+    truth = TrueFields(true)
     fields, _ = truth.aligned(generated, missing=np.nanmin(true))
     return truth.distances(truth.measure(fields)) | {"r": truth.correlations(fields).mean()}
 
@@ -97,7 +97,7 @@ def test_errors_are_in_decades():
 def test_correlations_are_numpys_over_unmasked_cells():
     true = smooth(0)
     true[:, 3:9, 4:20] = np.nan
-    truth, seen = Truth(true), ~np.isnan(true[0])
+    truth, seen = TrueFields(true), ~np.isnan(true[0])
     generated, _ = truth.aligned(smooth(0) + smooth(1), missing=0)
     for fluctuations in False, True:
         pairs = zip(
@@ -110,7 +110,7 @@ def test_correlations_are_numpys_over_unmasked_cells():
 def test_no_steady_field_follows_the_fluctuations():
     true = smooth(0)
     true[4, 3:9] = np.nan
-    truth = Truth(true)
+    truth = TrueFields(true)
     for steady in 3.0, true[0], smooth(1)[0]:
         generated, _ = truth.aligned(np.broadcast_to(steady, true.shape), missing=0)
         assert not truth.correlations(generated, fluctuations=True).any()
@@ -135,7 +135,7 @@ def test_a_useless_model_gets_finite_and_bad_scores(value):
 def test_a_model_gains_nothing_by_leaving_out_the_cells_it_gets_wrong():
     true = smooth(0)
     generated = np.where(np.arange(32) < 16, true, np.nan)
-    assert Truth(true).aligned(generated, 0)[1] == 0.5
+    assert TrueFields(true).aligned(generated, 0)[1] == 0.5
     assert scored(true, generated)["r"] < 0.5
 
 

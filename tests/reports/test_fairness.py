@@ -18,7 +18,7 @@ from bornbench.reports.archive import Archive
 from bornbench.reports.document import document
 from bornbench.reports.estimates import estimate, estimate_with_repeats
 from bornbench.reports.files import report_files
-from bornbench.reports.search import Row, Study
+from bornbench.reports.search import Study, TrialRow
 from bornbench.tracking import Store, tags
 
 
@@ -158,7 +158,7 @@ def test_sweeps_with_no_runs_left_or_only_failed_ones_make_a_report(made_up):
 def test_a_searchs_logarithmic_axis_has_plain_labels():
     from bornbench.reports.search_plots import history
 
-    rows = [Row(number, "complete", {}, [10.0**-number]) for number in range(6)]
+    rows = [TrialRow(number, "complete", {}, [10.0**-number]) for number in range(6)]
     (plot,) = history(Study("tune", {"loss": "minimize"}, rows)).axes
     assert "0.01" in [label.get_text() for label in plot.get_yticklabels()]
 

@@ -11,7 +11,7 @@ from bornbench.errors import InputError
 from bornbench.harness import paper
 from bornbench.harness.cli import main
 from bornbench.harness.report import replace_files
-from bornbench.reports.blocks import Table
+from bornbench.reports.blocks import ReportTable
 from bornbench.reports.formats.latex import as_latex
 from bornbench.reports.papers import PAPERS
 from stores import HOSTILE
@@ -53,7 +53,8 @@ def test_users_text_stays_text_and_numbers_keep_their_digits(made_up):
 def test_tables_compile(tmp_path):
     texts = [HOSTILE, "[1]", "*", "".join(map(chr, range(256))), "x" * 9000]
     tables = [
-        Table(HOSTILE, [{HOSTILE: text} for text in texts * count], texts[:4]) for count in (1, 20)
+        ReportTable(HOSTILE, [{HOSTILE: text} for text in texts * count], texts[:4])
+        for count in (1, 20)
     ]
     body = b"".join(map(as_latex, tables))
     head = rb"\documentclass{article}\usepackage{booktabs,graphicx,longtable}\begin{document}"

@@ -8,7 +8,7 @@ from bornbench.kernels.random import BATCH, STREAMS, fill_logistic, seed_streams
 from bornbench.mrf import MRF, random_mrf
 from bornbench.mrf.pairwise import as_pairwise
 from bornbench.samplers import pairwise_sweeps
-from bornbench.samplers.pairwise_sweeps import PairwiseSweeps, Schedule
+from bornbench.samplers.pairwise_sweeps import PairwiseSweeps, SweepCounts
 from bornbench.samplers.sweep_gibbs import SweepGibbs
 from oracles import all_states, brute_force, random_model
 
@@ -125,7 +125,7 @@ def replay(model, start, thresholds):
 @pytest.mark.parametrize("width", [None, 4, 8, 16, 32])
 def test_every_update_matches_a_plain_sweep(monkeypatch, width, n, density, scale):
     monkeypatch.setattr(pairwise_sweeps, "_NOISE_SIZE", 2**16)
-    model, schedule = glass(n, density, scale=scale), Schedule(burn_in=3, draws=4, thin=2)
+    model, schedule = glass(n, density, scale=scale), SweepCounts(burn_in=3, draws=4, thin=2)
     sweeps, chains = PairwiseSweeps.of(as_pairwise(model)), width or 3
     starts = np.random.default_rng(0).integers(2, size=(chains, n), dtype=np.uint8)
     noise = logistic_noise(seed_streams(np.random.default_rng(1)), 2**16)[: chains * 11 * n]

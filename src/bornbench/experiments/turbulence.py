@@ -22,7 +22,7 @@ from bornbench.fields.spurious import spurious_cells
 from bornbench.generators.base import UNTRAINED_NOTE
 from bornbench.generators.controls import AnchorInterpolation, AnchorMean, AnchorSpline
 from bornbench.generators.field_base import Anchors, FieldModel, TrainedFlow
-from bornbench.metrics.field_scores import Statistics, Truth, overall_error, pdf_js
+from bornbench.metrics.field_scores import Statistics, TrueFields, overall_error, pdf_js
 from bornbench.plots import turbulence as plot
 from bornbench.streams import stream
 
@@ -89,7 +89,7 @@ class Turbulence:
             )
         getattr(self.model, "check_for_fields", lambda: None)()
 
-    def split(self) -> tuple[Anchors, dict[str, tuple[np.ndarray, Truth]]]:
+    def split(self) -> tuple[Anchors, dict[str, tuple[np.ndarray, TrueFields]]]:
         """What the model may see, and the times and true fields of `validation` and `test`."""
         series = self.data.load()
         if not isinstance(series, FieldSeries):
@@ -114,7 +114,8 @@ class Turbulence:
         bits = self.x_bits, self.y_bits, self.value_bits
         codec = Codec.fit(training, *bits, clip_spurious=self.mask_spurious)
         return Anchors(times.anchors, training, codec), {
-            name: (scored[name], Truth(fields)) for name, fields in zip(scored, truths, strict=True)
+            name: (scored[name], TrueFields(fields))
+            for name, fields in zip(scored, truths, strict=True)
         }
 
     def _fields(self, series: FieldSeries, frames: np.ndarray) -> tuple[np.ndarray, int]:
@@ -182,7 +183,7 @@ class Turbulence:
         return Result(metrics, trained.curves, artifacts, notes)
 
     def _generate(
-        self, trained: TrainedFlow, times: np.ndarray, truth: Truth, codec: Codec, purpose: str
+        self, trained: TrainedFlow, times: np.ndarray, truth: TrueFields, codec: Codec, purpose: str
     ) -> tuple[Statistics, dict[str, float]]:
         rng = stream(self.seed, purpose)
         fields, seconds = timed(lambda: np.asarray(trained.generate(times.astype(float), rng)))
@@ -212,7 +213,7 @@ class Turbulence:
         return notes
 
 
-def _scores(truth: Truth, made: Statistics, in_time: bool) -> dict[str, float]:
+def _scores(truth: TrueFields, made: Statistics, in_time: bool) -> dict[str, float]:
     scores = truth.distances(made)
     if in_time:
         for name, fluctuations in ("correlation", False), ("fluctuation_correlation", True):

@@ -14,7 +14,7 @@ from bornbench.errors import InputError, require_at_least
 from bornbench.generators.base import unmoved
 from bornbench.generators.field_base import Anchors, TrainedFlow
 from bornbench.generators.saved import read_arrays
-from bornbench.metrics.field_scores import Truth, overall_error
+from bornbench.metrics.field_scores import TrueFields, overall_error
 
 MAX_BATCH_CELLS = 2**23
 _JUDGED_FIELDS = 64
@@ -168,7 +168,7 @@ class Dcgan:
             device=self.device,
             metrics={"generator_params": generator.size},
         )
-        truth = Truth(fields[np.arange(_JUDGED_FIELDS) * len(fields) // _JUDGED_FIELDS])
+        truth = TrueFields(fields[np.arange(_JUDGED_FIELDS) * len(fields) // _JUDGED_FIELDS])
 
         def anchor_error(weights: np.ndarray) -> float:
             same_latents = np.random.default_rng(0)

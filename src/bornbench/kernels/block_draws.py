@@ -19,7 +19,7 @@ from bornbench.kernels.sites import record
 TINY = 1e-150
 
 
-class Plan(NamedTuple):
+class BlockPlan(NamedTuple):
     buckets: Buckets
     table_offsets: np.ndarray  # per bucket: where its table would start if all lay end to end
     weights: np.ndarray  # exp(log_tables) over each factor's peak; under TINY, TINY / 2 or zero
@@ -100,7 +100,7 @@ def _sum_out(table: np.ndarray, own: np.ndarray, message: np.ndarray, in_logs: b
 @helper(_nrt=False)
 def _eliminate(
     graph: Incidence,
-    plan: Plan,
+    plan: BlockPlan,
     work: Workspace,
     block: int,
     state: np.ndarray,
@@ -169,7 +169,7 @@ def _eliminate(
 @kernel(_nrt=False)
 def run_blocks(
     graph: Incidence,
-    plan: Plan,
+    plan: BlockPlan,
     work: Workspace,
     group_offsets: np.ndarray,
     in_turn: bool,

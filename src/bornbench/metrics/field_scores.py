@@ -31,7 +31,7 @@ class Statistics:
     features: np.ndarray
 
 
-class Truth:
+class TrueFields:
     """The true fields at some times, measured once and compared with any number of stacks."""
 
     def __init__(self, fields: np.ndarray) -> None:

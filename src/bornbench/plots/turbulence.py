@@ -9,7 +9,7 @@ import numpy as np
 
 from bornbench.experiments.result import Artifact
 from bornbench.generators.field_base import TrainedFlow
-from bornbench.metrics.field_scores import Statistics, Truth, histograms
+from bornbench.metrics.field_scores import Statistics, TrueFields, histograms
 from bornbench.metrics.field_statistics import ORDERS, separations
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def pictures(
     trained: TrainedFlow,
     anchor_times: np.ndarray,
     times: np.ndarray,
-    truth: Truth,
+    truth: TrueFields,
     made: Statistics,
     quantised: Statistics,
 ) -> dict[str, Artifact]:

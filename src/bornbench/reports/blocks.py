@@ -28,7 +28,7 @@ Row: TypeAlias = Mapping[str, Cell]
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     title: str
     rows: Sequence[Row]  # cells by header
     notes: Sequence[str] = ()
@@ -64,7 +64,7 @@ class Listing:
     text: str
 
 
-Block: TypeAlias = Table | Plot | Listing
+Block: TypeAlias = ReportTable | Plot | Listing
 
 
 @dataclass

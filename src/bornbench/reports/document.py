@@ -15,11 +15,11 @@ from bornbench.reports.blocks import (
     Listing,
     Plot,
     Published,
+    ReportTable,
     Section,
-    Table,
 )
 from bornbench.reports.generic import DISAGREEMENTS
-from bornbench.reports.papers import PAPERS, Part
+from bornbench.reports.papers import PAPERS, PaperPart
 from bornbench.reports.provenance import build_of, provenance, when
 from bornbench.reports.published import TOLERANCE, is_like_the_paper
 from bornbench.reports.runs import finished
@@ -108,7 +108,7 @@ def _about(archive: Archive, sweeps: Sequence[Sweep], searches: Sequence[Record]
     )
 
 
-def _reproduction(part: Part, sweeps: Sequence[Sweep]) -> Sweep | None:
+def _reproduction(part: PaperPart, sweeps: Sequence[Sweep]) -> Sweep | None:
     """The sweep of the newest code that has most runs of the paper's setting."""
     table = part.tables[0]
     counts = [
@@ -121,7 +121,7 @@ def _reproduction(part: Part, sweeps: Sequence[Sweep]) -> Sweep | None:
     return max(newest, key=lambda each: each[1])[0] if newest else None
 
 
-def _section(sweep: Sweep, everything: Sequence[Sweep], part: Part | None = None) -> Section:
+def _section(sweep: Sweep, everything: Sequence[Sweep], part: PaperPart | None = None) -> Section:
     axes = find_axes(sweep.runs)
     tables = list(dict.fromkeys([*(part.tables if part else ()), *sweep.tables]))
     figures = list(dict.fromkeys([*(part.figures if part else ()), *sweep.figures]))
@@ -228,7 +228,7 @@ def _findings(sections: Sequence[Section]) -> list[tuple[Section, str]]:
         )
         for section in sections
         for block in section.blocks.values()
-        if isinstance(block, Table) and 0 < len(block.finding) <= _MAX_SENTENCE
+        if isinstance(block, ReportTable) and 0 < len(block.finding) <= _MAX_SENTENCE
         # Its table is Table 2 again, at other numbers of snapshots.
         if section.name != "dcgan_scaling" and block.title != DISAGREEMENTS
     ]
@@ -239,7 +239,7 @@ def _disagreements(sections: Sequence[Section]) -> list[tuple[Section, str]]:
     found: dict[str, Section] = {}
     for section in sections:
         for block in section.blocks.values():
-            if isinstance(block, Table) and block.title == DISAGREEMENTS:
+            if isinstance(block, ReportTable) and block.title == DISAGREEMENTS:
                 found |= {str(cell): section for cell in block.cells() if cell not in found}
     first = [(section, text) for text, section in found.items()]
     if more := first[_MAX_OTHER_FINDINGS:]:
@@ -248,7 +248,7 @@ def _disagreements(sections: Sequence[Section]) -> list[tuple[Section, str]]:
 
 
 def _agreement(paper: str, sections: Sequence[Section]) -> list[tuple[Section, str]]:
-    tables = [each for s in sections for each in s.blocks.values() if isinstance(each, Table)]
+    tables = [each for s in sections for each in s.blocks.values() if isinstance(each, ReportTable)]
     cells = [cell for table in tables for cell in table.cells() if isinstance(cell, Published)]
     verdicts = Counter(cell.differs for cell in cells if cell.is_alike)
     text = (

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from bornbench.reports.blocks import Chapter, Document, Plot, Section, Table
+from bornbench.reports.blocks import Chapter, Document, Plot, ReportTable, Section
 from bornbench.reports.formats.latex import as_latex
 from bornbench.reports.formats.page import as_page
 from bornbench.reports.formats.pictures import pictures
@@ -37,7 +37,7 @@ def _files(section: Section, formats: Sequence[str], latex: bool) -> dict[str, b
     """A figure that cannot be drawn gives way to a remark, so that the rest is not lost."""
     files = {}
     for stem, block in list(section.blocks.items()):
-        if isinstance(block, Table) and block.headers:
+        if isinstance(block, ReportTable) and block.headers:
             files[f"{stem}.csv"] = as_csv(block)
             files |= {f"{stem}.tex": as_latex(block)} if latex else {}
         elif isinstance(block, Plot):

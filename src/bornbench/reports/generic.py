@@ -6,7 +6,7 @@ from itertools import combinations
 
 from bornbench.metrics.agreement import FALSE_ALARM
 from bornbench.reports.axes import CHOICES, INSTANCE_NAMES, find_axes, is_instance_key, labelled
-from bornbench.reports.blocks import Cell, Table
+from bornbench.reports.blocks import Cell, ReportTable
 from bornbench.reports.estimates import VERDICT_FLAGS, Estimate, matched, mean, paired, reuses_draws
 from bornbench.reports.formats.cells import shown
 from bornbench.reports.runs import SIMULATOR, Run, grouped, rank, ranked, values_of
@@ -52,7 +52,9 @@ def scores_among(runs: Sequence[Run], metrics: Sequence[str]) -> list[str]:
     return sorted(scores, key=lambda metric: -sum(bool(values_of(each, metric)) for each in kinds))
 
 
-def means(runs: Sequence[Run], metrics: Sequence[str], pooled: Sequence[str] = ("seed",)) -> Table:
+def means(
+    runs: Sequence[Run], metrics: Sequence[str], pooled: Sequence[str] = ("seed",)
+) -> ReportTable:
     axes = find_axes(runs)
     kept = [key for key in axes if key not in pooled]
     rows = [
@@ -69,7 +71,7 @@ def means(runs: Sequence[Run], metrics: Sequence[str], pooled: Sequence[str] = (
     over = [key for key in axes if key in pooled]
     notes = uneven_rows(list(grouped(runs, kept).values()), over)
     title = f"Results of {runs[0].name}" if len(runs) == 1 else "Results"
-    return Table(f"Means over {', '.join(over)}" if over else title, rows, notes)
+    return ReportTable(f"Means over {', '.join(over)}" if over else title, rows, notes)
 
 
 def uneven_rows(rows: Sequence[Sequence[Run]], pooled: Sequence[str]) -> list[str]:
@@ -80,7 +82,7 @@ def uneven_rows(rows: Sequence[Sequence[Run]], pooled: Sequence[str]) -> list[st
     return [warning] * (len(covered) > 1 and bool(pooled))
 
 
-def comparisons(runs: Sequence[Run], metrics: Sequence[str]) -> list[Table]:
+def comparisons(runs: Sequence[Run], metrics: Sequence[str]) -> list[ReportTable]:
     """Over the seeds of each instance or, if there is one seed, over the instances."""
     axes = find_axes(runs)
     methods = labelled(runs, [key for key in axes if not is_instance_key(key)])
@@ -121,10 +123,10 @@ def comparisons(runs: Sequence[Run], metrics: Sequence[str]) -> list[Table]:
     title = "Paired comparisons" + f" over {', '.join(over)}" * bool(over)
     said = [remark for remark, applies in remarks.items() if applies]
     leading = max(headers, key=lambda metric: len(set(values_of(ranked(runs), metric))) > 1)
-    return [Table(title, rows, said, _clearest(rows, headers[leading], kept))]
+    return [ReportTable(title, rows, said, _clearest(rows, headers[leading], kept))]
 
 
-def troubles(runs: Sequence[Run]) -> list[Table]:
+def troubles(runs: Sequence[Run]) -> list[ReportTable]:
     rows = [
         {"run": run.name, "state": run.label, "why": run.error or " ".join(run.notes)}
         for run in sorted(runs, key=lambda run: (not run.error, rank(run.name)))
@@ -135,11 +137,13 @@ def troubles(runs: Sequence[Run]) -> list[Table]:
     kinds = [f"{count:,} {state} (such as {examples[state]})" for state, count in counts.items()]
     finding = f"Of {len(runs):,} runs: {', '.join(kinds)}."
     return [
-        Table("Runs that failed, copied, or did not finish or converge", rows, finding=finding)
+        ReportTable(
+            "Runs that failed, copied, or did not finish or converge", rows, finding=finding
+        )
     ] * bool(rows)
 
 
-def disagreements(runs: Sequence[Run]) -> list[Table]:
+def disagreements(runs: Sequence[Run]) -> list[ReportTable]:
     """With any other run in the store, of this sweep or not."""
     sentences = list(dict.fromkeys(each for run in runs for each in run.disagreements))
     if not sentences:
@@ -149,10 +153,10 @@ def disagreements(runs: Sequence[Run]) -> list[Table]:
         f"{FALSE_ALARM:g}, all pairs together. A run that is shown wrong counts as failed."
     )
     rows = [{"what they show": each} for each in sentences]
-    return [Table(DISAGREEMENTS, rows, [note])]
+    return [ReportTable(DISAGREEMENTS, rows, [note])]
 
 
-def notes(runs: Sequence[Run]) -> list[Table]:
+def notes(runs: Sequence[Run]) -> list[ReportTable]:
     having: dict[str, list[str]] = {}
     for run in runs:
         for note in run.notes if not _is_troubled(run) else ():
@@ -162,10 +166,10 @@ def notes(runs: Sequence[Run]) -> list[Table]:
         for note, names in sorted(having.items(), key=lambda pair: (-len(pair[1]), pair[0]))
     ]
     folded = not any(run.needs_a_word for run in runs)
-    return [Table("Notes of the runs", rows, folded=folded)] * bool(rows)
+    return [ReportTable("Notes of the runs", rows, folded=folded)] * bool(rows)
 
 
-def settings(runs: Sequence[Run]) -> list[Table]:
+def settings(runs: Sequence[Run]) -> list[ReportTable]:
     """Every key, so that those which follow a choice can be seen too."""
     values: dict[str, set[str]] = {}
     for key, value in set().union(*(run.params.items() for run in runs)):
@@ -176,7 +180,7 @@ def settings(runs: Sequence[Run]) -> list[Table]:
         more = len(ordered) - _MAX_SETTINGS_ROWS
         listed = ", ".join(ordered[:_MAX_SETTINGS_ROWS]) + f" and {more:,} more" * (more > 0)
         rows.append({"key": key, "values": listed})
-    return [Table("Settings", rows, folded=True)] * bool(rows)
+    return [ReportTable("Settings", rows, folded=True)] * bool(rows)
 
 
 def _is_troubled(run: Run) -> bool:

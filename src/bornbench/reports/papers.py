@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 
-class Part(NamedTuple):
+class PaperPart(NamedTuple):
     sweep: str
     title: str
     tables: Sequence[str]
@@ -15,7 +15,7 @@ class Paper(NamedTuple):
     title: str
     citation: str
     duration: str  # of all its sweeps on two cores
-    parts: Sequence[Part]
+    parts: Sequence[PaperPart]
 
 
 PAPERS = {
@@ -25,34 +25,38 @@ PAPERS = {
         "Discrete Markov Random Fields",
         "2 minutes",
         [
-            Part(
+            PaperPart(
                 "ess",
                 "Samplers: Tables I and II, Figs. 1 and 2",
                 ["ess_ratios", "ess_rates", "ess_mixing"],
                 ["ess_by_family", "ess_against_mixing"],
             ),
-            Part("amplitude", "Amplitude encoding: Table III", ["amplitude"]),
-            Part(
+            PaperPart("amplitude", "Amplitude encoding: Table III", ["amplitude"]),
+            PaperPart(
                 "vqc_vs_mps",
                 "VQC against MPS: Tables IV and VIII, Fig. 6",
                 ["vqc_vs_mps", "costs"],
                 ["vqc_vs_mps"],
             ),
-            Part("vqc_scaling", "VQC by size and depth: Fig. 3", ["vqc_scaling"], ["vqc_scaling"]),
-            Part(
+            PaperPart(
+                "vqc_scaling", "VQC by size and depth: Fig. 3", ["vqc_scaling"], ["vqc_scaling"]
+            ),
+            PaperPart(
                 "entanglement",
                 "Entanglement: Table V, Figs. 4 and 5",
                 ["entanglement", "entanglement_gains"],
                 ["gain_against_density", "entanglement"],
             ),
-            Part(
+            PaperPart(
                 "approximations",
                 "Classical approximations: Table VI",
                 ["approximate_fidelities", "approximate_marginals"],
             ),
-            Part("hardness", "Hardness: Table VII", ["hardness"]),
-            Part("mps_scaling", "MPS scaling: Table IX, Fig. 7", ["mps_scaling"], ["mps_scaling"]),
-            Part(
+            PaperPart("hardness", "Hardness: Table VII", ["hardness"]),
+            PaperPart(
+                "mps_scaling", "MPS scaling: Table IX, Fig. 7", ["mps_scaling"], ["mps_scaling"]
+            ),
+            PaperPart(
                 "as_published",
                 "Two procedures, rerun as published",
                 ["shift_rule_as_published", "two_blocks_as_published"],
@@ -64,22 +68,22 @@ PAPERS = {
         "Toward Generative Quantum Utility via Correlation-Complexity Map",
         "40 minutes",
         [
-            Part(
+            PaperPart(
                 "correlation_map", "Spectra and the map", ["correlation_map"], ["correlation_map"]
             ),
-            Part(
+            PaperPart(
                 "support_mismatch",
                 "Support mismatch",
                 ["support_mismatch"],
                 ["mmd_against_qcli", "cci_against_qcli"],
             ),
-            Part(
+            PaperPart(
                 "turbulence",
                 "Turbulence: Table 2, latent trajectories",
                 ["turbulence"],
                 ["turbulence"],
             ),
-            Part("dcgan_scaling", "Data scaling", ["turbulence"], ["dcgan_scaling"]),
+            PaperPart("dcgan_scaling", "Data scaling", ["turbulence"], ["dcgan_scaling"]),
         ],
     ),
 }

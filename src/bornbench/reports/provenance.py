@@ -7,7 +7,7 @@ from functools import cache
 
 from bornbench.harness.config.identity import NUMERICAL, digest
 from bornbench.harness.config.sources import is_ours
-from bornbench.reports.blocks import Cell, Table
+from bornbench.reports.blocks import Cell, ReportTable
 from bornbench.tracking.reading import Record
 from bornbench.tracking.tags import (
     CODE_TAG,
@@ -85,7 +85,7 @@ def when(milliseconds: int) -> str:
     return datetime.fromtimestamp(milliseconds / 1000, UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
-def provenance(records: Sequence[Record]) -> Table:
+def provenance(records: Sequence[Record]) -> ReportTable:
     groups: dict[tuple[str, ...], list[Record]] = {}
     for record in records:
         key = build_of(record), record.tags.get(VERSIONS_TAG, "{}"), machine_in(record.tags)
@@ -108,7 +108,7 @@ def provenance(records: Sequence[Record]) -> Table:
         "libraries. Runs that differ in it share a table only if they agree in every module and "
         "library that both use."
     )
-    return Table("Code, versions and machines", rows, [note])
+    return ReportTable("Code, versions and machines", rows, [note])
 
 
 @cache

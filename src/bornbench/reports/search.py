@@ -25,7 +25,7 @@ FAULTS = {
 
 
 @dataclass(frozen=True)
-class Row:
+class TrialRow:
     """One trial. Only a complete one has values."""
 
     number: int
@@ -40,28 +40,28 @@ class Row:
 class Study:
     name: str
     objectives: Mapping[str, str]  # "minimize" or "maximize", by metric
-    rows: Sequence[Row]
+    rows: Sequence[TrialRow]
     averaged: Sequence[str] = ()
 
-    def losses(self, row: Row) -> tuple[float, ...]:
+    def losses(self, row: TrialRow) -> tuple[float, ...]:
         pairs = zip(row.values, self.objectives.values(), strict=True)
         return tuple(-value if way == "maximize" else value for value, way in pairs)
 
     @cached_property
-    def ranked(self) -> list[Row]:
+    def ranked(self) -> list[TrialRow]:
         """The complete trials by the first objective, then by the next, then by number."""
         return sorted((row for row in self.rows if row.values), key=self.losses)
 
     @property
-    def winner(self) -> Row:
+    def winner(self) -> TrialRow:
         return self.ranked[0]
 
     @property
-    def defaults(self) -> Row | None:
+    def defaults(self) -> TrialRow | None:
         return next((row for row in self.rows if row.is_defaults), None)
 
     @cached_property
-    def front(self) -> list[Row]:
+    def front(self) -> list[TrialRow]:
         """The trials that no other beats in one objective without losing in another."""
         front: dict[int, tuple[float, ...]] = {}
         for row in self.ranked:
@@ -83,7 +83,7 @@ def fault_in(metrics: Mapping[str, float]) -> str:
     return next((text for (name, bad), text in FAULTS.items() if metrics.get(name) == bad), "")
 
 
-def recommendation(study: Study, finals: Mapping[str, Sequence[Run]]) -> Row:
+def recommendation(study: Study, finals: Mapping[str, Sequence[Run]]) -> TrialRow:
     """The best trial, or the defaults if it does worse than they do in the final runs.
 
     Only the first objective decides, which is never a score on the test data. A side with fewer
@@ -147,7 +147,7 @@ def _overruled(study: Study, finals: Mapping[str, Sequence[Run]]) -> str:
     )
 
 
-def _failed(study: Study) -> list[Row]:
+def _failed(study: Study) -> list[TrialRow]:
     return [row for row in study.rows if row.state == "failed"]
 
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bornbench.reports import style
-from bornbench.reports.search import Row, Study, shown
+from bornbench.reports.search import Study, TrialRow, shown
 
 _KEYS_SHOWN = 6  # in panels of their own
 _MARKS = {"pruned": ("|", style.ORANGE), "failed": ("x", style.RED)}
@@ -104,7 +104,7 @@ def _trials(panel: Any, study: Study, index: int, places: Mapping[int, Any]) -> 
     _scale(panel, "y", values)
 
 
-def _column(rows: Sequence[Row], index: int) -> list[float]:
+def _column(rows: Sequence[TrialRow], index: int) -> list[float]:
     return [row.values[index] for row in rows]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from bornbench.reports import generic
 from bornbench.reports.axes import find_axes
-from bornbench.reports.blocks import Table
+from bornbench.reports.blocks import ReportTable
 from bornbench.reports.formats.text import WIDTH, as_text, messages, plain
 from bornbench.reports.runs import Run, grouped
 from bornbench.reports.verdicts import meanings, tally
@@ -27,7 +27,7 @@ def summarise(runs: Sequence[Run], headline: Sequence[str], tables: Sequence[str
         sections.append(as_text(_single(runs[0]), digits=7))
     for name in tables:
         sections += map(
-            as_text, TABLES[name](runs) or [Table(f"No runs for the table {name}.", [])]
+            as_text, TABLES[name](runs) or [ReportTable(f"No runs for the table {name}.", [])]
         )
     if tables and any(run.verdict for run in runs):
         sections.append(f"Runs: {tally(runs)}.")
@@ -38,16 +38,16 @@ def summarise(runs: Sequence[Run], headline: Sequence[str], tables: Sequence[str
     return "\n\n".join(filter(None, sections))
 
 
-def _single(run: Run) -> Table:
+def _single(run: Run) -> ReportTable:
     """Alone, a failed run's ESS is compared with nothing, and says how far it is from passing."""
     withheld = {k: v for k, v in run.metrics.items() if k in ("ess", "ess_worst", "tau")}
     pairs = sorted({**withheld, **run.scores}.items())
     words = [run.verdict, "untrained" if run.metrics.get("untrained") else None]
     title = ": ".join(filter(None, [run.name, ", ".join(filter(None, words))]))
-    return Table(title, [{"metric": name, "value": value} for name, value in pairs])
+    return ReportTable(title, [{"metric": name, "value": value} for name, value in pairs])
 
 
-def _disagreements(table: Table) -> str:
+def _disagreements(table: ReportTable) -> str:
     """As paragraphs, which a table's cells cannot be."""
     sentences = [str(cell) for cell in table.cells()]
     if (more := len(sentences) - _MAX_DISAGREEMENTS) > 0:
@@ -59,7 +59,7 @@ def _disagreements(table: Table) -> str:
     return "\n".join([f"{table.title}:", *lines, *(textwrap.fill(n, WIDTH) for n in table.notes)])
 
 
-def _overview(runs: Sequence[Run], metrics: Sequence[str]) -> list[Table]:
+def _overview(runs: Sequence[Run], metrics: Sequence[str]) -> list[ReportTable]:
     axes, pooled = find_axes(runs), []
     for axis in _INSTANCE_AXES:
         too_long = len(grouped(runs, [key for key in axes if key not in pooled])) > _MAX_ROWS

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from bornbench.reports import generic, generic_plot
-from bornbench.reports.blocks import Block, Plot, Section, Table
+from bornbench.reports.blocks import Block, Plot, ReportTable, Section
 from bornbench.reports.iqp import correlation_map, support_mismatch, turbulence, turbulence_plots
 from bornbench.reports.mrf import ess, plots, tables
 from bornbench.reports.runs import Run
 
-TABLES: dict[str, Callable[[Sequence[Run]], list[Table]]] = {
+TABLES: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {
     "ess_ratios": ess.ess_ratios,
     "ess_rates": ess.ess_rates,
     "ess_mixing": ess.ess_mixing,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bornbench.errors import InputError
-from bornbench.kernels.block_draws import TINY, Plan, Workspace
+from bornbench.kernels.block_draws import TINY, BlockPlan, Workspace
 from bornbench.kernels.block_plans import Buckets, Neighbours, Scratch, find_borders
 from bornbench.kernels.couplings import list_neighbours
 from bornbench.kernels.incidence import Incidence
@@ -40,7 +40,9 @@ def new_scratch(n: int) -> Scratch:
     return Scratch(np.full(n, -1), np.empty((n, 2), np.int64))
 
 
-def plan_blocks(model: MRF, graph: Incidence, neighbours: Neighbours, buckets: Buckets) -> Plan:
+def plan_blocks(
+    model: MRF, graph: Incidence, neighbours: Neighbours, buckets: Buckets
+) -> BlockPlan:
     """Lay out the tables, and choose the blocks whose tables are kept for every border state."""
     starts = buckets.offsets[:-1]
     # Every free variable has two states or more, which bounds how many are listed.
@@ -63,7 +65,7 @@ def plan_blocks(model: MRF, graph: Incidence, neighbours: Neighbours, buckets: B
 
     _, relative, _ = scaled_tables(model)
     weights = np.maximum(np.exp(relative), (relative > -np.inf) * (TINY / 2))
-    return Plan(
+    return BlockPlan(
         buckets=buckets,
         table_offsets=offsets_of(buckets.sizes),
         weights=weights,
@@ -81,7 +83,7 @@ def too_large(variables: int) -> InputError:
     )
 
 
-def new_workspace(model: MRF, plan: Plan) -> Workspace:
+def new_workspace(model: MRF, plan: BlockPlan) -> Workspace:
     entries = np.diff(plan.table_offsets[plan.buckets.offsets]).max()
     return Workspace(
         tables=np.empty(entries + plan.kept_entries),

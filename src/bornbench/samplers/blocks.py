@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bornbench.kernels.block_draws import Plan, run_blocks
+from bornbench.kernels.block_draws import BlockPlan, run_blocks
 from bornbench.kernels.incidence import Incidence
 from bornbench.kernels.sites import run_sites
 from bornbench.mrf.incidence import incidence_of
@@ -54,7 +54,7 @@ def block_scan(
     sampler: MarkovChain,
     model: MRF,
     graph: Incidence,
-    plan: Plan,
+    plan: BlockPlan,
     group_offsets: np.ndarray,
     in_turn: bool = False,
 ) -> Draw:

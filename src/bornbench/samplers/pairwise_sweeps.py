@@ -26,7 +26,7 @@ _VISIT_COST, _FLIP_COST, _LIST_ENTRY_COST, _ROW_ENTRY_COST = 1.0, 15.0, 0.7, 0.0
 _PILOT_SWEEPS = 8
 
 
-class Schedule(NamedTuple):
+class SweepCounts(NamedTuple):
     burn_in: int
     draws: int
     thin: int
@@ -67,14 +67,14 @@ class PairwiseSweeps:
         if lockstep_cost < 1.5 * _VISIT_COST:
             return True
         start = np.zeros((1, self.n), np.uint8)
-        settled, _ = self.follow_flips(start, Schedule(0, 1, _PILOT_SWEEPS), rng)
-        _, flips = self.follow_flips(settled[:, 0], Schedule(0, 1, _PILOT_SWEEPS), rng)
+        settled, _ = self.follow_flips(start, SweepCounts(0, 1, _PILOT_SWEEPS), rng)
+        _, flips = self.follow_flips(settled[:, 0], SweepCounts(0, 1, _PILOT_SWEEPS), rng)
         spread_cost = self._row_length * _ROW_ENTRY_COST or self._degree * _LIST_ENTRY_COST
         flip_rate = flips / (_PILOT_SWEEPS * self.n)
         return lockstep_cost < _VISIT_COST + flip_rate * (_FLIP_COST + spread_cost)
 
     def lockstep(
-        self, starts: np.ndarray, schedule: Schedule, rng: np.random.Generator
+        self, starts: np.ndarray, schedule: SweepCounts, rng: np.random.Generator
     ) -> np.ndarray:
         """The draws, from chains that run side by side in vector lanes."""
         costs = self._lockstep_costs(len(starts))
@@ -95,7 +95,7 @@ class PairwiseSweeps:
         return states.reshape(len(starts), schedule.draws, self.n)
 
     def follow_flips(
-        self, starts: np.ndarray, schedule: Schedule, rng: np.random.Generator
+        self, starts: np.ndarray, schedule: SweepCounts, rng: np.random.Generator
     ) -> tuple[np.ndarray, int]:
         """The draws, from chains that run one after another, and the number of flips."""
         units, fields, weights = self._in_integers

@@ -9,7 +9,7 @@ from bornbench.mrf.pairwise import as_pairwise
 from bornbench.mrf.starts import scattered_starts
 from bornbench.samplers.base import Draw, Draws, MarkovChain
 from bornbench.samplers.blocks import systematic_scan
-from bornbench.samplers.pairwise_sweeps import MAX_FIELD, PairwiseSweeps, Schedule
+from bornbench.samplers.pairwise_sweeps import MAX_FIELD, PairwiseSweeps, SweepCounts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class SweepGibbs(MarkovChain):
         if sweeps is None or sweeps.reach.max() > MAX_FIELD:
             return systematic_scan(self, model)
         in_lockstep = sweeps.prefers_lockstep(self.chains, rng)
-        schedule = Schedule(self.burn_in, self.draws, self.thin)
+        schedule = SweepCounts(self.burn_in, self.draws, self.thin)
         updates = self.chains * self.steps_per_chain * len(model.free_variables)
 
         def draw(rng: np.random.Generator) -> Draws:

@@ -20,7 +20,7 @@ from bornbench.reports import Run
 from bornbench.reports.blocks import Plot
 from bornbench.reports.formats.pictures import pictures
 from bornbench.reports.runs import mean_of
-from bornbench.reports.search import Row, Study, recommendation, summary, trials_csv
+from bornbench.reports.search import Study, TrialRow, recommendation, summary, trials_csv
 from bornbench.tracking import Store
 from bornbench.tracking.tags import ROLE_TAG
 
@@ -34,7 +34,7 @@ class Conclusion:
         self._problem, self._trials = problem, trials
         self._store, defaults = store, problem.defaults()
         rows = [
-            Row(
+            TrialRow(
                 each.number,
                 each.state,
                 problem.shown_point(each.params),
@@ -86,7 +86,7 @@ class Conclusion:
         return any(outcome.error for outcome in self._outcomes.values())
 
     @cached_property
-    def recommended(self) -> Row:
+    def recommended(self) -> TrialRow:
         """The winner, unless the final runs show that it does worse than the defaults."""
         return recommendation(self.study, self._finals)
 
@@ -151,7 +151,7 @@ class Conclusion:
             for role, jobs in self._jobs.items()
         }
 
-    def _point(self, row: Row) -> Point:
+    def _point(self, row: TrialRow) -> Point:
         return self._problem.space.point(self._trials[row.number].params)
 
     def _published(self) -> str:

@@ -15,7 +15,7 @@ from bornbench.harness.execution.recorder import Parent, Recorder
 from bornbench.harness.output import save
 from bornbench.harness.search.journal import Trial
 from bornbench.harness.search.problem import Problem
-from bornbench.reports.search import Row, shown
+from bornbench.reports.search import TrialRow, shown
 from bornbench.tracking import Store
 from bornbench.tracking.tags import (
     LEVEL_TAG,
@@ -59,7 +59,9 @@ class Filer:
             self._store.attempt(partial(self._file_all, trials), may_give_up=False)
             self._next_batch = time.monotonic() + _SECONDS_BETWEEN_BATCHES
 
-    def conclude(self, trials: Sequence[Trial], best: Row, finals: Mapping[str, float]) -> None:
+    def conclude(
+        self, trials: Sequence[Trial], best: TrialRow, finals: Mapping[str, float]
+    ) -> None:
         """The best point goes into tags: a longer study finds another, and params cannot change."""
         settings = self._problem.as_node()
         del settings["trials"], settings["test"]

@@ -3,7 +3,7 @@
 import math
 import re
 
-from bornbench.reports.blocks import PAPER, Cell, Published, Table
+from bornbench.reports.blocks import PAPER, Cell, Published, ReportTable
 from bornbench.reports.estimates import Estimate
 from bornbench.reports.runs import as_number
 
@@ -35,14 +35,14 @@ def heading(header: str) -> str:
     return "paper" if header.endswith(PAPER) else one_line(header)
 
 
-def is_numeric(table: Table, header: str) -> bool:
+def is_numeric(table: ReportTable, header: str) -> bool:
     cells = [cell for cell in table.column(header) if cell not in (None, "")]
     if any(not isinstance(cell, str) for cell in cells):
         return True
     return all(as_number(str(cell)) is not None for cell in cells)
 
 
-def footnotes(table: Table) -> list[str]:
+def footnotes(table: ReportTable) -> list[str]:
     """The table's own, after those that explain the marks in its cells."""
     means = [cell for cell in table.cells() if isinstance(cell, Estimate)]
     marks = {

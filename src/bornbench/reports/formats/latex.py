@@ -2,7 +2,7 @@
 
 import re
 
-from bornbench.reports.blocks import Table
+from bornbench.reports.blocks import ReportTable
 from bornbench.reports.formats.cells import footnotes, heading, is_numeric, one_line, shown
 from bornbench.reports.verdicts import VERDICTS
 
@@ -26,7 +26,7 @@ _ESCAPES = {
 _LETTERS = "ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàáâãäåæçèéêëìíîïñòóôõöøùúûüýÿ"
 
 
-def as_latex(table: Table) -> bytes:
+def as_latex(table: ReportTable) -> bytes:
     headers = table.headers
     sides = "".join("r" if is_numeric(table, key) else "l" for key in headers)
     head, *body = (

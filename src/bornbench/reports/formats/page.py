@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from html import escape
 from pathlib import Path
 
-from bornbench.reports.blocks import PAPER, Block, Cell, Document, Listing, Section, Table
+from bornbench.reports.blocks import PAPER, Block, Cell, Document, Listing, ReportTable, Section
 from bornbench.reports.formats.cells import footnotes, heading, is_numeric, shown
 from bornbench.reports.formats.pictures import DPI
 
@@ -63,9 +63,9 @@ def _block(name: str, block: Block, files: Mapping[str, bytes], linked: bool) ->
     title = escape(block.title)
     if isinstance(block, Listing):
         return f"<h4>{title}</h4><pre>{escape(block.text)}</pre>"
-    if isinstance(block, Table) and not block.rows:
+    if isinstance(block, ReportTable) and not block.rows:
         return f'<p class="remark">{title}</p>'
-    if isinstance(block, Table):
+    if isinstance(block, ReportTable):
         links = _downloads(name, {"csv": "CSV", "tex": "LaTeX"}) * linked
         if block.folded:
             return f"<details><summary>{title}</summary>{_table(block)}{links}</details>"
@@ -81,7 +81,7 @@ def _block(name: str, block: Block, files: Mapping[str, bytes], linked: bool) ->
     )
 
 
-def _table(table: Table) -> str:
+def _table(table: ReportTable) -> str:
     classes = {
         key: "number paper" if key.endswith(PAPER) else "number" * is_numeric(table, key)
         for key in table.headers

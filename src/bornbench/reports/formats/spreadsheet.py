@@ -4,12 +4,12 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
-from bornbench.reports.blocks import Cell, Published, Table
+from bornbench.reports.blocks import Cell, Published, ReportTable
 from bornbench.reports.estimates import Estimate
 from bornbench.reports.runs import as_number
 
 
-def as_csv(table: Table) -> bytes:
+def as_csv(table: ReportTable) -> bytes:
     """With a byte order mark, without which Excel misreads all but ASCII."""
     columns = [
         [header + suffix, *cells]

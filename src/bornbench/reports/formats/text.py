@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
-from bornbench.reports.blocks import Cell, Table
+from bornbench.reports.blocks import Cell, ReportTable
 from bornbench.reports.formats.cells import footnotes, heading, is_numeric, one_line, shown
 
 WIDTH = 100
@@ -11,7 +11,7 @@ _MAX_MESSAGES = 8
 _PLAIN = str.maketrans({"±": "+-", "†": "!", "²": "^2"})
 
 
-def as_text(table: Table, digits: int = 4) -> str:
+def as_text(table: ReportTable, digits: int = 4) -> str:
     from tabulate import tabulate
 
     lines = [one_line(table.title)]
@@ -39,4 +39,4 @@ def messages(title: str, pairs: Sequence[tuple[str, str]], rest: str = "") -> st
 
 
 def table(title: str, headers: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
-    return as_text(Table(title, [dict(zip(headers, row, strict=True)) for row in rows]))
+    return as_text(ReportTable(title, [dict(zip(headers, row, strict=True)) for row in rows]))

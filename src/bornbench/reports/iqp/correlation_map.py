@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from bornbench.reports import style
 from bornbench.reports.axes import find_axes, labelled
-from bornbench.reports.blocks import Cell, Plot, Table
+from bornbench.reports.blocks import Cell, Plot, ReportTable
 from bornbench.reports.iqp.arrays import arrays_of
 from bornbench.reports.runs import Run
 
@@ -26,7 +26,7 @@ _NOTE = (
 )
 
 
-def verdict_table(runs: Sequence[Run]) -> list[Table]:
+def verdict_table(runs: Sequence[Run]) -> list[ReportTable]:
     from bornbench.metrics.placement import against_null, verdict
 
     rows, points = [], _placed(runs)
@@ -45,7 +45,7 @@ def verdict_table(runs: Sequence[Run]) -> list[Table]:
     promising = [name for name, run in points.items() if run.metrics["promising"]]
     finding = f"{len(promising)} of {len(rows)} data sets on the map are promising"
     finding += f": {', '.join(promising)}." if 0 < len(promising) <= 5 else "."
-    return [Table("Correlation map", rows, [_NOTE], finding)] * bool(rows)
+    return [ReportTable("Correlation map", rows, [_NOTE], finding)] * bool(rows)
 
 
 def map_plot(runs: Sequence[Run]) -> list[Plot]:

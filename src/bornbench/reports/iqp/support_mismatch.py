@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from bornbench.reports import style
 from bornbench.reports.axes import find_axes
-from bornbench.reports.blocks import Cell, Plot, Table
+from bornbench.reports.blocks import Cell, Plot, ReportTable
 from bornbench.reports.estimates import mean
 from bornbench.reports.published import is_like_the_paper, published
 from bornbench.reports.runs import Run, finished, grouped, mean_of, of_experiment, values_of
@@ -28,7 +28,7 @@ _LEVEL = 0.05
 _FLOORS = {"independent": "mmd2_independent", "shot noise": "mmd2_noise", "floor": "mmd2_floor"}
 
 
-def trends(runs: Sequence[Run]) -> list[Table]:
+def trends(runs: Sequence[Run]) -> list[ReportTable]:
     runs = of_experiment(runs, _NAME)
     if not finished(runs):
         return []
@@ -63,7 +63,7 @@ def trends(runs: Sequence[Run]) -> list[Table]:
             f"In the paper the largest MMD {paper} as QCLI rises; our rank correlation does not "
             f"show that in {others} of {len(ways)} settings."
         )
-    return [Table("Support mismatch, means over targets", rows, notes, finding)]
+    return [ReportTable("Support mismatch, means over targets", rows, notes, finding)]
 
 
 def mmd_against_qcli(runs: Sequence[Run]) -> list[Plot]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bornbench.reports.axes import find_axes, labelled
-from bornbench.reports.blocks import Cell, Table
+from bornbench.reports.blocks import Cell, ReportTable
 from bornbench.reports.estimates import matched, mean, paired
 from bornbench.reports.formats.cells import shown
 from bornbench.reports.generic import uneven_rows
@@ -30,7 +30,7 @@ _SPLINE = (
 Rows = dict[tuple[str, int], list[Run]]  # by model and number of snapshots
 
 
-def scores(runs: Sequence[Run]) -> list[Table]:
+def scores(runs: Sequence[Run]) -> list[ReportTable]:
     """Three tables for each data set and protocol."""
     tables = []
     for title, members in studies(runs).items():
@@ -81,7 +81,7 @@ def rows_of(runs: Sequence[Run]) -> Rows:
     return {row: list(rows[row].values()) for row in sorted(rows, key=lambda row: row[1])}
 
 
-def _table(title: str, runs: Sequence[Run], rows: Rows, metrics: Sequence[str]) -> Table:
+def _table(title: str, runs: Sequence[Run], rows: Rows, metrics: Sequence[str]) -> ReportTable:
     beside, lines = Beside("turbulence"), []
     for (name, count), each in rows.items():
         row: dict[str, Cell] = {"model": name, "snapshots": count}
@@ -94,10 +94,10 @@ def _table(title: str, runs: Sequence[Run], rows: Rows, metrics: Sequence[str]) 
         lines.append({"model": name, **{each: mean_of(runs, each + suffix) for each in metrics}})
     notes = [_SPLINE] if any(run.params["model"] == "iqp" for run in runs) else []
     notes += [*uneven_rows(list(rows.values()), ["seed"]), *beside.notes()]
-    return Table(title, lines, notes)
+    return ReportTable(title, lines, notes)
 
 
-def _against_iqp(title: str, rows: Rows) -> list[Table]:
+def _against_iqp(title: str, rows: Rows) -> list[ReportTable]:
     base = next((row for row in rows if row[0].startswith("iqp") and ranked(rows[row])), None)
     if base is None or len(rows[base]) < 2:
         return []
@@ -115,7 +115,7 @@ def _against_iqp(title: str, rows: Rows) -> list[Table]:
         if (name, count) != base
     ]
     note = "Geometric means of the ratio, but for correlation, which is a difference."
-    return [Table(f"Against {base[0]} on {base[1]}, seed by seed, on {title}", lines, [note])]
+    return [ReportTable(f"Against {base[0]} on {base[1]}, seed by seed, on {title}", lines, [note])]
 
 
 def _best(rows: Rows) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bornbench.reports.axes import find_axes
-from bornbench.reports.blocks import Cell, Row, Table
+from bornbench.reports.blocks import Cell, ReportTable, Row
 from bornbench.reports.estimates import matched, mean, paired
 from bornbench.reports.generic import uneven_rows
 from bornbench.reports.published import Beside
@@ -37,7 +37,7 @@ class Comparison:
     note: str = ""
     finding: Callable[[Sequence[Row], Sequence[str]], str] = lambda rows, labels: ""
 
-    def __call__(self, runs: Sequence[Run]) -> list[Table]:
+    def __call__(self, runs: Sequence[Run]) -> list[ReportTable]:
         runs = of_experiment(runs, *(column.experiment for column in self.columns))
         if not finished(runs):
             return []
@@ -70,7 +70,7 @@ class Comparison:
         ]
         notes = [*filter(None, [self.note]), *uneven_rows(cells, over), *beside.notes()]
         title = self.title + f", mean over {', '.join(over)}" * bool(over)
-        return [Table(title, rows, notes, self.finding(rows, labels))]
+        return [ReportTable(title, rows, notes, self.finding(rows, labels))]
 
 
 def _agrees(run: Run, setting: dict[str, str]) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import median
 
 from bornbench.reports.axes import find_axes, instance_keys, is_instance_key, labelled
-from bornbench.reports.blocks import Cell, Table
+from bornbench.reports.blocks import Cell, ReportTable
 from bornbench.reports.estimates import (
     Estimate,
     estimate_with_repeats,
@@ -26,7 +26,7 @@ _FAIR_RATE = "ess_per_s_amortized"
 Pair = tuple[Run, Run]  # a sampler's run, and amplitude encoding's on the same instance
 
 
-def ess_ratios(runs: Sequence[Run]) -> list[Table]:
+def ess_ratios(runs: Sequence[Run]) -> list[ReportTable]:
     runs, notes = _comparable(runs)
     beside, rows, means, said = Beside("ess_ratios"), [], {}, {}
     trust: dict[str, str] = {}
@@ -39,7 +39,7 @@ def ess_ratios(runs: Sequence[Run]) -> list[Table]:
             trust[name] = weakest(run for pair in pairs for run in pair)
     if not rows:
         needs = "Table I needs runs of sampler=amplitude that did not fail, and another sampler."
-        return [Table(needs, [], notes)] * bool(runs)
+        return [ReportTable(needs, [], notes)] * bool(runs)
     notes.append(
         "ESS is that of the Hamming weight, as in the paper. 'worst series' uses ess_worst. "
         f"Runs of amplitude: {tally(list(filter(_is_quantum, runs)))}. An instance on which either "
@@ -52,10 +52,10 @@ def ess_ratios(runs: Sequence[Run]) -> list[Table]:
     ]
     finding = f"Amplitude encoding's ESS per draw is {', and '.join(ends)}." * bool(ends)
     title = "Table I. ESS per draw of amplitude encoding over each sampler's, instance by instance"
-    return [Table(title, rows, [*notes, *beside.notes()], finding)]
+    return [ReportTable(title, rows, [*notes, *beside.notes()], finding)]
 
 
-def ess_rates(runs: Sequence[Run]) -> list[Table]:
+def ess_rates(runs: Sequence[Run]) -> list[ReportTable]:
     runs, notes = _comparable(runs)
     beside, rows, samplers = Beside("ess_rates"), [], _by_sampler(runs)
     for name, members in samplers.items():
@@ -81,11 +81,11 @@ def ess_rates(runs: Sequence[Run]) -> list[Table]:
         )
     notes += uneven_rows(list(samplers.values()), [k for k in find_axes(runs) if k in _INSTANCES])
     title = "Table II. ESS per second, mean over instances"
-    table = Table(title, rows, [*notes, *beside.notes()], _fastest(samplers))
+    table = ReportTable(title, rows, [*notes, *beside.notes()], _fastest(samplers))
     return [table] if finished(runs) else []
 
 
-def ess_mixing(runs: Sequence[Run]) -> list[Table]:
+def ess_mixing(runs: Sequence[Run]) -> list[ReportTable]:
     beside, rows, rivals = Beside("ess_mixing"), [], against_amplitude(runs)
     for name, pairs in with_relaxation_times(runs).items():
         times = [relaxation_time(run) for run, _ in pairs]
@@ -96,7 +96,7 @@ def ess_mixing(runs: Sequence[Run]) -> list[Table]:
             row["runs"] = tally([run for run, _ in rivals[name]])
             rows.append(beside.row(row, members[0].params["sampler"], f"for {name}", members))
     title = "The trend in Fig. 2. ESS ratio on the relaxation time, by least squares"
-    return [Table(title, rows, beside.notes())] * bool(rows)
+    return [ReportTable(title, rows, beside.notes())] * bool(rows)
 
 
 def against_amplitude(runs: Sequence[Run]) -> dict[str, list[Pair]]:

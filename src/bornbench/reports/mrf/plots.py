@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from bornbench.reports import style
 from bornbench.reports.axes import find_axes
-from bornbench.reports.blocks import PAPER, Plot, Published, Row, Table
+from bornbench.reports.blocks import PAPER, Plot, Published, ReportTable, Row
 from bornbench.reports.estimates import estimate_with_repeats, fit_line
 from bornbench.reports.generic_plot import named
 from bornbench.reports.mrf import ess
@@ -46,7 +46,7 @@ def ess_against_mixing(runs: Sequence[Run]) -> list[Plot]:
 
 
 def vqc_scaling(runs: Sequence[Run]) -> list[Plot]:
-    def draw(table: Table) -> Figure:
+    def draw(table: ReportTable) -> Figure:
         figure, (left, right) = style.panels(1, 2, (9.5, 4))
         series = _series(table, runs, "ansatz.depth")
         for plot, column in (left, "fidelity"), (right, "compression"):
@@ -79,7 +79,7 @@ def gain_against_density(runs: Sequence[Run]) -> list[Plot]:
 
 
 def entanglement(runs: Sequence[Run]) -> list[Plot]:
-    def draw(table: Table) -> Figure:
+    def draw(table: ReportTable) -> Figure:
         families = list(dict.fromkeys(table.column("graph")))[:_MAX_PANELS]
         size = max(6.0, 1 + 2.25 * len(families)), 3.7
         figure, plots = style.panels(1, len(families), size, sharey=True)
@@ -97,7 +97,7 @@ def entanglement(runs: Sequence[Run]) -> list[Plot]:
 
 
 def vqc_vs_mps(runs: Sequence[Run]) -> list[Plot]:
-    def draw(table: Table) -> Figure:
+    def draw(table: ReportTable) -> Figure:
         series: dict[str, list[Row]] = {
             f"{kind} {name}".strip(): [
                 {"n": row["n"]}
@@ -114,7 +114,7 @@ def vqc_vs_mps(runs: Sequence[Run]) -> list[Plot]:
 
 
 def mps_scaling(runs: Sequence[Run]) -> list[Plot]:
-    def draw(table: Table) -> Figure:
+    def draw(table: ReportTable) -> Figure:
         series = _series(table, runs, "chi")
         return _fidelities(series, style.looks(series, ordered=True))
 
@@ -200,13 +200,13 @@ def _trend(plot: Axes, x: Sequence[float], y: Sequence[float]) -> str:
     return f": R² = {line.r_squared:.2g}"
 
 
-def _sized(tables: Sequence[Table]) -> list[Table]:
+def _sized(tables: Sequence[ReportTable]) -> list[ReportTable]:
     """A model from a file has no n to plot against."""
     return [table for table in tables if "n" in table.headers]
 
 
 def _series(
-    table: Table, runs: Sequence[Run], key: str = "", panel: str = ""
+    table: ReportTable, runs: Sequence[Run], key: str = "", panel: str = ""
 ) -> dict[str, list[Row]]:
     """The rows of each curve, by `key` and by whatever else splits the table."""
     keys = [each for each in [key, *find_axes(runs)] if each in table.headers]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from bornbench.reports.axes import find_axes, is_instance_key, labelled
-from bornbench.reports.blocks import Cell, Row, Table
+from bornbench.reports.blocks import Cell, ReportTable, Row
 from bornbench.reports.estimates import Estimate, fit_line, matched, paired
 from bornbench.reports.formats.cells import shown
 from bornbench.reports.mrf.comparison import Column, Comparison
@@ -194,7 +194,7 @@ def gains_by_density(pairs: Sequence[tuple[Run, Run]]) -> tuple[list[float], lis
     return [ours["density"] for ours, _ in done], gains
 
 
-def entanglement_gains(runs: Sequence[Run]) -> list[Table]:
+def entanglement_gains(runs: Sequence[Run]) -> list[ReportTable]:
     beside, rows, found = Beside("entanglement_gains"), [], []
     for name, pairs in against_linear(runs).items():
         gain, line = paired(pairs, "fidelity"), fit_line(*gains_by_density(pairs))
@@ -206,10 +206,10 @@ def entanglement_gains(runs: Sequence[Run]) -> list[Table]:
         found.append(f"{shown(gain)} for {name}")
     finding = f"The gain in fidelity over linear entanglement is {' and '.join(found[:3])}."
     title = "Table V. Against linear, instance by instance"
-    return [Table(title, rows, beside.notes(), finding)] * bool(rows)
+    return [ReportTable(title, rows, beside.notes(), finding)] * bool(rows)
 
 
-TABLES: dict[str, Callable[[Sequence[Run]], list[Table]]] = {
+TABLES: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {
     **{comparison.name: comparison for comparison in _COMPARISONS},
     "entanglement_gains": entanglement_gains,
 }
