@@ -10,7 +10,7 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bornbench.harness.config.identity import digest
+from bornbench.digests import digest
 from bornbench.reports import load_runs
 from bornbench.tracking import Store, tags
 from common import best_times, pin_to_one_core, print_table, ratio

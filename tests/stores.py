@@ -3,7 +3,7 @@
 import itertools
 import json
 
-from bornbench.harness.config.identity import digest
+from bornbench.digests import digest
 from bornbench.tracking import Store, tags
 
 HOSTILE = "=1+1 <img src=x onerror=alert(1)> $\\frac{$ &%#_ 模型"

@@ -1,5 +1,7 @@
 """The error for anything a user can put right, and the checks that raise it."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import Any, get_args
 
 
@@ -28,3 +30,12 @@ def require_one_of(choices: Any, value: object) -> None:
 def counted(count: int, noun: str) -> str:
     """As in "1 row" and "1,024 rows", for messages."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def unknown(what: str, name: str, valid: Iterable[str]) -> InputError:
+    """The error for a name that is not among the valid ones, with the nearest that is."""
+    options = list(valid)
+    guess = "".join(
+        f" Did you mean {near}?" for near in get_close_matches(name.lower(), options, 1)
+    )
+    return InputError(f"Unknown {what} '{name}'.{guess} Valid: {', '.join(options) or 'none'}.")

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
-from bornbench.harness.config.identity import digest
+from bornbench.digests import digest
 from bornbench.harness.config.plan import Plan
 from bornbench.harness.execution.job import Outcome
 from bornbench.harness.execution.recorder import Parent, machine_tags

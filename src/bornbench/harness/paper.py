@@ -4,9 +4,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from bornbench.errors import InputError
+from bornbench.errors import InputError, unknown
 from bornbench.harness import interrupts
-from bornbench.harness.config.catalogue import unknown
 from bornbench.harness.config.composer import Grid
 from bornbench.harness.config.plan import OPTION_KEYS, make_plan
 from bornbench.harness.output import say, warn

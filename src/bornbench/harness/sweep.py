@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bornbench.digests import digest
 from bornbench.harness.conclusion import Conclusion
-from bornbench.harness.config.identity import digest
 from bornbench.harness.config.plan import Plan
 from bornbench.harness.execution import spool
 from bornbench.harness.execution.job import Outcome

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from pathlib import PurePath
 from typing import Any
 
-from bornbench.harness.config.catalogue import unknown
+from bornbench.errors import unknown
 from bornbench.reports import first_release
 from bornbench.reports.axes import CODE_HASH, FILE_HASH
 from bornbench.reports.cross_check import Objection, cross_check

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from bornbench.harness.config.identity import digest
+from bornbench.digests import digest
 from bornbench.reports.axes import CHOICES
 from bornbench.reports.papers import PARTS
 from bornbench.reports.provenance import build_of

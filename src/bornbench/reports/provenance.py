@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache
 
-from bornbench.harness.config.identity import NUMERICAL, digest
-from bornbench.harness.config.sources import is_ours
+from bornbench.digests import NUMERICAL, digest, is_ours
 from bornbench.reports.blocks import Cell, ReportTable
 from bornbench.tracking.reading import Record
 from bornbench.tracking.tags import (

@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import unquote
 
+from bornbench.digests import digest
 from bornbench.errors import InputError
 from bornbench.harness import interrupts
-from bornbench.harness.config.identity import digest
 from bornbench.harness.execution import lease
 from bornbench.harness.execution.job import NO_ROOM, Outcome
 from bornbench.harness.output import warn

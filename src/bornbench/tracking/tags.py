@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from textwrap import wrap
 
-from bornbench.harness.config.identity import digest
+from bornbench.digests import digest
 
 PARENT_TAG = "mlflow.parentRunId"
 COMMIT_TAG = "mlflow.source.git.commit"

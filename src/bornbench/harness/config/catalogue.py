@@ -1,7 +1,6 @@
 """Where configs are found, and what they offer."""
 
-from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
+from collections.abc import Sequence
 from pathlib import Path
 
 from bornbench.errors import InputError
@@ -30,11 +29,3 @@ def description(file: Path) -> str:
     lines = file.read_text(encoding="utf-8").splitlines()
     comments = (line[1:].strip() for line in lines if line.startswith("#"))
     return next((comment for comment in comments if not comment.startswith("@")), "")
-
-
-def unknown(what: str, name: str, valid: Iterable[str]) -> InputError:
-    options = list(valid)
-    guess = "".join(
-        f" Did you mean {near}?" for near in get_close_matches(name.lower(), options, 1)
-    )
-    return InputError(f"Unknown {what} '{name}'.{guess} Valid: {', '.join(options) or 'none'}.")

@@ -22,8 +22,8 @@ from hydra.errors import HydraException, OverrideParseException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from bornbench.errors import InputError
-from bornbench.harness.config.catalogue import SHIPPED, SWEEPS, catalogue, unknown
+from bornbench.errors import InputError, unknown
+from bornbench.harness.config.catalogue import SHIPPED, SWEEPS, catalogue
 from bornbench.harness.execution.launchers import choice
 from bornbench.harness.search.request import SEARCH, as_overrides, key_of, take_search
 

@@ -9,18 +9,13 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from bornbench.digests import NUMERICAL, digest
 from bornbench.errors import InputError
 from bornbench.harness.config.catalogue import PACKAGE
 from bornbench.harness.config.sources import module_named, modules_of
 
-# The libraries whose version can change a number.
-NUMERICAL = "numpy scipy numba networkx torch qiskit qiskit-aer quimb bluequbit".split()  # noqa: SIM905
 _UNDER_THE_OTHERS = ("numpy", "scipy", "numba")
 _HASH_LENGTH = 12
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def run_identity(

@@ -13,10 +13,10 @@ from typing import Any, get_origin, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from bornbench.errors import InputError
-from bornbench.harness.config.catalogue import unknown
+from bornbench.digests import is_ours
+from bornbench.errors import InputError, unknown
 from bornbench.harness.config.inputs import files_at, leaves, named_by_text
-from bornbench.harness.config.sources import is_ours, modules_of
+from bornbench.harness.config.sources import modules_of
 
 TARGET = "_target_"
 _REQUIRED = inspect.Parameter.empty

@@ -7,10 +7,10 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from bornbench.errors import InputError, require_at_least
-from bornbench.harness.config.catalogue import unknown
+from bornbench.digests import digest
+from bornbench.errors import InputError, require_at_least, unknown
 from bornbench.harness.config.composer import Cell, Grid
-from bornbench.harness.config.identity import digest, file_digest, placeless, run_identity
+from bornbench.harness.config.identity import file_digest, placeless, run_identity
 from bornbench.harness.config.parts import TARGET, MissingKeyError, Resolver
 from bornbench.harness.execution.job import Job, code_behind
 from bornbench.harness.execution.launchers.choice import Launcher

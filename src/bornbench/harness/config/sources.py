@@ -13,6 +13,7 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
+from bornbench.digests import is_ours
 from bornbench.errors import InputError
 from bornbench.harness.config.catalogue import PACKAGE
 from bornbench.harness.output import save
@@ -42,11 +43,6 @@ class Module:
     @property
     def is_users(self) -> bool:
         return not is_ours(self.name)
-
-
-def is_ours(name: str) -> bool:
-    """Whether a dotted name, or a module's name, lies in bornbench."""
-    return name.replace("/", ".").partition(".")[0] == "bornbench"
 
 
 def is_installed(path: Path) -> bool:

@@ -15,8 +15,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from bornbench.digests import digest
 from bornbench.harness.config.catalogue import SHIPPED
-from bornbench.harness.config.identity import code_digest, digest, logged_versions, user_code_digest
+from bornbench.harness.config.identity import code_digest, logged_versions, user_code_digest
 from bornbench.harness.config.parts import TARGET
 from bornbench.harness.execution import spool
 from bornbench.harness.execution.job import Job, Outcome, this_machine

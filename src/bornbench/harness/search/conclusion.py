@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from bornbench.harness.config.identity import digest, file_digest
+from bornbench.digests import digest
+from bornbench.harness.config.identity import file_digest
 from bornbench.harness.execution.runner import Runner
 from bornbench.harness.output import save, show_as_latest
 from bornbench.harness.reasons import say_why

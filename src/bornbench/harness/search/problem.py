@@ -9,9 +9,10 @@ from typing import Any
 
 from optuna.distributions import distribution_to_json
 
+from bornbench.digests import digest
 from bornbench.errors import InputError
 from bornbench.harness.config.composer import Grid
-from bornbench.harness.config.identity import digest, file_digest, versions
+from bornbench.harness.config.identity import file_digest, versions
 from bornbench.harness.config.inputs import NOT_AN_INPUT
 from bornbench.harness.config.parts import InvalidValueError, Resolver
 from bornbench.harness.config.plan import OPTION_KEYS, make_job, make_plan

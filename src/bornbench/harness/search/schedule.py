@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from bornbench.digests import digest
 from bornbench.errors import InputError
-from bornbench.harness.config.identity import digest
 from bornbench.harness.execution.job import Job, Outcome
 from bornbench.harness.execution.runner import Runner
 from bornbench.harness.output import warn

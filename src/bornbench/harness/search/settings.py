@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
-from bornbench.errors import InputError, require_at_least
-from bornbench.harness.config.catalogue import unknown
+from bornbench.errors import InputError, require_at_least, unknown
 from bornbench.harness.config.parts import Resolver
 
 MAX_TRIALS = 10_000

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from statistics import fmean
 
-from bornbench.errors import InputError
-from bornbench.harness.config.catalogue import unknown
+from bornbench.errors import InputError, unknown
 from bornbench.harness.execution.job import Outcome
 from bornbench.harness.search.journal import Trial
 from bornbench.harness.search.pruning import curve_in

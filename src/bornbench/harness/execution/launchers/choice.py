@@ -14,8 +14,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
 from bornbench.cluster import runs_on_cluster
-from bornbench.errors import InputError
-from bornbench.harness.config.catalogue import unknown
+from bornbench.errors import InputError, unknown
 
 GROUP = "hydra/launcher"
 _NODE = "hydra.launcher"

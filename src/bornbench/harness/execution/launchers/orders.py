@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, TypeAlias
 
-from bornbench.harness.config.identity import code_digest, digest, numerical_versions, user_code
+from bornbench.digests import digest
+from bornbench.harness.config.identity import code_digest, numerical_versions, user_code
 from bornbench.harness.config.parts import TARGET
 from bornbench.harness.execution.executor import Started
 from bornbench.harness.execution.job import Job, Outcome
