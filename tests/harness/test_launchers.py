@@ -164,10 +164,10 @@ def test_a_job_that_a_search_watches_starts_again_from_the_beginning(job, tmp_pa
     monkeypatch.chdir(tmp_path)
     job.checkpoints.mkdir(parents=True)
     ledger = Ledger()
-    for ticket, referee in enumerate([None, print]):
-        ledger.add(replace(job, referee=referee), tmp_path / "job")
+    for ticket, pruner in enumerate([None, print]):
+        ledger.add(replace(job, pruner=pruner), tmp_path / "job")
         ledger.retry(ticket)
-        assert job.checkpoints.exists() == (referee is None)
+        assert job.checkpoints.exists() == (pruner is None)
 
 
 def test_a_job_that_is_tried_again_is_told_once(job, tmp_path):

@@ -20,7 +20,7 @@ from bornbench.harness.search.best import best_yaml
 from bornbench.harness.search.importance import importances
 from bornbench.harness.search.journal import Trial
 from bornbench.harness.search.proposer import Proposer
-from bornbench.harness.search.pruning import RUNGS, Referee, bars
+from bornbench.harness.search.pruning import RUNGS, Pruner, bars
 from bornbench.reports import Run
 from bornbench.reports.search import Study, TrialRow, summary, trials_csv
 from search_driver import BOWL, PINNED, Killed, Workers, configs, plain, problem, search
@@ -247,7 +247,7 @@ def test_the_winner_and_the_defaults_are_paired_when_one_ignores_an_averaged_key
     assert len(found.final_jobs({"sampler": "gibbs"})["defaults"]) == 4
 
 
-def test_the_referee_agrees_with_optunas_median_pruner_at_any_length():
+def test_the_pruner_agrees_with_optunas_median_pruner_at_any_length():
     rng = np.random.default_rng(0)
     curves = -np.sort(-rng.random((47, len(RUNGS))))
     study = optuna.create_study(pruner=optuna.pruners.MedianPruner(n_warmup_steps=20))
@@ -258,14 +258,14 @@ def test_the_referee_agrees_with_optunas_median_pruner_at_any_length():
     ends = []
     for curve in curves[7:]:
         trial, total = study.ask(), 10 * int(rng.integers(1, 99))
-        referee = Referee("loss", 1, bars(curves[:7].tolist(), 1, 1, 0.2))
+        pruner = Pruner("loss", 1, bars(curves[:7].tolist(), 1, 1, 0.2))
         for rung, value in zip(RUNGS, curve, strict=True):
             trial.report(value, rung)
             if trial.should_prune():
                 with pytest.raises(Pruned):
-                    referee(rung * total // 100, total, {"loss": value})
+                    pruner(rung * total // 100, total, {"loss": value})
                 break
-            referee(rung * total // 100, total, {"loss": value})
+            pruner(rung * total // 100, total, {"loss": value})
         ends.append(rung)
     assert {20, 90} < set(ends)
 

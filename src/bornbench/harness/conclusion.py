@@ -61,15 +61,17 @@ class Conclusion:
         return files | {"summary.txt": f"{self.summary}\n".encode()}
 
     def save(self, files: Mapping[str, bytes]) -> None:
-        """The summary and the figures, in a folder of outputs/ that no other sweep writes to."""
-        if not self._has_files:
+        """The summary and the figures: in the user's folder, or one that no other sweep has."""
+        if not (self._has_files or self._plan.folder):
             return
-        folder = Path("outputs", self._plan.name, digest([self._parent.identity, self.stamp])[:8])
+        own = Path("outputs", self._plan.name, digest([self._parent.identity, self.stamp])[:8])
+        folder = self._plan.folder or own
         save(folder / "summary.txt", f"{self.summary}\n".encode())
         figures = [name for name in files if name.endswith(".png")]
         for name in figures:
             save(folder / name, files[name])
-        show_as_latest(folder, ["summary.txt", *figures])
+        if not self._plan.folder:
+            show_as_latest(folder, ["summary.txt", *figures])
         if figures:
             say("".join(f"\nFigure: {folder / name}" for name in figures))
 

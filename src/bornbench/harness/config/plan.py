@@ -63,6 +63,7 @@ class Plan:
     axes: Sequence[str]  # the keys that are swept
     headline: Sequence[str]  # the metrics to summarise
     idle_keys: Sequence[str]  # typed by the user, valid, and used by no job
+    folder: Path | None = None  # for the summary and figures, if the user chose one
 
 
 def make_plan(grid: Grid) -> Plan:

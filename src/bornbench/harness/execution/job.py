@@ -47,7 +47,7 @@ class Job:
     params: Mapping[str, str]  # the same as it is logged, with the group choices
     inputs: Mapping[str, str]  # content hash by file
     tags: Mapping[str, str] = field(default_factory=dict)  # for its MLflow run
-    referee: Listener | None = None  # hears its progress, and may raise `Pruned`
+    pruner: Listener | None = None  # hears its progress, and may raise `Pruned`
     headline: Sequence[str] = ()  # the metrics that matter most
     code: Mapping[str, str] = field(default_factory=dict)  # hash by module, version by library
     setting: str = ""  # a hash of what the config asks for, whatever the code and the files
@@ -103,8 +103,8 @@ def execute(job: Job, folder: Path, send: Callable[[Update], None]) -> Outcome:
 
     def listener(step: int, total: int, values: Mapping[str, float]) -> None:
         relay(step, total, values)
-        if job.referee:
-            job.referee(step, total, values)
+        if job.pruner:
+            job.pruner(step, total, values)
 
     try:
         folder.mkdir()

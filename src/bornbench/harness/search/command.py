@@ -10,7 +10,7 @@ from bornbench.harness.config.composer import Grid
 from bornbench.harness.config.plan import Options
 from bornbench.harness.execution.runner import running
 from bornbench.harness.output import say, warn
-from bornbench.harness.search.conclusion import Conclusion
+from bornbench.harness.search.conclusion import StudyConclusion
 from bornbench.harness.search.filing import Filer, parent_of
 from bornbench.harness.search.journal import Journal, opened
 from bornbench.harness.search.problem import Problem
@@ -72,19 +72,19 @@ def describe(grid: Grid) -> str:
     return "---\n".join([f"# study {problem.study}\n{node}", *runs])
 
 
-def _finish(problem: Problem, journal: Journal, store: Store) -> Conclusion:
+def _finish(problem: Problem, journal: Journal, store: Store) -> StudyConclusion:
     """A study that is complete and published needs neither workers nor MLflow."""
     options = problem.plan.options
     schedule = Schedule(problem, journal)
     if schedule.is_complete():
-        conclusion = Conclusion(problem, schedule.trials, store)
+        conclusion = StudyConclusion(problem, schedule.trials, store)
         if conclusion.is_published():
             return conclusion
     with running(store, parent_of(problem, afresh=not journal.trials), options) as runner:
         filer = Filer(problem, store, runner.recorder, journal.bookmark)
         try:
             schedule.run(runner, _workers(options), filer.catch_up)
-            conclusion = Conclusion(problem, schedule.trials, store)
+            conclusion = StudyConclusion(problem, schedule.trials, store)
         except HopelessError as error:
             runner.recorder.close("FAILED", tags={ERROR_TAG: str(error)[:5000]})
             raise

@@ -29,7 +29,7 @@ _FILES = ("summary.txt", "trials.csv", "best.yaml", "history.png", "importance.p
 _MIN_COMPLETE_FOR_IMPORTANCE = 5
 
 
-class Conclusion:
+class StudyConclusion:
     def __init__(self, problem: Problem, trials: Sequence[Trial], store: Store) -> None:
         require_a_result(trials)
         self._problem, self._trials = problem, trials

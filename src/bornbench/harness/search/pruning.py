@@ -15,7 +15,7 @@ Curve = Sequence[float | None]
 
 
 @dataclass
-class Referee:
+class Pruner:
     """Stops a run that is worse than the bar at a rung. `sign` makes lower better."""
 
     curve: str
@@ -43,7 +43,7 @@ class Referee:
 
 
 def curve_in(metrics: Mapping[str, float]) -> Curve:
-    """What a referee has noted."""
+    """What a pruner has noted."""
     last = max((rung for rung in RUNGS if _name(rung) in metrics), default=-1)
     return [metrics.get(_name(rung)) for rung in RUNGS if rung <= last]
 

@@ -14,7 +14,7 @@ from bornbench.harness.search.filing import labelled
 from bornbench.harness.search.journal import Journal, Trial
 from bornbench.harness.search.problem import Problem
 from bornbench.harness.search.proposer import Proposer
-from bornbench.harness.search.pruning import Referee, bars, never_improve
+from bornbench.harness.search.pruning import Pruner, bars, never_improve
 from bornbench.harness.search.verdicts import refuse_if_hopeless, settle
 
 
@@ -93,7 +93,7 @@ class Schedule:
                     self._submit(flight, job)
 
     def _submit(self, flight: _Flight, job: Job) -> None:
-        if job.referee:  # it must hear the curve from its start
+        if job.pruner:  # it must hear the curve from its start
             shutil.rmtree(job.checkpoints, ignore_errors=True)
         flight.submitted.add(job.identity)
         self._out[job.identity] = flight
@@ -110,16 +110,16 @@ class Schedule:
         jobs = [
             replace(
                 job,
-                # A run that a referee watched stands for this trial, and for no other run.
+                # A run that a pruner watched stands for this trial, and for no other run.
                 identity=digest([self._problem.study, trial.number, job.identity]),
-                referee=self._referee(trial.number, index, len(jobs)),
+                pruner=self._pruner(trial.number, index, len(jobs)),
             )
             for index, job in enumerate(jobs)
         ]
         jobs = labelled(trial.number, jobs, self._problem.instances)
         self._flights[trial.number] = _Flight(trial, jobs)
 
-    def _referee(self, number: int, index: int, instances: int) -> Referee | None:
+    def _pruner(self, number: int, index: int, instances: int) -> Pruner | None:
         if not (curve := self._settings.curve):
             return None
         earlier = self._journal.trials[: self._proposer.seen_by(number)]
@@ -132,7 +132,7 @@ class Schedule:
                     f"{'fallen' if sign > 0 else 'risen'} in a run. Check search.prune_direction."
                 )
             self._doubts_the_curve, curves = True, []
-        return Referee(curve, sign, bars(curves, sign, instances, self._settings.prune_after))
+        return Pruner(curve, sign, bars(curves, sign, instances, self._settings.prune_after))
 
     def _settle(self, flight: _Flight) -> None:
         outcomes = [flight.outcomes.get(job.identity) for job in flight.jobs]

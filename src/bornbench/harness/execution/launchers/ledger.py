@@ -91,7 +91,7 @@ class Ledger:
         entry = self.entries[ticket]
         entry.repeated = dict(entry.steps)
         shutil.rmtree(entry.arriving, ignore_errors=True)
-        if entry.job.referee:  # it must hear the curve from its start, or it would judge otherwise
+        if entry.job.pruner:  # it must hear the curve from its start, or it would judge otherwise
             shutil.rmtree(entry.job.checkpoints, ignore_errors=True)
         self.waiting.appendleft(ticket)
 
