@@ -19,8 +19,8 @@ TRAIN = DcganTraining()
 
 
 def ours(size: Size) -> Callable[[], None]:
-    from bornbench.generators.dcgan_fit import Contest
-    from bornbench.generators.dcgan_networks import DiscriminatorNetwork, GeneratorNetwork
+    from bornbench.generators.dcgan.fit import Contest
+    from bornbench.generators.dcgan.networks import DiscriminatorNetwork, GeneratorNetwork
 
     contest = Contest(
         GeneratorNetwork(FIELDS.shape[1:], size.generator),

@@ -8,7 +8,7 @@ from bornbench.experiments.turbulence import Turbulence
 from bornbench.fields.kolmogorov import Kolmogorov
 from bornbench.generators.controls import AnchorInterpolation, AnchorSpline
 from bornbench.generators.iqp import Iqp
-from bornbench.generators.iqp_flow_fit import IqpFlow
+from bornbench.generators.iqp_flow.fit import IqpFlow
 from bornbench.iqp.training import IqpTraining
 
 COLUMNS = "pdf_js", "spectrum_error", "structure_error"

@@ -57,7 +57,7 @@ def phox(gates, angles, data, sigma, samples):
 def torch_autograd(gates, angles, data, sigma):
     import torch
 
-    from bornbench.metrics.mmd import spectrum_weights
+    from bornbench.mmd import spectrum_weights
 
     def walsh(values):
         for level in range(gates.n):
@@ -84,7 +84,7 @@ def case(n, max_weight, samples, device="cpu"):
     """The inputs, and our engine's call. The masks hold two bits on average."""
     from bornbench.data.bits import Bits
     from bornbench.iqp import Estimator, ExactEngine, GateSet
-    from bornbench.metrics.mmd import default_bandwidths
+    from bornbench.mmd import default_bandwidths
 
     rng = np.random.default_rng(0)
     gates, sigma = GateSet.up_to_weight(n, max_weight), default_bandwidths(n)[1]

@@ -18,8 +18,8 @@ SHAPES = (16, 64, 64), (18, 630, 256), (62, 248, 64), (784, 256, 64)  # bits, hi
 def compare(n: int, hidden: int, batch: int) -> list[object]:
     from sklearn.neural_network import BernoulliRBM
 
-    from bornbench.generators.rbm_descent import PersistentDivergence
-    from bornbench.generators.rbm_machine import Machine
+    from bornbench.generators.rbm.descent import PersistentDivergence
+    from bornbench.generators.rbm.machine import Machine
 
     rng = np.random.default_rng(0)
     bits = Bits.of(rng.random((STEPS * batch, n)) < 0.3)

@@ -16,7 +16,7 @@ from bornbench.fields.kolmogorov import Kolmogorov
 from bornbench.generators.base import Trained
 from bornbench.generators.independent import Independent
 from bornbench.generators.iqp import Iqp
-from bornbench.generators.iqp_flow_fit import IqpFlow
+from bornbench.generators.iqp_flow.fit import IqpFlow
 from bornbench.generators.rbm import Rbm, RbmTraining
 from bornbench.generators.rbm_flow import RbmFlow
 from bornbench.iqp.training import IqpTraining

@@ -18,8 +18,8 @@ from bornbench.generators.dcgan import Dcgan, DcganTraining
 from bornbench.generators.field_base import Anchors, TrainedFlow
 from bornbench.generators.independent import Independent
 from bornbench.generators.iqp import Iqp
-from bornbench.generators.iqp_flow_fit import IqpFlow
-from bornbench.generators.iqp_flow_target import Target
+from bornbench.generators.iqp_flow.fit import IqpFlow
+from bornbench.generators.iqp_flow.target import Target
 from bornbench.generators.iqp_published import CoreTraining, IqpPublished
 from bornbench.generators.rbm import Rbm, RbmTraining
 from bornbench.generators.rbm_flow import RbmFlow

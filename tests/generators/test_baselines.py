@@ -5,11 +5,10 @@ import torch
 from bornbench import progress
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError
-from bornbench.generators import rbm_chains
 from bornbench.generators.independent import Independent, TrainedIndependent
-from bornbench.generators.rbm import Rbm, RbmTraining, TrainedRbm
-from bornbench.generators.rbm_descent import PersistentDivergence
-from bornbench.generators.rbm_machine import Machine
+from bornbench.generators.rbm import Rbm, RbmTraining, TrainedRbm, chains
+from bornbench.generators.rbm.descent import PersistentDivergence
+from bornbench.generators.rbm.machine import Machine
 from bornbench.metrics.held_out import log_likelihood
 
 
@@ -46,21 +45,21 @@ def test_chains_and_annealing_agree_with_enumeration():
     machine = random_machine(5, 4, rng, scale=1.5)
     weights = joint_weights(machine).sum(axis=1)
     p, count = weights / weights.sum(), 20_001
-    span, memory = rbm_chains.mixing(machine, rng)
-    assert memory < rbm_chains.MAX_MEMORY
+    span, memory = chains.mixing(machine, rng)
+    assert memory < chains.MAX_MEMORY
     for rows in (
-        rbm_chains.draw(machine, count, span, rng),
+        chains.draw(machine, count, span, rng),
         TrainedRbm(machine=machine).draw(count, rng),
     ):
         assert np.all(abs(Bits.of(rows).histogram() - p) < 4.5 * np.sqrt(p / count) + 2 / count)
-    estimate, error = rbm_chains.log_z(machine, rng)
+    estimate, error = chains.log_z(machine, rng)
     assert abs(estimate - np.log(weights.sum())) < 4 * error < 0.2
 
 
 def test_chains_stuck_in_their_modes_are_found_out():
     parameters = np.zeros((31, 3))
     parameters[:-1, 0] = 12
-    _, memory = rbm_chains.mixing(Machine(parameters, np.full(30, 0.5)), np.random.default_rng(0))
+    _, memory = chains.mixing(Machine(parameters, np.full(30, 0.5)), np.random.default_rng(0))
     assert memory > 0.9
 
 
@@ -69,8 +68,8 @@ def test_a_mode_that_only_the_data_reaches_is_found_out():
     parameters = np.zeros((101, 2))
     parameters[:-1], parameters[-1, 0] = (8, 1), -320
     machine, rng = Machine(parameters, np.full(100, 0.05)), np.random.default_rng(0)
-    assert rbm_chains.mixing(machine, rng)[1] < rbm_chains.MAX_MEMORY
-    assert rbm_chains.mixing(machine, rng, Bits.of(np.ones((1, 100))))[1] > 0.9
+    assert chains.mixing(machine, rng)[1] < chains.MAX_MEMORY
+    assert chains.mixing(machine, rng, Bits.of(np.ones((1, 100))))[1] > 0.9
 
 
 def test_training_nears_the_true_likelihood_and_reports_its_curves():

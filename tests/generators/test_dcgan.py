@@ -10,7 +10,7 @@ from bornbench.checkpoint import checkpoints_in
 from bornbench.errors import InputError
 from bornbench.fields.codec import Codec
 from bornbench.generators.dcgan import SIZES, Dcgan, DcganTraining, TrainedDcgan
-from bornbench.generators.dcgan_networks import LATENT, GeneratorNetwork
+from bornbench.generators.dcgan.networks import LATENT, GeneratorNetwork
 from bornbench.generators.field_base import Anchors
 from bornbench.metrics.field_scores import TrueFields, overall_error
 
@@ -103,7 +103,7 @@ def test_it_sees_only_quantised_values():
 
 
 def test_a_stopped_run_resumes_to_the_same_result(tmp_path, monkeypatch):
-    monkeypatch.setattr("bornbench.generators.dcgan_fit._CURVE_POINTS", 4)
+    monkeypatch.setattr("bornbench.generators.dcgan.fit._CURVE_POINTS", 4)
     unbroken, reported = fitted(noise(), steps=11), []
 
     def stop_once(step, total, values):
@@ -122,7 +122,7 @@ def test_a_stopped_run_resumes_to_the_same_result(tmp_path, monkeypatch):
 
 def test_checks_change_no_weight_and_survive_a_stop(tmp_path, monkeypatch):
     unchecked = fitted(noise())
-    monkeypatch.setattr("bornbench.generators.dcgan_fit._LEAST_STEPS_A_CHECK", 2)
+    monkeypatch.setattr("bornbench.generators.dcgan.fit._LEAST_STEPS_A_CHECK", 2)
     with checkpoints_in(tmp_path, seconds=0):
         checked, resumed = fitted(noise()), fitted(noise())
     assert len(checked.curves["anchor_error"]) == 3

@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from bornbench.generators.dcgan import SIZES, DcganTraining
-from bornbench.generators.dcgan_fit import Contest
+from bornbench.generators.dcgan.fit import Contest
+from bornbench.generators.dcgan.networks import LATENT, DiscriminatorNetwork, GeneratorNetwork
 from bornbench.generators.dcgan_gradients import Autograd, Batch, WrittenOut
-from bornbench.generators.dcgan_networks import LATENT, DiscriminatorNetwork, GeneratorNetwork
 
 
 def networks_of(shape, size="small"):
@@ -54,7 +54,7 @@ def test_the_cpu_trains_as_the_code_for_a_gpu_does(monkeypatch):
         return [after - start for after, start in zip(contest.state, before, strict=True)]
 
     changes = trained()
-    monkeypatch.setattr("bornbench.generators.dcgan_fit.WrittenOut", Autograd)
+    monkeypatch.setattr("bornbench.generators.dcgan.fit.WrittenOut", Autograd)
     monkeypatch.setattr(Contest, "_descend_on_cpu", Contest._descend)
     for found, true in zip(changes, trained(), strict=True):
         assert (found - true).norm() < 0.01 * true.norm()

@@ -13,8 +13,8 @@ from bornbench.generators.controls import AnchorInterpolation
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.iqp import Iqp
 from bornbench.generators.iqp_flow import Knots, TrainedIqpFlow, gates_of
-from bornbench.generators.iqp_flow_fit import IqpFlow, objective
-from bornbench.generators.iqp_flow_target import Target
+from bornbench.generators.iqp_flow.fit import IqpFlow, objective
+from bornbench.generators.iqp_flow.target import Target
 from bornbench.iqp.devices import Device, TorchDevice
 from bornbench.iqp.training import IqpTraining
 

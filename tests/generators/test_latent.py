@@ -12,7 +12,7 @@ from bornbench.generators.field_base import Anchors
 from bornbench.generators.iqp_published import CoreTraining, IqpFamily, IqpPublished
 from bornbench.generators.latent import Adaptation, Trajectory
 from bornbench.generators.rbm import Rbm, RbmTraining
-from bornbench.generators.rbm_family import RbmFamily
+from bornbench.generators.rbm.family import RbmFamily
 from bornbench.generators.rbm_flow import RbmFlow
 from bornbench.iqp.gates import GateSet
 

@@ -4,8 +4,8 @@ import pytest
 from bornbench import progress
 from bornbench.checkpoint import checkpoints_in
 from bornbench.errors import InputError
-from bornbench.generators.training import Training
 from bornbench.optimizers import minimize
+from bornbench.training import Training
 
 
 def bowl(parameters):
@@ -69,7 +69,7 @@ import numpy as np
 
 from bornbench.checkpoint import Checkpoint
 from bornbench.experiments.result import Result
-from bornbench.generators.training import Training
+from bornbench.training import Training
 
 
 @dataclass(frozen=True)

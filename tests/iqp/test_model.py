@@ -10,8 +10,8 @@ from bornbench.generators.iqp import Iqp, IqpOnGraph, TrainedIqp
 from bornbench.iqp import ExactEngine, GateSet
 from bornbench.iqp.training import IqpTraining
 from bornbench.metrics.held_out import mmd2, model_parities
-from bornbench.metrics.mmd import default_bandwidths
 from bornbench.metrics.parities import choose_masks
+from bornbench.mmd import default_bandwidths
 from bornbench.mrf import RandomGraph
 from bornbench.optimizers import minimize
 

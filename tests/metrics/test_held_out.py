@@ -3,12 +3,12 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
+from bornbench import mmd
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError
-from bornbench.generators.base import BLOCKS, Trained
+from bornbench.generators.base import Trained
 from bornbench.generators.independent import TrainedIndependent
-from bornbench.metrics import mmd
-from bornbench.metrics.held_out import log_likelihood, mmd2, model_parities
+from bornbench.metrics.held_out import BLOCKS, log_likelihood, mmd2, model_parities
 from bornbench.metrics.parities import choose_masks
 
 N = 5

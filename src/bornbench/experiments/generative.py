@@ -11,11 +11,11 @@ from bornbench.data.serial import independent_shots
 from bornbench.errors import InputError, require_at_least
 from bornbench.experiments.result import Artifact, Result
 from bornbench.experiments.stopwatch import timed
-from bornbench.generators.base import BLOCKS, UNTRAINED_NOTE, Generator, Trained
+from bornbench.generators.base import UNTRAINED_NOTE, Generator, Trained
 from bornbench.metrics.copying import MOST_DRAWS, check_copying, copy_rate
-from bornbench.metrics.held_out import MIN_SHOTS, log_likelihood, mmd2, model_parities
-from bornbench.metrics.mmd import default_bandwidths, mask_rates
+from bornbench.metrics.held_out import BLOCKS, MIN_SHOTS, log_likelihood, mmd2, model_parities
 from bornbench.metrics.parities import MAX_BITS, choose_masks
+from bornbench.mmd import default_bandwidths, mask_rates
 from bornbench.plots.generative import fit_figure
 from bornbench.streams import stream
 

@@ -9,13 +9,13 @@ from bornbench.categorical import bits_of, draw_indices
 from bornbench.data.bits import Bits
 from bornbench.errors import require_at_least, require_between
 from bornbench.experiments.result import Result
+from bornbench.generators.qcli_targets import Push, raise_qcli
 from bornbench.iqp import MAX_EXACT_QUBITS, ExactEngine, GateSet
 from bornbench.iqp.gates import count_up_to_weight
 from bornbench.iqp.start import start_from_data
-from bornbench.iqp.targets import Push, raise_qcli
 from bornbench.metrics.cci import cci
-from bornbench.metrics.mmd import default_bandwidths, order_weights, spectrum_weights
 from bornbench.metrics.qcli import qcli
+from bornbench.mmd import default_bandwidths, order_weights, spectrum_weights
 from bornbench.optimizers import Optimizer, minimize, require_settings
 from bornbench.streams import stream
 from bornbench.walsh import walsh_hadamard

@@ -14,7 +14,6 @@ from bornbench.errors import InputError
 if TYPE_CHECKING:
     from bornbench.data.bits import Bits
 
-BLOCKS = 32
 UNTRAINED_NOTE = (
     "The model kept its untrained start, so these scores are the start's: training took no step, "
     "or none that helped on validation data. Check train.steps and train.lr."

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.autograd import grad
 from torch.nn.functional import pad, softplus
 
-from bornbench.generators.dcgan_networks import DiscriminatorNetwork, GeneratorNetwork, squashed
+from bornbench.generators.dcgan.networks import DiscriminatorNetwork, GeneratorNetwork, squashed
 from bornbench.generators.dcgan_passes import DiscriminatorPass, GeneratorPass
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bornbench.generators.dcgan.networks import PATCH_LAYER, SPREAD_EPSILON, Network
 from bornbench.generators.dcgan_convolutions import add_kernel_gradient, coarsened, refined
 from bornbench.generators.dcgan_layers import activate, normalise, through_leak, through_norm
-from bornbench.generators.dcgan_networks import PATCH_LAYER, SPREAD_EPSILON, Network
 
 
 class GeneratorPass:

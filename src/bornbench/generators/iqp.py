@@ -14,7 +14,7 @@ from bornbench.errors import InputError, require_at_least
 from bornbench.generators.base import Generator, Trained, refuse_flow_keys, unmoved
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.iqp_flow import TrainedIqpFlow
-from bornbench.generators.iqp_flow_fit import IqpFlow
+from bornbench.generators.iqp_flow.fit import IqpFlow
 from bornbench.generators.saved import read_arrays, write_arrays
 from bornbench.iqp.bond import require_bond
 from bornbench.iqp.devices import DeviceName, require_device
@@ -24,7 +24,7 @@ from bornbench.iqp.exact import MAX_EXACT_QUBITS, ExactEngine
 from bornbench.iqp.gates import GateSet, count_up_to_weight
 from bornbench.iqp.start import start_from_data
 from bornbench.iqp.training import IqpTraining, fit_angles
-from bornbench.metrics.mmd import default_bandwidths, mask_rates
+from bornbench.mmd import default_bandwidths, mask_rates
 from bornbench.mrf.model import Graph
 from bornbench.optimizers import load_libraries
 

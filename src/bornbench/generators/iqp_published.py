@@ -20,7 +20,7 @@ from bornbench.generators.latent import Adaptation, LatentFlow
 from bornbench.iqp.devices import DeviceName, require_device
 from bornbench.iqp.exact import ExactEngine
 from bornbench.iqp.gates import GateSet, count_up_to_weight
-from bornbench.metrics.mmd import mask_rates
+from bornbench.mmd import mask_rates
 from bornbench.optimizers import Objective, require_settings
 
 

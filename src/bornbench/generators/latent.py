@@ -17,8 +17,8 @@ from bornbench.fields.codec import Codec
 from bornbench.fields.decoding import Rule, decode, require_rule
 from bornbench.generators.field_base import Anchors, TrainedFlow
 from bornbench.generators.saved import read_arrays, write_arrays
-from bornbench.generators.training import Training
 from bornbench.optimizers import Objective, require_settings
+from bornbench.training import Training
 
 MAX_SHOTS = 10**8
 _CORE_STEPS_PER_LATENT_STEP = 10

@@ -13,7 +13,7 @@ from bornbench.generators.field_base import Anchors
 from bornbench.generators.latent import Adaptation, LatentFlow
 
 if TYPE_CHECKING:
-    from bornbench.generators.rbm_family import RbmFamily
+    from bornbench.generators.rbm.family import RbmFamily
 
 HIDDEN = 630
 STEPS = 30_000
@@ -28,7 +28,7 @@ class TrainedRbmFlow(LatentFlow):
     made_by: ClassVar = "model=rbm on fields"
 
     def family(self) -> RbmFamily:
-        from bornbench.generators.rbm_family import RbmFamily
+        from bornbench.generators.rbm.family import RbmFamily
 
         return RbmFamily(self.codec, self.hidden, self.device)
 
@@ -58,7 +58,7 @@ class RbmFlow(Adaptation):
         batch: int,
         device: str,
     ) -> TrainedRbmFlow:
-        from bornbench.generators.rbm_family import RbmFamily
+        from bornbench.generators.rbm.family import RbmFamily
 
         family = RbmFamily(anchors.codec, hidden, device, batch, rng)
         start = family.start(self.start_scale)

@@ -17,8 +17,7 @@ from bornbench.iqp.devices import Array, Device, DeviceName, device_named
 from bornbench.iqp.gates import GateSet
 from bornbench.iqp.overlaps import Overlaps, PairIndex
 from bornbench.kernels.products import odd_shots
-from bornbench.metrics.mmd import draw_masks, unbiased_square
-from bornbench.metrics.parities import sliced_columns
+from bornbench.mmd import draw_masks, sliced_columns, unbiased_square
 from bornbench.optimizers import Objective
 
 MAX_CELLS = 2**28  # qubits times samples, or times masks

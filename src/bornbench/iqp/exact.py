@@ -13,7 +13,7 @@ from bornbench.iqp import losses
 from bornbench.iqp.devices import Array, Device, DeviceName, device_named
 from bornbench.iqp.gates import GateSet
 from bornbench.iqp.losses import Loss
-from bornbench.metrics.mmd import order_weights as weights_of
+from bornbench.mmd import order_weights as weights_of
 from bornbench.optimizers import Objective
 
 MAX_EXACT_QUBITS = 26

@@ -16,7 +16,7 @@ from bornbench.iqp.engines import EXACT_UP_TO
 from bornbench.iqp.estimator import MAX_CELLS, Estimator
 from bornbench.iqp.exact import MAX_EXACT_QUBITS, ExactEngine
 from bornbench.iqp.gates import GateSet
-from bornbench.metrics.mmd import default_bandwidths
+from bornbench.mmd import default_bandwidths
 from bornbench.optimizers import Objective, Optimizer, minimize, require_settings
 
 LossName = Literal["mmd", "kl", "hellinger"]

@@ -2,18 +2,33 @@
 
 import math
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from bornbench.categorical import indices_of
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError
-from bornbench.generators.base import BLOCKS, Trained
-from bornbench.metrics.mmd import unbiased_square
 from bornbench.metrics.parities import Masks
+from bornbench.mmd import unbiased_square
 from bornbench.walsh import walsh_hadamard
 
 MIN_SHOTS = 10
+BLOCKS = 32  # independent estimates of each parity
+
+
+class Scorable(Protocol):
+    """What scoring asks of a model. `bornbench.generators.Trained` describes each method."""
+
+    def distribution(self) -> np.ndarray | None: ...
+
+    def parities(
+        self, masks: np.ndarray, repeats: int, rng: np.random.Generator
+    ) -> np.ndarray | None: ...
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray | None: ...
+
+    def log_probability(self, rows: np.ndarray) -> np.ndarray | None: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +43,7 @@ class Mmd2:
 
 
 def model_parities(
-    trained: Trained, masks: Masks, draws: int, rng: np.random.Generator
+    trained: Scorable, masks: Masks, draws: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """BLOCKS independent estimates of each mask's parity, and the draws if any were needed.
 
@@ -68,7 +83,7 @@ def mmd2(estimates: np.ndarray, data: Bits, masks: Masks, rng: np.random.Generat
     return Mmd2(float(terms.sum()), math.sqrt(variance), 2 * math.sqrt(perfect), by_order, seen)
 
 
-def log_likelihood(trained: Trained, data: Bits) -> tuple[float, float] | None:
+def log_likelihood(trained: Scorable, data: Bits) -> tuple[float, float] | None:
     """The exact mean in nats a shot and its standard error, or None if the model cannot say."""
     logs = trained.log_probability(data.rows)
     if logs is None:

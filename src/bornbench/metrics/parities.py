@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from bornbench.data.bits import Bits
-from bornbench.metrics.mmd import mask_rates, order_weights
+from bornbench.mmd import mask_rates, order_weights, sliced_columns
 
 ALL_MASKS_BITS = 16
 MAX_BITS = 2**14
@@ -83,17 +83,3 @@ def _order_mass(n: int, bandwidths: Sequence[float]) -> np.ndarray:
     log_counts = np.r_[0, np.cumsum(np.log(orders[:0:-1] / orders[1:]))]
     logs = log_counts + orders * np.log(rates) + (n - orders) * np.log1p(-rates)
     return np.mean(np.exp(logs), axis=0)
-
-
-def sliced_columns(bits: Bits) -> tuple[np.ndarray, np.ndarray]:
-    """Each column packed 64 rows to a word, and how many shots a bit of each word stands for.
-
-    A row enters once for each binary digit of its count, so counts are never expanded.
-    """
-    blocks, worth = [], []
-    for digit in range(int(bits.counts.max()).bit_length()):
-        rows = bits.rows[(bits.counts >> digit) & 1 == 1]
-        blocks += [rows, np.zeros((-len(rows) % 64, bits.n), np.uint8)]
-        worth += [2.0**digit] * -(-len(rows) // 64)
-    octets = np.packbits(np.concatenate(blocks).T, axis=1)
-    return np.ascontiguousarray(octets).view(np.uint64), np.array(worth)

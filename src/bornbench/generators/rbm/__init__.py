@@ -21,7 +21,7 @@ from bornbench.generators.independent import Independent
 from bornbench.generators.saved import read_arrays
 
 if TYPE_CHECKING:
-    from bornbench.generators.rbm_machine import Machine
+    from bornbench.generators.rbm.machine import Machine
 
 MAX_EXACT_BITS = 24
 MAX_CELLS = 2**27
@@ -67,7 +67,7 @@ class TrainedRbm(Trained):
 
     @classmethod
     def load(cls, path: str | Path, device: str = "cpu") -> TrainedRbm:
-        from bornbench.generators.rbm_machine import Machine
+        from bornbench.generators.rbm.machine import Machine
 
         saved = read_arrays(path, "parameters", "centres", "mixing_sweeps")
         machine = Machine(saved["parameters"], saved["centres"], device)
@@ -93,11 +93,11 @@ class TrainedRbm(Trained):
         return self._distribution if self.machine.n <= MAX_EXACT_BITS else None
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        from bornbench.generators import rbm_chains
+        from bornbench.generators.rbm import chains
 
         if (distribution := self.distribution()) is None:
-            sweeps = self.mixing_sweeps or rbm_chains.mixing(self.machine, rng)[0]
-            return rbm_chains.draw(self.machine, count, sweeps, rng)
+            sweeps = self.mixing_sweeps or chains.mixing(self.machine, rng)[0]
+            return chains.draw(self.machine, count, sweeps, rng)
         return bits_of(draw_indices(distribution, count, rng), self.machine.n)
 
 
@@ -115,7 +115,7 @@ class Rbm(Generator):
             require_at_least(1, hidden=self.hidden)
 
     def load_libraries(self) -> None:
-        import_module("bornbench.generators.rbm_fit")
+        import_module("bornbench.generators.rbm.fit")
 
     def check_for_bits(self) -> None:
         refuse_flow_keys(self.flow)
@@ -127,8 +127,9 @@ class Rbm(Generator):
         require_at_least(2, batch=train.batch)
 
     def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> TrainedRbm:
-        from bornbench.generators import rbm_chains, rbm_fit
-        from bornbench.generators.rbm_machine import Machine
+        from bornbench.generators.rbm import chains
+        from bornbench.generators.rbm.fit import fit
+        from bornbench.generators.rbm.machine import Machine
 
         self.check_for_bits()
         hidden = self.hidden or min(4 * train.n, 256)
@@ -136,13 +137,13 @@ class Rbm(Generator):
         start = Independent().fit(train, validation, rng).frequencies
         machine = Machine.untrained(start, hidden, rng, self.device)
         first = machine.parameters.cpu().numpy().copy()
-        kept_step, curves = rbm_fit.fit(machine, train, validation, self.train, rng)
+        kept_step, curves = fit(machine, train, validation, self.train, rng)
         metrics: dict[str, float] = {"kept_step": kept_step}
         sweeps, converged, notes = 0, True, []
         if train.n > MAX_EXACT_BITS:
-            sweeps, memory = rbm_chains.mixing(machine, rng, train)
+            sweeps, memory = chains.mixing(machine, rng, train)
             metrics |= {"mixing_sweeps": sweeps, "chain_memory": memory}
-            converged = memory < rbm_chains.MAX_MEMORY
+            converged = memory < chains.MAX_MEMORY
             if not converged:
                 notes.append(
                     f"The RBM's chains are not mixed: their correlation is {memory:.2f} after "

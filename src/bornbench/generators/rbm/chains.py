@@ -7,7 +7,7 @@ import torch
 
 from bornbench.categorical import Categorical
 from bornbench.data.bits import Bits
-from bornbench.generators.rbm_machine import Machine, Noise
+from bornbench.generators.rbm.machine import Machine, Noise
 
 MAX_MEMORY = 0.15
 _MIXING_CHAINS = 256

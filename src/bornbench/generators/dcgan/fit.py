@@ -13,8 +13,8 @@ from torch import Tensor
 from bornbench import progress
 from bornbench.checkpoint import Checkpoint
 from bornbench.errors import InputError
+from bornbench.generators.dcgan.networks import LATENT, DiscriminatorNetwork, GeneratorNetwork
 from bornbench.generators.dcgan_gradients import Autograd, Batch, WrittenOut
-from bornbench.generators.dcgan_networks import LATENT, DiscriminatorNetwork, GeneratorNetwork
 from bornbench.kernels.rmsprop import blend, descend
 
 if TYPE_CHECKING:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bornbench.data.bits import Bits
 from bornbench.errors import InputError
 
 DEFAULT_MEAN_ORDERS = 1, 2, 4
@@ -50,3 +51,17 @@ def draw_masks(
 def unbiased_square(parities: np.ndarray, total: float) -> np.ndarray:
     """Unbiased for <Z_a>^2, given the mean parities of `total` independent rows."""
     return (total * parities**2 - 1) / (total - 1)
+
+
+def sliced_columns(bits: Bits) -> tuple[np.ndarray, np.ndarray]:
+    """Each column packed 64 rows to a word, and how many shots a bit of each word stands for.
+
+    A row enters once for each binary digit of its count, so counts are never expanded.
+    """
+    blocks, worth = [], []
+    for digit in range(int(bits.counts.max()).bit_length()):
+        rows = bits.rows[(bits.counts >> digit) & 1 == 1]
+        blocks += [rows, np.zeros((-len(rows) % 64, bits.n), np.uint8)]
+        worth += [2.0**digit] * -(-len(rows) // 64)
+    octets = np.packbits(np.concatenate(blocks).T, axis=1)
+    return np.ascontiguousarray(octets).view(np.uint64), np.array(worth)

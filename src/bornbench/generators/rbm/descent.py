@@ -8,7 +8,7 @@ import torch
 
 from bornbench.categorical import Categorical
 from bornbench.data.bits import Bits
-from bornbench.generators.rbm_machine import Machine, Noise
+from bornbench.generators.rbm.machine import Machine, Noise
 from bornbench.kernels.rmsprop import ascend
 
 _DECAY = 0.999

@@ -12,9 +12,9 @@ import torch
 from bornbench import progress
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError
-from bornbench.generators import rbm_chains
-from bornbench.generators.rbm_descent import PersistentDivergence
-from bornbench.generators.rbm_machine import Machine
+from bornbench.generators.rbm import chains
+from bornbench.generators.rbm.descent import PersistentDivergence
+from bornbench.generators.rbm.machine import Machine
 
 if TYPE_CHECKING:
     from bornbench.generators.rbm import RbmTraining
@@ -87,7 +87,7 @@ def _at_most(bits: Bits, rng: np.random.Generator) -> Bits:
 
 def _log_z(machine: Machine, rng: np.random.Generator) -> tuple[float, float]:
     if machine.n > EXACT_CHECK_BITS:
-        return rbm_chains.log_z(machine, rng)
+        return chains.log_z(machine, rng)
     return float(machine.all_log_weights(torch.float32).logsumexp(0)), 0.0
 
 

@@ -98,7 +98,7 @@ class TrainedDcgan(TrainedFlow):
         """Fields are made in batches of the training size, as the normalisation saw them."""
         import torch
 
-        from bornbench.generators.dcgan_networks import LATENT, GeneratorNetwork, squashed
+        from bornbench.generators.dcgan.networks import LATENT, GeneratorNetwork, squashed
 
         network = GeneratorNetwork(self.shape, self.widths)
         weights = torch.tensor(self.weights, device=self.device)
@@ -124,7 +124,7 @@ class Dcgan:
             raise InputError(f"size must be small, medium or large, not {self.size!r}.")
 
     def load_libraries(self) -> None:
-        import_module("bornbench.generators.dcgan_fit")
+        import_module("bornbench.generators.dcgan.fit")
 
     def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedDcgan:
         codec, size, train = anchors.codec, SIZES[self.size], self.train
@@ -135,8 +135,8 @@ class Dcgan:
                 "for each field. Lower train.batch, or the codec's x_bits and y_bits."
             )
         _require_device(self.device)
-        from bornbench.generators.dcgan_fit import Contest, fit
-        from bornbench.generators.dcgan_networks import DiscriminatorNetwork, GeneratorNetwork
+        from bornbench.generators.dcgan.fit import Contest, fit
+        from bornbench.generators.dcgan.networks import DiscriminatorNetwork, GeneratorNetwork
 
         fields = codec.value(codec.level(anchors.fields))
         fields = fields[~np.isnan(fields).all(axis=(1, 2))]

@@ -11,12 +11,12 @@ from bornbench.fields.decoding import Rule, require_rule
 from bornbench.generators.base import unmoved
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.iqp_flow import SHOTS, Knots, TrainedIqpFlow, gates_of
-from bornbench.generators.iqp_flow_target import Target
-from bornbench.generators.training import Training
+from bornbench.generators.iqp_flow.target import Target
 from bornbench.iqp.devices import Device, DeviceName, device_named
 from bornbench.iqp.exact import ExactEngine
 from bornbench.iqp.gates import GateSet, count_up_to_weight
 from bornbench.optimizers import Objective
+from bornbench.training import Training
 
 MAX_ANGLES = 2**25
 

@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 from bornbench.categorical import bits_of
 from bornbench.data.bits import Bits
 from bornbench.fields.codec import Codec
-from bornbench.generators.rbm_machine import Machine
+from bornbench.generators.rbm.machine import Machine
 from bornbench.kernels.softplus_sums import GROUP, MAX_FIELD, products
 from bornbench.optimizers import Objective
 
