@@ -1,7 +1,6 @@
 """Qiskit Aer's simulators: statevector, matrix product state, and noisy."""
 
 import os
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -11,48 +10,42 @@ from bornbench.backends.base import (
     Backend,
     LocalMps,
     Shoot,
-    batches,
-    frequencies_of,
     shots_from_counts,
 )
+from bornbench.backends.batch import CircuitBatch
 from bornbench.circuits.circuit import Circuit
 from bornbench.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
 class Aer(Backend):
+    """Qiskit Aer's statevector simulator."""
+
     max_qubits: ClassVar[int] = 28
 
     def probabilities(self, circuit: Circuit) -> np.ndarray:
         self.require_distribution(circuit.n, None)
-        return self._exact([circuit])[0]
+        return self.run_exactly(CircuitBatch([circuit]))[0]
 
     def prepare(self, circuit: Circuit) -> Shoot:
         self.require_qubits(circuit.n)
         program = circuit.to_qiskit().measure_all(inplace=False)
         return lambda shots, rng: self._shots([program], shots, rng)[0]
 
-    def distributions(
-        self, circuits: Iterable[Circuit], shots: int | None, rng: np.random.Generator
-    ) -> Iterator[np.ndarray]:
-        for batch in batches(circuits, self._batch_size):
-            self.require_distribution(batch[0].n, shots)
-            if shots is None:
-                yield from self._exact(batch)
-            else:
-                programs = [circuit.to_qiskit().measure_all(inplace=False) for circuit in batch]
-                yield from map(frequencies_of, self._shots(programs, shots, rng))
+    def run(self, batch: CircuitBatch, shots: int, rng: np.random.Generator) -> list[np.ndarray]:
+        programs = [circuit.to_qiskit().measure_all(inplace=False) for circuit in batch]
+        return self._shots(programs, shots, rng)
 
-    def _batch_size(self, n: int) -> int:
-        return max(1, min(64, 2**20 >> n))
+    def warm_up(self) -> None:
+        AerNoisy().sample(Circuit(1, []), 1, np.random.default_rng(0))
 
     def _options(self, n: int) -> dict[str, Any]:
         return {"method": "statevector"}
 
-    def _exact(self, circuits: list[Circuit]) -> list[np.ndarray]:
+    def run_exactly(self, batch: CircuitBatch) -> list[np.ndarray]:
         from qiskit_aer.library import SaveProbabilities
 
-        programs = [circuit.to_qiskit() for circuit in circuits]
+        programs = [circuit.to_qiskit() for circuit in batch]
         for program in programs:
             program.append(SaveProbabilities(program.num_qubits), program.qubits)
         result = self._run(programs, shots=1)
@@ -79,6 +72,8 @@ class Aer(Backend):
 
 @dataclass(frozen=True, kw_only=True)
 class AerMps(LocalMps, Aer):
+    """Qiskit Aer's matrix product state simulator."""
+
     def _options(self, n: int) -> dict[str, Any]:
         return {
             "method": "matrix_product_state",
@@ -104,9 +99,9 @@ class AerNoisy(Aer):
             if not 0 <= (chance := getattr(self, name)) <= 1:
                 raise InputError(f"{name} is a probability, from 0 to 1, not {chance}.")
 
-    def _batch_size(self, n: int) -> int:
+    def batch_size(self, n: int) -> int:
         # Trajectories take consecutive seeds, which would overlap between the circuits of a batch.
-        return super()._batch_size(n) if n <= self.max_exact_qubits else 1
+        return super().batch_size(n) if n <= self.max_exact_qubits else 1
 
     def _options(self, n: int) -> dict[str, Any]:
         from qiskit_aer.noise import NoiseModel, depolarizing_error
@@ -120,10 +115,10 @@ class AerNoisy(Aer):
         method = "density_matrix" if n <= self.max_exact_qubits else "statevector"
         return {"method": method, "noise_model": noise}
 
-    def _exact(self, circuits: list[Circuit]) -> list[np.ndarray]:
-        tables = super()._exact(circuits)
+    def run_exactly(self, batch: CircuitBatch) -> list[np.ndarray]:
+        tables = super().run_exactly(batch)
         for table in tables:
-            for qubit in range(circuits[0].n):
+            for qubit in range(batch.n):
                 pairs = table.reshape(-1, 2, 2**qubit)
                 pairs += self.readout_error * (pairs[:, ::-1] - pairs)
         return tables

@@ -1,13 +1,13 @@
 """What every back end is."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import chain, islice, repeat
 from typing import ClassVar
 
 import numpy as np
 
+from bornbench.backends.batch import CircuitBatch, batches
 from bornbench.categorical import indices_of
 from bornbench.circuits.circuit import Circuit, require_writable
 from bornbench.errors import InputError, require_at_least
@@ -20,43 +20,104 @@ Shoot = Callable[[int, np.random.Generator], np.ndarray]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Backend(ABC):
-    """Runs circuits. One that fails raises; none falls back to another."""
+class Backend:
+    """Runs circuits. One that fails raises; none falls back to another.
+
+    A subclass sets `max_qubits` and provides `run`. One whose shots share costly set-up may provide
+    `prepare` instead, and one that can give exact distributions adds `probabilities`.
+
+    Attributes:
+        max_qubits: The widest circuit that it runs.
+        max_shots: The most shots of one circuit.
+        max_exact_qubits: The widest circuit that `probabilities` takes; 0 if it has only shots.
+        is_simulator: False for a device, whose speed is then ranked as a quantum sampler's.
+        allows_shortcuts: Results may be computed by our own kernels in place of running circuits,
+            as the adjoint gradient is, and runs may be repeated to time them. A subclass may run
+            circuits differently, so it does not inherit this.
+    """
 
     max_qubits: ClassVar[int]
     max_shots: ClassVar[int] = 10**9
-    max_exact_qubits: ClassVar[int] = MAX_DISTRIBUTION_QUBITS  # 0 where there are only shots
-    is_simulator: ClassVar[bool] = True  # False for a device, whose speed is then its own
+    max_exact_qubits: ClassVar[int] = 0
+    is_simulator: ClassVar[bool] = True
+    allows_shortcuts: ClassVar[bool] = False
 
-    @abstractmethod
-    def probabilities(self, circuit: Circuit) -> np.ndarray:
-        """Of every outcome, with qubit i as bit i of the index."""
+    def __init_subclass__(cls) -> None:
+        cls.allows_shortcuts = vars(cls).get("allows_shortcuts", False)
+        if "probabilities" in vars(cls) and "max_exact_qubits" not in vars(cls):
+            cls.max_exact_qubits = cls.max_exact_qubits or MAX_DISTRIBUTION_QUBITS
 
-    @abstractmethod
+    def run(
+        self, batch: CircuitBatch, shots: int, rng: np.random.Generator
+    ) -> Iterable[np.ndarray]:
+        """Take shots of a batch of circuits.
+
+        Args:
+            batch: One parameterised circuit at up to `batch_size(n)` sets of angles.
+            shots: How many of each circuit.
+            rng: Seeds a simulator.
+
+        Returns:
+            For each circuit, its bits as `uint8[shot, qubit]`, in no sorted order.
+        """
+        if type(self).prepare is Backend.prepare:
+            raise InputError(f"Give {type(self).__name__} a method run(batch, shots, rng).")
+        return (self.prepare(circuit)(shots, rng) for circuit in batch)
+
     def prepare(self, circuit: Circuit) -> Shoot:
         """Do what all shots of this circuit share, and return the function that takes them."""
+        self.require_qubits(circuit.n)
+        return lambda shots, rng: next(self._checked_run(CircuitBatch([circuit]), shots, rng))
+
+    def probabilities(self, circuit: Circuit) -> np.ndarray:
+        """Of every outcome, with qubit i as bit i of the index."""
+        raise InputError(f"{type(self).__name__} gives no exact probabilities, only shots.")
+
+    def run_exactly(self, batch: CircuitBatch) -> Iterable[np.ndarray]:
+        """The `probabilities` of each circuit, for a back end that gains from a batch."""
+        return map(self.probabilities, batch)
+
+    def batch_size(self, n: int) -> int:
+        """The most circuits of n qubits to send at once."""
+        return max(1, min(64, 2**20 >> n))
 
     def sample(self, circuit: Circuit, shots: int, rng: np.random.Generator) -> np.ndarray:
+        """The shots of one circuit, as `uint8[shot, qubit]`."""
         self.require_shots(shots)
         return self.prepare(circuit)(shots, rng)
 
     def distributions(
         self, circuits: Iterable[Circuit], shots: int | None, rng: np.random.Generator
     ) -> Iterator[np.ndarray]:
-        """Each circuit's 2^n probabilities, or their frequencies in so many shots, in order.
-
-        A back end may read some circuits ahead, to run them as a batch.
-        """
-        for circuit in circuits:
-            self.require_distribution(circuit.n, shots)
+        """Each circuit's 2^n probabilities, or their frequencies in so many shots, in order."""
+        for batch in batches(circuits, self.batch_size):
+            self.require_distribution(batch.n, shots)
             if shots is None:
-                yield self.probabilities(circuit)
+                yield from self.run_exactly(batch)
             else:
-                yield frequencies_of(self.sample(circuit, shots, rng))
+                yield from map(frequencies_of, self._checked_run(batch, shots, rng))
 
     def warm_up(self) -> None:
-        """Load whatever the first circuit would, so that it stays out of the timings."""
-        self.sample(Circuit(1, []), 1, np.random.default_rng(0))
+        """Load libraries, to keep that out of the timings. No circuit runs on this back end."""
+
+    def stand_in(self) -> "Backend":
+        """The free simulator on which a part that uses this back end is warmed up."""
+        from bornbench.backends.native import Native
+
+        return Native()
+
+    def _checked_run(
+        self, batch: CircuitBatch, shots: int, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        self.require_shots(shots)
+        results = chain(map(np.asarray, self.run(batch, int(shots), rng)), repeat(np.empty(0)))
+        for bits in islice(results, len(batch)):
+            if bits.shape != (shots, batch.n) or bits.min() < 0 or bits.max() > 1:
+                raise InputError(
+                    f"{type(self).__name__}.run must give each circuit a ({shots}, {batch.n}) "
+                    f"array of 0 and 1. It gave one of shape {bits.shape}."
+                )
+            yield bits.astype(np.uint8, copy=False)
 
     def require_qubits(self, n: int) -> None:
         if n > self.max_qubits:
@@ -111,13 +172,6 @@ class LocalMps(Backend):
     def __post_init__(self) -> None:
         if self.max_bond is not None:
             require_at_least(1, max_bond=self.max_bond)
-
-
-def batches(circuits: Iterable[Circuit], size: Callable[[int], int]) -> Iterator[list[Circuit]]:
-    """Runs of up to `size(n)` circuits, each of n qubits."""
-    for n, run in groupby(circuits, lambda circuit: circuit.n):
-        while batch := list(islice(run, size(n))):
-            yield batch
 
 
 def frequencies_of(bits: np.ndarray) -> np.ndarray:

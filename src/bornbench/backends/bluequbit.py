@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -14,10 +14,9 @@ from bornbench.backends.base import (
     MAX_MPS_QUBITS,
     Backend,
     Shoot,
-    batches,
-    frequencies_of,
     shots_from_counts,
 )
+from bornbench.backends.batch import CircuitBatch
 from bornbench.circuits.circuit import Circuit, Gate
 from bornbench.errors import InputError, require_at_least, require_between
 
@@ -54,22 +53,22 @@ class BlueQubit(Backend):
 
     def probabilities(self, circuit: Circuit) -> np.ndarray:
         self.require_distribution(circuit.n, None)
-        return self._exact([self._request(circuit)])[0]
+        return self.run_exactly(CircuitBatch([circuit]))[0]
 
     def prepare(self, circuit: Circuit) -> Shoot:
         request = self._request(circuit)
         return lambda shots, rng: self._shots([request], shots, rng)[0]
 
-    def distributions(
-        self, circuits: Iterable[Circuit], shots: int | None, rng: np.random.Generator
-    ) -> Iterator[np.ndarray]:
-        for batch in batches(circuits, lambda n: self.batch):
-            self.require_distribution(batch[0].n, shots)
-            requests = list(map(self._request, batch))
-            if shots is None:
-                yield from self._exact(requests)
-            else:
-                yield from map(frequencies_of, self._shots(requests, shots, rng))
+    def run(self, batch: CircuitBatch, shots: int, rng: np.random.Generator) -> list[np.ndarray]:
+        return self._shots(list(map(self._request, batch)), shots, rng)
+
+    def run_exactly(self, batch: CircuitBatch) -> list[np.ndarray]:
+        tables, is_reversed = self._run(list(map(self._request, batch)), None)
+        shape = [2] * batch.n
+        return [table.reshape(shape).T.ravel() if is_reversed else table for table in tables]
+
+    def batch_size(self, n: int) -> int:
+        return self.batch
 
     def warm_up(self) -> None:
         """Only loads the libraries: a job might be paid for."""
@@ -127,11 +126,6 @@ class BlueQubit(Backend):
         if outcomes not in (["01"], ["10"]):
             raise RuntimeError(f"BlueQubit gave {outcomes} for an X on one of two qubits.")
         return results, self._reversed.setdefault(exact, outcomes == ["10"])
-
-    def _exact(self, requests: list[Any]) -> list[np.ndarray]:
-        tables, is_reversed = self._run(requests, None)
-        shape = [2] * requests[0][0].num_qubits
-        return [table.reshape(shape).T.ravel() if is_reversed else table for table in tables]
 
     def _shots(self, requests: list[Any], shots: int, rng: np.random.Generator) -> list[np.ndarray]:
         self.require_shots(shots)

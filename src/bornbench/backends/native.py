@@ -23,7 +23,10 @@ _MIN_AMPLITUDES = 4  # one register
 
 @dataclass(frozen=True, kw_only=True)
 class Native(Backend):
+    """Our own exact statevector simulator, and the default."""
+
     max_qubits: ClassVar[int] = 28
+    allows_shortcuts: ClassVar[bool] = True
 
     def probabilities(self, circuit: Circuit) -> np.ndarray:
         self.require_qubits(circuit.n)
@@ -47,6 +50,9 @@ class Native(Backend):
     def prepare(self, circuit: Circuit) -> Shoot:
         outcomes = Categorical(self.probabilities(circuit))
         return lambda shots, rng: bits_of(outcomes.draw(shots, rng), circuit.n)
+
+    def warm_up(self) -> None:
+        Native().sample(Circuit(1, []), 1, np.random.default_rng(0))
 
     def require_gates(self, cx_count: int, rotations: int = 0) -> None:
         """There is no limit, since compact gates are applied as they are."""

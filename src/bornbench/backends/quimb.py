@@ -17,6 +17,8 @@ _CX = np.eye(4, dtype=complex)[[0, 1, 3, 2]]
 
 @dataclass(frozen=True, kw_only=True)
 class Quimb(LocalMps):
+    """quimb's matrix product states, with our own batched draws."""
+
     def probabilities(self, circuit: Circuit) -> np.ndarray:
         self.require_distribution(circuit.n, None)
         amplitudes = np.ones((1, 1))
@@ -31,7 +33,9 @@ class Quimb(LocalMps):
         return lambda shots, rng: draw_canonical(tensors, shots, rng)[0][:, : circuit.n]
 
     def warm_up(self) -> None:
-        self.sample(Circuit(3, [Gate("h", (0,)), Gate("cx", (0, 2))]), 1, np.random.default_rng(0))
+        Quimb().prepare(Circuit(3, [Gate("h", (0,)), Gate("cx", (0, 2))]))(
+            1, np.random.default_rng(0)
+        )
 
     def _tensors(self, circuit: Circuit) -> list[np.ndarray]:
         """The final state, as a (left, 2, right) array for each qubit."""

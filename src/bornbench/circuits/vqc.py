@@ -8,11 +8,11 @@ from typing import Literal
 
 import numpy as np
 
-from bornbench.backends import Backend, Native
 from bornbench.categorical import bits_of
 from bornbench.circuits.ansatz import Ansatz, Layers
 from bornbench.circuits.circuit import Circuit
 from bornbench.circuits.losses import Loss, LossName, make_loss, moments
+from bornbench.circuits.runner import CircuitRunner
 from bornbench.circuits.simulator import Simulator
 from bornbench.circuits.state_preparation import require_binary
 from bornbench.circuits.vqc_starts import Starts
@@ -63,7 +63,7 @@ class VqcTraining:
         if self.gradient == "adjoint":
             raise InputError("The adjoint takes no shots. Use train.gradient=parameter_shift.")
 
-    def on(self, backend: Backend, n: int) -> "VqcTraining":
+    def on(self, backend: CircuitRunner | None, n: int) -> "VqcTraining":
         """These settings with nothing left open, or a refusal if the back end cannot meet them."""
         if n > MAX_QUBITS:
             raise InputError(
@@ -71,10 +71,11 @@ class VqcTraining:
                 f"not {n}. Use a smaller model, or an MPS."
             )
         try:
-            backend.require_distribution(n, self.shots)
+            if backend:
+                backend.require_distribution(n, self.shots)
         except InputError as error:
             raise InputError(f"{error} Training takes its shots from train.shots.") from error
-        native = type(backend) is Native  # a subclass may run circuits differently
+        native = backend is None or backend.allows_shortcuts
         if self.gradient == "adjoint" and not native:
             raise InputError(
                 f"{type(backend).__name__} has no adjoint gradient. "
@@ -119,16 +120,16 @@ def train_vqc(
     model: MRF,
     ansatz: Ansatz,
     train: VqcTraining | None = None,
-    backend: Backend | None = None,
+    backend: CircuitRunner | None = None,
     seed: int = 0,
     afterwards: Mapping[int | None, int] | None = None,
 ) -> TrainedVqc:
     """`afterwards[shots]` counts the circuits that the caller will then run, for the budget."""
     require_binary(model)
-    backend = backend or Native()
     train = (train or VqcTraining()).on(backend, model.n)
     layers = ansatz.layers(model, stream(seed, "ansatz"))
-    require_runnable(layers, train, backend, afterwards or {})
+    if backend:
+        require_runnable(layers, train, backend, afterwards or {})
     target = probabilities(model)
     loss = make_loss(train.loss, target, model.edges, train.shots)
     simulator = cache(partial(Simulator, layers))
@@ -171,7 +172,7 @@ def train_vqc(
 
 
 def require_runnable(
-    layers: Layers, train: VqcTraining, backend: Backend, afterwards: Mapping[int | None, int]
+    layers: Layers, train: VqcTraining, backend: CircuitRunner, afterwards: Mapping[int | None, int]
 ) -> None:
     """Refuse, before the first circuit, a training that the back end could not see through."""
     backend.require_gates(len(layers.pairs) * (layers.depth - 1), layers.n_params)
@@ -209,12 +210,12 @@ def shifted(angles: np.ndarray) -> Iterator[np.ndarray]:
 def distributions_at(
     layers: Layers,
     points: Iterable[np.ndarray],
-    backend: Backend,
+    backend: CircuitRunner | None,
     shots: int | None,
     rng: np.random.Generator,
 ) -> Iterator[np.ndarray]:
     """The circuit's output on the back end at each set of angles, in arrays free to overwrite."""
-    if type(backend) is not Native:
+    if backend and not backend.allows_shortcuts:
         outputs = backend.distributions(map(layers.circuit, points), shots, rng)
         return (np.array(output, dtype=np.float64) for output in outputs)
     exact = map(Simulator(layers).probabilities, points)
@@ -222,7 +223,11 @@ def distributions_at(
 
 
 def parameter_shift(
-    layers: Layers, loss: Loss, backend: Backend, shots: int | None, rng: np.random.Generator
+    layers: Layers,
+    loss: Loss,
+    backend: CircuitRunner | None,
+    shots: int | None,
+    rng: np.random.Generator,
 ) -> Objective:
     """The loss and its gradient from 2 n_params + 1 circuits.
 

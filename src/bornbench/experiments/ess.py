@@ -7,7 +7,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from bornbench.backends import Native
 from bornbench.data.saved_draws import draws_to_arrays
 from bornbench.errors import require_at_least
 from bornbench.experiments.result import Result
@@ -76,7 +75,7 @@ class Ess:
         rng = stream(self.seed, f"{type(sampler).__name__} {zlib.crc32(model.scopes.tobytes())}")
         backend = getattr(sampler, "backend", None)
         # Any other back end might charge for a repeat.
-        calls = 5 if backend is None or isinstance(backend, Native) else 1
+        calls = 5 if backend is None or backend.allows_shortcuts else 1
         draw, setup_seconds = best_timed(partial(sampler.prepare, model), rng, calls)
         draws, sampling_seconds = best_timed(draw, rng, calls)
 

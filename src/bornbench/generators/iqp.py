@@ -71,7 +71,7 @@ class TrainedIqp(Trained):
     def parities(
         self, masks: np.ndarray, repeats: int, rng: np.random.Generator
     ) -> np.ndarray | None:
-        if type(self.backend) is not Native:
+        if not self.backend.allows_shortcuts:
             return None
         return engine_for(self.gates, self.device).parities(self.angles, masks, repeats, rng)
 
@@ -118,7 +118,7 @@ class _IqpOfAnyGates(Generator):
     def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> TrainedIqp:
         gates = self.gate_set(train.n, rng)
         cx_count = gates.circuit(np.zeros(len(gates))).cx_count
-        if type(self.backend) is not Native:
+        if not self.backend.allows_shortcuts:
             self.backend.require_qubits(gates.n)
             self.backend.require_gates(cx_count, len(gates))
             require_bond(gates, self.backend)

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bornbench.data.bits import Bits
+from bornbench.iqp.dataset import Dataset
 from bornbench.iqp.devices import Device, DeviceName
 from bornbench.iqp.estimator import Estimator
 from bornbench.iqp.exact import ExactEngine
@@ -24,7 +24,7 @@ class Engine(Protocol):
     ) -> np.ndarray: ...
 
     def mmd_objective(
-        self, data: Bits, bandwidths: Sequence[float], rng: np.random.Generator
+        self, data: Dataset, bandwidths: Sequence[float], rng: np.random.Generator
     ) -> Objective: ...
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
+from bornbench.iqp.dataset import Dataset
 from bornbench.iqp.devices import Array, Device, DeviceName, device_named
 from bornbench.iqp.gates import GateSet
 from bornbench.iqp.overlaps import Overlaps, PairIndex
@@ -82,7 +82,7 @@ class Estimator:
         return estimates.T
 
     def mmd_objective(
-        self, data: Bits, bandwidths: Sequence[float], rng: np.random.Generator
+        self, data: Dataset, bandwidths: Sequence[float], rng: np.random.Generator
     ) -> Objective:
         """Unbiased in the masks, the spins and the shots, and so is its gradient."""
         self.gates.require_data(data)

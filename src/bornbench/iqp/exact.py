@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from bornbench.categorical import indices_of
-from bornbench.data.bits import Bits
 from bornbench.errors import InputError
 from bornbench.iqp import losses
+from bornbench.iqp.dataset import Dataset
 from bornbench.iqp.devices import Array, Device, DeviceName, device_named
 from bornbench.iqp.gates import GateSet
 from bornbench.iqp.losses import Loss
@@ -59,7 +59,7 @@ class ExactEngine:
         return np.tile(self.coefficients(angles)[states], (repeats, 1))
 
     def mmd_objective(
-        self, data: Bits, bandwidths: Sequence[float], rng: np.random.Generator
+        self, data: Dataset, bandwidths: Sequence[float], rng: np.random.Generator
     ) -> Objective:
         """MMD^2 less the part that is due to the data's finite shots: the estimator's mean."""
         self.gates.require_data(data)

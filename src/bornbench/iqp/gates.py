@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bornbench.circuits.circuit import Circuit, DiagonalLayer, Gate
-from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
+from bornbench.iqp.dataset import Dataset
 
 MAX_GATES = 2**24
 MAX_QUBITS = 2**14
@@ -115,7 +115,7 @@ class GateSet:
             raise InputError(f"Each mask must be a row of {self.n} zeros and ones.")
         return given.astype(np.uint8, copy=False)
 
-    def require_data(self, data: Bits) -> None:
+    def require_data(self, data: Dataset) -> None:
         if data.n != self.n:
             raise InputError(f"The data has {data.n} bits, but the circuit has {self.n} qubits.")
         require_at_least(2, shots=data.total)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bornbench.data.bits import Bits
+from bornbench.iqp.dataset import Dataset
 from bornbench.iqp.gates import GateSet
 
 _CHUNK_CELLS = 2**22
@@ -10,7 +10,7 @@ _MATRIX_GAIN = 64
 
 
 def start_from_data(
-    gates: GateSet, data: Bits, rng: np.random.Generator, scale: float = 0.5, noise: float = 0.1
+    gates: GateSet, data: Dataset, rng: np.random.Generator, scale: float = 0.5, noise: float = 0.1
 ) -> np.ndarray:
     """One-qubit angles give each bit its frequency; two-qubit angles are `scale` times the spins'
     covariance. All get noise too, since the gradient vanishes at an angle of 0.
@@ -30,7 +30,7 @@ def start_from_data(
     return angles
 
 
-def _covariances(data: Bits, ends: np.ndarray) -> np.ndarray:
+def _covariances(data: Dataset, ends: np.ndarray) -> np.ndarray:
     first, second = ends.T
     dense = len(ends) * _MATRIX_GAIN >= data.n**2
     step = max(1, _CHUNK_CELLS // (data.n if dense else len(ends)))

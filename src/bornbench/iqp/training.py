@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 
 from bornbench import progress
-from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least, require_one_of
+from bornbench.iqp.dataset import Dataset
 from bornbench.iqp.devices import Device, DeviceName
 from bornbench.iqp.engines import EXACT_UP_TO
 from bornbench.iqp.estimator import MAX_CELLS, Estimator
@@ -84,8 +84,8 @@ class Fit:
 def fit_angles(
     gates: GateSet,
     start: Callable[[], np.ndarray],
-    train: Bits,
-    validation: Bits,
+    train: Dataset,
+    validation: Dataset,
     bandwidths: Sequence[float],
     settings: IqpTraining,
     rng: np.random.Generator,
@@ -140,8 +140,8 @@ def fit_angles(
 
 def _objectives(
     gates: GateSet,
-    train: Bits,
-    validation: Bits,
+    train: Dataset,
+    validation: Dataset,
     bandwidths: Sequence[float],
     settings: IqpTraining,
     rng: np.random.Generator,

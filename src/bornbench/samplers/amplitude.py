@@ -1,6 +1,6 @@
 """Shots from a circuit that encodes the whole distribution in its amplitudes."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -38,11 +38,6 @@ class Amplitude(Sampler):
             return Draws(states, updates, metrics={"cx_count": circuit.cx_count})
 
         return draw
-
-    def warm_up(self) -> None:
-        """The back end warms itself: a circuit sent to it just for that might be paid for."""
-        Sampler.warm_up(replace(self, backend=Native()))
-        self.backend.warm_up()
 
 
 def require_encodable(n: int, backend: Backend) -> None:

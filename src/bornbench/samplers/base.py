@@ -52,8 +52,16 @@ class Sampler(ABC):
         return self.prepare(model, rng)(rng)
 
     def warm_up(self) -> None:
-        """Load whatever the first call would, so that it stays out of the timings."""
-        replace(self, chains=1, draws=1).sample(random_mrf("chain", 4), np.random.default_rng(0))
+        """Load whatever the first call would, so that it stays out of the timings.
+
+        Our own simulator stands in for any back end, on which a circuit might be paid for.
+        """
+        backends = {name: part for name, part in vars(self).items() if hasattr(part, "stand_in")}
+        stand_ins = {name: backend.stand_in() for name, backend in backends.items()}
+        brief = replace(self, chains=1, draws=1, **stand_ins)
+        brief.sample(random_mrf("chain", 4), np.random.default_rng(0))
+        for backend in backends.values():
+            backend.warm_up()
 
     def random_scan_blocks(self, model: MRF) -> Sequence[Sequence[int]] | None:
         """The blocks, if a step redraws one chosen uniformly: they give the chain's exact tau."""

@@ -51,7 +51,5 @@ class Vqc(Sampler):
         return draw
 
     def warm_up(self) -> None:
-        """The back end warms itself: a circuit sent to it just for that might be paid for."""
         brief = VqcTraining(steps=1, restarts=1)
-        Sampler.warm_up(replace(self, ansatz=Clique(), backend=Native(), train=brief))
-        self.backend.warm_up()
+        Sampler.warm_up(replace(self, ansatz=Clique(), train=brief))
