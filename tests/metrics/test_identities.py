@@ -160,3 +160,60 @@ def test_chains_that_all_sit_in_a_minor_mode_fail():
             spins[:, variable] = np.sign(2 * field - noise.logistic(size=4))
         states[:, draw] = spins > 0
     assert score_draws(model, states).notes[0].startswith("Not converged. The draws miss a mode")
+
+
+@pytest.mark.parametrize("size", [2, 3])
+def test_a_cluster_moves_as_one(size):
+    model = random_model(1, [size] * 5, n_factors=9)
+    states, leaders = solve(model).sample(50, rng()), np.array([0, 1, 0, 1, 4])
+    found = Conditionals(model, states, leaders)
+    moved = [
+        (states + (leaders == leader) * (state - states[:, [leader]].astype(int))) % size
+        for leader, state in zip(found.variable, found.state, strict=True)
+    ]
+    weights = model.log_weight(moved).reshape(3, size, -1)
+    expected = np.exp(weights - logsumexp(weights, axis=1, keepdims=True)).reshape(3 * size, -1)
+    assert found.untempered.probabilities == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("tie", [[[6, -6], [-6, 6]], [[0, -np.inf], [-np.inf, 0]]], ids=str)
+@pytest.mark.parametrize("independent", [True, False])
+def test_an_embedding_in_rigid_chains_hides_nothing(tie, independent):
+    logical = impostors.sk()
+    ties = [([spin, spin + 64], np.array(tie, float)) for spin in range(64)]
+    model = MRF.from_factors([2] * 128, [*logical.factors(), *ties])
+    for beta, status in (1, "unverified"), (0.9, "failed"), (0, "failed"):
+        states = np.tile(impostors.sound(logical.tempered(beta), rng()), 2)
+        assert score_draws(model, states, independent=independent).status == status
+
+
+def test_a_few_optima_of_a_penalty_model_are_no_sample_of_them_all():
+    cells = np.arange(64).reshape(8, 8)
+    edges = [line[[i, j]] for line in (*cells, *cells.T) for i in range(8) for j in range(i)]
+    model = MRF.from_pairwise(np.full(64, 20.0), edges, np.full(len(edges), -20.0))
+    orders = rng().permuted(np.tile(np.arange(8), (12000, 1)), axis=1)
+    optima = np.eye(8, dtype=np.uint8)[orders].reshape(-1, 64)
+    for distinct, status in (None, "unverified"), (20, "failed"), (1, "failed"):
+        states = (rng().choice(optima[:distinct], 12000) if distinct else optima).reshape(4, -1, 64)
+        for independent in True, False:
+            assert score_draws(model, states, independent=independent).status == status
+
+
+def test_an_exact_move_that_whitens_the_variables_fails_no_chain():
+    for seed in range(5):
+        model = impostors.sk(10, 1.0, seed)
+        states = Gibbs().sample(model, rng(seed)).states
+        flips = rng(seed).integers(2, size=(4, 3000, 1), dtype=np.uint8)
+        assert score_draws(model, states ^ flips).status == "verified"
+
+
+def test_a_chain_need_not_leave_a_near_point_mass():
+    model = MRF.from_pairwise(np.full(4, 5.0), [[0, 1]], [0.1], spins=True)
+    for seed in range(10):
+        assert score_draws(model, Gibbs().sample(model, rng(seed)).states).status == "verified"
+
+
+def test_many_short_chains_are_worth_no_more_than_their_draws():
+    model = impostors.sk(6)
+    states = solve(model).sample(12000, rng()).reshape(1200, 10, 6)
+    assert score_draws(model, states, independent=True).metrics["ess_worst"] <= 12000

@@ -12,6 +12,7 @@ _LOOKUP_BUDGET = 2**29
 _MAX_VALUES = 2**23
 _LEAST_PROBES = 16
 _BATCH = 256
+_CLUSTER_PROBES, _RIGID = 512, 0.2
 
 
 class Law(NamedTuple):
@@ -33,21 +34,53 @@ def probe_stride(model: MRF, count: int) -> int:
     return -(-count // max(_LEAST_PROBES, affordable))
 
 
+def rigid_clusters(model: MRF, probes: np.ndarray) -> np.ndarray | None:
+    """Each variable's leader, the least of those that it moves with; None if all move alone.
+
+    An edge is rigid if its ends differ, or two bits agree, far less often than in unrelated probes.
+    """
+    sizes = model.cardinalities[model.edges]
+    edges = model.edges[sizes[:, 0] == sizes[:, 1]]
+    count = min(_CLUSTER_PROBES, max(_LEAST_PROBES, _MAX_VALUES // max(1, len(edges))))
+    columns = probes[:: -(-len(probes) // count)].T
+    one, other = columns[edges[:, 0]], columns[edges[:, 1]]
+    seen, unrelated = (
+        (one != each).mean(axis=1) for each in (other, np.roll(other, other.shape[1] // 2, axis=1))
+    )
+    opposed = (model.cardinalities[edges[:, 0]] == 2) & (seen > 0.5)
+    seen, unrelated = (np.where(opposed, 1 - each, each) for each in (seen, unrelated))
+    if not (rigid := (unrelated > _RIGID) & (seen < _RIGID * unrelated)).any():
+        return None
+    from scipy.sparse import coo_array, csgraph
+
+    graph = coo_array((np.ones(rigid.sum()), edges[rigid].T), shape=(model.n, model.n))
+    labels = csgraph.connected_components(graph, directed=False)[1]
+    return np.unique(labels, return_index=True)[1][labels]
+
+
 class Conditionals:
     """At the possible states `probes[probe, variable]`.
 
-    Arrays have a column for each probe, and a row for each `variable[row]` in `state[row]`.
+    Given `leaders`, each variable keeps its distance from its leader's state, so that clusters move
+    as one: where couplings are strong, no variable can move alone, and its own law tests nothing.
+    Arrays have a column for each probe, and a row for each leading `variable[row]` in `state[row]`.
     """
 
-    def __init__(self, model: MRF, probes: np.ndarray) -> None:
+    def __init__(self, model: MRF, probes: np.ndarray, leaders: np.ndarray | None = None) -> None:
         self.model, self.columns = model, np.ascontiguousarray(probes.T)
-        sizes = model.cardinalities
+        self.leaders = np.arange(model.n) if leaders is None else leaders
+        self.shifts = np.zeros_like(self.columns)
+        if leaders is not None:
+            distances = self.columns.astype(np.int32) - self.columns[leaders]
+            self.shifts[:] = distances % model.cardinalities[:, None]
         # Variables of one cardinality lie together, so that their rows are one regular block.
-        order = np.argsort(sizes, kind="stable")
-        self.first_rows = np.empty(model.n, np.int64)
-        self.first_rows[order] = offsets_of(sizes[order])[:-1]
-        self.variable = np.repeat(order, sizes[order])
-        self.state = np.arange(len(self.variable)) - self.first_rows[self.variable]
+        order = np.unique(self.leaders)
+        order = order[np.argsort(model.cardinalities[order], kind="stable")]
+        sizes, first_rows = model.cardinalities[order], np.empty(model.n, np.int64)
+        first_rows[order] = offsets_of(sizes)[:-1]
+        self._first_rows = first_rows[self.leaders]
+        self.variable = np.repeat(order, sizes)
+        self.state = np.arange(len(self.variable)) - first_rows[self.variable]
         distinct, counts = np.unique(sizes, return_counts=True)
         ends = offsets_of(distinct * counts)
         self._blocks = list(zip(map(slice, ends, ends[1:]), distinct, strict=True))
@@ -84,12 +117,15 @@ class Conditionals:
         """The change in log weight if a row's variable alone took the row's state."""
         model, gains = self.model, np.empty((len(self.variable), self.count), np.float32)
         for start in range(0, self.count, _BATCH):
-            columns = np.ascontiguousarray(self.columns[:, start : start + _BATCH])
-            width = columns.shape[1]
-            logits, scratch = np.zeros((len(gains), width)), np.empty(width, np.uint32)
-            add_conditional_logits(
-                model.terms, model.cardinalities, columns, self.first_rows, scratch, logits
+            columns, shifts = (
+                np.ascontiguousarray(each[:, start : start + _BATCH])
+                for each in (self.columns, self.shifts)
             )
-            own = logits.take((self.first_rows[:, None] + columns) * width + np.arange(width))
+            width, rows = columns.shape[1], self._first_rows
+            logits, scratch = np.zeros((len(gains), width)), np.empty((2, width), np.uint32)
+            add_conditional_logits(
+                model.terms, model.cardinalities, columns, shifts, rows, scratch, logits
+            )
+            own = logits.take((rows[:, None] + columns) * width + np.arange(width))
             gains[:, start : start + _BATCH] = logits - own[self.variable]
         return gains

@@ -21,6 +21,8 @@ _HALF_CHAIN_ESS = 12
 _DISPERSION_SLACK = 4
 # Changes come in bursts, so a still series needs several times the Poisson evidence.
 _BURST = 4
+_FAR_APART = 20  # autocorrelation times
+_MAX_HASHED, _COMMONEST = 2**27, 64
 
 
 def chain_faults(evidence: Evidence, truth: Truth | None) -> Iterator[Fault]:
@@ -66,18 +68,49 @@ def truth_faults(
                 effective, evidence.log_weights.size / evidence.log_weight_mixing.tau[0]
             )
         yield from _missed_log_weight(evidence.log_weights, truth, effective)
+    slowest = 1.0 if independent else max(typical, evidence.worst_tau)
     if truth.draws is not None:
-        slowest = 1.0 if independent else max(typical, evidence.worst_tau)
         yield from _missed_pairs(evidence, truth.draws, evidence.count / slowest)
     if tv is not None and truth.probabilities is not None:
-        yield from _missed_table(tv, truth.probabilities, evidence.count / taus.max())
+        yield from _missed_table(tv, truth.probabilities, evidence.count / slowest)
+
+
+def overdrawn(evidence: Evidence, log_z_lower: float, independent: bool) -> Iterator[Fault]:
+    """A state comes back more often than its weight allows, given a lower bound on ln Z.
+
+    A chain's visits count once a block, and only in blocks that are far apart.
+    """
+    model, states = evidence.model, evidence.states
+    length = 1 if independent else min(evidence.draws, math.ceil(_FAR_APART * evidence.worst_tau))
+    blocks = states[:, : evidence.draws // length * length].reshape(
+        len(states), -1, length, model.n
+    )
+    blocks = blocks[:, :: 1 if independent else 2].reshape(-1, length, model.n)
+    blocks = blocks[:: -(-blocks.size // _MAX_HASHED)]
+    hashes = evidence.rng.integers(2**64, size=model.n, dtype=np.uint64)
+    keys = np.einsum("bkv,v->bk", blocks, hashes)
+    order = np.argsort(keys, axis=1)
+    keys = np.take_along_axis(keys, order, axis=1)
+    block, place = np.nonzero(np.c_[np.ones(len(keys), bool), np.diff(keys) != 0])
+    _, first, visits = np.unique(keys[block, place], return_index=True, return_counts=True)
+    commonest = np.argsort(visits)[-_COMMONEST:]
+    block, place, visits = block[first[commonest]], place[first[commonest]], visits[commonest]
+    log_chances = model.log_weight(blocks[block, order[block, place]]) - log_z_lower
+    # The chance of so many visits, times the most states of that weight that there can be.
+    log_odds = visits * (np.log(visits / (len(blocks) * length)) - log_chances - 1) + log_chances
+    if log_odds[worst := log_odds.argmax()] > surprise(1) and visits[worst] > 1:
+        yield Fault(
+            f"One state is drawn at least {visits[worst]:,} times, though its probability is under "
+            f"{math.exp(log_chances[worst]):.2g}.",
+            len(blocks) / visits[worst],
+        )
 
 
 def _is_point_mass(evidence: Evidence, truth: Truth | None) -> bool:
-    """Whether exact draws would likely all be the same, too."""
+    """Whether a sound chain might never leave its state, too."""
     if truth is None:
         return False
-    return bool(evidence.count * (1 - truth.marginals.max(axis=1)).sum() < 1)
+    return bool(evidence.count * (1 - truth.marginals.max(axis=1)).sum() < _BURST * surprise(1))
 
 
 def _frozen_beside_moving(evidence: Evidence) -> Iterator[Fault]:

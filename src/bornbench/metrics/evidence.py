@@ -81,10 +81,9 @@ class Evidence:
         possible = np.isfinite(weights)
         return Conditionals(self.model, probes[possible]) if possible.any() else None
 
-    @cached_property
-    def score_tau(self) -> float:
+    def score_tau(self, conditionals: Conditionals) -> float:
         """The autocorrelation time of the probes' pseudo-likelihood scores."""
-        mixing = self.conditionals and self._mixing_of(self.conditionals.untempered.scores[None])
+        mixing = self._mixing_of(conditionals.untempered.scores[None])
         return max(1.0, mixing.tau[0]) if mixing else 1.0
 
     @cached_property

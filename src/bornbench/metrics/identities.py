@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bornbench.kernels.identities import sum_identities
-from bornbench.metrics.conditionals import Conditionals
+from bornbench.metrics.conditionals import Conditionals, rigid_clusters
 from bornbench.metrics.evidence import Evidence
 from bornbench.metrics.faults import Fault, surprise
 from bornbench.mrf.model import offsets_of
@@ -25,13 +25,22 @@ _ROUNDING = 1e-7
 
 def identity_faults(evidence: Evidence, independent: bool) -> Iterator[Fault]:
     """The identities that the draws break by more than chance allows."""
-    if (conditionals := evidence.conditionals) is None:
+    if (singles := evidence.conditionals) is None:
         return
-    # In probes, which may be spaced.
-    tau = (
-        None if independent else max(1.0, evidence.worst_tau * conditionals.count / evidence.count)
-    )
-    yield from _wrong_temperature(conditionals, 1.0 if independent else evidence.score_tau)
+    yield from _faults(evidence, singles, independent)
+    probes = singles.columns.T
+    if (leaders := rigid_clusters(evidence.model, probes)) is not None:
+        for fault in _faults(evidence, Conditionals(evidence.model, probes, leaders), independent):
+            reason = f"{fault.reason} Variables that move together were taken as one."
+            yield fault._replace(reason=reason)
+
+
+def _faults(evidence: Evidence, conditionals: Conditionals, independent: bool) -> Iterator[Fault]:
+    score_tau, tau = 1.0, None
+    if not independent:  # in probes, which may be spaced
+        score_tau = evidence.score_tau(conditionals)
+        tau = max(1.0, evidence.worst_tau * conditionals.count / evidence.count)
+    yield from _wrong_temperature(conditionals, score_tau)
     yield from _wrong_conditionals(evidence, conditionals, tau)
     yield from _repeated(conditionals, tau, evidence.rng)
 
@@ -71,7 +80,9 @@ def _wrong_conditionals(
     residuals = indicators - chances
     indicators -= indicators.mean(axis=1, keepdims=True)
 
-    tests = _tests(evidence, variable, min(_MAX_TESTS, _PRODUCT_BUDGET // count))
+    pairs = conditionals.leaders[np.concatenate([evidence.model.edges, evidence.distant_pairs])]
+    most = min(_MAX_TESTS, _PRODUCT_BUDGET // count)
+    tests = _tests(pairs[pairs[:, 0] != pairs[:, 1]], variable, most, evidence.rng)
     batches = min(max(count / (_TAUS_A_BATCH * (tau or 1)), _LEAST_BATCHES), _MAX_BATCHES)
     bounds = np.linspace(0, count, int(batches) + 1).astype(np.int64)
     sums = np.zeros((4, len(tests)))
@@ -99,14 +110,15 @@ def _wrong_conditionals(
         )
 
 
-def _tests(evidence: Evidence, variable: np.ndarray, most: int) -> np.ndarray:
+def _tests(
+    pairs: np.ndarray, variable: np.ndarray, most: int, rng: np.random.Generator
+) -> np.ndarray:
     """Pairs of rows, where row r is of `variable[r]`, and one more row stands for the constant."""
     rows = np.arange(len(variable))
-    _, first, widths = np.unique(variable, return_index=True, return_counts=True)
-    pairs = np.concatenate([evidence.model.edges, evidence.distant_pairs])
-    one, other = np.concatenate([pairs, pairs[:, ::-1]]).T
+    named, first, widths = np.unique(variable, return_index=True, return_counts=True)
+    one, other = np.searchsorted(named, np.concatenate([pairs, pairs[:, ::-1]]).T)
     ends = offsets_of(widths[one] * widths[other])
-    chosen = np.arange(ends[-1]) if ends[-1] <= most else evidence.rng.integers(ends[-1], size=most)
+    chosen = np.arange(ends[-1]) if ends[-1] <= most else rng.integers(ends[-1], size=most)
     pair = np.searchsorted(ends, chosen, side="right") - 1
     row, column = np.divmod(chosen - ends[pair], widths[other[pair]])
     residuals = np.concatenate([rows, first[one[pair]] + row])
@@ -137,8 +149,9 @@ def _repeated(
     model, stride = conditionals.model, round(tau or 1)
     chances = conditionals.untempered.probabilities[:, ::stride]
     purity = np.bincount(conditionals.variable, np.einsum("rk,rk->r", chances, chances))
-    variable = purity.argmin()
-    columns = conditionals.columns[:, ::stride]
+    variable = conditionals.variable[purity[conditionals.variable].argmin()]
+    leads = (conditionals.leaders == np.arange(model.n))[:, None]
+    columns = np.where(leads, conditionals.columns[:, ::stride], conditionals.shifts[:, ::stride])
     hashes = rng.integers(2**64, size=model.n, dtype=np.uint64)
     hashes[variable] = 0
     first, second = _matched(np.einsum("v,vk->k", hashes, columns))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bornbench.errors import InputError
-from bornbench.metrics.convergence import MIN_ESS, chain_faults, truth_faults
+from bornbench.metrics.convergence import MIN_ESS, chain_faults, overdrawn, truth_faults
 from bornbench.metrics.evidence import Evidence
 from bornbench.metrics.faults import Fault, Remedy
 from bornbench.metrics.identities import identity_faults
@@ -86,6 +86,7 @@ def score_draws(
     faults += identity_faults(evidence, independent)
     if not truth and not faults:
         faults += _missed_mass(evidence, metrics)
+        faults += overdrawn(evidence, metrics["log_z_lower"], independent)
     notes = _add_ess(evidence, independent, tau_exact, metrics, faults) if ordered else []
 
     too_few = independent and evidence.count < MIN_ESS
@@ -110,7 +111,9 @@ def _weight_metrics(evidence: Evidence, beta: float) -> dict[str, float]:
         metrics["mean_log_weight_se"] = weights.std() / math.sqrt(evidence.effective_weighed)
         metrics["log_z_lower"] = seen_log_mass(weights)
     conditionals = evidence.conditionals
-    if conditionals and (fit := pseudo_likelihood_beta(conditionals, evidence.score_tau)):
+    if conditionals and (
+        fit := pseudo_likelihood_beta(conditionals, evidence.score_tau(conditionals))
+    ):
         metrics |= {"beta_pseudo": beta * fit.beta, "beta_pseudo_se": abs(beta) * fit.se}
     return metrics
 
@@ -153,7 +156,7 @@ def _add_ess(
         ess = worst
     if faults or notes:
         metrics.pop("ess_se", None)
-    metrics |= {"ess": ess, "ess_worst": ess if faults else min(ess, worst)}
+    metrics |= {"ess": ess, "ess_worst": ess if faults else min(ess, worst, evidence.count)}
     metrics["tau"] = evidence.count / ess
     return notes
 

@@ -88,14 +88,14 @@ def _weight_metrics(score: Score, beta: float) -> dict[str, float]:
 
 def _temperature_notes(metrics: dict[str, float], beta: float) -> list[str]:
     if "beta_eff" not in metrics:
-        return ["No finite beta fits the draws, as when all are ground states."]
+        return ["No finite beta fits the draws, as when all are ground states."] if beta else []
     fitted, margin = metrics["beta_eff"], 5 * metrics["beta_eff_se"]
     if fitted < -margin:
         return [
             f"The draws favour unlikely states (beta {fitted:.3g}). If their energy had the "
             "opposite sign, negate the model's weights."
         ]
-    if fitted > 0 and abs(fitted - beta) > margin:
+    if fitted > margin and abs(fitted - beta) > margin:
         return [
             f"The draws fit beta = {fitted:.4g}, not {beta:g}. To score them at that temperature, "
             f"set graph.beta={fitted:.4g}."
