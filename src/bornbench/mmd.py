@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bornbench.data.bits import Bits
+from bornbench.dataset import Dataset
 from bornbench.errors import InputError
 
 DEFAULT_MEAN_ORDERS = 1, 2, 4
@@ -53,7 +53,7 @@ def unbiased_square(parities: np.ndarray, total: float) -> np.ndarray:
     return (total * parities**2 - 1) / (total - 1)
 
 
-def sliced_columns(bits: Bits) -> tuple[np.ndarray, np.ndarray]:
+def sliced_columns(bits: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """Each column packed 64 rows to a word, and how many shots a bit of each word stands for.
 
     A row enters once for each binary digit of its count, so counts are never expanded.

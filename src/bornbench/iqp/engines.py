@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bornbench.iqp.dataset import Dataset
+from bornbench.dataset import Dataset
 from bornbench.iqp.devices import Device, DeviceName
 from bornbench.iqp.estimator import Estimator
 from bornbench.iqp.exact import ExactEngine

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bornbench.dataset import Dataset
 from bornbench.errors import InputError, require_at_least
-from bornbench.iqp.dataset import Dataset
 from bornbench.iqp.devices import Array, Device, DeviceName, device_named
 from bornbench.iqp.gates import GateSet
 from bornbench.iqp.overlaps import Overlaps, PairIndex

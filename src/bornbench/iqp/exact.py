@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from bornbench.categorical import indices_of
+from bornbench.dataset import Dataset
 from bornbench.errors import InputError
 from bornbench.iqp import losses
-from bornbench.iqp.dataset import Dataset
 from bornbench.iqp.devices import Array, Device, DeviceName, device_named
 from bornbench.iqp.gates import GateSet
 from bornbench.iqp.losses import Loss

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bornbench.circuits.circuit import Circuit, DiagonalLayer, Gate
+from bornbench.dataset import Dataset
 from bornbench.errors import InputError, require_at_least
-from bornbench.iqp.dataset import Dataset
 
 MAX_GATES = 2**24
 MAX_QUBITS = 2**14

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bornbench.iqp.dataset import Dataset
+from bornbench.dataset import Dataset
 from bornbench.iqp.gates import GateSet
 
 _CHUNK_CELLS = 2**22

@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 
 from bornbench import progress
+from bornbench.dataset import Dataset
 from bornbench.errors import InputError, require_at_least, require_one_of
-from bornbench.iqp.dataset import Dataset
 from bornbench.iqp.devices import Device, DeviceName
 from bornbench.iqp.engines import EXACT_UP_TO
 from bornbench.iqp.estimator import MAX_CELLS, Estimator

@@ -82,10 +82,8 @@ def overdrawn(evidence: Evidence, log_z_lower: float, independent: bool) -> Iter
     """
     model, states = evidence.model, evidence.states
     length = 1 if independent else min(evidence.draws, math.ceil(_FAR_APART * evidence.worst_tau))
-    blocks = states[:, : evidence.draws // length * length].reshape(
-        len(states), -1, length, model.n
-    )
-    blocks = blocks[:, :: 1 if independent else 2].reshape(-1, length, model.n)
+    whole = states[:, : evidence.draws // length * length].reshape(len(states), -1, length, model.n)
+    blocks = whole[:, :: 1 if independent else 2].reshape(-1, length, model.n)
     blocks = blocks[:: -(-blocks.size // _MAX_HASHED)]
     hashes = evidence.rng.integers(2**64, size=model.n, dtype=np.uint64)
     keys = np.einsum("bkv,v->bk", blocks, hashes)
