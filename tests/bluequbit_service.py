@@ -26,7 +26,7 @@ class Service(ThreadingHTTPServer):
         self.estimate, self.quote, self.bill = 0, 0, 0
         self.status = "COMPLETED"
         self.faults = []  # for the next submissions: (HTTP status or "hang", is the job made?)
-        self.failed_polls = 0
+        self.failed_polls, self.poll_status = 0, 503
         self.reverse_bits = False
         self.lost_shots = 0
         self.closing = threading.Event()
@@ -128,7 +128,7 @@ class Handler(BaseHTTPRequestHandler):
         service = self.server
         if "job_ids" in query and service.failed_polls:
             service.failed_polls -= 1
-            return self.fail(503)
+            return self.fail(service.poll_status)
         ids = query["job_ids"][0].split(",") if "job_ids" in query else list(service.jobs)
         page = ids[::-1][int(query.get("offset", [0])[0]) :][: int(query["limit"][0])]
         found = [service.jobs[job_id] for job_id in page]

@@ -28,6 +28,7 @@ def _bluequbit_on_loopback(_shared_service, monkeypatch):
     monkeypatch.setenv("BLUEQUBIT_MAIN_ENDPOINT", f"{_shared_service.address}/api/v1")
     monkeypatch.setenv("BLUEQUBIT_API_TOKEN", TOKEN)
     monkeypatch.setenv("BLUEQUBIT_TESTING", "1")
+    monkeypatch.delenv("BLUEQUBIT_EXECUTION_MODE", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
 
 

@@ -20,6 +20,7 @@ from bornbench.experiments.ess import Ess
 from bornbench.mrf import RandomGraph
 from bornbench.samplers.amplitude import Amplitude
 from bornbench.samplers.vqc import Vqc
+from bornbench.spending import Ledger, sharing
 
 CIRCUIT = Circuit(3, [Gate("x", (0,)), Gate("cx", (0, 1))])
 COMMAND = "experiment=amplitude", "backend=bluequbit", "n=4"
@@ -56,6 +57,47 @@ def test_a_wrong_token_is_named_as_the_cause(service, monkeypatch):
     monkeypatch.setenv("BLUEQUBIT_API_TOKEN", "mistyped")
     with pytest.raises(RuntimeError, match="not authorized"):
         shoot(BlueQubit())
+
+
+def test_a_token_that_is_revoked_while_a_job_waits_fails_at_once(service):
+    service.failed_polls, service.poll_status = 1000, 401
+    with pytest.raises(RuntimeError, match="not authorized"):
+        shoot(BlueQubit(timeout=5))
+    assert service.failed_polls == 999
+
+
+def test_a_submission_that_is_not_authorized_is_neither_repeated_nor_sought(service, caplog):
+    service.faults = [(401, False)]
+    with pytest.raises(RuntimeError, match="not authorized"):
+        shoot(BlueQubit())
+    assert service.requests == ["GET", "POST", "POST", "POST"]  # two prices, and the submission
+    assert "Check on BlueQubit" not in caplog.text
+
+
+def test_local_mode_needs_no_token_and_sends_nothing(service, monkeypatch):
+    monkeypatch.setenv("BLUEQUBIT_EXECUTION_MODE", "local")
+    monkeypatch.delenv("BLUEQUBIT_API_TOKEN")
+    circuit = Circuit(4, [Gate("x", (0,)), Gate("ry", (1,), (1.0,)), Gate("cx", (1, 2))])
+    exact = Native().probabilities(circuit)
+    np.testing.assert_allclose(BlueQubit().probabilities(circuit), exact, atol=1e-12)
+    assert shoot(BlueQubitMps()).tolist() == [[1, 1, 0]] * 10
+    BlueQubit().require_budget(circuit, {None: 1000})
+    with pytest.raises(InputError, match="up to 20 qubits"):
+        shoot(BlueQubit(), Circuit(21, []))
+    with pytest.raises(InputError, match="cannot truncate"):
+        BlueQubitMps(max_bond=2)
+    monkeypatch.setenv("BLUEQUBIT_EXECUTION_MODE", "Local")
+    with pytest.raises(InputError, match="cloud or local"):
+        BlueQubit()
+    assert service.requests == []
+
+
+def test_a_local_run_does_not_stand_for_one_in_the_cloud(service, project):
+    project.run(*COMMAND, BLUEQUBIT_EXECUTION_MODE="local", BLUEQUBIT_API_TOKEN="")
+    assert service.requests == []
+    assert "1 finished" in project.run(*COMMAND)
+    modes = [run.data.params["backend.execution_mode"] for run in project.runs()]
+    assert modes == ["local", "cloud"]
 
 
 def test_limits_are_refused_without_a_request(service):
@@ -106,6 +148,27 @@ def test_the_cap_holds_for_the_total(service, figure):
     with pytest.raises(InputError, match="max_cost"):
         shoot(backend)
     assert len(service.jobs) == 5  # one was the check of bit order
+
+
+def test_the_cap_holds_for_a_whole_sweep(service, project):
+    service.estimate = 20  # and a run has two jobs
+    command = "-m", *COMMAND, "seed=range(6)", "workers=2", "backend.max_cost=1"
+    output = project.run(*command, status=1)
+    assert "2 finished, 4 failed" in output
+    assert "over the cap of $1.00" in output
+    assert len(service.jobs) == 4
+
+
+def test_training_reserves_its_price_and_frees_what_it_did_not_spend(service):
+    service.estimate, ledger = 20, Ledger()
+    with sharing(ledger):
+        first = BlueQubit(max_cost=1.1)
+        first.require_budget(CIRCUIT, {10: 3})
+        with pytest.raises(InputError, match=r"\$1.20 in all"):
+            shoot(BlueQubit(max_cost=1.1))
+        shoot(first)
+        assert ledger.total == pytest.approx(0.8)
+    assert ledger.total == pytest.approx(0.2 * len(service.jobs)) == 0.4
 
 
 def test_a_job_quoted_over_the_cap_once_submitted_is_cancelled(service):

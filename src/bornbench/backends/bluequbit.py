@@ -21,11 +21,12 @@ from bornbench.circuits.circuit import Circuit, Gate
 from bornbench.errors import InputError, require_at_least, require_between
 
 if TYPE_CHECKING:
-    from bornbench.backends.bluequbit_account import Account
+    from bornbench.backends.bluequbit_account import Account, LocalAccount
 
 MAX_REQUEST_BYTES = 10_000_000
 MAX_QUEUED_JOBS = 10
 MAX_MPS_BOND = 2048
+MAX_LOCAL_QUBITS = 20  # the SDK lists every outcome as a string
 MAX_MPS_CX = 10_000
 _CX_BYTES, _ROTATION_BYTES = 65, 81  # as QPY in base64, rounded down
 _ORDER_CHECK = Circuit(2, [Gate("x", (0,))])
@@ -33,9 +34,21 @@ _ORDER_CHECK = Circuit(2, [Gate("x", (0,))])
 
 @dataclass(frozen=True, kw_only=True)
 class BlueQubit(Backend):
-    """`max_cost` is in US dollars, for all the jobs of this object together. `timeout` is the
-    seconds that a batch may take, and `batch` the number of jobs queued at once."""
+    """BlueQubit's statevector simulator. The token is read from BLUEQUBIT_API_TOKEN.
 
+    Args:
+        execution_mode: "cloud", or "local" for the SDK's simulator on this machine. By default
+            that of BLUEQUBIT_EXECUTION_MODE, or else "cloud".
+        max_cost: US dollars for all the jobs of this object. On the command line, for all the
+            jobs of the command.
+        timeout: Seconds that a batch of jobs may take.
+        batch: How many jobs are queued at once.
+    """
+
+    # A key, so that a local run never stands for one in the cloud.
+    execution_mode: str = field(
+        default_factory=lambda: os.environ.get("BLUEQUBIT_EXECUTION_MODE", "cloud")
+    )
     # These cannot change a result, so changing them must not pay for finished runs again.
     max_cost: float = field(default=0.0, metadata={"identity": False})
     timeout: float = field(default=600.0, metadata={"identity": False})
@@ -49,7 +62,13 @@ class BlueQubit(Backend):
     def __post_init__(self) -> None:
         require_at_least(0, max_cost=self.max_cost, timeout=self.timeout)
         require_between(1, MAX_QUEUED_JOBS, batch=self.batch)
-        _token()
+        if self.execution_mode == "cloud":
+            _token()
+        elif self.execution_mode != "local":
+            raise InputError(
+                "execution_mode, or BLUEQUBIT_EXECUTION_MODE, is cloud or local, not "
+                f"{self.execution_mode!r}."
+            )
 
     def probabilities(self, circuit: Circuit) -> np.ndarray:
         self.require_distribution(circuit.n, None)
@@ -75,6 +94,14 @@ class BlueQubit(Backend):
         self._request(_ORDER_CHECK)
         _ = self._account
 
+    def require_qubits(self, n: int) -> None:
+        super().require_qubits(n)
+        if self.execution_mode == "local" and n > MAX_LOCAL_QUBITS:
+            raise InputError(
+                f"BlueQubit's local mode runs up to {MAX_LOCAL_QUBITS} qubits, not {n}. "
+                "Use a smaller model or another back end."
+            )
+
     def require_gates(self, cx_count: int, rotations: int = 0) -> None:
         size = cx_count * _CX_BYTES + rotations * _ROTATION_BYTES
         if size > MAX_REQUEST_BYTES:
@@ -92,9 +119,11 @@ class BlueQubit(Backend):
         self._account.require_affordable(planned)
 
     @cached_property
-    def _account(self) -> Account:
-        from bornbench.backends.bluequbit_account import Account
+    def _account(self) -> Account | LocalAccount:
+        from bornbench.backends.bluequbit_account import Account, LocalAccount
 
+        if self.execution_mode == "local":
+            return LocalAccount()
         return Account(_token(), self.service_device, self.max_cost, self.timeout, self.batch)
 
     @cached_property
@@ -135,7 +164,11 @@ class BlueQubit(Backend):
 
 @dataclass(frozen=True, kw_only=True)
 class BlueQubitMps(BlueQubit):
-    """Asks for a bond that holds the exact state, unless `max_bond` asks for truncation."""
+    """BlueQubit's MPS simulator, which gives shots only. It also takes `BlueQubit`'s arguments.
+
+    Args:
+        max_bond: The bond dimension to truncate at. By default, one that holds the exact state.
+    """
 
     max_bond: int | None = None
 
@@ -148,6 +181,8 @@ class BlueQubitMps(BlueQubit):
         super().__post_init__()
         if self.max_bond is not None:
             require_between(1, MAX_MPS_BOND, max_bond=self.max_bond)
+            if self.execution_mode == "local":
+                raise InputError("BlueQubit's local mode cannot truncate. Remove backend.max_bond.")
 
     def require_gates(self, cx_count: int, rotations: int = 0) -> None:
         if cx_count > MAX_MPS_CX:

@@ -19,10 +19,15 @@ import requests
 from bluequbit import EstimateResult, JobResult
 from bluequbit.api import jobs
 from bluequbit.backend_connection import BackendConnection
-from bluequbit.exceptions import BQJobExceedsSerializedCircuitSizeLimitError
+from bluequbit.exceptions import (
+    BQJobExceedsSerializedCircuitSizeLimitError,
+    BQUnauthorizedAccessError,
+)
 from bluequbit.job_metadata_constants import JOB_NON_TERMINAL_STATES
+from bluequbit.local_execution import run_circuits_local
 
 from bornbench.errors import InputError
+from bornbench.spending import Budget, OverBudgetError, within
 
 # A Qiskit circuit without measurements, and the device's options.
 Request = tuple[Any, dict[str, int] | None]
@@ -39,7 +44,10 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class _SingleAttempt:
-    """The SDK's connection without its retries, and with a time limit of our own."""
+    """The SDK's connection without its retries, and with a time limit of our own.
+
+    The SDK has no public way to ask for that, or for the address and headers that it would use.
+    """
 
     connection: Any
     seconds: float
@@ -56,6 +64,8 @@ class _SingleAttempt:
             timeout=self.seconds,
             allow_redirects=False,
         )
+        if response.status_code == 401:  # no `RequestException`, after which a caller tries again
+            raise BQUnauthorizedAccessError("")
         if response.status_code >= 300:
             reason = f"HTTP {response.status_code}: {response.text}"
             raise requests.HTTPError(reason, response=response)
@@ -63,39 +73,35 @@ class _SingleAttempt:
 
 
 class Account:
-    """`spent` is the dollars committed: for each job, the highest figure quoted or billed."""
+    """Runs jobs within a cap. A job costs the highest figure that was quoted or billed for it."""
 
     def __init__(
         self, token: str, device: str, max_cost: float, timeout: float, batch: int
     ) -> None:
-        self._token, self._device, self._max_cost = token, device, max_cost
+        self._token, self._device, self._budget = token, device, Budget(max_cost)
         self._timeout, self._batch = timeout, batch
         self._since = datetime.now(UTC) - _CLOCK_SKEW
         self._costs: dict[str, float] = {}  # by job name
         self._open: dict[str, str | None] = {}  # the id, once known, of each job that may be live
-
-    @property
-    def spent(self) -> float:
-        return sum(self._costs.values())
 
     def run(self, circuits: Sequence[Request], shots: int | None) -> list[Any]:
         """Each circuit's counts, or its probabilities if `shots` is None."""
         return self._guarded(lambda: self._run(circuits, shots))
 
     def require_affordable(self, planned: Sequence[tuple[Request, int | None, int]]) -> None:
-        """Price each (circuit, shots, number of jobs like it), and submit nothing."""
-        total = self.spent + self._guarded(
+        """Price each (circuit, shots, number of jobs like it), and reserve the sum."""
+        price = self._guarded(
             lambda: sum(
                 count * self._estimate(self._order(circuit, shots))
                 for circuit, shots, count in planned
             )
         )
-        if not self._is_within_cap(total):
-            raise InputError(
+        if not within(total := self._budget.reserve(price), self._budget.cap):
+            raise OverBudgetError(
                 f"This run may need {sum(count for *_, count in planned):,} BlueQubit jobs and "
-                f"cost ${total:,.2f} in all, over its cap of ${self._max_cost:,.2f}, so none was "
-                "submitted. Lower train.steps (experiment.steps as published) or train.restarts, "
-                "or raise backend.max_cost."
+                f"cost ${price:,.2f}. That makes ${total:,.2f} in all, over the cap of "
+                f"${self._budget.cap:,.2f}, so none was submitted. Lower train.steps "
+                "(experiment.steps as published) or train.restarts, or raise backend.max_cost."
             )
 
     def _guarded(self, work: Callable[[], _T]) -> _T:
@@ -106,6 +112,11 @@ class Account:
             return work()
         except BQJobExceedsSerializedCircuitSizeLimitError as error:
             failure: Exception = InputError(f"{error} Use a smaller model or backend=native.")
+        except BQUnauthorizedAccessError:
+            failure = RuntimeError(
+                "BlueQubit says that the token is not authorized (HTTP 401). Set "
+                "BLUEQUBIT_API_TOKEN to a valid one."
+            )
         except (InputError, TimeoutError) as error:
             failure = type(error)(self._redact(error))
         except Exception as error:
@@ -140,7 +151,7 @@ class Account:
             deadline = time.monotonic() + self._timeout
             for name in names[start : start + self._batch]:
                 self._require_budget(sum(prices.values()))
-                self._costs[name] = prices.pop(name)
+                self._raise_cost(name, prices.pop(name))
                 self._note(name, self._submit(orders[name]), finished)
             self._wait(deadline, finished)
         return [_checked(finished[name], orders[name]["circuits"], shots) for name in names]
@@ -152,15 +163,18 @@ class Account:
             raise InputError(f"BlueQubit gave no price, so nothing was submitted: {reason}")
         return estimate.estimated_cost
 
-    def _is_within_cap(self, total: float) -> bool:
-        return total <= self._max_cost + 1e-9
+    def _raise_cost(self, name: str, dollars: float) -> bool:
+        """Whether the figure is above those known for this job."""
+        rise = max(0.0, dollars - self._costs.setdefault(name, 0.0))
+        self._costs[name] += rise
+        self._budget.spend(rise)
+        return rise > 0
 
     def _require_budget(self, upcoming: float) -> None:
-        if not self._is_within_cap(self.spent + upcoming):
-            raise InputError(
-                f"BlueQubit's jobs would cost ${self.spent + upcoming:.2f} (${self.spent:.2f} so "
-                f"far), over this run's cap of ${self._max_cost:.2f}. Raise backend.max_cost to "
-                "spend more."
+        if not within(total := self._budget.reserve(upcoming), self._budget.cap):
+            raise OverBudgetError(
+                f"BlueQubit's jobs would cost ${total:,.2f} in all, over the cap of "
+                f"${self._budget.cap:,.2f}. Raise backend.max_cost to spend more."
             )
 
     def _submit(self, order: dict[str, Any]) -> dict[str, Any]:
@@ -170,6 +184,9 @@ class Account:
             self._open[name] = None
             try:
                 return jobs.submit_jobs(once, **order, asynchronous=True)
+            except BQUnauthorizedAccessError:
+                del self._open[name]
+                raise
             except requests.RequestException as error:
                 failure = error
             status = failure.response.status_code if failure.response is not None else 500
@@ -195,9 +212,10 @@ class Account:
     def _note(self, name: str, reply: dict[str, Any], finished: dict[str, Any]) -> None:
         self._open[name] = reply["job_id"]
         job = JobResult(reply)
-        self._costs[name] = max(self._costs[name], job.estimated_cost or 0, job.cost or 0)
+        dearer = self._raise_cost(name, max(job.estimated_cost or 0, job.cost or 0))
         if job.run_status in JOB_NON_TERMINAL_STATES:
-            self._require_budget(0)
+            if dearer:
+                self._require_budget(0)
             return
         del self._open[name]
         if not job.ok:
@@ -246,6 +264,27 @@ class Account:
     def _redact_record(self, record: logging.LogRecord) -> bool:
         record.msg, record.args = self._redact(record.getMessage()), ()
         return True
+
+
+class LocalAccount:
+    """The SDK's local mode, which needs no token, sends nothing and costs nothing.
+
+    Its client would still call the service as it starts, so this calls the simulator behind it.
+    """
+
+    def run(self, circuits: Sequence[Request], shots: int | None) -> list[Any]:
+        """As `Account.run`. The SDK gives a state, and like the service this takes no seed."""
+        results: list[Any] = []
+        for program, _ in circuits:
+            table = _checked(run_circuits_local(program, "cpu"), program, None)
+            if shots is not None:
+                counts = np.random.default_rng().multinomial(shots, table)
+                table = {f"{i:0{program.num_qubits}b}": counts[i] for i in np.flatnonzero(counts)}
+            results.append(table)
+        return results
+
+    def require_affordable(self, planned: Sequence[tuple[Request, int | None, int]]) -> None:
+        """Everything is."""
 
 
 def _checked(job: Any, program: Any, shots: int | None) -> Any:
