@@ -3,6 +3,7 @@
 import sys
 
 from bornbench.harness.cli import main
+from bornbench.harness.interrupts import leave
 
 if __name__ == "__main__":
-    sys.exit(main(["run", *sys.argv[1:]]))
+    leave(main(["run", *sys.argv[1:]]))

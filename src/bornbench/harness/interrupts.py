@@ -1,13 +1,14 @@
 """Makes a request to stop count, even where a library swallows or rewraps KeyboardInterrupt."""
 
+import os
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGHUP", "SIGTERM")]
-_heard: list[int] = []
+_received: list[int] = []
 
 
 @contextmanager
@@ -15,30 +16,39 @@ def heeded() -> Iterator[None]:
     """Inside, each stop signal is a Ctrl-C, and whatever error follows from one is too."""
     # Under nohup a hang-up is ignored, and must stay so.
     wanted = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
-    handlers = {number: signal.signal(number, hear) for number in wanted}
+    handlers = {number: signal.signal(number, interrupt) for number in wanted}
     report = sys.unraisablehook
-    sys.unraisablehook = lambda lost: None if _heard else report(lost)
+    sys.unraisablehook = lambda lost: None if _received else report(lost)
     try:
         yield
     except Exception:
         check()
         raise
     finally:
-        # An interrupt inside any `exec`, as when a dataclass is made, has CPython end by SIGINT
-        # in place of our exit status. The next `exec` makes it forget.
-        exec("")
-        _heard.clear()
+        _received.clear()
         sys.unraisablehook = report
         for number, handler in handlers.items():
             signal.signal(number, handler)
 
 
 def check() -> None:
-    if _heard:
+    """Raise KeyboardInterrupt if a stop signal has come, whoever caught it since."""
+    if _received:
         raise KeyboardInterrupt
 
 
-def hear(number: int, _frame: Any) -> None:
+def interrupt(number: int, _frame: Any) -> None:
     """A signal handler."""
-    _heard.append(number)
+    _received.append(number)
     raise KeyboardInterrupt
+
+
+def leave(status: int) -> NoReturn:
+    """`sys.exit` for a module that is run with `python -m`.
+
+    There, after an interrupt inside any `exec`, as when a dataclass is made, CPython's shutdown
+    ends the process by SIGINT in place of its status. All is closed by now, so it is skipped.
+    """
+    if status != 128 + signal.SIGINT:
+        sys.exit(status)
+    os._exit(status)

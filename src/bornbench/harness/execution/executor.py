@@ -10,6 +10,8 @@ from bornbench.harness.execution.live import Update
 
 @dataclass(frozen=True)
 class Started:
+    """A job has begun."""
+
     time: float  # seconds since the epoch
 
 

@@ -26,8 +26,10 @@ from bornbench.harness.config.sources import EditedError
 from bornbench.harness.execution import spool
 from bornbench.harness.execution.live import Relay, Update
 from bornbench.progress import Listener, listening
+from bornbench.spending import OverBudgetError
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NOT_THE_JOBS_FAULT = (OSError, MemoryError, ImportError, EditedError, OverBudgetError)
 _MAX_BYTES_TO_ZIP = 2**22  # past this, compressing can take longer than the run did
 
 
@@ -40,6 +42,8 @@ class Pruned(BaseException):
 
 @dataclass(frozen=True)
 class Job:
+    """One run of an experiment: its parts, its identity and what is logged with it."""
+
     identity: str
     name: str
     experiment: Part
@@ -47,7 +51,7 @@ class Job:
     params: Mapping[str, str]  # the same as it is logged, with the group choices
     inputs: Mapping[str, str]  # content hash by file
     tags: Mapping[str, str] = field(default_factory=dict)  # for its MLflow run
-    pruner: Listener | None = None  # hears its progress, and may raise `Pruned`
+    pruner: Listener | None = None  # is told its progress, and may raise `Pruned`
     headline: Sequence[str] = ()  # the metrics that matter most
     code: Mapping[str, str] = field(default_factory=dict)  # hash by module, version by library
     setting: str = ""  # a hash of what the config asks for, whatever the code and the files
@@ -147,10 +151,9 @@ def execute(job: Job, folder: Path, send: Callable[[Update], None]) -> Outcome:
         ends = _last_points(relay)
         return Outcome(notes=[str(reason)], curve_ends=ends, pruned=True, machine=this_machine())
     except Exception as error:
-        outside = isinstance(error, OSError | MemoryError | ImportError | EditedError)
         return Outcome(
             error=_explain(error, folder),
-            cause="machine" if outside else "job",
+            cause="machine" if isinstance(error, _NOT_THE_JOBS_FAULT) else "job",
             machine=this_machine(),
         )
 

@@ -11,6 +11,8 @@ _SECONDS_BETWEEN_UPDATES = 1.0
 
 @dataclass(frozen=True)
 class Update:
+    """How far a running job has got."""
+
     step: int
     total: int
     points: list[tuple[str, int, float]]  # (curve, step, value), new since the last update

@@ -15,24 +15,41 @@ from pathlib import Path
 from typing import Any, Self
 
 from bornbench.harness.execution.executor import News, Started
-from bornbench.harness.execution.job import Job, Outcome, execute
+from bornbench.harness.execution.job import Job, Outcome, execute, this_machine
 from bornbench.harness.execution.live import Update
-from bornbench.harness.interrupts import STOP_SIGNALS, hear
+from bornbench.harness.interrupts import STOP_SIGNALS, interrupt
+from bornbench.spending import Charge, Ledger, sharing
 
 _SECONDS_TO_CLEAN_UP = 3.0
 _SECONDS_BETWEEN_CHECKS = 0.25
 
 
 class Pool:
-    """The executor of this machine. With `polling`, `collect` soon returns even without news."""
+    """The executor of this machine.
+
+    Args:
+        workers: How many jobs run at once.
+        time_limit: Seconds after which a job is stopped.
+        polling: Whether `collect` soon returns even without news.
+        fork: Whether workers may be forks of this process.
+        charge: The ledger of the jobs' paid back ends. By default, one of the pool's own.
+    """
 
     def __init__(
-        self, workers: int, time_limit: float | None = None, *, polling: bool = False
+        self,
+        workers: int,
+        time_limit: float | None = None,
+        *,
+        polling: bool = False,
+        fork: bool = True,
+        charge: Charge | None = None,
     ) -> None:
         self._waiting: deque[tuple[Job, Path]] = deque()
         # A fork starts with the driver's imports already done. But it is safe only on Linux, and
         # cannot use a GPU that the driver has looked for.
-        self._may_fork = sys.platform == "linux"
+        self._may_fork = fork and sys.platform == "linux"
+        self._charge = charge or Ledger()
+        self._watchdog: tuple[Any, Connection] | None = None  # and where workers register
         self._workers, self._time_limit, self._polling = workers, time_limit or math.inf, polling
         self._processes: dict[Connection, Any] = {}
         self._running: dict[Connection, tuple[Job, float]] = {}  # with its deadline
@@ -42,6 +59,11 @@ class Pool:
 
     def __exit__(self, *_: object) -> None:
         self._stop(list(self._processes))
+        if self._watchdog:
+            (process, register), self._watchdog = self._watchdog, None
+            process.kill()
+            process.join()
+            register.close()
 
     def submit(self, job: Job, folder: Path) -> None:
         self._may_fork &= job.params.get("device", "cpu") == "cpu"
@@ -52,7 +74,7 @@ class Pool:
         while not news:
             wait(list(self._running), _SECONDS_BETWEEN_CHECKS)
             for connection, (job, deadline) in list(self._running.items()):
-                if message := self._hear(connection, deadline):
+                if message := self._receive(connection, deadline):
                     news.append((job, message))
                 if isinstance(message, Outcome):
                     del self._running[connection]
@@ -77,13 +99,15 @@ class Pool:
             started.append((job, Started(time.time())))
         return started
 
-    def _hear(self, connection: Connection, deadline: float) -> Outcome | Update | None:
+    def _receive(self, connection: Connection, deadline: float) -> Outcome | Update | None:
         process = self._processes[connection]
         alive = process.is_alive()  # a dead worker's children may keep its pipe open
         try:
             while connection.poll():
                 message = connection.recv()
-                if isinstance(message, Outcome) or time.monotonic() < deadline:
+                if isinstance(message, tuple):
+                    connection.send(self._charge(*message))
+                elif isinstance(message, Outcome) or time.monotonic() < deadline:
                     return message
         except (EOFError, OSError):
             process.join(_SECONDS_TO_CLEAN_UP)
@@ -96,13 +120,15 @@ class Pool:
                 error=f"Stopped at the time limit of {self._time_limit:g} s. Raise time_limit; "
                 "training goes on from its last checkpoint.",
                 cause="time_limit",
+                machine=this_machine(),
             )
-        hint = " It may have run out of memory: try fewer workers or a smaller job."
-        killed = process.exitcode == -9
-        return Outcome(error=f"The worker died with status {process.exitcode}.{hint * killed}")
+        error = f"The worker died with status {process.exitcode}."
+        if process.exitcode == -9:
+            error += " It may have run out of memory: try fewer workers or a smaller job."
+        return Outcome(error=error, machine=this_machine())
 
     def _stop(self, connections: Sequence[Connection]) -> None:
-        """SIGTERM lets a job undo what it has started. Native code hears only SIGKILL."""
+        """SIGTERM lets a job undo what it has started. Native code heeds only SIGKILL."""
         busy = [self._processes[each] for each in connections if each in self._running]
         processes = [self._processes.pop(each) for each in connections]
         offspring = [child for each in busy if each.is_alive() for child in _offspring(each.pid)]
@@ -122,10 +148,16 @@ class Pool:
 
     def _start_worker(self) -> Connection:
         context: Any = multiprocessing.get_context("fork" if self._may_fork else "spawn")
-        ours, theirs = context.Pipe()
-        process = context.Process(target=_serve, args=(theirs,))
         _hold_signals(True)  # until the worker has its own handlers, and is on our list
         try:
+            if not self._watchdog:
+                workers, register = context.Pipe(duplex=False)
+                watchdog = context.Process(target=_watch, args=(workers, register), daemon=True)
+                watchdog.start()
+                workers.close()
+                self._watchdog = watchdog, register
+            ours, theirs = context.Pipe()
+            process = context.Process(target=_serve, args=(theirs, self._watchdog[1]))
             process.start()
             self._processes[ours] = process
         finally:
@@ -154,41 +186,59 @@ def _kill(processes: Sequence[Any]) -> None:
             process.kill()
 
 
-def _serve(connection: Connection) -> None:
+def _serve(connection: Connection, register: Connection) -> None:
+    turn = threading.Lock()
+
+    def charge(dollars: float, cap: float) -> float:
+        with turn:
+            connection.send((dollars, cap))
+            return connection.recv()
+
     # Ctrl-C is the driver's to handle. Its SIGTERM then lets a job undo what it has started.
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, hear)
+    signal.signal(signal.SIGTERM, interrupt)
+    with register, contextlib.suppress(ConnectionError):
+        register.send(os.getpid())
     with contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError):
-        threading.Thread(target=_die_with_driver, daemon=True).start()
-        _set_alarm_for_orphans()
         _hold_signals(False)
         while True:
             job, folder = connection.recv()
-            connection.send(execute(job, folder, connection.send))
+            with sharing(charge):
+                outcome = execute(job, folder, connection.send)
+            connection.send(outcome)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
 
-def _die_with_driver() -> None:
-    driver: Any = multiprocessing.parent_process()
-    # Workers forked later hold open the pipe that `join` waits on.
-    while driver.is_alive() and os.getppid() == driver.pid:
-        driver.join(_SECONDS_BETWEEN_CHECKS)
-    _kill(_offspring(os.getpid()))
-    os.kill(os.getpid(), signal.SIGTERM)
-    time.sleep(_SECONDS_TO_CLEAN_UP)
-    os._exit(1)
+def _watch(pids: Connection, register: Connection) -> None:
+    """Stop the workers once their driver is killed, which closes the last copy of `register`.
 
-
-def _set_alarm_for_orphans() -> None:
-    """Native code that holds the interpreter's lock shuts out the thread above.
-
-    So Linux is asked for signal 3 when the driver dies. Its handler is C's `alarm`, which takes
-    the signal's number for seconds, and then ends the process without any help from Python.
+    It is a process, since native code that holds the interpreter's lock shuts out a thread.
     """
-    if sys.platform == "linux":
-        import ctypes
+    import psutil
 
-        libc, set_parent_death_signal = ctypes.CDLL(None), 1
-        libc.signal(signal.SIGQUIT, libc.alarm)
-        libc.prctl(set_parent_death_signal, signal.SIGQUIT)
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_DFL if number == signal.SIGTERM else signal.SIG_IGN)
+    _hold_signals(False)
+    register.close()
+    workers = []
+    with contextlib.suppress(EOFError):
+        while True:
+            with contextlib.suppress(psutil.Error):
+                workers.append(psutil.Process(pids.recv()))
+    for worker in filter(_is_running, workers):
+        _kill(_offspring(worker.pid))
+        with contextlib.suppress(psutil.Error):
+            worker.terminate()
+    deadline = time.monotonic() + _SECONDS_TO_CLEAN_UP
+    while any(map(_is_running, workers)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    _kill(workers)
+
+
+def _is_running(process: Any) -> bool:
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
