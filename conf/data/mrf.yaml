@@ -1,2 +1,2 @@
 # Independent draws from the model that graph= chooses.
-_target_: bornbench.data.mrf_draws.MrfDraws
+_target_: bornbench.samplers.mrf_draws.MrfDraws

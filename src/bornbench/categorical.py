@@ -5,7 +5,6 @@ from numpy.typing import ArrayLike
 
 from bornbench.errors import InputError
 from bornbench.kernels.categorical import accumulate, invert
-from bornbench.kernels.jit import soonest
 
 
 class Categorical:
@@ -16,8 +15,7 @@ class Categorical:
         self._cumulative = np.empty(len(weights))
         # A power of two, so that scaling a uniform to its cell is exact.
         self._guide = np.empty(1 << max(10, len(weights).bit_length() - 3), dtype=np.int64)
-        fill = soonest(accumulate, 4 * len(weights) + len(self._guide))
-        if not 0 < fill(weights, self._cumulative, self._guide) < np.inf:
+        if not 0 < accumulate(weights, self._cumulative, self._guide) < np.inf:
             raise InputError("Probabilities must be finite, not negative, and not all zero.")
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:

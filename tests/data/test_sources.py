@@ -8,12 +8,12 @@ from scipy.linalg import hadamard
 from bornbench.backends import Native
 from bornbench.data.blobs import Blobs
 from bornbench.data.circuit_shots import IqpCircuit, RandomCircuit
-from bornbench.data.mrf_draws import MrfDraws
 from bornbench.data.uniform import Uniform
 from bornbench.errors import InputError
 from bornbench.mrf.enumeration import probabilities
 from bornbench.mrf.families import RandomGraph
 from bornbench.mrf.files import ModelFile
+from bornbench.samplers.mrf_draws import MrfDraws
 
 STATES = np.arange(32)[:, None] >> np.arange(5) & 1
 GRAPH = RandomGraph(family="erdos_renyi", n=5)

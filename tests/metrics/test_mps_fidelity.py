@@ -6,8 +6,17 @@ from bornbench.circuits.mps_build import build_mps
 from bornbench.metrics import fidelity
 from bornbench.metrics.mps_fidelity import mps_fidelity, one_sided_fidelity, two_sided_fidelity
 from bornbench.mrf import MRF, log_partition, random_mrf
-from bornbench.samplers import Gibbs
+from bornbench.samplers import Gibbs, ParallelTempering
 from oracles import all_states, brute_force, random_model
+
+
+def tempering(model, chains, draws, rng):
+    ladder = {"replicas": 16, "min_beta": 0.05, "swap_interval": 1, "thin": 2}
+    return ParallelTempering(chains=chains, draws=draws, **ladder).sample(model, rng).states
+
+
+def gibbs(model, chains, draws, rng):
+    return Gibbs().sample(model, rng).states
 
 
 def ferromagnet(n, coupling):
@@ -44,7 +53,7 @@ def test_enumeration_is_exact_and_both_estimates_cover_it(case):
     rng = np.random.default_rng(0)
     for estimates in (
         [one_sided_fidelity(model, state, log_z, rng, 2000) for _ in range(100)],
-        [two_sided_fidelity(model, state, rng, 2000) for _ in range(20)],
+        [two_sided_fidelity(model, state, rng, 2000, [tempering]) for _ in range(20)],
     ):
         misses = np.array([abs(found.value - exact.value) / found.se for found in estimates])
         assert (misses < 2).mean() >= 0.9
@@ -70,7 +79,7 @@ def test_a_missed_mode_shows_where_z_is_out_of_reach():
 
 def test_stuck_chains_are_reported_and_claim_nothing():
     rng = np.random.default_rng(0)
-    found = two_sided_fidelity(ferromagnet(60, 0.1), product(60, 1e-5), rng, 2000, Gibbs())
+    found = two_sided_fidelity(ferromagnet(60, 0.1), product(60, 1e-5), rng, 2000, [gibbs])
     assert not found.converged
     assert "did not converge" in found.notes[0]
     assert found.value - found.se <= 0 < 1 <= found.value + found.se + 1e-12

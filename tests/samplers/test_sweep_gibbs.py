@@ -5,10 +5,9 @@ import pytest
 from scipy import special, stats
 
 from bornbench.kernels.random import BATCH, STREAMS, fill_logistic, seed_streams
-from bornbench.mrf import MRF, random_mrf
+from bornbench.mrf import MRF, pairwise_sweeps, random_mrf
 from bornbench.mrf.pairwise import as_pairwise
-from bornbench.samplers import pairwise_sweeps
-from bornbench.samplers.pairwise_sweeps import PairwiseSweeps, SweepCounts
+from bornbench.mrf.pairwise_sweeps import PairwiseSweeps, SweepCounts
 from bornbench.samplers.sweep_gibbs import SweepGibbs
 from oracles import all_states, brute_force, random_model
 

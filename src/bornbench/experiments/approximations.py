@@ -8,7 +8,6 @@ from typing import ClassVar
 from bornbench.errors import require_at_least
 from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import timed
-from bornbench.kernels.jit import untimed
 from bornbench.metrics.distances import marginal_errors, marginal_mae
 from bornbench.mrf.approximation import Approximation
 from bornbench.mrf.belief_propagation import loopy_bp, require_damping
@@ -41,7 +40,7 @@ class MeanField:
         }
         if "log_z_error" in metrics:
             metrics["kl"] = -metrics["log_z_error"]
-            with suppress(TooWideError), untimed():
+            with suppress(TooWideError):
                 metrics["fidelity"] = product_fidelity(
                     model, found.marginals, found.log_z + metrics["kl"]
                 )
@@ -88,8 +87,7 @@ def _scored(model: MRF, fit: Callable[[MRF], Approximation]) -> tuple[Approximat
             "the figures are those of the last one."
         )
     try:
-        with untimed():
-            truth = solve(model)
+        truth = solve(model)
         metrics["marginal_mae"] = marginal_mae(
             found.marginals, truth.marginals, model.free_variables
         )

@@ -11,7 +11,6 @@ from bornbench.data.saved_draws import draws_to_arrays
 from bornbench.errors import require_at_least
 from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import best_timed
-from bornbench.kernels.jit import untimed
 from bornbench.metrics.scoring import score_draws
 from bornbench.metrics.transition import exact_mixing, has_exact_mixing
 from bornbench.mrf.families import RandomGraph
@@ -63,8 +62,7 @@ class Ess:
         model, sampler = self.graph.build(), self.sampler
         beta = getattr(self.graph, "beta", 1.0)
         if isinstance(sampler, DrawsFile):
-            with untimed():
-                score = sampler.score(model, stream(self.seed, "floors"), beta)
+            score = sampler.score(model, stream(self.seed, "floors"), beta)
             figure = {"diagnostics.png": diagnostics_figure(score)}
             return Result(score.metrics, artifacts=figure, notes=score.notes)
         sampler.require_room(model)
@@ -79,16 +77,15 @@ class Ess:
         draw, setup_seconds = best_timed(partial(sampler.prepare, model), rng, calls)
         draws, sampling_seconds = best_timed(draw, rng, calls)
 
-        with untimed():
-            exact = _exact_metrics(model, sampler)
-            score = score_draws(
-                model,
-                draws.states,
-                independent=sampler.independent,
-                tau_exact=exact.get("tau_exact"),
-                beta=beta,
-                rng=stream(self.seed, "floors"),
-            )
+        exact = _exact_metrics(model, sampler)
+        score = score_draws(
+            model,
+            draws.states,
+            independent=sampler.independent,
+            tau_exact=exact.get("tau_exact"),
+            beta=beta,
+            rng=stream(self.seed, "floors"),
+        )
         rates = score.rates(
             ess_per_s=sampling_seconds,
             ess_per_s_amortized=setup_seconds + sampling_seconds,

@@ -6,7 +6,6 @@ from typing import ClassVar
 import numpy as np
 
 from bornbench.experiments.result import Result
-from bornbench.kernels.jit import untimed
 from bornbench.mrf.enumeration import is_enumerable, probabilities
 from bornbench.mrf.exact import TooWideError, log_partition, solve
 from bornbench.mrf.model import MRF, Graph
@@ -26,7 +25,6 @@ class Exact:
         "width",
     )
 
-    @untimed()
     def run(self) -> Result:
         model = self.graph.build()
         try:

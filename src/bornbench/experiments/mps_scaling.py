@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from bornbench.circuits.mps import Mps
 from bornbench.circuits.mps_build import build_mps, require_chi
 from bornbench.errors import require_at_least
@@ -14,6 +16,7 @@ from bornbench.metrics.mps_fidelity import mps_fidelity, require_draws
 from bornbench.mrf.exact import TooWideError, solve
 from bornbench.mrf.model import MRF, Graph
 from bornbench.samplers.mps import MpsSampler
+from bornbench.samplers.tuned_block_gibbs import TunedBlockGibbs
 from bornbench.streams import stream
 
 _MAX_LOG10_COMPRESSION = 300
@@ -41,7 +44,7 @@ class MpsScaling:
         model = self.graph.build()
         MpsSampler().warm_up()
         state, seconds = timed(lambda: build_mps(model, self.chi))
-        fidelity = mps_fidelity(model, state, stream(self.seed, "fidelity"), self.draws)
+        fidelity = mps_fidelity(model, state, stream(self.seed, "fidelity"), self.draws, [_blocks])
         log10_compression = len(model.free_variables) * math.log10(2) - math.log10(state.n_params)
         metrics = {
             "fidelity": fidelity.value,
@@ -75,3 +78,8 @@ def _marginal_error(model: MRF, state: Mps) -> dict[str, float]:
     except TooWideError:
         return {}
     return {"marginal_mae": marginal_mae(state.marginals(), truth, model.free_variables)}
+
+
+def _blocks(model: MRF, chains: int, draws: int, rng: np.random.Generator) -> np.ndarray:
+    """They step over the zeros that stop tempering."""
+    return TunedBlockGibbs(chains=chains, draws=draws, thin=2).sample(model, rng).states

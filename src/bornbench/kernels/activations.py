@@ -9,7 +9,7 @@ import numpy as np
 from bornbench.kernels.jit import kernel
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def add_moments(layer: np.ndarray, sums: np.ndarray) -> None:
     """To float64 `sums`, each column's values and their squares."""
     for row in range(len(layer)):
@@ -19,7 +19,7 @@ def add_moments(layer: np.ndarray, sums: np.ndarray) -> None:
             sums[1, at] += value * value
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def activate(layer: np.ndarray, terms: np.ndarray, leak: float) -> None:
     """The leaky ReLU of layer * terms[0] + terms[1]."""
     for row in range(len(layer)):
@@ -28,7 +28,7 @@ def activate(layer: np.ndarray, terms: np.ndarray, leak: float) -> None:
             layer[row, at] = value if value > 0 else value * leak
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def through_leak(slopes: np.ndarray, output: np.ndarray, sums: np.ndarray, leak: float) -> None:
     """Turn slopes by the ReLU's output into those by its input. Add to `sums` each column's new
     slopes, and their products with the input."""
@@ -40,7 +40,7 @@ def through_leak(slopes: np.ndarray, output: np.ndarray, sums: np.ndarray, leak:
             sums[1, at] += before * value
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def through_norm(slopes: np.ndarray, output: np.ndarray, terms: np.ndarray, unleak: float) -> None:
     """slopes * terms[0] - the ReLU's input * terms[1] - terms[2]."""
     for row in range(len(slopes)):

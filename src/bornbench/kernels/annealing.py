@@ -7,7 +7,7 @@ from bornbench.kernels.jit import kernel
 from bornbench.kernels.sites import locate, redraw
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def anneal(
     graph: Incidence,
     free: np.ndarray,

@@ -41,7 +41,7 @@ class Workspace(NamedTuple):
     next_sibling: np.ndarray
 
 
-@helper(_nrt=False, forceinline=True)
+@helper(allocates=False, forceinline=True)
 def _absorb(
     graph: Incidence,
     buckets: Buckets,
@@ -74,7 +74,7 @@ def _absorb(
     return tiny
 
 
-@helper(_nrt=False, forceinline=True)
+@helper(allocates=False, forceinline=True)
 def _sum_out(table: np.ndarray, own: np.ndarray, message: np.ndarray, in_logs: bool) -> bool:
     """Turn each row, times `own`, into running totals, and send its sum. True on underflow."""
     size, rows, largest, tiny = len(own), len(table) // len(own), 0.0, False
@@ -97,7 +97,7 @@ def _sum_out(table: np.ndarray, own: np.ndarray, message: np.ndarray, in_logs: b
     return tiny
 
 
-@helper(_nrt=False)
+@helper(allocates=False)
 def _eliminate(
     graph: Incidence,
     plan: BlockPlan,
@@ -166,7 +166,7 @@ def _eliminate(
     return in_logs or not tiny
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def run_blocks(
     graph: Incidence,
     plan: BlockPlan,

@@ -37,7 +37,7 @@ class Scratch(NamedTuple):
     path: np.ndarray  # the buckets that a join has changed, with their old widths
 
 
-@helper(_nrt=False)
+@helper(allocates=False)
 def _parent(buckets: Buckets, scratch: Scratch, bucket: int) -> int:
     parent = -1
     for axis in range(buckets.widths[bucket]):
@@ -45,7 +45,7 @@ def _parent(buckets: Buckets, scratch: Scratch, bucket: int) -> int:
     return parent
 
 
-@helper(_nrt=False)
+@helper(allocates=False)
 def _widen(
     buckets: Buckets, cardinalities: np.ndarray, bucket: int, variable: int, max_table: float
 ) -> bool:
@@ -57,7 +57,7 @@ def _widen(
     return True
 
 
-@helper(_nrt=False)
+@helper(allocates=False)
 def _join(
     graph: Neighbours,
     cardinalities: np.ndarray,
@@ -108,7 +108,7 @@ def _join(
     return fits
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def plan_given_blocks(
     graph: Neighbours, cardinalities: np.ndarray, buckets: Buckets, scratch: Scratch
 ) -> None:
@@ -120,7 +120,7 @@ def plan_given_blocks(
             _join(graph, cardinalities, buckets, scratch, first, new, variable, np.inf)
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def grow_blocks(
     graph: Neighbours,
     cardinalities: np.ndarray,
@@ -172,7 +172,7 @@ def grow_blocks(
     return block
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def find_borders(
     graph: Neighbours,
     cardinalities: np.ndarray,

@@ -5,7 +5,7 @@ import numpy as np
 from bornbench.kernels.jit import kernel
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def accumulate(weights: np.ndarray, cumulative: np.ndarray, guide: np.ndarray) -> float:
     """Fill `cumulative`, which ends at exactly 1, and `guide`; return the weights' total.
 
@@ -26,7 +26,7 @@ def accumulate(weights: np.ndarray, cumulative: np.ndarray, guide: np.ndarray) -
     return total
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def invert(
     cumulative: np.ndarray, guide: np.ndarray, uniforms: np.ndarray, indices: np.ndarray
 ) -> None:

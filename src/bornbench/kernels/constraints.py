@@ -24,7 +24,7 @@ class Search(NamedTuple):
     blame: np.ndarray  # per variable: the dead ends that it took part in
 
 
-@helper(_nrt=False)
+@helper(allocates=False)
 def _wake(graph: Incidence, search: Search, variable: int, waiting: int) -> int:
     for link in range(graph.link_offsets[variable], graph.link_offsets[variable + 1]):
         factor = graph.link_factors[link]
@@ -35,7 +35,7 @@ def _wake(graph: Incidence, search: Search, variable: int, waiting: int) -> int:
     return waiting
 
 
-@helper(_nrt=False)
+@helper(allocates=False)
 def _propagate(graph: Incidence, search: Search, waiting: int, trail: int) -> tuple[bool, int, int]:
     """Rule out unsupported values. Returns (consistent, length of the trail, entries read)."""
     consistent, work = True, 0
@@ -74,7 +74,7 @@ def _propagate(graph: Incidence, search: Search, waiting: int, trail: int) -> tu
     return consistent, trail, work
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def find_state(
     graph: Incidence, search: Search, order: np.ndarray, patience: int, state: np.ndarray
 ) -> tuple[int, np.int64]:

@@ -12,7 +12,7 @@ ZERO_DEPTH = 10.0
 _SAMPLED_ENTRIES = 256
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def list_neighbours(
     graph: Incidence, is_free: np.ndarray, marks: np.ndarray, neighbours: Neighbours
 ) -> None:
@@ -30,7 +30,7 @@ def list_neighbours(
         neighbours.offsets[variable + 1] = end
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def measure_couplings(
     graph: Incidence,
     neighbours: Neighbours,
@@ -71,7 +71,7 @@ def measure_couplings(
                 strengths[link_of[other]] += total / max(count, 1)
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def mark_triangles(neighbours: Neighbours, marks: np.ndarray, in_triangle: np.ndarray) -> None:
     """Flag each link whose two ends have a neighbour in common."""
     offsets, variables = neighbours

@@ -1,8 +1,8 @@
 """Parse lines of decimal numbers."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
+from bornbench.kernels.hamming import trailing_zeros
 from bornbench.kernels.jit import kernel
 
 DONE, RAGGED, FULL = 0, 1, 2
@@ -18,7 +18,7 @@ _MISSING = np.array(
 )
 
 
-@kernel(_nrt=False, forceinline=True)
+@kernel(allocates=False, forceinline=True)
 def _word(text: np.ndarray, i: np.uint64) -> np.uint64:
     """Eight bytes, which the compiler fetches in one load."""
     word = np.uint64(0)
@@ -33,7 +33,7 @@ def _leading_digits(word: np.uint64) -> tuple[np.int64, np.uint64]:
     u = np.uint64
     word ^= u(0x3030303030303030)
     others = (word + u(0x7676767676767676) | word) & u(0x8080808080808080)
-    count = u(trailing_zeros(others)) >> u(3)  # type: ignore[call-arg]
+    count = u(trailing_zeros(others)) >> u(3)
     half = u(32) - u(4) * count  # a shift by all 64 bits at once is undefined
     word = word << half << half
     word = word * u(10) + (word >> u(8)) & u(0x00FF00FF00FF00FF)
@@ -41,7 +41,7 @@ def _leading_digits(word: np.uint64) -> tuple[np.int64, np.uint64]:
     return np.int64(word * u(10_000) + (word >> u(32)) & u(0xFFFFFFFF)), count
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def parse_rows(
     text: np.ndarray,
     separator: int,

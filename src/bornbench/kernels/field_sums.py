@@ -7,7 +7,7 @@ from bornbench.kernels.jit import kernel
 _ANY_ORDER = {"reassoc", "contract"}  # lets sums run in vector lanes, and still honours NaN
 
 
-@kernel(_nrt=False, fastmath=_ANY_ORDER)
+@kernel(allocates=False, fastmath=_ANY_ORDER)
 def add_step_powers(rows: np.ndarray, lag: int, sums: np.ndarray) -> None:
     """Add to `sums` the powers 0, 2, 3 and 4 of each |step| of `lag` along a row, unless NaN."""
     count = squares = cubes = fourths = 0.0
@@ -28,7 +28,7 @@ def add_step_powers(rows: np.ndarray, lag: int, sums: np.ndarray) -> None:
     sums[3] += fourths
 
 
-@kernel(_nrt=False, fastmath=_ANY_ORDER)
+@kernel(allocates=False, fastmath=_ANY_ORDER)
 def squared_distances(rows: np.ndarray, squares: np.ndarray) -> None:
     """Of each pair i > j, by i and then j. Unlike a Gram matrix, it gives equal rows exactly 0."""
     pair = 0

@@ -21,7 +21,7 @@ def add_lagged_products(series: np.ndarray, lags: np.ndarray, sums: np.ndarray) 
                 sums[j] += total
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def extend_sums(
     rows: np.ndarray,
     lags: np.ndarray,

@@ -20,6 +20,14 @@ def popcount(_: Any, word: Any) -> Any:
     return types.uint64(types.uint64), build
 
 
+@intrinsic
+def trailing_zeros(_: Any, word: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], context.get_constant(types.boolean, False))
+
+    return word(word), build
+
+
 @kernel()
 def narrow_distances(rows: np.ndarray, counts: np.ndarray, histogram: np.ndarray) -> None:
     """Add counts[i] * counts[j] at the distance of each pair i < j of one-word rows.

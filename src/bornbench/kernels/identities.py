@@ -5,7 +5,7 @@ import numpy as np
 from bornbench.kernels.jit import kernel
 
 
-@kernel(fastmath=True, _nrt=False)
+@kernel(fastmath=True, allocates=False)
 def sum_identities(
     residuals: np.ndarray,
     variances: np.ndarray,

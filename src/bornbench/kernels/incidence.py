@@ -25,7 +25,7 @@ class Incidence(NamedTuple):
     link_strides: np.ndarray
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def fill_links(graph: Incidence) -> None:
     """Fill in strides and links. `link_offsets` arrives holding each variable's end."""
     for factor in range(len(graph.scope_offsets) - 2, -1, -1):

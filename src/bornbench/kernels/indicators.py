@@ -11,7 +11,7 @@ def _ones(word: np.uint64) -> np.int64:
     return np.int64(popcount(word))
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def pack_halves(
     states: np.ndarray,
     first: int,
@@ -41,7 +41,7 @@ def pack_halves(
                 bits[series, half, word] = words[kept[series]]
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def add_autocovariances(
     bits: np.ndarray,
     length: int,

@@ -14,7 +14,7 @@ LOG_TINY = -650.0  # products above exp(LOG_TINY) keep their full precision
 _LANES = 256
 
 
-@helper(_nrt=False)
+@helper(allocates=False)
 def _sum_rows(table: np.ndarray, totals: np.ndarray) -> None:
     size = len(totals)
     for column in range(size):
@@ -25,7 +25,7 @@ def _sum_rows(table: np.ndarray, totals: np.ndarray) -> None:
             totals[column] += row[column]
 
 
-@helper(_nrt=False)
+@helper(allocates=False)
 def _send_plain(table: np.ndarray, message: np.ndarray) -> tuple[float, float]:
     """Sum and scale to a peak of 1. Returns the logs of the scale and the least positive entry."""
     _sum_rows(table, message)
@@ -41,7 +41,7 @@ def _send_plain(table: np.ndarray, message: np.ndarray) -> tuple[float, float]:
     return np.log(peak), np.log(least * scale)
 
 
-@helper(_nrt=False)
+@helper(allocates=False)
 def _send_logs(table: np.ndarray, message: np.ndarray) -> tuple[float, float]:
     """The same for a table of logs, which leaves here as plain weights."""
     size, peak = len(message), -np.inf
@@ -62,7 +62,7 @@ def _send_logs(table: np.ndarray, message: np.ndarray) -> tuple[float, float]:
     return peak, 0.0
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def collect(
     tree: tuple,
     terms: tuple,
@@ -100,7 +100,7 @@ def collect(
     return log_z
 
 
-@kernel(_nrt=False, fastmath={"reassoc"})
+@kernel(allocates=False, fastmath={"reassoc"})
 def distribute(
     tree: tuple,
     terms: tuple,

@@ -5,7 +5,7 @@ import numpy as np
 from bornbench.kernels.jit import kernel
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def add_krawtchouk(weights: np.ndarray, sums: np.ndarray) -> None:
     """Add weights[d] K_k(d) / C(n, k) to sums[k], for d and k from 0 to n.
 

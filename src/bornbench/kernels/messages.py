@@ -13,7 +13,7 @@ from bornbench.kernels.jit import helper, kernel
 from bornbench.kernels.junction_tree import LOG_TINY
 
 
-@helper(_nrt=False, forceinline=True)
+@helper(allocates=False, forceinline=True)
 def _log_sum(values: np.ndarray, step: int, weights: np.ndarray) -> float:
     """log-sum-exp of `values[::step] + weights`."""
     peak, total = -np.inf, 0.0
@@ -26,7 +26,7 @@ def _log_sum(values: np.ndarray, step: int, weights: np.ndarray) -> float:
     return peak + math.log(total)
 
 
-@helper(_nrt=False, forceinline=True, fastmath={"reassoc", "contract"})
+@helper(allocates=False, forceinline=True, fastmath={"reassoc", "contract"})
 def _weighted_sum(
     source: np.ndarray, first: int, step: int, vectors: np.ndarray, at: int, states: int
 ) -> float:
@@ -39,7 +39,7 @@ def _weighted_sum(
     return total
 
 
-@helper(_nrt=False, forceinline=True)
+@helper(allocates=False, forceinline=True)
 def _contract(
     graph: Incidence,
     tables: np.ndarray,
@@ -80,7 +80,7 @@ def _contract(
             work[entry] = source[np.uint64(origin + entry)]
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def mean_field_sweep(
     graph: Incidence,
     starts: np.ndarray,
@@ -131,7 +131,7 @@ def mean_field_sweep(
     return largest
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def _total_factors(
     graph: Incidence,
     vectors: np.ndarray,
@@ -155,7 +155,7 @@ def factor_totals(
     return totals
 
 
-@helper(_nrt=False, forceinline=True)
+@helper(allocates=False, forceinline=True)
 def _count_in(beliefs: np.ndarray, at: int, message: float, sign: float) -> None:
     """Row 0 sums the finite log messages and row 1 counts the zeros, so either can be taken out."""
     if message == -np.inf:
@@ -164,7 +164,7 @@ def _count_in(beliefs: np.ndarray, at: int, message: float, sign: float) -> None
         beliefs[0, at] += sign * message
 
 
-@helper(_nrt=False, forceinline=True)
+@helper(allocates=False, forceinline=True)
 def _gather(
     graph: Incidence,
     factor: int,
@@ -183,7 +183,7 @@ def _gather(
             messages[1, link_starts[link] + state] = -np.inf if vetoed else heard
 
 
-@helper(_nrt=False, forceinline=True)
+@helper(allocates=False, forceinline=True)
 def _leave_logs(first: int, last: int, link_starts: np.ndarray, messages: np.ndarray) -> float:
     """Put what these links hear in `messages[2]` as plain weights, each with a peak of 1.
 
@@ -203,7 +203,7 @@ def _leave_logs(first: int, last: int, link_starts: np.ndarray, messages: np.nda
     return floor
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def propagate(
     graph: Incidence,
     weights: np.ndarray,

@@ -6,7 +6,7 @@ from bornbench.kernels.hamming import popcount
 from bornbench.kernels.jit import kernel
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def find_clearly_nearest(queries: np.ndarray, rows: np.ndarray, found: np.ndarray) -> None:
     """Write the row that is under half as far from each query as any other row is, or -1.
 

@@ -8,9 +8,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import register_jitable
 
+from bornbench.kernels.hamming import trailing_zeros
 from bornbench.kernels.jit import kernel
 from bornbench.kernels.random import fill_logistic
 from bornbench.kernels.vectors import exceeds, full, load, pack_bits, store, to_float, unpack_bits
@@ -91,7 +91,7 @@ def lockstep_kernel(width: int) -> Any:
 
     # Cached machine code is linked by name, so the widths must not share one.
     sweep_in_lockstep.__qualname__ = f"sweep_{width}_in_lockstep"
-    return kernel(_nrt=False)(sweep_in_lockstep)
+    return kernel(allocates=False)(sweep_in_lockstep)
 
 
 @kernel()
@@ -119,7 +119,7 @@ def _pass_on(couplings: Couplings, variable: int, sign: int, sums: np.ndarray) -
             slot += np.uint64(1)
 
 
-@kernel(_nrt=False)  # counting references to arrays would cost more than a flip
+@kernel(allocates=False)  # counting references to arrays would cost more than a flip
 def follow_flips(
     units: np.ndarray,
     fields: np.ndarray,
@@ -164,7 +164,7 @@ def follow_flips(
                     changes = (pack_bits(ones) ^ bits) & waiting
                     if not changes:
                         break
-                    lane: int = trailing_zeros(changes)  # type: ignore[call-arg]
+                    lane: int = trailing_zeros(changes)
                     bits ^= 1 << lane
                     waiting &= -2 << lane
                     flips += 1

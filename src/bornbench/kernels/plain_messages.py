@@ -19,7 +19,7 @@ class Plain(NamedTuple):
     sums: np.ndarray
 
 
-@helper(_nrt=False, forceinline=True)
+@helper(allocates=False, forceinline=True)
 def _hear(plain: Plain, belief: int, slot: int, first: int, states: int) -> None:
     for state in range(states):
         here = np.uint64(first + state)
@@ -28,7 +28,7 @@ def _hear(plain: Plain, belief: int, slot: int, first: int, states: int) -> None
         plain.sums[here] = 0.0
 
 
-@helper(_nrt=False, forceinline=True)
+@helper(allocates=False, forceinline=True)
 def _tell(plain: Plain, belief: int, slot: int, first: int, states: int, damping: float) -> float:
     peak = change = 0.0
     for state in range(states):
@@ -47,7 +47,7 @@ def _tell(plain: Plain, belief: int, slot: int, first: int, states: int, damping
     return change
 
 
-@helper(_nrt=False, forceinline=True)
+@helper(allocates=False, forceinline=True)
 def _visit(plain: Plain, row: np.ndarray, a: int, b: int, c: int, damping: float) -> float:
     """Update a factor of shape (a, b, c), or (a, b) if c is 0."""
     heard, sums, entry, slot = plain.heard, plain.sums, np.int64(row[6]), np.int64(row[7])
@@ -73,7 +73,7 @@ def _visit(plain: Plain, row: np.ndarray, a: int, b: int, c: int, damping: float
     )
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def propagate_plain(plain: Plain, rows: np.ndarray, backwards: bool, damping: float) -> float:
     """Update the factors in turn, and return the largest relative change in a message.
 

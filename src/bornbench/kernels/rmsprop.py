@@ -5,7 +5,7 @@ import numpy as np
 from bornbench.kernels.jit import kernel
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def descend(
     weights: np.ndarray,
     gradient: np.ndarray,
@@ -22,7 +22,7 @@ def descend(
         weights[at] -= pace * slope / np.sqrt(square)
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def ascend(
     weights: np.ndarray,
     gradient: np.ndarray,
@@ -42,7 +42,7 @@ def ascend(
             weights[row, at] += pace * slope / np.sqrt(square)
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def blend(average: np.ndarray, weights: np.ndarray, share: float) -> None:
     newest = np.float32(share)
     for at in range(len(weights)):

@@ -12,7 +12,7 @@ from bornbench.kernels.incidence import Incidence
 from bornbench.kernels.jit import helper, kernel
 
 
-@helper(_nrt=False, forceinline=True)
+@helper(allocates=False, forceinline=True)
 def record(state: np.ndarray, row: np.ndarray) -> None:
     """Write a uint32 state as little-endian bytes, so that no kernel is compiled per dtype."""
     if len(row) == len(state):
@@ -24,7 +24,7 @@ def record(state: np.ndarray, row: np.ndarray) -> None:
             row[place] = state[place // width] >> 8 * (place % width)
 
 
-@helper(_nrt=False)
+@helper(allocates=False)
 def locate(graph: Incidence, state: np.ndarray, entries: np.ndarray) -> None:
     for factor in range(len(entries)):
         entry = np.int64(graph.table_offsets[factor])
@@ -33,7 +33,7 @@ def locate(graph: Incidence, state: np.ndarray, entries: np.ndarray) -> None:
         entries[factor] = entry
 
 
-@helper(_nrt=False, forceinline=True)
+@helper(allocates=False, forceinline=True)
 def redraw(
     graph: Incidence,
     variable: int,
@@ -75,7 +75,7 @@ def redraw(
             entries[factors[link]] += (new - old) * strides[link]
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def run_sites(
     graph: Incidence,
     free: np.ndarray,

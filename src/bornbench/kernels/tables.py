@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bornbench.kernels.jit import helper, kernel, soonest
+from bornbench.kernels.jit import helper, kernel
 
 _BLOCK = 512
 
@@ -18,7 +18,7 @@ def make_scratch(cardinalities: np.ndarray, n_terms: int) -> tuple[np.ndarray, .
     )
 
 
-@helper(_nrt=False)
+@helper(allocates=False)
 def locate_term(
     scope: np.ndarray, clique: np.ndarray, axes: int, cardinalities: np.ndarray, scratch: tuple
 ) -> tuple[int, int]:
@@ -44,7 +44,7 @@ def locate_term(
     return axis, block
 
 
-@helper(_nrt=False)
+@helper(allocates=False)
 def block_start(
     index: int, axis: int, clique: np.ndarray, cardinalities: np.ndarray, strides: np.ndarray
 ) -> int:
@@ -58,7 +58,7 @@ def block_start(
     return start
 
 
-@helper(_nrt=False)
+@helper(allocates=False)
 def multiply_terms(
     table: np.ndarray,
     clique: np.ndarray,
@@ -119,13 +119,11 @@ def enumerate_log_weights(terms: tuple, cardinalities: np.ndarray) -> np.ndarray
     table, n_factors = np.empty(cardinalities.prod()), len(terms[0]) - 1
     lists = tuple(np.zeros(size, np.int64) for size in (n_factors, n_factors, 64))
     scratch, earlier = make_scratch(cardinalities, n_factors), np.empty(len(table) // 2 + 1)
-    # A factor is spread over the states of the variables up to its last.
-    steps = 4 * len(table) + 50 * n_factors + int(cardinalities.cumprod()[terms[1]].sum())
-    soonest(_enumerate, steps)(table, terms, cardinalities, True, lists, earlier, scratch)
+    _enumerate(table, terms, cardinalities, True, lists, earlier, scratch)
     return table
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def _enumerate(
     table: np.ndarray,
     terms: tuple,

@@ -26,7 +26,7 @@ class Ladder(NamedTuple):
     acceptance: np.ndarray  # per pair: the sum of its swaps' probabilities after burn-in
 
 
-@helper(_nrt=False)
+@helper(allocates=False)
 def _swap(ladder: Ladder, holders: np.ndarray, counted: bool, rng: np.random.Generator) -> None:
     """Offer the even pairs a swap and then the odd ones, so a replica tends to keep its heading."""
     for parity in range(2):
@@ -39,7 +39,7 @@ def _swap(ladder: Ladder, holders: np.ndarray, counted: bool, rng: np.random.Gen
                 holders[pair], holders[pair + 1] = hot, cold
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def temper_factors(
     graph: Incidence,
     free: np.ndarray,
@@ -71,7 +71,7 @@ def temper_factors(
         record(states[holders[0]], out[draw])
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def temper_pairwise(
     fields: np.ndarray,
     offsets: np.ndarray,
@@ -119,7 +119,7 @@ def temper_pairwise(
                 out[chain, draw, variable] = values[variable, replica] > 0
 
 
-@helper(_nrt=False)
+@helper(allocates=False)
 def _weigh(
     fields: np.ndarray,
     offsets: np.ndarray,

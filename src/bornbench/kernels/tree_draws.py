@@ -9,7 +9,7 @@ from bornbench.kernels.jit import helper, kernel
 from bornbench.kernels.sites import record
 
 
-@helper(_nrt=False, forceinline=True)
+@helper(allocates=False, forceinline=True)
 def _redraw_tree(
     model: tuple[np.ndarray, ...],
     buckets: Buckets,
@@ -41,7 +41,7 @@ def _redraw_tree(
         state[variables[place]] = rng.random() < work[place, above]
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def run_trees(
     model: tuple[np.ndarray, ...],
     buckets: Buckets,

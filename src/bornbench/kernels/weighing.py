@@ -5,7 +5,7 @@ import numpy as np
 from bornbench.kernels.jit import helper, kernel
 
 
-@helper(_nrt=False, forceinline=True)
+@helper(allocates=False, forceinline=True)
 def _locate(scope: np.ndarray, sizes: np.ndarray, columns: np.ndarray, entries: np.ndarray) -> None:
     """The entry of a factor's table that each state `columns[:, k]` selects."""
     for k in range(len(entries)):
@@ -16,7 +16,7 @@ def _locate(scope: np.ndarray, sizes: np.ndarray, columns: np.ndarray, entries: 
             entries[k] = entries[k] * size + column[k]
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def add_log_weights(
     terms: tuple, sizes: np.ndarray, columns: np.ndarray, entries: np.ndarray, totals: np.ndarray
 ) -> None:
@@ -29,7 +29,7 @@ def add_log_weights(
             totals[k] += table[entries[k]]
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def add_conditional_logits(
     terms: tuple,
     sizes: np.ndarray,

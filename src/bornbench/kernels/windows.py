@@ -43,7 +43,7 @@ def unframe(layer: np.ndarray, frame: np.ndarray, field: int) -> None:
         _copy(layer, (field * height + y) * inner, frame, (y + 1) * outer + channels, inner)
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def cut_windows(layer: np.ndarray, frame: np.ndarray, windows: np.ndarray) -> None:
     batch, ny, nx, lines, run = windows.shape
     _, _, width, channels = layer.shape
@@ -62,7 +62,7 @@ def cut_windows(layer: np.ndarray, frame: np.ndarray, windows: np.ndarray) -> No
                         _copy(windows, at + x * lines * run, frame, start + x * across, run)
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def join_windows(layer: np.ndarray, frame: np.ndarray, windows: np.ndarray) -> None:
     """Set each cell of `layer` to the sum over the windows that cover it."""
     batch, ny, nx, lines, run = windows.shape

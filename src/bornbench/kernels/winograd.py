@@ -35,7 +35,7 @@ def _add_differences(frame: np.ndarray, at: int, step: int, a: Any, b: Any, c: A
     _put(frame, at, step, x + a, y + (b - a - c), z + c)
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def cut_tiles(layer: np.ndarray, frame: np.ndarray, tiles: np.ndarray) -> None:
     """The differences of blocks. Each term has a row for every tile of 4 x 4 cells."""
     batch, ny, nx, run = len(layer), layer.shape[1] // 4, layer.shape[2] // 4, 2 * layer.shape[3]
@@ -56,7 +56,7 @@ def cut_tiles(layer: np.ndarray, frame: np.ndarray, tiles: np.ndarray) -> None:
                             _put(tiles, at + 3 * side * term, term, d - e - a, e - b, f - e - c)
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def join_tiles(layer: np.ndarray, frame: np.ndarray, tiles: np.ndarray) -> None:
     """The transpose of `cut_tiles`."""
     batch, ny, nx, run = len(layer), layer.shape[1] // 4, layer.shape[2] // 4, 2 * layer.shape[3]
@@ -79,7 +79,7 @@ def join_tiles(layer: np.ndarray, frame: np.ndarray, tiles: np.ndarray) -> None:
         unframe(layer, frame, field)
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def spread(four: np.ndarray, nine: np.ndarray) -> None:
     """From (rows, 2, columns, 2, run) to (9, rows, columns, run): g0, g0 + g1, g1 on both axes."""
     rows, _, columns, _, run = four.shape
@@ -96,7 +96,7 @@ def spread(four: np.ndarray, nine: np.ndarray) -> None:
                 _put(nine, at + 6 * term, term, c, c + d, d)
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def gather(four: np.ndarray, nine: np.ndarray, add: bool) -> None:
     """The transpose of `spread`: m0 + m1, m1 + m2 on both axes."""
     rows, _, columns, _, run = four.shape

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from bornbench.errors import InputError
 from bornbench.kernels.geyer import add_lagged_products, extend_sums
-from bornbench.kernels.jit import soonest
 
 MIN_DRAWS = 10
 MAX_RHAT = 100.0
@@ -75,8 +74,7 @@ def _geyer(
         pairs = np.arange(start, stop, max(1, start // resolution) if resolution else 1)
         lags = (2 * pairs[:, None] + (0, 1)).ravel()
         found = autocovariance(rows, lags)
-        extend = soonest(extend_sums, 4 * found.size * len(tau))
-        extend(rows, lags, found, 2 * stop, 2 * end, variances, (tau, window, ceiling))
+        extend_sums(rows, lags, found, 2 * stop, 2 * end, variances, (tau, window, ceiling))
         start = stop
     return tau, window
 

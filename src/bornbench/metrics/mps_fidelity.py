@@ -6,7 +6,9 @@ draws' own variance leaves out whatever they have not seen.
 """
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -19,14 +21,17 @@ from bornbench.mrf import enumeration
 from bornbench.mrf.elimination import ranks_of
 from bornbench.mrf.exact import TooWideError, log_partition
 from bornbench.mrf.model import MRF
-from bornbench.samplers.base import MAX_DRAW_BYTES, Sampler
-from bornbench.samplers.parallel_tempering import ParallelTempering
-from bornbench.samplers.tuned_block_gibbs import TunedBlockGibbs
+from bornbench.mrf.pairwise_sweeps import SweepCounts
+from bornbench.mrf.tempering import Tempering
 
 MIN_DRAWS = 1000
 _DRAWS = 50_000
 _DEFAULT_BYTES = 2**27
+_MAX_BYTES = 2**33
 _CHAINS = 8
+
+# (model, chains, draws of each, generator) -> states[chain, draw, variable]
+Chains = Callable[[MRF, int, int, np.random.Generator], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,24 @@ class Fidelity:
 
 
 def mps_fidelity(
-    model: MRF, state: Mps, rng: np.random.Generator, draws: int | None = None
+    model: MRF,
+    state: Mps,
+    rng: np.random.Generator,
+    draws: int | None = None,
+    other_chains: Sequence[Chains] = (),
 ) -> Fidelity:
-    """By the best method that the model allows. The default is 50,000 draws, or 128 MiB of them."""
+    """The fidelity of an MPS to its model, by the best method that the model allows.
+
+    Args:
+        model: A binary model.
+        state: Its approximation.
+        rng: For the draws. Enumeration needs none.
+        draws: How many from each side. The default is 50,000, or 128 MiB of them.
+        other_chains: Samplers to try if ln Z is out of reach and tempering does not converge.
+
+    Returns:
+        The fidelity with its standard error and method.
+    """
     if state.n != model.n or not model.is_binary:
         raise InputError(f"An MPS of {state.n} sites needs a model of {state.n} binary variables.")
     if enumeration.is_enumerable(model.restricted_to_free()):
@@ -55,13 +75,13 @@ def mps_fidelity(
     try:
         log_z = log_partition(model)
     except TooWideError:
-        return two_sided_fidelity(model, state, rng, draws)
+        return two_sided_fidelity(model, state, rng, draws, [_SHORT, *other_chains, _LONG])
     return one_sided_fidelity(model, state, log_z, rng, draws)
 
 
 def require_draws(draws: int, n: int = 1) -> None:
     require_at_least(MIN_DRAWS, draws=draws)
-    if draws > (most := MAX_DRAW_BYTES // (3 * n + 40)):
+    if draws > (most := _MAX_BYTES // (3 * n + 40)):
         raise InputError(f"draws must be at most {most:,} here, not {draws:,}.")
 
 
@@ -115,14 +135,17 @@ def one_sided_fidelity(
 
 
 def two_sided_fidelity(
-    model: MRF, state: Mps, rng: np.random.Generator, draws: int, sampler: Sampler | None = None
+    model: MRF, state: Mps, rng: np.random.Generator, draws: int, samplers: Sequence[Chains]
 ) -> Fidelity:
-    """F = E_q sqrt(P / q) E_P sqrt(q / P), in which Z cancels. `sampler` draws from P."""
+    """F = E_q sqrt(P / q) E_P sqrt(q / P), in which Z cancels.
+
+    The `samplers` of P are tried in turn until one converges.
+    """
     forward = _log_ratios(model, state, rng, draws)
     impossible = float(np.isneginf(forward).mean())
-    for candidate in [sampler] if sampler else _reference_samplers(draws):
-        states = candidate.sample(model, rng).states
-        score = score_draws(model, states, independent=candidate.independent, rng=rng)
+    for sampler in samplers:
+        states = sampler(model, _CHAINS, draws // _CHAINS, rng)
+        score = score_draws(model, states, rng=rng)
         if score.metrics["converged"]:
             break
     backward = (state.log_probability(states) - model.log_weight(states)) / 2
@@ -144,15 +167,20 @@ def two_sided_fidelity(
     return Fidelity(value, se, "two_sided", impossible)
 
 
-def _reference_samplers(draws: int) -> list[Sampler]:
-    """Tried in turn until one converges."""
-    each = draws // _CHAINS
-    ladder = ParallelTempering(chains=_CHAINS, draws=each, replicas=16, swap_interval=1)
-    return [
-        replace(ladder, min_beta=0.05, thin=2),
-        TunedBlockGibbs(chains=_CHAINS, draws=each, thin=2),
-        replace(ladder, replicas=64, min_beta=0.01, thin=4, burn_in=4000),
-    ]
+def _tempered(
+    betas: np.ndarray,
+    burn_in: int,
+    thin: int,
+    model: MRF,
+    chains: int,
+    draws: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    return Tempering(betas, chains, SweepCounts(burn_in, draws, thin)).prepare(model)(rng)[0]
+
+
+_SHORT = partial(_tempered, np.geomspace(1, 0.05, 16), 1000, 2)
+_LONG = partial(_tempered, np.geomspace(1, 0.01, 64), 4000, 4)
 
 
 def _log_ratios(model: MRF, state: Mps, rng: np.random.Generator, draws: int) -> np.ndarray:

@@ -7,7 +7,6 @@ import numpy as np
 
 from bornbench.errors import InputError
 from bornbench.kernels.elimination import eliminate
-from bornbench.kernels.jit import soonest
 from bornbench.mrf.model import MRF
 
 # A search is dropped at this width: its one table would hold at least 2^41 entries.
@@ -103,8 +102,7 @@ def _follow(sweep: _Sweep, edges: np.ndarray, bits: np.ndarray, max_entries: int
 
 
 def _eliminated(edges: np.ndarray, bits: np.ndarray, *settings: Any) -> Elimination:
-    steps = 100 * len(bits) + 10 * len(bits) * (len(bits) + len(edges))
-    return Elimination(*soonest(eliminate, steps)(edges, bits, *settings))
+    return Elimination(*eliminate(edges, bits, *settings))
 
 
 def _sweep(order: np.ndarray, edges: np.ndarray, bits: np.ndarray) -> _Sweep:

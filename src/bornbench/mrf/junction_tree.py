@@ -5,7 +5,6 @@ import numpy as np
 from bornbench.errors import InputError
 from bornbench.kernels import junction_tree as passes
 from bornbench.kernels.elimination import lay_out
-from bornbench.kernels.jit import soonest
 from bornbench.kernels.tables import make_scratch
 from bornbench.mrf.elimination import Elimination, ranks_of
 from bornbench.mrf.model import MRF, ZERO_PARTITION, offsets_of
@@ -18,7 +17,7 @@ class CliqueTree:
     def __init__(self, model: MRF, elimination: Elimination) -> None:
         order, offsets, separators, _ = elimination
         n, rank = model.n, ranks_of(order)
-        cliques, parents, sizes, starts, schedule = soonest(lay_out, 30 * (n + len(separators)))(
+        cliques, parents, sizes, starts, schedule = lay_out(
             order, rank, offsets, separators, model.cardinalities
         )
         clique_offsets = offsets + np.arange(n + 1)

@@ -6,10 +6,10 @@ import numpy as np
 
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise import as_pairwise
+from bornbench.mrf.pairwise_sweeps import MAX_FIELD, PairwiseSweeps, SweepCounts
 from bornbench.mrf.starts import scattered_starts
 from bornbench.samplers.base import Draw, Draws, MarkovChain
 from bornbench.samplers.blocks import systematic_scan
-from bornbench.samplers.pairwise_sweeps import MAX_FIELD, PairwiseSweeps, SweepCounts
 
 
 @dataclass(frozen=True, kw_only=True)

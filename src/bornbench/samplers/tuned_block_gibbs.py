@@ -14,12 +14,12 @@ from bornbench.kernels.tree_draws import run_trees
 from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise import Pairwise, as_pairwise
+from bornbench.mrf.pairwise_sweeps import PairwiseSweeps
 from bornbench.mrf.scaling import factor_peaks
 from bornbench.mrf.starts import scattered_starts
 from bornbench.samplers import block_plans
 from bornbench.samplers.base import Draw, Draws, MarkovChain
 from bornbench.samplers.blocks import block_scan, random_scan
-from bornbench.samplers.pairwise_sweeps import PairwiseSweeps
 
 MAX_PARTITIONS = 64
 MAX_BUCKETS = 2**25
