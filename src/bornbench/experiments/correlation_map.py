@@ -6,7 +6,7 @@ from typing import ClassVar
 from bornbench.data.bits import BitSource, load_bits, require_bit_source
 from bornbench.errors import require_at_least
 from bornbench.experiments.result import Result
-from bornbench.metrics.placement import explanation, place
+from bornbench.metrics.placement import explanation, place, verdict
 from bornbench.metrics.qcli import binomial_shares
 from bornbench.plots.correlation import information_figure, spectrum_figure
 from bornbench.streams import stream
@@ -36,19 +36,32 @@ class CorrelationMap:
 
     def run(self) -> Result:
         placement = place(load_bits(self.data), stream(self.seed, "null"), self.thin)
+        metrics, tree = placement.metrics, placement.tree
+        binomial = binomial_shares(len(placement.spectrum) - 1)
         arrays = {
             "order_spectrum": placement.spectrum,
-            "binomial": binomial_shares(len(placement.spectrum) - 1),
+            "binomial": binomial,
             "null_spectrum": placement.null_spectrum,
-            "mutual_information": placement.tree.mutual_information,
-            "tree_edges": placement.tree.edges,
+            "mutual_information": tree.mutual_information,
+            "tree_edges": tree.edges,
         }
+        spectrum = spectrum_figure(
+            f"QCLI {metrics['qcli']:.3g}, null {metrics['qcli_null']:.3g}. "
+            f"Verdict: {verdict(metrics)}",
+            *(placement.spectrum, placement.null_spectrum, binomial, placement.null_spectra),
+        )
+        title = (
+            "Mutual information, with the Chow-Liu tree as dots\nThe tree holds "
+            f"{tree.information:.3g} of {tree.total_correlation:.4g} bits of total correlation"
+        )
         return Result(
-            placement.metrics,
+            metrics,
             artifacts={
-                "order_spectrum.png": spectrum_figure(placement),
-                "mutual_information.png": information_figure(placement.tree),
+                "order_spectrum.png": spectrum,
+                "mutual_information.png": information_figure(
+                    title, tree.mutual_information, tree.edges
+                ),
                 "correlations.npz": arrays,
             },
-            notes=[explanation(placement.metrics), *placement.notes],
+            notes=[explanation(metrics), *placement.notes],
         )

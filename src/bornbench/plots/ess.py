@@ -1,4 +1,4 @@
-"""The picture of a scored run: its traces, their autocorrelation and each variable's frequency."""
+"""The figure of a scored run: its traces, their autocorrelation and each variable's frequency."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from bornbench.metrics.autocorrelation import HalfChains
 from bornbench.metrics.evidence import Evidence
 from bornbench.metrics.scoring import Score
 from bornbench.metrics.truth import true_frequencies
+from bornbench.plots import style
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,7 +22,9 @@ _BOTTOM, _HEIGHT = 0.17, 0.6
 _GUIDE = {"color": "0.85", "linewidth": 0.8}
 
 
+@style.styled()
 def diagnostics_figure(score: Score) -> Figure:
+    """Traces and autocorrelation, or log weights if the draws have no order, and marginals."""
     from matplotlib.figure import Figure
 
     metrics = score.metrics
@@ -39,7 +42,7 @@ def diagnostics_figure(score: Score) -> Figure:
         heading = f"{verdict}: {score.evidence.count:,} draws in no order"
     if "rhat_worst" in metrics:
         heading += f", worst R-hat {metrics['rhat_worst']:.2f}"
-    figure.text(0.06, 0.92, heading, size=12, color="black" if metrics["converged"] else "C3")
+    figure.text(0.06, 0.92, heading, size=12, color="black" if metrics["converged"] else style.RED)
     return figure
 
 
@@ -76,10 +79,10 @@ class _Panel:
     def title(self, text: str) -> None:
         self.figure.text(self.left, 0.81, text)
 
-    def line(self, xs: Any, ys: Any, **style: Any) -> None:
+    def line(self, xs: Any, ys: Any, **look: Any) -> None:
         from matplotlib.lines import Line2D
 
-        self.figure.add_artist(Line2D(xs, ys, transform=self.transform, **style))
+        self.figure.add_artist(Line2D(xs, ys, transform=self.transform, **look))
 
     def _tick(self, x: float, y: float, value: float, **alignment: Any) -> None:
         self.figure.text(x, y, f"{value:g}", transform=self.transform, size=9, **alignment)
@@ -94,7 +97,7 @@ def _traces(panel: _Panel, evidence: Evidence) -> None:
     panel.frame(f"Hamming weight by chain{averaged}", "draw", [0, evidence.draws], means)
     marker = "." if len(starts) == 1 else None
     for chain, trace in enumerate(means):
-        panel.line(starts, trace, color=f"C{chain}", linewidth=0.9, marker=marker)
+        panel.line(starts, trace, color=style.COLOURS[chain], linewidth=0.9, marker=marker)
 
 
 def _autocorrelation(panel: _Panel, evidence: Evidence) -> None:
@@ -117,11 +120,11 @@ def _log_weights(panel: _Panel, score: Score) -> None:
     counts, edges = np.histogram(weights.round(6), 30)
     shares = np.append(counts, counts[-1]) / weights.size
     exact = [score.truth.mean_log_weight] if score.truth else []
-    title = "Share of draws" + "; their mean, and exact (dashed)" * len(exact)
+    title = "Share of draws; their mean, and exact (dashed)" if exact else "Share of draws"
     panel.frame(title, "log weight", [*edges, *exact], [0, shares.max()])
-    panel.line(edges, shares, color="C0", drawstyle="steps-post")
+    panel.line(edges, shares, color=style.BLUE, drawstyle="steps-post")
     for mean in exact:
-        panel.line([weights.mean()] * 2, [0, shares.max()], color="C0", linewidth=0.8)
+        panel.line([weights.mean()] * 2, [0, shares.max()], color=style.BLUE, linewidth=0.8)
         panel.line([mean] * 2, [0, shares.max()], color="black", linestyle="--")
 
 
@@ -137,4 +140,4 @@ def _frequencies(panel: _Panel, score: Score) -> None:
     panel.frame("Marginals by chain", "exact" if score.truth else "all chains", span, span)
     panel.line(span, span, color="0.5", linewidth=0.8)
     for chain, seen in enumerate(by_chain[shown].T):
-        panel.line(reference[shown], seen, color=f"C{chain}", linestyle="", marker=".")
+        panel.line(reference[shown], seen, color=style.COLOURS[chain], linestyle="", marker=".")

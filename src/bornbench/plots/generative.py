@@ -1,4 +1,4 @@
-"""The picture of a fitted generator: its training, where it misses the data, and its draws."""
+"""The figure of a fitted generator: its training, where it misses the data, and its draws."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import numpy as np
 from bornbench.data.bits import Bits
 from bornbench.metrics.held_out import Mmd2
 from bornbench.metrics.parities import Masks
+from bornbench.plots import style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,6 +24,7 @@ _RASTER_ROWS = 48
 _LEAST_SIDE = 8  # a smaller square, such as 16 bits, is seldom a picture
 
 
+@style.styled()
 def fit_figure(
     score: Mmd2,
     masks: Masks,
@@ -32,6 +34,7 @@ def fit_figure(
     draws: np.ndarray | None,
     rng: np.random.Generator,
 ) -> Figure:
+    """Parities, MMD² by order, training curves, and test rows beside draws if there are any."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(11, 6.6), dpi=80)
@@ -57,7 +60,9 @@ def _parities(
     for order in 3, 2, 1:
         if len(chosen := rng.permutation(np.flatnonzero(masks.orders == order))[:_MAX_POINTS]):
             points = score.data_parities[chosen], modelled[chosen]
-            axes.plot(*points, ".", markersize=3, color=f"C{order - 1}", label=f"order {order}")
+            axes.plot(
+                *points, ".", markersize=3, color=style.COLOURS[order - 1], label=f"order {order}"
+            )
     axes.set(title="Parities", xlabel="test data", ylabel="model")
     axes.legend(loc="upper left", reverse=True, markerscale=3, frameon=False)
 
@@ -85,10 +90,10 @@ def _training(axes: Axes, curves: Mapping[str, Sequence[float]]) -> None:
     sizes = abs(points[points != 0])
     if len(sizes) and points.min() <= 0:  # an unbiased loss can be negative
         linear = max(-points.min(), np.quantile(sizes, 0.1))
-        axes.set_yscale("symlog", linthresh=10 ** math.ceil(math.log10(linear)))
+        style.symlog_scale(axes, "y", 10 ** math.ceil(math.log10(linear)))
         axes.autoscale_view()
     elif len(sizes) and sizes.max() > 2 * sizes.min():
-        axes.set_yscale("log")
+        style.log_scale(axes, "y")
     axes.set(title="Training", xlabel="% of the steps taken")
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False)
 

@@ -30,6 +30,10 @@ class Estimate:
     def margin(self) -> float:
         return 0.0 if self.high is None else self.high - self.value
 
+    @property
+    def is_doubtful(self) -> bool:
+        return bool(self.unconverged) or self.count < self.wanted
+
     def excludes(self, value: float) -> bool:
         return self.low is not None and self.high is not None and not self.low <= value <= self.high
 

@@ -7,9 +7,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from bornbench.reports import style
+from bornbench.plots import style
 from bornbench.reports.axes import find_axes, is_instance_key, labelled
 from bornbench.reports.blocks import Plot, Row
+from bornbench.reports.curves import curves
 from bornbench.reports.estimates import VERDICT_FLAGS, mean
 from bornbench.reports.generic import scores_among
 from bornbench.reports.runs import (
@@ -74,7 +75,7 @@ def dot_row(plot: Axes, place: int, runs: Sequence[Run], metric: str, look: styl
     if 1 < len(values) <= _MAX_DOTS:
         plot.plot(values, [place + 0.25] * len(values), ".", color=look["color"], ms=3, alpha=0.6)
     plot.plot(found.value, place, ms=6, **look)
-    if style.is_doubtful(found):
+    if found.is_doubtful:
         style.mark_doubtful(plot, found.value, place)
     if found.margin:
         # An interval from few seeds would stretch the axis, or run off a logarithmic one.
@@ -108,11 +109,13 @@ def _numeric_axis(runs: Sequence[Run], keys: Sequence[str]) -> str | None:
 def _curves(runs: Sequence[Run], metrics: Sequence[str], x: str, keys: Sequence[str]) -> Figure:
     series = labelled(runs, [key for key in keys if not is_instance_key(key)])
     facets = labelled(runs, list(filter(is_instance_key, keys)))
-    size = max(6.0, 3.4 * len(metrics)), 1.1 + 2.4 * len(facets)
-    figure, plots = style.panels(len(facets), len(metrics), size, sharex=True, sharey="col")
+    cells = [(facet, metric) for facet in facets for metric in metrics]
+    size = max(3.4, 6 / len(metrics)), 2.4
+    figure, plots = style.panels(
+        len(cells), len(metrics), size, (0, 1.1), sharex=True, sharey="col"
+    )
     looks, places = style.looks(series), [float(run.params[x]) for run in runs]
     names = {name: named(name, members) for name, members in series.items()}
-    cells = [(facet, metric) for facet in facets for metric in metrics]
     for plot, (facet, metric) in zip(plots, cells, strict=True):
         inside = set(map(id, facets[facet]))
         rows: dict[str, list[Row]] = {
@@ -122,7 +125,7 @@ def _curves(runs: Sequence[Run], metrics: Sequence[str], x: str, keys: Sequence[
             ]
             for name, members in series.items()
         }
-        style.curves(plot, rows, "x", "y", looks, names)
+        curves(plot, rows, "x", "y", looks, names)
         plot.set(title=style.label(facet, 36), ylabel=style.label(metric, 30))
     for plot, metric in zip(plots[-len(metrics) :], metrics, strict=True):
         plot.set_xlabel(style.label(x))
@@ -140,8 +143,11 @@ def _dots(
     looks = style.looks(methods)
     look_of = {id(run): looks[name] for name, members in methods.items() for run in members}
     names = [named(name, members) for name, members in rows.items()]
-    size = 0.6 + 0.075 * max(map(len, names)) + max(4.0, 2.7 * len(metrics)), 1.2 + 0.3 * len(rows)
-    figure, plots = style.panels(1, len(metrics), size, sharey=True)
+    size, pad = (
+        (max(2.7, 4 / len(metrics)), 0.3 * len(rows)),
+        (0.6 + 0.075 * max(map(len, names)), 1.2),
+    )
+    figure, plots = style.panels(len(metrics), len(metrics), size, pad, sharey=True)
     for plot, metric in zip(plots, metrics, strict=True):
         for place, members in enumerate(rows.values()):
             dot_row(plot, place, members, metric, look_of[id(members[0])])

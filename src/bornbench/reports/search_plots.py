@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bornbench.reports import style
+from bornbench.plots import style
 from bornbench.reports.search import Study, TrialRow, shown
 
 _KEYS_SHOWN = 6  # in panels of their own
@@ -16,10 +16,11 @@ _WINNER = {"marker": "*", "s": 170, "color": style.GREEN, "zorder": 3}
 
 
 def history(study: Study) -> Figure:
-    figure, panels = _panels(len(study.objectives), 1, 7.5, 3.8)
+    figure, panels = style.panels(len(study.objectives), 1, (7.5, 3.8))
     for index, (panel, way) in enumerate(zip(panels, study.objectives.values(), strict=True)):
         complete = [row for row in study.rows if row.values]
-        best = itertools.accumulate((r.values[index] for r in complete), _better(way))
+        better = min if way == "minimize" else max
+        best = itertools.accumulate((r.values[index] for r in complete), better)
         numbers, levels = [row.number for row in complete], list(best)
         ends = [*numbers, study.rows[-1].number], [*levels, levels[-1]]
         panel.step(*ends, where="post", color=style.GREEN, label="best so far")
@@ -36,7 +37,9 @@ def importance(study: Study, shares: Mapping[str, Mapping[str, float]]) -> Figur
     keys = list(next(iter(shares.values())))
     sliced = keys[:_KEYS_SHOWN]
     columns = 2 if len(sliced) in (1, 3) else 3
-    figure, (bars, *panels) = _panels(1 + len(sliced), columns, 4.2, max(3.2, 0.2 * len(keys)))
+    figure, (bars, *panels) = style.panels(
+        1 + len(sliced), columns, (4.2, max(3.2, 0.2 * len(keys)))
+    )
     height, looks = 0.8 / len(shares), style.looks(shares, ordered=True)
     for index, (name, share) in enumerate(shares.items()):
         places = [i - 0.4 + height * (index + 0.5) for i in range(len(keys))]
@@ -61,7 +64,7 @@ def importance(study: Study, shares: Mapping[str, Mapping[str, float]]) -> Figur
 
 def pareto(study: Study) -> Figure:
     pairs = list(itertools.combinations(range(len(study.objectives)), 2))
-    figure, panels = _panels(len(pairs), min(3, len(pairs)), 6, 4.5)
+    figure, panels = style.panels(len(pairs), 3, (6, 4.5))
     for panel, (x, y) in zip(panels, pairs, strict=True):
         kinds = (study.ranked, "trial", "0.7"), (study.front, "front", style.BLUE)
         for rows, label, color in kinds:
@@ -76,14 +79,6 @@ def pareto(study: Study) -> Figure:
     panels[0].set_title(style.label(study.name), loc="left")
     style.legend(figure)
     return figure
-
-
-def _panels(count: int, columns: int, width: float, height: float) -> tuple[Figure, list[Any]]:
-    rows = -(-count // columns)
-    figure, panels = style.panels(rows, columns, (columns * width, rows * height))
-    for spare in panels[count:]:
-        spare.remove()
-    return figure, panels[:count]
 
 
 def _trials(panel: Any, study: Study, index: int, places: Mapping[int, Any]) -> None:
@@ -106,10 +101,6 @@ def _trials(panel: Any, study: Study, index: int, places: Mapping[int, Any]) -> 
 
 def _column(rows: Sequence[TrialRow], index: int) -> list[float]:
     return [row.values[index] for row in rows]
-
-
-def _better(way: str) -> Any:
-    return min if way == "minimize" else max
 
 
 def _scale(panel: Any, which: str, values: Sequence[float]) -> None:

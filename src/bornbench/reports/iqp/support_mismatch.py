@@ -8,7 +8,7 @@ from functools import partial
 from statistics import correlation
 from typing import TYPE_CHECKING
 
-from bornbench.reports import style
+from bornbench.plots import style
 from bornbench.reports.axes import find_axes
 from bornbench.reports.blocks import Cell, Plot, ReportTable
 from bornbench.reports.estimates import mean
@@ -164,9 +164,9 @@ def _envelope(x: Sequence[float], y: Sequence[float]) -> tuple[tuple[float, ...]
 
 def _grid(panels: int, columns: int, label: str) -> tuple[Figure, list[Axes]]:
     columns = min(3, columns)
-    rows = -(-min(panels, _MAX_PANELS) // columns)
-    size = min(10.0, 2.5 + 3.4 * columns), 1.1 + 2.8 * rows
-    figure, plots = style.panels(rows, columns, size, sharex=True, sharey=True)
+    count = columns * -(-min(panels, _MAX_PANELS) // columns)  # whole rows, for the labels below
+    size = min(3.4, 7.5 / columns), 2.8
+    figure, plots = style.panels(count, columns, size, (2.5, 1.1), sharex=True, sharey=True)
     for plot in plots[-columns:]:
         plot.set_xlabel("QCLI of the target's shots")
     for plot in plots[::columns]:

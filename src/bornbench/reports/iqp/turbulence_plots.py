@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from bornbench.reports import style
+from bornbench.plots import style
 from bornbench.reports.blocks import Plot, Row
+from bornbench.reports.curves import curves
 from bornbench.reports.estimates import mean
 from bornbench.reports.generic_plot import dot_row, named, plotted
 from bornbench.reports.iqp.arrays import arrays_of
@@ -53,7 +54,9 @@ def scaling_plots(runs: Sequence[Run]) -> list[Plot]:
 
 
 def latent_plots(runs: Sequence[Run]) -> list[Plot]:
-    """Runs of the first release logged only a picture."""
+    """Fig. 7: latent trajectories. Runs of 0.1.0 logged only a picture of them."""
+    from bornbench.plots.turbulence import latents_figure
+
     plots, wanted = [], ("times", "latents", "anchor_times")
     caption = "One seed. Each curve is a coordinate, and upright lines mark the training snapshots."
     for title, members in studies(runs).items():
@@ -66,24 +69,28 @@ def latent_plots(runs: Sequence[Run]) -> list[Plot]:
                 plots.append(Plot(heading, partial(bytes, picture), caption))
         if shown := dict(list(found.items())[:_MAX_LATENT_PANELS]):
             heading = f"Latent trajectories on {title} (Fig. 7)"
-            plots.append(Plot(heading, partial(_latents, shown), caption))
+            plots.append(Plot(heading, partial(latents_figure, shown), caption))
     return plots
 
 
 def field_plots(runs: Sequence[Run]) -> list[Plot]:
+    """The fields of each model beside the true ones."""
+    from bornbench.plots.turbulence import fields_figure, spread_frames
+
     plots = []
     caption = "One seed, at two test times, on one colour scale. A DCGAN has no notion of time."
     for title, members in studies(runs).items():
         found: dict[str, Any] = {}
         for name, run in list(_first_seeds(members))[:_MAX_MODELS]:
             if arrays := arrays_of(run, "fields.npz", "times", "true", "generated"):
-                times, true, made = arrays
-                # The middles of equal stretches: the first and last times lie next to anchors.
-                at = [int((k + 0.6) * len(times) / _TIMES_SHOWN) for k in range(_TIMES_SHOWN)]
-                found.setdefault("true", (times[at], true[at]))
-                found[name] = times[at], made[at]
+                times, true, generated = arrays
+                at = spread_frames(len(times), _TIMES_SHOWN)
+                if not found:
+                    found["true"], shown = true[at], times[at]
+                found[name] = generated[at]
         if found:
-            plots.append(Plot(f"Generated fields on {title}", partial(_fields, found), caption))
+            draw = partial(fields_figure, shown, found, _FIELD_COLUMNS)
+            plots.append(Plot(f"Generated fields on {title}", draw, caption))
     return plots
 
 
@@ -95,7 +102,7 @@ def _first_seeds(runs: Sequence[Run]) -> Iterator[tuple[str, Run]]:
 
 def _scores(runs: Sequence[Run]) -> Figure:
     rows = rows_of(runs)
-    figure, plots = style.panels(2, 3, (10.5, 2.2 + 0.5 * len(rows)), sharey=True)
+    figure, plots = style.panels(6, 3, (3.5, 1.1 + 0.25 * len(rows)), sharey=True)
     looks = _looks(rows, by_model=True)
     for plot, score in zip(plots, PAPERS_SCORES + OUR_SCORES, strict=True):
         for place, ((name, _), each) in enumerate(rows.items()):
@@ -116,7 +123,7 @@ def _scores(runs: Sequence[Run]) -> Figure:
 
 def _scaling(runs: Sequence[Run]) -> Figure:
     rows = rows_of(runs)
-    figure, plots = style.panels(2, 2, (10, 7), sharex=True)
+    figure, plots = style.panels(4, 2, (5, 3.5), sharex=True)
     shown = ("pdf_js", "conv_mmd2", "spectrum_error", "structure_error")
     for plot, score in zip(plots, shown, strict=True):
         _scaling_panel(plot, rows, score)
@@ -145,7 +152,7 @@ def _scaling_panel(plot: Axes, rows: Rows, score: str) -> None:
             plot.plot(count, level.value, **look)
         else:
             points: list[Row] = [{"x": count, "y": found} for count, found in means.items()]
-            style.curves(plot, {name: points}, "x", "y", {name: look}, {name: named(name, own)})
+            curves(plot, {name: points}, "x", "y", {name: look}, {name: named(name, own)})
     plot.set_xticks(_spaced(sorted({count for _, count in rows})))
     plot.xaxis.set_major_formatter("{x:g}")
 
@@ -154,7 +161,8 @@ def _spaced(counts: Sequence[int]) -> list[int]:
     """Less those whose labels would touch the one before, such as 11 after 10."""
     kept = [counts[0]]
     for count in counts[1:]:
-        kept += [count] * (count - kept[-1] > 0.06 * (counts[-1] - counts[0]))
+        if count - kept[-1] > 0.06 * (counts[-1] - counts[0]):
+            kept.append(count)
     return kept
 
 
@@ -167,42 +175,6 @@ def _looks(rows: Rows, by_model: bool) -> dict[str, style.Look]:
     ):
         looks[name] = {"color": colour, "marker": marker}
     return {name: looks[each] for name, each in names.items()}
-
-
-def _latents(found: dict[str, Any]) -> Figure:
-    columns = min(2, len(found))
-    rows = -(-len(found) // columns)
-    figure, plots = style.panels(rows, columns, (3 + 3.5 * columns, 0.3 + 2.9 * rows))
-    for plot, (name, (times, latents, anchors)) in zip(plots, found.items(), strict=False):
-        plot.grid(False)
-        plot.vlines(anchors, 0, 1, colors="0.88", transform=plot.get_xaxis_transform(), zorder=0)
-        plot.set_prop_cycle(color=[each["color"] for each in style.looks("abcdefg", True).values()])
-        plot.plot(times, latents - latents.mean(axis=0), linewidth=0.9)
-        plot.set(title=style.label(name), xlabel="frame", ylabel="coordinate, less its mean")
-    for plot in plots[len(found) :]:
-        plot.remove()
-    return figure
-
-
-def _fields(found: dict[str, Any]) -> Figure:
-    import numpy as np
-    from matplotlib.figure import Figure
-
-    columns = min(_FIELD_COLUMNS, len(found))
-    rows = -(-len(found) // columns)
-    figure = Figure((0.9 + 3 * columns, 0.1 + 1.85 * rows), layout="constrained")
-    plots = figure.subplots(rows, columns, squeeze=False, gridspec_kw={"wspace": 0.1}).ravel()
-    low, high = np.nanquantile(found["true"][1], [0.002, 0.998])
-    for plot, (name, (times, fields)) in zip(plots, found.items(), strict=False):
-        gap = np.full((fields.shape[1], 2), np.nan)
-        joined = np.hstack([part for field in fields for part in (gap, field)][1:])
-        image = plot.imshow(joined, origin="lower", vmin=low, vmax=high, interpolation="nearest")
-        frames = ", frames " + " and ".join(map(str, times))
-        plot.set_title(style.label(name, 36) + frames * (name == "true"))
-    for plot in plots:
-        plot.set_axis_off()
-    figure.colorbar(image, ax=list(plots), shrink=min(1.0, 1.6 / rows), label="value")
-    return figure
 
 
 def _axis_title(score: str) -> str:

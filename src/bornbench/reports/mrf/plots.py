@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from bornbench.reports import style
+from bornbench.plots import style
 from bornbench.reports.axes import find_axes
 from bornbench.reports.blocks import PAPER, Plot, Published, ReportTable, Row
+from bornbench.reports.curves import curves
 from bornbench.reports.estimates import estimate_with_repeats, fit_line
 from bornbench.reports.generic_plot import named
 from bornbench.reports.mrf import ess
@@ -47,10 +48,10 @@ def ess_against_mixing(runs: Sequence[Run]) -> list[Plot]:
 
 def vqc_scaling(runs: Sequence[Run]) -> list[Plot]:
     def draw(table: ReportTable) -> Figure:
-        figure, (left, right) = style.panels(1, 2, (9.5, 4))
+        figure, (left, right) = style.panels(2, 2, (4.75, 4))
         series = _series(table, runs, "ansatz.depth")
         for plot, column in (left, "fidelity"), (right, "compression"):
-            style.curves(plot, series, "n", column, style.looks(series, ordered=True))
+            curves(plot, series, "n", column, style.looks(series, ordered=True))
         _fidelity_axes(left)
         right.set(xlabel=_VARIABLES, ylabel="compression: states per angle")
         style.log_scale(right, "y")
@@ -63,7 +64,7 @@ def vqc_scaling(runs: Sequence[Run]) -> list[Plot]:
 
 def gain_against_density(runs: Sequence[Run]) -> list[Plot]:
     def draw() -> Figure:
-        figure, plots = style.panels(1, len(rivals), (1.5 + 4 * len(rivals), 3.8), sharey=True)
+        figure, plots = style.panels(len(rivals), 3, (4, 3.8), (1.5, 0), sharey=True)
         for plot, (name, look) in zip(plots, style.looks(rivals).items(), strict=True):
             x, y = gains_by_density(rivals[name])
             plot.axhline(0, color=style.GREY, linewidth=0.8)
@@ -81,12 +82,12 @@ def gain_against_density(runs: Sequence[Run]) -> list[Plot]:
 def entanglement(runs: Sequence[Run]) -> list[Plot]:
     def draw(table: ReportTable) -> Figure:
         families = list(dict.fromkeys(table.column("graph")))[:_MAX_PANELS]
-        size = max(6.0, 1 + 2.25 * len(families)), 3.7
-        figure, plots = style.panels(1, len(families), size, sharey=True)
+        size = max(2.25, 5 / len(families)), 3.7
+        figure, plots = style.panels(len(families), _MAX_PANELS, size, (1, 0), sharey=True)
         series = _series(table, runs, "ansatz", "graph")
         for plot, family in zip(plots, families, strict=True):
             own = {name: [r for r in series[name] if r["graph"] == family] for name in series}
-            style.curves(plot, own, "n", "fidelity", style.looks(series))
+            curves(plot, own, "n", "fidelity", style.looks(series))
             plot.set(title=style.label(str(family)), xlabel=_VARIABLES)
         _fidelity_axes(plots[0])
         style.legend(figure)
@@ -130,9 +131,9 @@ def _fidelities(series: dict[str, list[Row]], looks: dict[str, style.Look]) -> F
     }
     has_paper = any(row.get(f"fidelity{PAPER}") for rows in series.values() for row in rows)
     panels = {"ours and the paper's": series, "ours, enlarged": ours} if has_paper else {"": ours}
-    figure, plots = style.panels(1, len(panels), (3.5 + 3 * len(panels), 4.2))
+    figure, plots = style.panels(len(panels), 2, (3, 4.2), (3.5, 0))
     for plot, (title, shown) in zip(plots, panels.items(), strict=True):
-        style.curves(plot, shown, "n", "fidelity", looks)
+        curves(plot, shown, "n", "fidelity", looks)
         _fidelity_axes(plot)
         plot.set_title(title)
     style.legend(figure)
@@ -176,7 +177,7 @@ def _ess_by_family(runs: Sequence[Run], rivals: dict[str, list[ess.Pair]]) -> Fi
 
 
 def _ess_against_mixing(chains: dict[str, list[ess.Pair]]) -> Figure:
-    figure, plots = style.panels(1, len(chains), (2.5 + 3.5 * len(chains), 4))
+    figure, plots = style.panels(len(chains), 3, (3.5, 4), (2.5, 0))
     families = {run.params.get("graph", "") for each in chains.values() for run, _ in each}
     for plot, (name, pairs) in zip(plots, chains.items(), strict=True):
         for family, look in style.looks(sorted(families)).items():

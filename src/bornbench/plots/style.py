@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
+import warnings
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
-
-from bornbench.reports.blocks import PAPER, Published, Row
-from bornbench.reports.estimates import Estimate
-from bornbench.reports.formats.cells import one_line
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +18,8 @@ _LOOKS = [
     *(("#56B4E9", "P"), ("#332288", "X"), ("#999933", "<"), ("#882255", ">"), ("#000000", "h")),
 ]
 MAX_SERIES = len(_LOOKS)
-BLUE, ORANGE, GREEN, RED = (colour for colour, _ in _LOOKS[:4])
+COLOURS = [colour for colour, _ in _LOOKS]
+BLUE, ORANGE, GREEN, RED = COLOURS[:4]
 _DOUBTFUL = "has failed, unconverged or unfinished runs"
 GREY = "#777777"
 _FAMILIES = [
@@ -33,12 +31,37 @@ _FAMILIES = [
 ]
 _KNOWN = {name: place for family in _FAMILIES for place, name in enumerate(family.split())}
 _KNOWN |= {"VQC": 9, "entanglement": 9, "MPS": 8, "mps_scaling": 8}
+_RC: dict[Any, Any] = {
+    "text.parse_math": False,  # a file's name may hold dollar signs
+    "font.size": 9.5,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
+    "grid.color": "0.92",
+    "legend.frameon": False,
+    "lines.markersize": 5,
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
+}
 
 Look = dict[str, Any]
 
 
+@contextmanager
+def styled() -> Iterator[None]:
+    """Draw in the shared style. A user's matplotlibrc is set aside, as it might turn on TeX."""
+    import matplotlib
+
+    defaults = {k: v for k, v in matplotlib.rcParamsDefault.items() if k != "backend"}
+    with matplotlib.rc_context(defaults | _RC), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
 def looks(names: Iterable[str], ordered: bool = False) -> dict[str, Look]:
-    """By a name's first word, as far as two names do not clash. `ordered` goes by position."""
+    """A colour and marker for each name: by its first word, or by position if `ordered`."""
     names = list(dict.fromkeys(names))
     places: dict[str, int] = {}
     taken: set[int] = set()
@@ -55,26 +78,35 @@ def looks(names: Iterable[str], ordered: bool = False) -> dict[str, Look]:
 
 
 def panels(
-    rows: int, columns: int, size: tuple[float, float], **sharing: Any
+    count: int,
+    columns: int,
+    size: tuple[float, float],
+    pad: tuple[float, float] = (0, 0),
+    **sharing: Any,
 ) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` gridded panels. In inches, each has `size`, and the whole `pad` more."""
     from matplotlib.figure import Figure
 
-    figure = Figure(size, layout="constrained")
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure = Figure((pad[0] + columns * size[0], pad[1] + rows * size[1]), layout="constrained")
     plots = list(figure.subplots(rows, columns, squeeze=False, **sharing).ravel())
     for plot in plots:
         plot.grid()
-    return figure, plots
+    for spare in plots[count:]:
+        spare.remove()
+    return figure, plots[:count]
 
 
 def label(text: str, most: int = 44) -> str:
-    """Short enough for an axis. A legend would hide one that starts with an underscore."""
-    text = one_line(text)
+    """The text, short enough for an axis. A legend would hide one with a leading underscore."""
+    text = "".join(character if character.isprintable() else " " for character in text)
     text = text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
-    return " " * text.startswith("_") + text
+    return f" {text}" if text.startswith("_") else text
 
 
 def legend(figure: Figure) -> None:
-    """One for all the panels, under them."""
+    """Add one legend for all the panels, under them."""
     entries: dict[str, Any] = {}
     for plot in figure.axes:
         handles, names = plot.get_legend_handles_labels()
@@ -89,7 +121,7 @@ def legend(figure: Figure) -> None:
 
 
 def log_scale(plot: Axes, which: str) -> None:
-    """With plain labels, once the data are drawn. Matplotlib's own overprint on a short span."""
+    """Make a drawn axis logarithmic, with plain labels. Matplotlib's overprint on a short span."""
     from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
     plot.set(**{f"{which}scale": "log"})
@@ -101,51 +133,23 @@ def log_scale(plot: Axes, which: str) -> None:
     else:
         steps = (1, 2, 5) if high < 15 * low else (1, 3) if high < 300 * low else (1,)
         axis.set_major_locator(LogLocator(subs=steps, numticks=6))
-    axis.set_major_formatter(lambda value, _: _tick(value))
+    axis.set_major_formatter(_tick)
+
+
+def symlog_scale(plot: Axes, which: str, linear: float, **options: float) -> None:
+    """Make an axis logarithmic beyond ±`linear`, with plain labels."""
+    set_scale = plot.set_xscale if which == "x" else plot.set_yscale
+    set_scale("symlog", linthresh=linear, **options)
+    (plot.xaxis if which == "x" else plot.yaxis).set_major_formatter(_tick)
 
 
 def spans_decades(values: Sequence[float]) -> bool:
+    """Whether the values call for a logarithmic axis."""
     return bool(values) and min(values) > 0 and max(values) > 30 * min(values)
 
 
-def curves(
-    plot: Axes,
-    series: Mapping[str, Sequence[Row]],
-    x: str,
-    y: str,
-    look_of: Mapping[str, Look],
-    names: Mapping[str, str] | None = None,
-) -> None:
-    """One column of a table against another, with its intervals and any published figures.
-
-    `names` are for the legend, in place of the series' own.
-    """
-    everything = [row for rows in series.values() for row in rows]
-    ticks = sorted({float(str(row[x])) for row in everything})
-    has_bars = any(getattr(row.get(y), "margin", 0) for row in everything)
-    # Curves stand a little apart, so that their bars do not hide each other.
-    room = min((b - a for a, b in pairwise(ticks)), default=0) * has_bars
-    step = room * min(0.05, 0.3 / max(1, len(series)))
-    for number, (name, rows) in enumerate(series.items()):
-        shift, look = step * (number - (len(series) - 1) / 2), look_of[name]
-        ours = _points(rows, x, y, Estimate, shift)
-        papers = _points(rows, x, y + PAPER, Published, shift)
-        line = "--" if len(papers) == len(ours) else "none"
-        _curve(plot, ours, label=names[name] if names else label(name), **look)
-        if names and not ours:  # the legend then says why
-            plot.plot([], [], label=names[name], **look)
-        _curve(plot, papers, label=f"{label(name)}, paper", ls=line, mfc="white", ms=7, **look)
-        if doubtful := [(place, each.value) for place, each in ours if is_doubtful(each)]:
-            mark_doubtful(plot, *zip(*doubtful, strict=True))
-    if 0 < len(ticks) <= 8:
-        plot.set_xticks(ticks, [f"{each:g}" for each in ticks])
-
-
-def is_doubtful(mean: Estimate) -> bool:
-    return bool(mean.unconverged) or mean.count < mean.wanted
-
-
 def mark_doubtful(plot: Axes, x: Any, y: Any) -> None:
+    """Circle the means that include failed runs or lack some."""
     plot.plot(x, y, "o", ms=12, mfc="none", mec="black", mew=0.8, label=_DOUBTFUL)
 
 
@@ -153,19 +157,8 @@ def _word(name: str) -> str:
     return name.partition(" ")[0]
 
 
-def _points(rows: Sequence[Row], x: str, y: str, kind: type, shift: float) -> list[Any]:
-    return [(float(str(row[x])) + shift, row[y]) for row in rows if isinstance(row.get(y), kind)]
-
-
-def _curve(plot: Axes, points: Sequence[Any], **look: Any) -> None:
-    if points:
-        plot.plot([x for x, _ in points], [cell.value for _, cell in points], **look)
-    if bars := [(x, y.value - y.margin, y.value + y.margin) for x, y in points if y.margin]:
-        plot.vlines(*zip(*bars, strict=True), color=look["color"], linewidth=1, alpha=0.7)
-
-
-def _tick(value: float) -> str:
-    if 1e-3 <= value < 1e5:
+def _tick(value: float, position: int) -> str:
+    if not value or 1e-3 <= abs(value) < 1e5:
         return f"{value:g}"
     digits, _, power = f"{value:.2e}".partition("e")
     return f"{float(digits):g}e{int(power)}"
