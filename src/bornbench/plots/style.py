@@ -157,7 +157,7 @@ def _word(name: str) -> str:
     return name.partition(" ")[0]
 
 
-def _tick(value: float, position: int) -> str:
+def _tick(value: float, position: float) -> str:
     if not value or 1e-3 <= abs(value) < 1e5:
         return f"{value:g}"
     digits, _, power = f"{value:.2e}".partition("e")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
-from bornbench.reports.runs import Run, grouped
+from bornbench.reports.runs import Run, grouped, param_values
 
 CHOICES = ("experiment", "graph", "data", "sampler", "model", "ansatz", "backend")
 # Instances of these kinds may be averaged or paired across. Any other key is a setting.
@@ -18,9 +18,7 @@ def find_axes(runs: Sequence[Run]) -> list[str]:
 
     Runs that agree on these agree on every key.
     """
-    values: dict[str, set[str]] = {}
-    for key, value in set().union(*(run.params.items() for run in runs)):
-        values.setdefault(key, set()).add(value)
+    values = param_values(runs)
     keys = sorted(values, key=_place)
     axes = [key for key in keys if len(values[key]) > 1 and not _follows_a_choice(runs, key)]
     distinct, found = _count(runs, keys), _count(runs, axes)
@@ -31,10 +29,12 @@ def find_axes(runs: Sequence[Run]) -> list[str]:
 
 
 def is_instance_key(key: str) -> bool:
+    """Whether the key names the problem, and not the method."""
     return key in ("n", "seed") or key.partition(".")[0] in ("graph", "data")
 
 
 def instance_keys(runs: Iterable[Run]) -> set[str]:
+    """The keys of these runs that name the problem."""
     return set(filter(is_instance_key, set().union(*(run.params for run in runs))))
 
 
@@ -50,7 +50,7 @@ def labelled(runs: Sequence[Run], keys: Sequence[str]) -> dict[str, list[Run]]:
         for values, each in grouped(members, varied).items():
             words = dict(zip(choices, chosen, strict=True))
             for key, value in zip(varied, values, strict=True):
-                words[key] = f"{short(key, keys)}={value}" if value else ""
+                words[key] = f"{_short(key, keys)}={value}" if value else ""
             for group in CHOICES:  # a file goes by its name
                 path = each[0].params.get(f"{group}.path")
                 if path and (group in words or f"{group}.path" in words):
@@ -64,7 +64,7 @@ def labelled(runs: Sequence[Run], keys: Sequence[str]) -> dict[str, list[Run]]:
     return found
 
 
-def short(key: str, among: Sequence[str]) -> str:
+def _short(key: str, among: Sequence[str]) -> str:
     """Without its group, unless that is needed to tell it from another key."""
     leaf = key.rpartition(".")[2]
     clash = any(other != key and other.rpartition(".")[2] == leaf for other in among)

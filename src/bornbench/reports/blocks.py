@@ -17,6 +17,8 @@ PAPER = " (paper)"  # ends the header of a column of published figures
 
 @dataclass(frozen=True)
 class Published:
+    """A value that a paper prints, with its margin."""
+
     value: float
     margin: float = 0.0
     differs: bool | None = None  # None where ours is not comparable
@@ -29,11 +31,21 @@ Row: TypeAlias = Mapping[str, Cell]
 
 @dataclass(frozen=True)
 class ReportTable:
+    """A table, which is written as text, HTML, CSV and LaTeX.
+
+    Args:
+        title: Its heading.
+        rows: Each row's cells by header: text, a number, a result of `mean`, or None.
+        notes: Sentences to go under it.
+        finding: One sentence, for the top of the report.
+        folded: Whether the page shows it only on request.
+    """
+
     title: str
-    rows: Sequence[Row]  # cells by header
+    rows: Sequence[Row]
     notes: Sequence[str] = ()
-    finding: str = ""  # one sentence, for the top of the report
-    folded: bool = False  # detail that a page shows only on request
+    finding: str = ""
+    folded: bool = False
 
     @cached_property
     def headers(self) -> list[str]:
@@ -60,6 +72,8 @@ class Plot:
 
 @dataclass(frozen=True)
 class Listing:
+    """Preformatted text."""
+
     title: str
     text: str
 
@@ -69,6 +83,8 @@ Block: TypeAlias = ReportTable | Plot | Listing
 
 @dataclass
 class Section:
+    """The remarks, tables and figures of one sweep or search."""
+
     name: str  # safe in an address
     title: str
     remarks: list[str] = field(default_factory=list)
@@ -78,6 +94,8 @@ class Section:
 
 @dataclass(frozen=True)
 class Chapter:
+    """Sections under one heading."""
+
     title: str
     sections: Sequence[Section]
     introduction: str = ""
@@ -85,6 +103,8 @@ class Chapter:
 
 @dataclass(frozen=True)
 class Document:
+    """A whole report."""
+
     title: str
     overview: str
     findings: Sequence[tuple[Section, str]]

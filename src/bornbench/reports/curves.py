@@ -30,7 +30,7 @@ def curves(
     ticks = sorted({float(str(row[x])) for row in everything})
     has_bars = any(getattr(row.get(y), "margin", 0) for row in everything)
     # Curves stand a little apart, so that their bars do not hide each other.
-    room = min((b - a for a, b in pairwise(ticks)), default=0) * has_bars
+    room = min((b - a for a, b in pairwise(ticks)), default=0) if has_bars else 0
     step = room * min(0.05, 0.3 / max(1, len(series)))
     for number, (name, rows) in enumerate(series.items()):
         shift, look = step * (number - (len(series) - 1) / 2), look_of[name]

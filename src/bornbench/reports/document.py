@@ -59,9 +59,9 @@ def document(archive: Archive, chosen: Sequence[str] = ()) -> Document:
                 remark = "No runs of the paper's setting yet. To make them:"
                 sections.append(Section(part.sweep, part.title, [remark], command))
         if sections:
-            introduction = f"“{paper.citation}”." + f" {_HOW_TO_READ}" * any(
-                s.blocks for s in sections
-            )
+            introduction = f"“{paper.citation}”."
+            if any(section.blocks for section in sections):
+                introduction += f" {_HOW_TO_READ}"
             chapters.append(Chapter(paper.title, sections, introduction))
             findings += _findings(sections) + _agreement(paper.title, sections)
 
@@ -126,7 +126,7 @@ def _section(sweep: Sweep, everything: Sequence[Sweep], part: PaperPart | None =
     tables = list(dict.fromkeys([*(part.tables if part else ()), *sweep.tables]))
     figures = list(dict.fromkeys([*(part.figures if part else ()), *sweep.figures]))
     section = sweep_section(sweep.runs, sweep.headline, tables, figures)
-    over = f" over {', '.join(axes)}" * bool(axes)
+    over = f" over {', '.join(axes)}" if axes else ""
     kind = f"Sweep {sweep.name}" if sweep.parent else f"Single runs of {sweep.name}"
     remarks = [
         f"{kind}{over}. Runs: {tally(sweep.runs)}. Code {sweep.build}, {when(sweep.started)}."
@@ -224,7 +224,8 @@ def _findings(sections: Sequence[Section]) -> list[tuple[Section, str]]:
     return [
         (
             section,
-            block.finding + " † includes failed or unconverged runs." * ("†" in block.finding),
+            block.finding
+            + (" † includes failed or unconverged runs." if "†" in block.finding else ""),
         )
         for section in sections
         for block in section.blocks.values()
@@ -255,7 +256,7 @@ def _agreement(paper: str, sections: Sequence[Section]) -> list[tuple[Section, s
         f"{paper} has {verdicts[True] + verdicts[False]} values, timings aside, that are for the "
         f"same instances as ours: {verdicts[False]} agree and {verdicts[True]} differ."
     )
-    return [(sections[0], text)] * bool(verdicts[True] + verdicts[False])
+    return [(sections[0], text)] if verdicts[True] + verdicts[False] else []
 
 
 def _overview(sweeps: Sequence[Sweep], searches: Sequence[Record]) -> str:
@@ -267,16 +268,20 @@ def _overview(sweeps: Sequence[Sweep], searches: Sequence[Record]) -> str:
     builds = len({each.build for each in sweeps})
     return (
         f"Sweeps: {len(sweeps):,}."
-        + f" Their runs: {', '.join(counts)}." * bool(counts)
-        + f" Searches: {len(searches):,}." * bool(searches)
-        + f" They come from {builds} versions of the code, which are kept apart." * (builds > 1)
+        + (f" Their runs: {', '.join(counts)}." if counts else "")
+        + (f" Searches: {len(searches):,}." if searches else "")
+        + (
+            f" They come from {builds} versions of the code, which are kept apart."
+            if builds > 1
+            else ""
+        )
         + f" {meanings(runs.values())}"
     ).strip()
 
 
 def _limit(everything: Sequence[object]) -> str:
     text = f"The latest {MAX_SWEEPS} of {len(everything):,}. To choose: bornbench report NAME ..."
-    return text * (len(everything) > MAX_SWEEPS)
+    return text if len(everything) > MAX_SWEEPS else ""
 
 
 def _stem(section: Section, stem: str) -> str:

@@ -39,6 +39,8 @@ class Estimate:
 
 
 class Line(NamedTuple):
+    """A least-squares line."""
+
     slope: float
     intercept: float
     r_squared: float
@@ -61,6 +63,7 @@ def half_width(values: Sequence[float]) -> float:
 
 
 def estimate(values: Sequence[float]) -> Estimate:
+    """The mean of the values, with an interval if there are several."""
     centre, count = fmean(values), len(values)
     if count < 2:
         return Estimate(centre)
@@ -89,6 +92,15 @@ def _is_file(run: Run) -> bool:
 
 
 def mean(runs: Sequence[Run], metric: str) -> Estimate | None:
+    """The mean of a metric, with its 95% Student interval.
+
+    Args:
+        runs: Those without a finite value are left out, and counted as such.
+        metric: A key of `Run.scores`.
+
+    Returns:
+        A cell for a table, or None if no run has the metric.
+    """
     if not (values := values_of(runs, metric)):
         return None
     doubtful = values_of([run for run in runs if run.unconverged or not run.is_ranked], metric)

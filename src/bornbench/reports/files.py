@@ -29,6 +29,7 @@ def sweep_files(title: str, overview: str, section: Section) -> dict[str, bytes]
 
 
 def figure_names(section: Section) -> list[str]:
+    """The names of the section's PNG files."""
     blocks = section.blocks.items()
     return [f"{PurePath(stem).name}.png" for stem, block in blocks if isinstance(block, Plot)]
 

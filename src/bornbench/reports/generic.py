@@ -9,7 +9,7 @@ from bornbench.reports.axes import CHOICES, INSTANCE_NAMES, find_axes, is_instan
 from bornbench.reports.blocks import Cell, ReportTable
 from bornbench.reports.estimates import VERDICT_FLAGS, Estimate, matched, mean, paired, reuses_draws
 from bornbench.reports.formats.cells import shown
-from bornbench.reports.runs import SIMULATOR, Run, grouped, rank, ranked, values_of
+from bornbench.reports.runs import SIMULATOR, Run, grouped, param_values, rank, ranked, values_of
 from bornbench.reports.verdicts import tally, weakest
 
 DISAGREEMENTS = "Runs on one model that disagree"
@@ -27,6 +27,7 @@ _SCALES = ("ess", "tau", "seconds", "compression", "params")  # words of metrics
 
 
 def chosen_metrics(runs: Sequence[Run], headline: Sequence[str]) -> list[str]:
+    """The metrics to show: the headline's, or else the usual ones."""
     logged = set().union(*(run.metrics for run in runs))
     # A run that leaves the test data alone has the same scores on its validation data.
     shown = (
@@ -55,6 +56,7 @@ def scores_among(runs: Sequence[Run], metrics: Sequence[str]) -> list[str]:
 def means(
     runs: Sequence[Run], metrics: Sequence[str], pooled: Sequence[str] = ("seed",)
 ) -> ReportTable:
+    """A row for each setting, averaged over the `pooled` keys."""
     axes = find_axes(runs)
     kept = [key for key in axes if key not in pooled]
     rows = [
@@ -79,7 +81,7 @@ def uneven_rows(rows: Sequence[Sequence[Run]], pooled: Sequence[str]) -> list[st
     covered = {frozenset(run.settings(pooled) for run in row if not run.error) for row in rows}
     covered = {each for each in covered if any(map(all, each))}
     warning = "The rows cover different instances, so only paired comparisons between them hold."
-    return [warning] * (len(covered) > 1 and bool(pooled))
+    return [warning] if len(covered) > 1 and bool(pooled) else []
 
 
 def comparisons(runs: Sequence[Run], metrics: Sequence[str]) -> list[ReportTable]:
@@ -91,7 +93,7 @@ def comparisons(runs: Sequence[Run], metrics: Sequence[str]) -> list[ReportTable
     over = ["seed"] if "seed" in axes else [key for key in instances if key in INSTANCE_NAMES]
     kept = [key for key in instances if key not in over]
     few = len(names) <= _MAX_FOR_ALL_PAIRS
-    rivals = list(combinations(names, 2)) if few else [(names[0], name) for name in names[1:]]
+    compared = list(combinations(names, 2)) if few else [(names[0], name) for name in names[1:]]
     as_ratio = {metric: _is_scale(runs, metric) for metric in scores_among(runs, metrics)}
     headers = {m: f"{m}, {'ratio' if ratio else 'difference'}" for m, ratio in as_ratio.items()}
     rows: list[dict[str, Cell]] = []
@@ -104,7 +106,7 @@ def comparisons(runs: Sequence[Run], metrics: Sequence[str]) -> list[ReportTable
             f"{metric}_floor" in metrics for metric in headers
         ),
     }
-    for base, name in rivals:
+    for base, name in compared:
         strata: dict[tuple[str, ...], list[tuple[Run, Run]]] = {}
         for pair in matched(methods[name], methods[base]):
             strata.setdefault(pair[0].settings(kept), []).append(pair)
@@ -120,13 +122,14 @@ def comparisons(runs: Sequence[Run], metrics: Sequence[str]) -> list[ReportTable
     if not rows:
         return []
     rows.sort(key=lambda row: [rank(str(row[key])) for key in kept])
-    title = "Paired comparisons" + f" over {', '.join(over)}" * bool(over)
-    said = [remark for remark, applies in remarks.items() if applies]
+    title = f"Paired comparisons over {', '.join(over)}" if over else "Paired comparisons"
+    footnotes = [remark for remark, applies in remarks.items() if applies]
     leading = max(headers, key=lambda metric: len(set(values_of(ranked(runs), metric))) > 1)
-    return [ReportTable(title, rows, said, _clearest(rows, headers[leading], kept))]
+    return [ReportTable(title, rows, footnotes, _clearest(rows, headers[leading], kept))]
 
 
 def troubles(runs: Sequence[Run]) -> list[ReportTable]:
+    """The runs that failed, copied, or did not finish or converge, and why."""
     rows = [
         {"run": run.name, "state": run.label, "why": run.error or " ".join(run.notes)}
         for run in sorted(runs, key=lambda run: (not run.error, rank(run.name)))
@@ -136,11 +139,15 @@ def troubles(runs: Sequence[Run]) -> list[ReportTable]:
     examples = {row["state"]: row["run"] for row in reversed(rows)}
     kinds = [f"{count:,} {state} (such as {examples[state]})" for state, count in counts.items()]
     finding = f"Of {len(runs):,} runs: {', '.join(kinds)}."
-    return [
-        ReportTable(
-            "Runs that failed, copied, or did not finish or converge", rows, finding=finding
-        )
-    ] * bool(rows)
+    return (
+        [
+            ReportTable(
+                "Runs that failed, copied, or did not finish or converge", rows, finding=finding
+            )
+        ]
+        if rows
+        else []
+    )
 
 
 def disagreements(runs: Sequence[Run]) -> list[ReportTable]:
@@ -157,6 +164,7 @@ def disagreements(runs: Sequence[Run]) -> list[ReportTable]:
 
 
 def notes(runs: Sequence[Run]) -> list[ReportTable]:
+    """Each distinct note of the sound runs, with its count."""
     having: dict[str, list[str]] = {}
     for run in runs:
         for note in run.notes if not _is_troubled(run) else ():
@@ -165,22 +173,21 @@ def notes(runs: Sequence[Run]) -> list[ReportTable]:
         {"note": note, "runs": len(names), "such as": min(names)}
         for note, names in sorted(having.items(), key=lambda pair: (-len(pair[1]), pair[0]))
     ]
-    folded = not any(run.needs_a_word for run in runs)
-    return [ReportTable("Notes of the runs", rows, folded=folded)] * bool(rows)
+    folded = not any(run.has_caveat for run in runs)
+    return [ReportTable("Notes of the runs", rows, folded=folded)] if rows else []
 
 
 def settings(runs: Sequence[Run]) -> list[ReportTable]:
     """Every key, so that those which follow a choice can be seen too."""
-    values: dict[str, set[str]] = {}
-    for key, value in set().union(*(run.params.items() for run in runs)):
-        values.setdefault(key, set()).add(value)
     rows = []
-    for key in sorted(values):
-        ordered = sorted(values[key], key=rank)
+    for key, values in sorted(param_values(runs).items()):
+        ordered = sorted(values, key=rank)
         more = len(ordered) - _MAX_SETTINGS_ROWS
-        listed = ", ".join(ordered[:_MAX_SETTINGS_ROWS]) + f" and {more:,} more" * (more > 0)
+        listed = ", ".join(ordered[:_MAX_SETTINGS_ROWS]) + (
+            f" and {more:,} more" if more > 0 else ""
+        )
         rows.append({"key": key, "values": listed})
-    return [ReportTable("Settings", rows, folded=True)] * bool(rows)
+    return [ReportTable("Settings", rows, folded=True)] if rows else []
 
 
 def _is_troubled(run: Run) -> bool:
@@ -197,25 +204,25 @@ def _clearest(rows: Sequence[dict[str, Cell]], header: str, kept: Sequence[str])
     """How many comparisons of the leading metric show a gap, and the widest of them."""
     metric, _, kind = header.rpartition(", ")
     even = float(kind == "ratio")
-    judged = [
+    bounded = [
         (gap, row)
         for row in rows
         if isinstance(gap := row[header], Estimate) and gap.low is not None
     ]
-    if not judged:
+    if not bounded:
         return ""
-    clear = [(gap, row) for gap, row in judged if gap.excludes(even)]
+    clear = [(gap, row) for gap, row in bounded if gap.excludes(even)]
     found = (
-        f"{metric} differs beyond its interval in {len(clear)} of {len(judged)} paired comparisons"
+        f"{metric} differs beyond its interval in {len(clear)} of {len(bounded)} paired comparisons"
     )
     if not clear:
-        doubted = any(row["verdict"] not in ("", "verified") for _, row in judged)
+        doubted = any(row["verdict"] not in ("", "verified") for _, row in bounded)
         return f"{found}, not all of verified runs." if doubted else f"{found}."
     gap, row = max(
         clear,
         key=lambda each: max(each[0].value, 1 / each[0].value) if even else abs(each[0].value),
     )
     place = "".join(f", {key}={row[key]}" for key in kept if row[key])
-    rivals = f"{row['method']} against {row['against']}"
+    compared = f"{row['method']} against {row['against']}"
     verdict = f", {row['verdict']}" if row["verdict"] else ""
-    return f"{found}; the widest is {rivals}{place} ({kind} {shown(gap)}{verdict})."
+    return f"{found}; the widest is {compared}{place} ({kind} {shown(gap)}{verdict})."

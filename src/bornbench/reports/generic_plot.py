@@ -35,6 +35,7 @@ _MAX_DOTS = 50  # in a row
 
 
 def overview(runs: Sequence[Run], metrics: Sequence[str]) -> list[Plot]:
+    """The leading scores, if a key other than the seed varies."""
     axes = find_axes(runs)
     keys, scores = [key for key in axes if key != "seed"], scores_among(runs, metrics)
     scores = [score for score in scores if score not in VERDICT_FLAGS]  # the labels say those
@@ -42,13 +43,13 @@ def overview(runs: Sequence[Run], metrics: Sequence[str]) -> list[Plot]:
         return []
     # A cost comes last in a headline, and says more than a third measure of quality.
     scores = [*scores[:2], scores[-1]] if len(scores) > 3 else scores
-    spread = "Means over seeds, with 95% intervals. " * ("seed" in axes)
+    spread = "Means over seeds, with 95% intervals. " if "seed" in axes else ""
     if x := _numeric_axis(runs, keys):
         draw = partial(_curves, runs, scores, x, [key for key in keys if key != x])
         return [Plot(f"Results against {x}", draw, spread)]
     rows = labelled(runs, keys)
-    spread += "Small dots are single runs. " * ("seed" in axes)
-    spread += f"The first {_MAX_ROWS} of {len(rows):,} settings." * (len(rows) > _MAX_ROWS)
+    spread += "Small dots are single runs. " if "seed" in axes else ""
+    spread += f"The first {_MAX_ROWS} of {len(rows):,} settings." if len(rows) > _MAX_ROWS else ""
     methods = labelled(runs, [key for key in keys if not is_instance_key(key)])
     draw = partial(_dots, dict(list(rows.items())[:_MAX_ROWS]), methods, scores)
     return [Plot("Results by setting", draw, spread)]

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class PaperPart(NamedTuple):
+    """One sweep of a paper, and its tables and figures."""
+
     sweep: str
     title: str
     tables: Sequence[str]
@@ -12,6 +14,8 @@ class PaperPart(NamedTuple):
 
 
 class Paper(NamedTuple):
+    """A paper that bornbench reproduces."""
+
     title: str
     citation: str
     duration: str  # of all its sweeps on two cores

@@ -18,6 +18,7 @@ _ROUNDING = 5e-4  # where the paper prints 0.000
 
 
 def published(table: str) -> Mapping[str, Any]:
+    """A table's entry in published.yaml."""
     return _everything().get(table, {})
 
 
@@ -44,7 +45,7 @@ class _Gap(NamedTuple):
 
 
 @dataclass
-class Beside:
+class PaperColumns:
     """Adds one table's published figures to our rows, and then says where the two differ."""
 
     table: str
@@ -64,8 +65,8 @@ class Beside:
             value, margin = printed if isinstance(printed, list) else (printed, 0.0)
             covered = ours.count if isinstance(cell, Estimate) else len(finished(runs))
             comparable = covered >= paper.get("instances", 1)
-            judged = comparable and header not in paper.get("unjudged", ())
-            gap = differs(ours, value, margin) if judged else None
+            compared = comparable and header not in paper.get("unjudged", ())
+            gap = differs(ours, value, margin) if compared else None
             is_alike = header not in paper.get("unlike", ())
             filled[header + PAPER] = Published(value, margin, gap, is_alike)
             self._used, self._partial = True, self._partial or not comparable
@@ -89,7 +90,7 @@ class Beside:
 def with_paper(row: Row, header: str) -> str:
     """A cell for a sentence, such as '0.98 (paper: 0.165)'."""
     theirs = row.get(header + PAPER)
-    return shown(row[header]) + f" (paper: {shown(theirs)})" * bool(theirs)
+    return f"{shown(row[header])} (paper: {shown(theirs)})" if theirs else shown(row[header])
 
 
 def _sentence(gaps: Sequence[_Gap], reason: str) -> str:
@@ -101,14 +102,16 @@ def _sentence(gaps: Sequence[_Gap], reason: str) -> str:
     for header, found in sides.items():
         columns.setdefault(" or ".join(sorted(found)), []).append(header)
     ways = ", and our ".join(
-        f"{', '.join(names)}{' and ' * bool(names)}{last} {'are' if names else 'is'} {side}"
+        f"{', '.join(names)} and {last} are {side}" if names else f"{last} is {side}"
         for side, (*names, last) in columns.items()
     )
     first = (gap for gap in gaps if gap.header == gaps[0].header)
     header, label, ours, theirs = max(first, key=lambda gap: abs(gap.ours - gap.theirs))
-    example = f"{header}: " * (len(sides) > 1) + f"{number(ours)} against {number(theirs)} {label}"
-    why = f"; {reason}" * bool(reason)
-    return f"Our {ways}{',' * (len(columns) > 1)} than the paper's ({example}){why}."
+    example = (
+        f"{header}: " if len(sides) > 1 else ""
+    ) + f"{number(ours)} against {number(theirs)} {label}"
+    why = f"; {reason}" if reason else ""
+    return f"Our {ways}{',' if len(columns) > 1 else ''} than the paper's ({example}){why}."
 
 
 def _reason(paper: Mapping[str, Any], header: str, key: str) -> str:

@@ -30,7 +30,19 @@ _UNTIMED = (
 
 @dataclass(frozen=True)
 class Run:
-    """One that did not finish has an `error` that says why, and no metrics."""
+    """One logged run.
+
+    Args:
+        name: As in MLflow.
+        params: Its choices and keys, as text.
+        metrics: As logged, and empty if it did not finish. Tables should use `scores`.
+        notes: Its sentences for the user.
+        error: Why it did not finish.
+        status: MLflow's.
+        file: Gives the bytes of an artifact, or None if that cannot be read.
+        disagreements: Its conflicts with other runs on its model, as sentences.
+        disputed: Whether it or another run is wrong, and nothing shows which.
+    """
 
     name: str
     params: Mapping[str, str]
@@ -38,10 +50,9 @@ class Run:
     notes: Sequence[str] = ()
     error: str | None = None
     status: str = "FINISHED"
-    # The bytes of an artifact, if the run has it and it can be read.
     file: Callable[[str], bytes | None] = field(default=lambda name: None, compare=False)
-    disagreements: Sequence[str] = ()  # with other runs on its model, as sentences
-    disputed: bool = False  # it or another run is wrong, and nothing shows which
+    disagreements: Sequence[str] = ()
+    disputed: bool = False
 
     def settings(self, keys: Iterable[str]) -> tuple[str, ...]:
         return tuple([self.params.get(key, "") for key in keys])
@@ -104,7 +115,7 @@ class Run:
         return scores
 
     @property
-    def needs_a_word(self) -> bool:
+    def has_caveat(self) -> bool:
         """Its first note changes how its figures should be read."""
         return "misread" in self.metrics or _UNTIMED in self.notes
 
@@ -117,11 +128,27 @@ class Run:
 
 
 def grouped(runs: Iterable[Run], keys: Sequence[str]) -> dict[tuple[str, ...], list[Run]]:
-    """In the order of the keys' values, whatever order the runs came in."""
+    """Split runs by their settings.
+
+    Args:
+        runs: In any order.
+        keys: Params, such as "sampler" or "graph.beta". A run that lacks one has "" for it.
+
+    Returns:
+        The runs by their values of the keys, in the order of those values.
+    """
     groups: dict[tuple[str, ...], list[Run]] = {}
     for run in runs:
         groups.setdefault(run.settings(keys), []).append(run)
     return {key: groups[key] for key in sorted(groups, key=lambda each: list(map(rank, each)))}
+
+
+def param_values(runs: Iterable[Run]) -> dict[str, set[str]]:
+    """The values that each key takes in these runs."""
+    values: dict[str, set[str]] = {}
+    for key, value in set().union(*(run.params.items() for run in runs)):
+        values.setdefault(key, set()).add(value)
+    return values
 
 
 def timed_on_one_machine(runs: Sequence[Run], machines: Sequence[str]) -> list[Run]:
@@ -148,18 +175,22 @@ def _is_timing(metric: str) -> bool:
 
 
 def of_experiment(runs: Iterable[Run], *names: str) -> list[Run]:
+    """The runs of these experiments."""
     return [run for run in runs if run.params.get("experiment") in names]
 
 
 def finished(runs: Iterable[Run]) -> list[Run]:
+    """The runs that have results."""
     return [run for run in runs if not run.error]
 
 
 def ranked(runs: Iterable[Run]) -> list[Run]:
+    """The runs that may enter a ratio, a difference or a rank."""
     return [run for run in runs if run.is_ranked]
 
 
 def values_of(runs: Iterable[Run], metric: str) -> list[float]:
+    """The finite values of a score."""
     return [value for run in runs if math.isfinite(value := run.scores.get(metric, math.nan))]
 
 
@@ -179,6 +210,7 @@ def as_number(text: str) -> int | float | None:
 
 @cache
 def rank(value: str) -> tuple[Any, ...]:
+    """A sort key: numbers, then known methods, then other text in natural order."""
     if (number := as_number(value)) is not None:
         return 0, number, value
     if value in _ORDER:

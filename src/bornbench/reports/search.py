@@ -38,6 +38,8 @@ class TrialRow:
 
 @dataclass(frozen=True)
 class Study:
+    """A search's objectives and trials."""
+
     name: str
     objectives: Mapping[str, str]  # "minimize" or "maximize", by metric
     rows: Sequence[TrialRow]
@@ -126,6 +128,7 @@ def summary(study: Study, finals: Mapping[str, Sequence[Run]], headline: Sequenc
 
 
 def trials_csv(study: Study) -> str:
+    """A line for each trial."""
     keys = list(study.winner.point)
     lines: list[list[Any]] = [["trial", "state", *study.objectives, *keys, "reason"]]
     for row in study.rows:
@@ -155,7 +158,7 @@ def _best(study: Study) -> str:
     several = len(study.objectives) > 1
     best = study.front[:_FRONT_SHOWN] if several else study.ranked[:_BEST_SHOWN]
     title = f"Pareto front ({len(study.front)} trials)" if several else "Best trials"
-    title += f", mean over {', '.join(study.averaged)}" * bool(study.averaged)
+    title += f", mean over {', '.join(study.averaged)}" if study.averaged else ""
     rows = [[row.number, *row.values, *map(_as_cell, row.point.values())] for row in best]
     if study.defaults:
         title += f" (trial {study.defaults.number} is the defaults)"
@@ -203,5 +206,5 @@ def _side_by_side(
         title, width = f"{title}, which is the defaults", 2
     elif defaults:
         title += " and the defaults"
-    title += f", mean over {len(winner)} instances" * (len(winner) > 1)
+    title += f", mean over {len(winner)} instances" if len(winner) > 1 else ""
     return table(title, headers[:width], [row[:width] for row in rows])

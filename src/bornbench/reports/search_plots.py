@@ -12,10 +12,11 @@ from bornbench.reports.search import Study, TrialRow, shown
 
 _KEYS_SHOWN = 6  # in panels of their own
 _MARKS = {"pruned": ("|", style.ORANGE), "failed": ("x", style.RED)}
-_WINNER = {"marker": "*", "s": 170, "color": style.GREEN, "zorder": 3}
+_WINNER: style.Look = {"marker": "*", "s": 170, "color": style.GREEN, "zorder": 3}
 
 
 def history(study: Study) -> Figure:
+    """Each objective by trial, with the best so far."""
     figure, panels = style.panels(len(study.objectives), 1, (7.5, 3.8))
     for index, (panel, way) in enumerate(zip(panels, study.objectives.values(), strict=True)):
         complete = [row for row in study.rows if row.values]
@@ -43,7 +44,10 @@ def importance(study: Study, shares: Mapping[str, Mapping[str, float]]) -> Figur
     height, looks = 0.8 / len(shares), style.looks(shares, ordered=True)
     for index, (name, share) in enumerate(shares.items()):
         places = [i - 0.4 + height * (index + 0.5) for i in range(len(keys))]
-        look = {"color": looks[name]["color"], "label": style.label(name) * (len(shares) > 1)}
+        look = {
+            "color": looks[name]["color"],
+            "label": style.label(name) if len(shares) > 1 else "",
+        }
         bars.barh(places, [share[key] for key in keys], height, **look)
     bars.set_yticks(range(len(keys)), map(style.label, keys))
     bars.set(xlabel="importance (PED-ANOVA)", ylim=(len(keys) - 0.4, -0.6))
@@ -63,6 +67,7 @@ def importance(study: Study, shares: Mapping[str, Mapping[str, float]]) -> Figur
 
 
 def pareto(study: Study) -> Figure:
+    """Each pair of objectives, with the Pareto front."""
     pairs = list(itertools.combinations(range(len(study.objectives)), 2))
     figure, panels = style.panels(len(pairs), 3, (6, 4.5))
     for panel, (x, y) in zip(panels, pairs, strict=True):
@@ -72,7 +77,7 @@ def pareto(study: Study) -> Figure:
         panel.scatter(study.winner.values[x], study.winner.values[y], label="winner", **_WINNER)
         for row in study.front[:: 1 + len(study.front) // 12]:
             place = row.values[x], row.values[y]
-            panel.annotate(row.number, place, (5, 5), textcoords="offset points", fontsize=8)
+            panel.annotate(str(row.number), place, (5, 5), textcoords="offset points", fontsize=8)
         panel.set(xlabel=_label(study, x), ylabel=_label(study, y))
         _scale(panel, "x", _column(study.ranked, x))
         _scale(panel, "y", _column(study.ranked, y))

@@ -20,6 +20,16 @@ _INSTANCE_AXES = ("seed", "n", "graph")
 
 
 def summarise(runs: Sequence[Run], headline: Sequence[str], tables: Sequence[str]) -> str:
+    """Summarise a sweep for a terminal.
+
+    Args:
+        runs: The sweep's, finished or not.
+        headline: The metrics that matter most.
+        tables: Keys of `TABLES`, to show in place of the plain means.
+
+    Returns:
+        The tables, verdicts, notes and errors, as text.
+    """
     sections: list[str] = []
     if len(runs) > 1 and not tables:
         sections += map(as_text, _overview(runs, generic.chosen_metrics(runs, headline)))
@@ -74,13 +84,13 @@ def _notes(runs: Sequence[Run]) -> list[tuple[str, str]]:
     """Each distinct note once, the weightiest and those of failed runs first."""
     first_with: dict[str, Run] = {}
     for run in sorted(
-        runs, key=lambda run: (not run.needs_a_word, run.is_ranked, not run.unconverged)
+        runs, key=lambda run: (not run.has_caveat, run.is_ranked, not run.unconverged)
     ):
         for note in run.notes:
             if note not in run.disagreements:
                 first_with.setdefault(note, run)
     counts = Counter(note for run in runs for note in run.notes)
     return [
-        (run.name, note + f" ({counts[note]} runs)" * (counts[note] > 1))
+        (run.name, note + (f" ({counts[note]} runs)" if counts[note] > 1 else ""))
         for note, run in first_with.items()
     ]

@@ -20,9 +20,14 @@ _ORDER = ("verified", "unverified", "failed", "copy", "unconverged", "untrained"
 
 
 def tally(runs: Sequence[Run]) -> str:
-    """Such as '4 verified, 1 failed' for samplers, or else '5 (1 copy, +2 errored)'.
+    """Count runs by verdict.
 
-    Those with a plus have no results.
+    Args:
+        runs: Finished or not.
+
+    Returns:
+        Such as '4 verified, 1 failed' for samplers, or else '5 (1 copy, +2 errored)'. Those with a
+        plus have no results.
     """
     done = finished(runs)
     counts = Counter(word for run in done for word in _words(run))

@@ -1,5 +1,6 @@
 """The tables and figures that a sweep can name, and those that any sweep gets."""
 
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 
 from bornbench.reports import generic, generic_plot
@@ -8,7 +9,7 @@ from bornbench.reports.iqp import correlation_map, support_mismatch, turbulence,
 from bornbench.reports.mrf import ess, plots, tables
 from bornbench.reports.runs import Run
 
-TABLES: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {
+_BUILT_IN: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {
     "ess_ratios": ess.ess_ratios,
     "ess_rates": ess.ess_rates,
     "ess_mixing": ess.ess_mixing,
@@ -17,6 +18,10 @@ TABLES: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {
     "support_mismatch": support_mismatch.trends,
     "turbulence": turbulence.scores,
 }
+# The user's own. Only the command line fills this: a name in a store never loads code.
+USER_TABLES: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {}
+TABLES = ChainMap(_BUILT_IN, USER_TABLES)
+RESERVED_NAMES = {*_BUILT_IN, "means", "paired", "disagreements", "troubles", "notes", "settings"}
 FIGURES: dict[str, Callable[[Sequence[Run]], list[Plot]]] = {
     "ess_by_family": plots.ess_by_family,
     "ess_against_mixing": plots.ess_against_mixing,
@@ -44,12 +49,18 @@ FROM_FILES: dict[str, dict[str, Callable[[Sequence[Run]], list[Plot]]]] = {
 def sweep_section(
     runs: Sequence[Run], headline: Sequence[str], tables: Sequence[str], figures: Sequence[str]
 ) -> Section:
-    """Runs that do not suit a named table, say with its metrics missing, get the plain ones."""
+    """The named tables and figures, or the plain ones if the runs do not suit those."""
+    remarks = [
+        f"The table {name} is not built in. For it, give the sweep's --config-dir to the report."
+        for name in tables
+        if name not in TABLES
+    ]
     try:
-        return Section("sweep", "", blocks=_blocks(runs, headline, tables, figures))
+        blocks = _blocks(runs, headline, tables, figures)
     except (ArithmeticError, LookupError, ValueError) as error:
-        remark = f"Its own tables could not be made ({type(error).__name__}: {error})."
-        return Section("sweep", "", [remark], blocks=_blocks(runs, headline, (), ()))
+        remarks.append(f"Its own tables could not be made ({type(error).__name__}: {error}).")
+        blocks = _blocks(runs, headline, (), ())
+    return Section("sweep", "", remarks, blocks=blocks)
 
 
 def _blocks(
@@ -74,7 +85,7 @@ def _blocks(
 
 def _numbered(folder: str, groups: Mapping[str, Sequence[Block]]) -> dict[str, Block]:
     return {
-        f"{folder}/{name}" + f"_{number}" * (number > 1): block
+        f"{folder}/{name}" + (f"_{number}" if number > 1 else ""): block
         for name, blocks in groups.items()
         for number, block in enumerate(blocks, 1)
     }

@@ -12,17 +12,19 @@ _NEGLIGIBLE = 1e-9  # a margin this small, relative to its mean, is rounding
 
 
 def number(value: float, digits: int = 4) -> str:
+    """To `digits` significant digits, or whole if it is large."""
     if 10**digits <= abs(value) < 1e15:
         return f"{value:,.0f}"
     return f"{value:.{digits}g}"
 
 
 def shown(cell: Cell, digits: int = 4) -> str:
+    """A cell as text, with its interval and marks."""
     if isinstance(cell, Estimate):
-        missing = f" ({cell.count} of {cell.wanted})" * (cell.count < cell.wanted)
-        return _with_interval(cell) + "†" * bool(cell.unconverged) + missing
+        missing = f" ({cell.count} of {cell.wanted})" if cell.count < cell.wanted else ""
+        return _with_interval(cell) + ("†" if cell.unconverged else "") + missing
     if isinstance(cell, Published):
-        return number(cell.value) + f" ± {cell.margin:g}" * bool(cell.margin)
+        return number(cell.value) + (f" ± {cell.margin:g}" if cell.margin else "")
     return number(cell, digits) if isinstance(cell, int | float) else one_line(cell or "")
 
 
@@ -32,10 +34,12 @@ def one_line(text: str) -> str:
 
 
 def heading(header: str) -> str:
+    """A column's heading as it is printed."""
     return "paper" if header.endswith(PAPER) else one_line(header)
 
 
 def is_numeric(table: ReportTable, header: str) -> bool:
+    """Whether a column holds numbers, and so aligns to the right."""
     cells = [cell for cell in table.column(header) if cell not in (None, "")]
     if any(not isinstance(cell, str) for cell in cells):
         return True

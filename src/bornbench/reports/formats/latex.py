@@ -27,6 +27,7 @@ _LETTERS = "ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàáâãä
 
 
 def as_latex(table: ReportTable) -> bytes:
+    """A float, or a longtable if it has many rows."""
     headers = table.headers
     sides = "".join("r" if is_numeric(table, key) else "l" for key in headers)
     head, *body = (
@@ -60,6 +61,7 @@ def as_latex(table: ReportTable) -> bytes:
 
 
 def escaped(text: str) -> str:
+    """Text that pdfLaTeX prints as it is."""
     return re.sub("-(?=-)", "-{}", "".join(map(_character, one_line(text))))
 
 

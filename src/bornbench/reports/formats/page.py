@@ -32,8 +32,8 @@ def as_page(document: Document, files: Mapping[str, bytes], linked: bool) -> byt
         items = (f"{escape(text)} {_link(each, 'Details')}" for each, text in document.findings)
         parts.append(f'<section id="findings"><h2>Findings</h2>{_list(items)}</section>')
     for chapter in document.chapters:
-        parts += [f"<h2>{escape(chapter.title)}</h2>" * bool(chapter.title)]
-        parts += [f"<p>{escape(chapter.introduction)}</p>" * bool(chapter.introduction)]
+        parts.append(f"<h2>{escape(chapter.title)}</h2>" if chapter.title else "")
+        parts.append(f"<p>{escape(chapter.introduction)}</p>" if chapter.introduction else "")
         parts += [_section(section, files, linked) for section in chapter.sections]
     return "\n".join([*parts, "</main></body></html>\n"]).encode(errors="replace")
 
@@ -51,7 +51,7 @@ def _contents(document: Document) -> str:
 
 def _section(section: Section, files: Mapping[str, bytes], linked: bool) -> str:
     parts = [f'<section id="{escape(section.name)}">']
-    parts += [f"<h3>{escape(section.title)}</h3>" * bool(section.title)]
+    parts.append(f"<h3>{escape(section.title)}</h3>" if section.title else "")
     parts += [f'<p class="remark">{escape(remark)}</p>' for remark in section.remarks]
     if section.command:
         parts.append(f"<pre>{escape(section.command)}</pre>")
@@ -66,14 +66,14 @@ def _block(name: str, block: Block, files: Mapping[str, bytes], linked: bool) ->
     if isinstance(block, ReportTable) and not block.rows:
         return f'<p class="remark">{title}</p>'
     if isinstance(block, ReportTable):
-        links = _downloads(name, {"csv": "CSV", "tex": "LaTeX"}) * linked
+        links = _downloads(name, {"csv": "CSV", "tex": "LaTeX"}) if linked else ""
         if block.folded:
             return f"<details><summary>{title}</summary>{_table(block)}{links}</details>"
         return f'<div class="table"><h4>{title}</h4>{_table(block)}{links}</div>'
     png = files[f"{name}.png"]
     width, height = (round(side * 100 / DPI) for side in struct.unpack(">II", png[16:24]))
     source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
-    links = _downloads(name, {"png": "PNG", "pdf": "PDF"}) * linked
+    links = _downloads(name, {"png": "PNG", "pdf": "PDF"}) if linked else ""
     return (
         f'<figure><h4>{title}</h4><div class="scroll" tabindex="0"><img alt="{title}" '
         f'width="{width}" height="{height}" src="{source}"></div>'
@@ -83,7 +83,7 @@ def _block(name: str, block: Block, files: Mapping[str, bytes], linked: bool) ->
 
 def _table(table: ReportTable) -> str:
     classes = {
-        key: "number paper" if key.endswith(PAPER) else "number" * is_numeric(table, key)
+        key: "number paper" if key.endswith(PAPER) else "number" if is_numeric(table, key) else ""
         for key in table.headers
     }
     head = "".join(
@@ -109,8 +109,8 @@ def _breakable(name: str) -> str:
 
 def _cell(cell: Cell, kind: str) -> str:
     text = shown(cell)
-    kind += " differs" * bool(getattr(cell, "differs", None))
-    kind += " long" * (isinstance(cell, str) and len(text) > 40)
+    kind += " differs" if getattr(cell, "differs", None) else ""
+    kind += " long" if isinstance(cell, str) and len(text) > 40 else ""
     return f"<td{_class(kind)}>{escape(text)}</td>"
 
 

@@ -21,6 +21,7 @@ def as_csv(table: ReportTable) -> bytes:
 
 
 def csv_text(lines: Iterable[Iterable[Cell]], ending: str = "\r\n") -> str:
+    """Rows as CSV, with no cell that a spreadsheet would run."""
     text = io.StringIO()
     csv.writer(text, lineterminator=ending).writerows(map(_inert, line) for line in lines)
     return text.getvalue()
@@ -50,4 +51,4 @@ def _inert(cell: Cell) -> Cell:
     if not isinstance(cell, str) or as_number(cell) is not None:
         return cell
     risky = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
-    return "'" * risky + cell
+    return f"'{cell}" if risky else cell

@@ -12,6 +12,7 @@ _PLAIN = str.maketrans({"±": "+-", "†": "!", "²": "^2"})
 
 
 def as_text(table: ReportTable, digits: int = 4) -> str:
+    """A table with its title and footnotes."""
     from tabulate import tabulate
 
     lines = [one_line(table.title)]
@@ -27,6 +28,7 @@ def as_text(table: ReportTable, digits: int = 4) -> str:
 
 
 def plain(text: str) -> str:
+    """One line, with ASCII for the marks."""
     return one_line(text).translate(_PLAIN)
 
 
@@ -39,4 +41,5 @@ def messages(title: str, pairs: Sequence[tuple[str, str]], rest: str = "") -> st
 
 
 def table(title: str, headers: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
+    """Rows given as lists, as text."""
     return as_text(ReportTable(title, [dict(zip(headers, row, strict=True)) for row in rows]))

@@ -18,6 +18,7 @@ _NOTE = (
 
 
 def verdict_table(runs: Sequence[Run]) -> list[ReportTable]:
+    """Each data set's QCLI and CCI beside their nulls, and its verdict."""
     from bornbench.metrics.placement import against_null, verdict
 
     rows, points = [], _placed(runs)
@@ -27,16 +28,16 @@ def verdict_table(runs: Sequence[Run]) -> list[ReportTable]:
         row |= {"bits": metrics["n_bits"], "rows": metrics["shots"]}
         judged = metrics.get("judged_shots", metrics["shots"])
         row["judged"] = judged if judged < metrics["shots"] else None
-        for figure in "qcli", "cci":
-            upper = figure.upper()
-            row |= {upper: metrics[figure], f"{upper} null": metrics[f"{figure}_null"]}
-            row[f"{upper} sd"] = metrics[f"{figure}_null_sd"]
-            row[f"{upper} is"] = against_null(metrics, figure)
+        for score in "qcli", "cci":
+            upper = score.upper()
+            row |= {upper: metrics[score], f"{upper} null": metrics[f"{score}_null"]}
+            row[f"{upper} sd"] = metrics[f"{score}_null_sd"]
+            row[f"{upper} is"] = against_null(metrics, score)
         rows.append(row)
     promising = [name for name, run in points.items() if run.metrics["promising"]]
     finding = f"{len(promising)} of {len(rows)} data sets on the map are promising"
     finding += f": {', '.join(promising)}." if 0 < len(promising) <= 5 else "."
-    return [ReportTable("Correlation map", rows, [_NOTE], finding)] * bool(rows)
+    return [ReportTable("Correlation map", rows, [_NOTE], finding)] if rows else []
 
 
 def map_plot(runs: Sequence[Run]) -> list[Plot]:

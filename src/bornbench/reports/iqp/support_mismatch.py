@@ -29,6 +29,7 @@ _FLOORS = {"independent": "mmd2_independent", "shot noise": "mmd2_noise", "floor
 
 
 def trends(runs: Sequence[Run]) -> list[ReportTable]:
+    """The rank correlation of MMD² with QCLI in each setting."""
     runs = of_experiment(runs, _NAME)
     if not finished(runs):
         return []
@@ -47,9 +48,13 @@ def trends(runs: Sequence[Run]) -> list[ReportTable]:
         rows.append(row)
     ways = [row["trend"] for row in rows if row.get("trend")]
     finding = (
-        f"As the target's QCLI rises, the learner's MMD² falls in {ways.count('falls')} of "
-        f"{len(ways)} settings, and rises in {ways.count('rises')}."
-    ) * bool(ways)
+        (
+            f"As the target's QCLI rises, the learner's MMD² falls in {ways.count('falls')} of "
+            f"{len(ways)} settings, and rises in {ways.count('rises')}."
+        )
+        if ways
+        else ""
+    )
     notes = [
         f"rho is Spearman's, of MMD² with QCLI, and a trend needs p < {_LEVEL}. Targets with the "
         "same gates lie on one path, so the intervals and p are only rough.",
@@ -67,17 +72,19 @@ def trends(runs: Sequence[Run]) -> list[ReportTable]:
 
 
 def mmd_against_qcli(runs: Sequence[Run]) -> list[Plot]:
+    """Fig. 3."""
     own = finished(of_experiment(runs, _NAME))
     title = "The learner's MMD² against the target's QCLI (Fig. 3)"
     caption = "Each point is a target. The envelope spans the trained learners."
-    return [Plot(title, partial(_mmd_panels, own), caption)] * bool(own)
+    return [Plot(title, partial(_mmd_panels, own), caption)] if own else []
 
 
 def cci_against_qcli(runs: Sequence[Run]) -> list[Plot]:
+    """Fig. 4."""
     own = finished(of_experiment(runs, _NAME))
     title = "The targets' CCI against their QCLI (Fig. 4)"
     caption = "A line follows the circuits of one size as they are pushed up in QCLI."
-    return [Plot(title, partial(_cci_panels, own), caption)] * bool(own)
+    return [Plot(title, partial(_cci_panels, own), caption)] if own else []
 
 
 def _mmd_panels(runs: Sequence[Run]) -> Figure:

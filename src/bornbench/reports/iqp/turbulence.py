@@ -8,7 +8,7 @@ from bornbench.reports.blocks import Cell, ReportTable
 from bornbench.reports.estimates import matched, mean, paired
 from bornbench.reports.formats.cells import shown
 from bornbench.reports.generic import uneven_rows
-from bornbench.reports.published import Beside
+from bornbench.reports.published import PaperColumns
 from bornbench.reports.runs import Run, finished, grouped, mean_of, of_experiment, ranked
 from bornbench.reports.verdicts import tally
 
@@ -35,7 +35,7 @@ def scores(runs: Sequence[Run]) -> list[ReportTable]:
     tables = []
     for title, members in studies(runs).items():
         seeds, rows = len({run.params["seed"] for run in members}), rows_of(members)
-        title += f", mean over {seeds} seeds" * (seeds > 1)
+        title += f", mean over {seeds} seeds" if seeds > 1 else ""
         main = _table(f"Table 2, on {title}", members, rows, ("n_params", *PAPERS_SCORES))
         is_even = not uneven_rows(list(rows.values()), ["seed"])
         tables.append(replace(main, finding=_best(rows) if is_even else ""))
@@ -82,18 +82,16 @@ def rows_of(runs: Sequence[Run]) -> Rows:
 
 
 def _table(title: str, runs: Sequence[Run], rows: Rows, metrics: Sequence[str]) -> ReportTable:
-    beside, lines = Beside("turbulence"), []
+    paper, lines = PaperColumns("turbulence"), []
     for (name, count), each in rows.items():
         row: dict[str, Cell] = {"model": name, "snapshots": count}
         row |= {metric: mean(each, metric) for metric in metrics}
         row["runs"] = tally(each) if tally(each) != str(len(each)) else None
-        lines.append(
-            beside.row(row, f"{_variant(each[0])} {count}", f"for {name} on {count}", each)
-        )
+        lines.append(paper.row(row, f"{_variant(each[0])} {count}", f"for {name} on {count}", each))
     for name, suffix in FLOORS.items():
         lines.append({"model": name, **{each: mean_of(runs, each + suffix) for each in metrics}})
     notes = [_SPLINE] if any(run.params["model"] == "iqp" for run in runs) else []
-    notes += [*uneven_rows(list(rows.values()), ["seed"]), *beside.notes()]
+    notes += [*uneven_rows(list(rows.values()), ["seed"]), *paper.notes()]
     return ReportTable(title, lines, notes)
 
 

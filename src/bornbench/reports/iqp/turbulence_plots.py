@@ -34,6 +34,7 @@ _FIELD_COLUMNS = 3
 
 
 def score_plots(runs: Sequence[Run]) -> list[Plot]:
+    """Table 2 as a figure, for each data set."""
     caption = "Models, with their snapshots. Means with 95% intervals; small dots are seeds."
     return [
         Plot(f"Scores on {title}", partial(_scores, members), caption)
@@ -42,6 +43,7 @@ def score_plots(runs: Sequence[Run]) -> list[Plot]:
 
 
 def scaling_plots(runs: Sequence[Run]) -> list[Plot]:
+    """Fig. 8: scores against the number of snapshots."""
     caption = "A model that was trained on one number of snapshots is a dashed level."
     return [
         Plot(

@@ -9,12 +9,14 @@ from bornbench.reports.axes import find_axes
 from bornbench.reports.blocks import Cell, ReportTable, Row
 from bornbench.reports.estimates import matched, mean, paired
 from bornbench.reports.generic import uneven_rows
-from bornbench.reports.published import Beside
+from bornbench.reports.published import PaperColumns
 from bornbench.reports.runs import Run, finished, of_experiment, rank
 from bornbench.reports.verdicts import tally
 
 
 class Column(NamedTuple):
+    """One experiment's metric, or its gap to another experiment's."""
+
     header: str
     experiment: str
     metric: str
@@ -48,7 +50,7 @@ class Comparison:
             if key not in (*self.pooled, "experiment")
         }
         keys = [key for key, found in values.items() if found]
-        beside, rows, labels = Beside(self.name), [], []
+        paper, rows, labels = PaperColumns(self.name), [], []
         filled: dict[tuple[int, ...], list[Run]] = {}
         for point in itertools.product(*(values[key] for key in keys)):
             setting = dict(zip(keys, point, strict=True))
@@ -61,15 +63,15 @@ class Comparison:
                     row["runs"] = tally(members)
                 labels.append("at " + " ".join(f"{key}={value}" for key, value in setting.items()))
                 place = " ".join(setting.get(key, "") for key in self.keys)
-                rows.append(beside.row(row, place, labels[-1], members))
+                rows.append(paper.row(row, place, labels[-1], members))
         over = [key for key in axes if key in self.pooled]
         cells = [
             of_experiment(members, experiment)
             for members in filled.values()
             for experiment in {column.experiment for column in self.columns}
         ]
-        notes = [*filter(None, [self.note]), *uneven_rows(cells, over), *beside.notes()]
-        title = self.title + f", mean over {', '.join(over)}" * bool(over)
+        notes = [*filter(None, [self.note]), *uneven_rows(cells, over), *paper.notes()]
+        title = self.title + (f", mean over {', '.join(over)}" if over else "")
         return [ReportTable(title, rows, notes, self.finding(rows, labels))]
 
 

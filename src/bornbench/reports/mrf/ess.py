@@ -16,7 +16,7 @@ from bornbench.reports.estimates import (
 )
 from bornbench.reports.formats.cells import shown
 from bornbench.reports.generic import uneven_rows
-from bornbench.reports.published import Beside, with_paper
+from bornbench.reports.published import PaperColumns, with_paper
 from bornbench.reports.runs import Run, finished, grouped, of_experiment, values_of
 from bornbench.reports.verdicts import tally, weakest
 
@@ -27,19 +27,20 @@ Pair = tuple[Run, Run]  # a sampler's run, and amplitude encoding's on the same 
 
 
 def ess_ratios(runs: Sequence[Run]) -> list[ReportTable]:
+    """Table I: ESS per draw, against amplitude encoding."""
     runs, notes = _comparable(runs)
-    beside, rows, means, said = Beside("ess_ratios"), [], {}, {}
-    trust: dict[str, str] = {}
+    paper, rows, means, texts = PaperColumns("ess_ratios"), [], {}, {}
+    verdicts: dict[str, str] = {}
     for name, pairs in against_amplitude(runs).items():
         members = [run for run, _ in pairs]
         row: dict[str, Cell] = {"sampler": name, **_ratio_cells(pairs), "runs": tally(members)}
-        rows.append(beside.row(row, members[0].params["sampler"], f"for {name}", _all(pairs)))
+        rows.append(paper.row(row, members[0].params["sampler"], f"for {name}", _all(pairs)))
         if isinstance(found := row.get("mean"), Estimate) and "sampler.thin" in members[0].params:
-            means[name], said[name] = found, with_paper(rows[-1], "mean")
-            trust[name] = weakest(run for pair in pairs for run in pair)
+            means[name], texts[name] = found, with_paper(rows[-1], "mean")
+            verdicts[name] = weakest(run for pair in pairs for run in pair)
     if not rows:
         needs = "Table I needs runs of sampler=amplitude that did not fail, and another sampler."
-        return [ReportTable(needs, [], notes)] * bool(runs)
+        return [ReportTable(needs, [], notes)] if runs else []
     notes.append(
         "ESS is that of the Hamming weight, as in the paper. 'worst series' uses ess_worst. "
         f"Runs of amplitude: {tally(list(filter(_is_quantum, runs)))}. An instance on which either "
@@ -47,17 +48,18 @@ def ess_ratios(runs: Sequence[Run]) -> list[ReportTable]:
     )
     chains = sorted(means, key=lambda name: means[name].value)
     ends = [
-        f"{said[name]} times that of {name} over {means[name].count} instances ({trust[name]})"
+        f"{texts[name]} times that of {name} over {means[name].count} instances ({verdicts[name]})"
         for name in dict.fromkeys(chains[-1:] + chains[:1])
     ]
-    finding = f"Amplitude encoding's ESS per draw is {', and '.join(ends)}." * bool(ends)
+    finding = f"Amplitude encoding's ESS per draw is {', and '.join(ends)}." if ends else ""
     title = "Table I. ESS per draw of amplitude encoding over each sampler's, instance by instance"
-    return [ReportTable(title, rows, [*notes, *beside.notes()], finding)]
+    return [ReportTable(title, rows, [*notes, *paper.notes()], finding)]
 
 
 def ess_rates(runs: Sequence[Run]) -> list[ReportTable]:
+    """Table II: ESS per second."""
     runs, notes = _comparable(runs)
-    beside, rows, samplers = Beside("ess_rates"), [], _by_sampler(runs)
+    paper, rows, samplers = PaperColumns("ess_rates"), [], _by_sampler(runs)
     for name, members in samplers.items():
         hamming = list(map(_hamming_rates, members))
         label = f"{name} (simulator)" if any(run.simulated for run in members) else name
@@ -69,7 +71,7 @@ def ess_rates(runs: Sequence[Run]) -> list[ReportTable]:
             "worst series, with set-up": mean(members, _FAIR_RATE),
             "runs": tally(members),
         }
-        rows.append(beside.row(row, members[0].params["sampler"], f"for {label}", members))
+        rows.append(paper.row(row, members[0].params["sampler"], f"for {label}", members))
     notes.append(
         "ESS is that of the Hamming weight, as in the paper. 'worst series' uses ess_worst, and "
         "only it ranks the samplers."
@@ -81,22 +83,23 @@ def ess_rates(runs: Sequence[Run]) -> list[ReportTable]:
         )
     notes += uneven_rows(list(samplers.values()), [k for k in find_axes(runs) if k in _INSTANCES])
     title = "Table II. ESS per second, mean over instances"
-    table = ReportTable(title, rows, [*notes, *beside.notes()], _fastest(samplers))
+    table = ReportTable(title, rows, [*notes, *paper.notes()], _fastest(samplers))
     return [table] if finished(runs) else []
 
 
 def ess_mixing(runs: Sequence[Run]) -> list[ReportTable]:
-    beside, rows, rivals = Beside("ess_mixing"), [], against_amplitude(runs)
+    """The slope of the ESS ratio on the relaxation time."""
+    paper, rows, compared = PaperColumns("ess_mixing"), [], against_amplitude(runs)
     for name, pairs in with_relaxation_times(runs).items():
         times = [relaxation_time(run) for run, _ in pairs]
         if line := fit_line(times, list(map(ess_ratio, pairs))):
             row: dict[str, Cell] = {"sampler": name, "slope": line.estimated_slope}
             row |= {"R²": line.r_squared, "instances": len(pairs)}
             members = [run for run, _ in pairs]
-            row["runs"] = tally([run for run, _ in rivals[name]])
-            rows.append(beside.row(row, members[0].params["sampler"], f"for {name}", members))
+            row["runs"] = tally([run for run, _ in compared[name]])
+            rows.append(paper.row(row, members[0].params["sampler"], f"for {name}", members))
     title = "The trend in Fig. 2. ESS ratio on the relaxation time, by least squares"
-    return [ReportTable(title, rows, beside.notes())] * bool(rows)
+    return [ReportTable(title, rows, paper.notes())] if rows else []
 
 
 def against_amplitude(runs: Sequence[Run]) -> dict[str, list[Pair]]:
@@ -133,10 +136,12 @@ def with_relaxation_times(runs: Sequence[Run]) -> dict[str, list[Pair]]:
 
 
 def relaxation_time(run: Run) -> float:
+    """One over the spectral gap, in steps."""
     return 1 / run.metrics["spectral_gap"]
 
 
 def ess_ratio(pair: Pair) -> float:
+    """Amplitude encoding's ESS per draw over the sampler's."""
     return pair[0].metrics["tau"] / pair[1].metrics["tau"]
 
 
@@ -174,7 +179,7 @@ def _hamming_rates(run: Run) -> Run:
 
 
 def _fastest(samplers: dict[str, list[Run]]) -> str:
-    """One that fails the hard instances has a mean over the easy ones, and is not in the race."""
+    """One that fails the hard instances has a mean over the easy ones, and is not ranked."""
     timed = {
         name: [run for run in members if values_of([run], _FAIR_RATE)]
         for name, members in samplers.items()

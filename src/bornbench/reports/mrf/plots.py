@@ -29,24 +29,28 @@ _BY_FAMILY = Comparison("", "", ["graph", "n", "ansatz"], [Column("fidelity", VQ
 
 
 def ess_by_family(runs: Sequence[Run]) -> list[Plot]:
-    rivals = dict(list(ess.against_amplitude(runs).items())[: style.MAX_SERIES])
+    """Fig. 1."""
+    series = dict(list(ess.against_amplitude(runs).items())[: style.MAX_SERIES])
     title = "Fig. 1. ESS per draw of amplitude encoding over each sampler's, by graph family"
     caption = "Each small dot is an instance. Large markers are means, with 95% intervals. "
     caption += "Failed runs are left out."
-    return [Plot(title, partial(_ess_by_family, runs, rivals), caption)] * bool(rivals)
+    return [Plot(title, partial(_ess_by_family, runs, series), caption)] if series else []
 
 
 def ess_against_mixing(runs: Sequence[Run]) -> list[Plot]:
+    """Fig. 2."""
     chains = dict(list(ess.with_relaxation_times(runs).items())[:3])
     title = "Fig. 2. ESS ratio against the difficulty of mixing"
     caption = (
         "Each point is an instance on which the chain did not fail. The relaxation time is one "
         "over the exact spectral gap, and the line is fitted by least squares."
     )
-    return [Plot(title, partial(_ess_against_mixing, chains), caption)] * bool(chains)
+    return [Plot(title, partial(_ess_against_mixing, chains), caption)] if chains else []
 
 
 def vqc_scaling(runs: Sequence[Run]) -> list[Plot]:
+    """Fig. 3."""
+
     def draw(table: ReportTable) -> Figure:
         figure, (left, right) = style.panels(2, 2, (4.75, 4))
         series = _series(table, runs, "ansatz.depth")
@@ -63,23 +67,27 @@ def vqc_scaling(runs: Sequence[Run]) -> list[Plot]:
 
 
 def gain_against_density(runs: Sequence[Run]) -> list[Plot]:
+    """Fig. 4."""
+
     def draw() -> Figure:
-        figure, plots = style.panels(len(rivals), 3, (4, 3.8), (1.5, 0), sharey=True)
-        for plot, (name, look) in zip(plots, style.looks(rivals).items(), strict=True):
-            x, y = gains_by_density(rivals[name])
+        figure, plots = style.panels(len(series), 3, (4, 3.8), (1.5, 0), sharey=True)
+        for plot, (name, look) in zip(plots, style.looks(series).items(), strict=True):
+            x, y = gains_by_density(series[name])
             plot.axhline(0, color=style.GREY, linewidth=0.8)
             plot.plot(x, y, linestyle="none", alpha=0.75, **look)
             plot.set(title=style.label(name) + _trend(plot, x, y), xlabel="graph density")
         plots[0].set_ylabel("fidelity less that of linear")
         return figure
 
-    rivals = dict(list(against_linear(runs).items())[:3])
+    series = dict(list(against_linear(runs).items())[:3])
     title = "Fig. 4. Gain over linear entanglement against graph density"
     caption = "Each point is an instance, and the line is fitted by least squares."
-    return [Plot(title, draw, caption)] * bool(rivals)
+    return [Plot(title, draw, caption)] if series else []
 
 
 def entanglement(runs: Sequence[Run]) -> list[Plot]:
+    """Fig. 5."""
+
     def draw(table: ReportTable) -> Figure:
         families = list(dict.fromkeys(table.column("graph")))[:_MAX_PANELS]
         size = max(2.25, 5 / len(families)), 3.7
@@ -98,6 +106,8 @@ def entanglement(runs: Sequence[Run]) -> list[Plot]:
 
 
 def vqc_vs_mps(runs: Sequence[Run]) -> list[Plot]:
+    """Fig. 6."""
+
     def draw(table: ReportTable) -> Figure:
         series: dict[str, list[Row]] = {
             f"{kind} {name}".strip(): [
@@ -115,6 +125,8 @@ def vqc_vs_mps(runs: Sequence[Run]) -> list[Plot]:
 
 
 def mps_scaling(runs: Sequence[Run]) -> list[Plot]:
+    """Fig. 7."""
+
     def draw(table: ReportTable) -> Figure:
         series = _series(table, runs, "chi")
         return _fidelities(series, style.looks(series, ordered=True))
@@ -124,7 +136,7 @@ def mps_scaling(runs: Sequence[Run]) -> list[Plot]:
 
 
 def _fidelities(series: dict[str, list[Row]], looks: dict[str, style.Look]) -> Figure:
-    """Beside the paper's, ours may be too close to 1 to tell apart, and get a second panel."""
+    """PaperColumns the paper's, ours may be too close to 1 to tell apart, and get a second panel."""
     ours: dict[str, list[Row]] = {
         name: [{key: row.get(key) for key in ("n", "fidelity")} for row in rows]
         for name, rows in series.items()
@@ -140,20 +152,20 @@ def _fidelities(series: dict[str, list[Row]], looks: dict[str, style.Look]) -> F
     return figure
 
 
-def _ess_by_family(runs: Sequence[Run], rivals: dict[str, list[ess.Pair]]) -> Figure:
+def _ess_by_family(runs: Sequence[Run], series: dict[str, list[ess.Pair]]) -> Figure:
     figure, (plot,) = style.panels(1, 1, (9.5, 4.6))
     families = sorted(
-        {run.params.get("graph", "") for each in rivals.values() for run, _ in each}, key=rank
+        {run.params.get("graph", "") for each in series.values() for run, _ in each}, key=rank
     )
     groups = [*families, "all"] if len(families) > 1 else families
     printed = {row["sampler"]: row.get(f"mean{PAPER}") for row in ess.ess_ratios(runs)[0].rows}
-    for number, (name, look) in enumerate(style.looks(rivals).items()):
+    for number, (name, look) in enumerate(style.looks(series).items()):
         plot.plot(
-            [], [], linestyle="none", label=named(name, [run for run, _ in rivals[name]]), **look
+            [], [], linestyle="none", label=named(name, [run for run, _ in series[name]]), **look
         )
         for place, group in enumerate(groups):
-            x = place + 0.8 * ((number + 0.5) / len(rivals) - 0.5)
-            pairs = [each for each in rivals[name] if group in ("all", each[0].params.get("graph"))]
+            x = place + 0.8 * ((number + 0.5) / len(series) - 0.5)
+            pairs = [each for each in series[name] if group in ("all", each[0].params.get("graph"))]
             good = [ess.ess_ratio(pair) for pair in pairs if pair[0].is_ranked]
             if good:
                 plot.plot([x - 0.04] * len(good), good, ".", color=look["color"], ms=3, alpha=0.5)

@@ -7,7 +7,7 @@ from bornbench.reports.blocks import Cell, ReportTable, Row
 from bornbench.reports.estimates import Estimate, fit_line, matched, paired
 from bornbench.reports.formats.cells import shown
 from bornbench.reports.mrf.comparison import Column, Comparison
-from bornbench.reports.published import Beside, with_paper
+from bornbench.reports.published import PaperColumns, with_paper
 from bornbench.reports.runs import Run, grouped, of_experiment
 
 VQC, MPS = "entanglement", "mps_scaling"
@@ -22,7 +22,7 @@ def _at_last_row(words: str, *headers: str) -> Callable[[Sequence[Row], Sequence
         for row, label in reversed(list(zip(rows, labels, strict=True))):
             cells = [row[header] for header in headers]
             if all(cells) and len(counts := {getattr(cell, "count", 1) for cell in cells}) == 1:
-                at = label + ", on one instance," * (counts == {1})
+                at = label + (", on one instance," if counts == {1} else "")
                 return words.format(*(with_paper(row, header) for header in headers), at=at)
         return ""
 
@@ -189,24 +189,26 @@ def against_linear(runs: Sequence[Run]) -> dict[str, list[tuple[Run, Run]]]:
 
 
 def gains_by_density(pairs: Sequence[tuple[Run, Run]]) -> tuple[list[float], list[float]]:
+    """Each instance's graph density, and its gain in fidelity."""
     done = [(ours.metrics, base.metrics) for ours, base in pairs if not (ours.error or base.error)]
     gains = [ours["fidelity"] - base["fidelity"] for ours, base in done]
     return [ours["density"] for ours, _ in done], gains
 
 
 def entanglement_gains(runs: Sequence[Run]) -> list[ReportTable]:
-    beside, rows, found = Beside("entanglement_gains"), [], []
+    """Table V: each strategy's gain over linear entanglement."""
+    paper, rows, found = PaperColumns("entanglement_gains"), [], []
     for name, pairs in against_linear(runs).items():
         gain, line = paired(pairs, "fidelity"), fit_line(*gains_by_density(pairs))
         assert isinstance(gain, Estimate)
         row: dict[str, Cell] = {"ansatz": name, "gain in fidelity": gain, "pairs": len(pairs)}
         row |= {"slope on density": line and line.estimated_slope, "R²": line and line.r_squared}
         members = [ours for ours, base in pairs if not base.error]
-        rows.append(beside.row(row, members[0].params["ansatz"], f"for {name}", members))
+        rows.append(paper.row(row, members[0].params["ansatz"], f"for {name}", members))
         found.append(f"{shown(gain)} for {name}")
     finding = f"The gain in fidelity over linear entanglement is {' and '.join(found[:3])}."
     title = "Table V. Against linear, instance by instance"
-    return [ReportTable(title, rows, beside.notes(), finding)] * bool(rows)
+    return [ReportTable(title, rows, paper.notes(), finding)] if rows else []
 
 
 TABLES: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {
