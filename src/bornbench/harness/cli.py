@@ -34,6 +34,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
             open_ui(options.port)
         with interrupts.heeded():
+            from bornbench.harness.config.tables import register_tables
+
+            register_tables(options.config_dir)
             if options.command == "report":
                 from bornbench.harness.report import write_report
 

@@ -9,7 +9,7 @@ from bornbench.harness.config.catalogue import SHIPPED, SWEEPS, catalogue, descr
 
 _INTRODUCTION = """\
 usage: bornbench run [-m] [--config-dir DIR] [--cfg job] [key=value | key=a,b,c ...]
-       bornbench report [--output DIR] [SWEEP ...]
+       bornbench report [--output DIR] [--config-dir DIR] [SWEEP ...]
        bornbench paper mrf|iqp [--output DIR]
        bornbench ui [--port PORT]
 

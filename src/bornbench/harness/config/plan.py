@@ -12,6 +12,7 @@ from bornbench.errors import InputError, require_at_least, unknown
 from bornbench.harness.config.composer import Cell, Grid
 from bornbench.harness.config.identity import file_digest, placeless, run_identity
 from bornbench.harness.config.parts import TARGET, MissingKeyError, Resolver
+from bornbench.harness.config.tables import load_tables
 from bornbench.harness.execution.job import Job, code_behind
 from bornbench.harness.execution.launchers.choice import Launcher
 from bornbench.reports import FIGURES, TABLES
@@ -75,6 +76,7 @@ def make_plan(grid: Grid) -> Plan:
     options = replace(options, launcher=grid.launcher)
     # Numerical libraries read these once, and the parts below are about to import them.
     os.environ.update({f"{name}_NUM_THREADS": str(options.threads) for name in _THREAD_VARIABLES})
+    load_tables(options.tables)
 
     jobs: dict[str, Job] = {}
     headline: dict[str, None] = {}

@@ -136,7 +136,7 @@ def mps_scaling(runs: Sequence[Run]) -> list[Plot]:
 
 
 def _fidelities(series: dict[str, list[Row]], looks: dict[str, style.Look]) -> Figure:
-    """PaperColumns the paper's, ours may be too close to 1 to tell apart, and get a second panel."""
+    """Beside the paper's, ours may be too close to 1 to tell apart, and get a second panel."""
     ours: dict[str, list[Row]] = {
         name: [{key: row.get(key) for key in ("n", "fidelity")} for row in rows]
         for name, rows in series.items()
