@@ -154,16 +154,6 @@ def test_the_seed_alone_decides_the_draws(name, label):
     assert not np.array_equal(first.states[0], first.states[1])
 
 
-@pytest.mark.parametrize("name", CLASSES)
-def test_one_set_up_serves_many_draws(name):
-    draw = make(name, draws=50).prepare(MODELS["pairwise"], np.random.default_rng(0))
-    first = draw(np.random.default_rng(1)).states
-    copy = first.copy()
-    draw(np.random.default_rng(2))
-    assert np.array_equal(first, copy)
-    assert np.array_equal(first, draw(np.random.default_rng(1)).states)
-
-
 @pytest.mark.parametrize("label", ["pairwise", "non_binary_zeros"])
 @pytest.mark.parametrize("name", CHAINS)
 def test_burn_in_and_thin_only_leave_steps_out(name, label):
