@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from importlib import import_module
 
 import pytest
@@ -67,3 +69,14 @@ def test_links_lead_somewhere(page):
         if heading:
             titles = re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+
+
+def test_the_example_parts_pass_their_checks_and_run(project):
+    examples = blocks(SHIPPED / "docs" / "extending.md", "python")
+    files = {"metropolis": "class Metropolis", "coins": "class Coins", "checks": "check_sampler("}
+    for name, mark in (files | {"reference_sampler": "class Reference"}).items():
+        project.write(f"{name}.py", next(text for text in examples if mark in text))
+    subprocess.run([sys.executable, "checks.py"], cwd=project.folder, check=True)
+    project.write("backend/reference.yaml", "_target_: reference_sampler.Reference")
+    project.run("--config-dir", ".", "n=3", "sampler=amplitude", "backend=reference")
+    assert project.runs()[0].data.metrics["verified"] == 1

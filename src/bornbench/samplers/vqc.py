@@ -52,4 +52,5 @@ class Vqc(Sampler):
 
     def warm_up(self) -> None:
         brief = VqcTraining(steps=1, restarts=1)
-        Sampler.warm_up(replace(self, ansatz=Clique(), train=brief))
+        Sampler.warm_up(replace(self, ansatz=Clique(), backend=Native(), train=brief))
+        self.backend.warm_up()

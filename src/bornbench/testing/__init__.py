@@ -1,4 +1,4 @@
-"""The contract checks that our own parts pass, for yours. Each raises AssertionError on a breach."""
+"""The contract checks that our own parts pass, for yours. A breach raises AssertionError."""
 
 from bornbench.testing.backends import check_backend
 from bornbench.testing.generators import check_field_model, check_generator

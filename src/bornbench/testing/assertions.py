@@ -12,7 +12,7 @@ def require(holds: object, rule: str) -> None:
         raise AssertionError(rule)
 
 
-def require_bits(bits: object, shape: tuple[int, ...], source: str) -> None:
+def require_bits(bits: np.ndarray, shape: tuple[int, ...], source: str) -> None:
     """An array of 0 and 1, as uint8."""
     fits = isinstance(bits, np.ndarray) and (bits.shape, bits.dtype) == (shape, np.uint8)
     require(fits and np.max(bits) <= 1, f"{source} must give a uint8 array {shape} of 0 and 1.")

@@ -35,8 +35,10 @@ def check_backend(backend: Backend, *, noisy: bool = False, shots: int = 4000) -
         require_bits(bits, (shots, _QUBITS), "run")
         if not noisy:
             require_sample(bits, Native().probabilities(circuit), "The shots")
-    counts = [np.unique(bits, axis=0, return_counts=True)[1] for bits in results[1:]]
-    require(not np.array_equal(*counts), "The circuits of a batch must not share their randomness.")
+    one, other = (np.unique(bits, axis=0, return_counts=True)[1] for bits in results[1:])
+    require(
+        not np.array_equal(one, other), "The circuits of a batch must not share their randomness."
+    )
     for circuit in (flips, _circuit(3)) if backend.max_exact_qubits >= _QUBITS else ():
         found, exact = backend.probabilities(circuit), Native().probabilities(circuit)
         require(
