@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 from importlib import import_module
 
 import pytest
@@ -71,12 +69,11 @@ def test_links_lead_somewhere(page):
             assert heading in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
 
 
-def test_the_example_parts_pass_their_checks_and_run(project):
+def test_the_example_back_end_and_generator_run(project):
     examples = blocks(SHIPPED / "docs" / "extending.md", "python")
-    files = {"metropolis": "class Metropolis", "coins": "class Coins", "checks": "check_sampler("}
-    for name, mark in (files | {"reference_sampler": "class Reference"}).items():
-        project.write(f"{name}.py", next(text for text in examples if mark in text))
-    subprocess.run([sys.executable, "checks.py"], cwd=project.folder, check=True)
-    project.write("backend/reference.yaml", "_target_: reference_sampler.Reference")
-    project.run("--config-dir", ".", "n=3", "sampler=amplitude", "backend=reference")
+    for group, name in ("backend", "Reference"), ("model", "Coins"):
+        project.write(f"my_{group}.py", next(text for text in examples if f"class {name}" in text))
+        project.write(f"{group}/mine.yaml", f"_target_: my_{group}.{name}")
+    project.run("--config-dir", ".", "n=3", "sampler=amplitude", "backend=mine")
     assert project.runs()[0].data.metrics["verified"] == 1
+    assert "mmd2_test" in project.run("--config-dir", ".", "experiment=generative", "model=mine")
