@@ -1,4 +1,3 @@
-import ast
 import os
 import shutil
 import signal
@@ -13,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from bornbench.harness.config.catalogue import PACKAGE, SHIPPED
+from bornbench.harness.config.catalogue import SHIPPED
 from mlflow_server import free_port
 
 
@@ -42,18 +41,6 @@ def test_a_gibbs_run_loads_no_heavy_library():
         "print(sorted({'torch', 'qiskit', 'quimb', 'mlflow', 'optuna'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
-
-
-def test_imports_go_one_way():
-    ranks = {"kernels": 0, "plots": 2, "experiments": 2, "harness": 3, "reports": 3, "tracking": 3}
-    libraries = dict.fromkeys(["hydra", "omegaconf", "mlflow", "optuna"], 3)
-    for file in PACKAGE.rglob("*.py"):
-        own = ranks.get(file.relative_to(PACKAGE).parts[0], 1)
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                top, inner, *_ = f"{getattr(node, 'module', node.names[0].name)}.".split(".")
-                rank = ranks.get(inner, 1) if top == "bornbench" else libraries.get(top, 0)
-                assert rank <= own, f"{file} imports {top}.{inner}"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses process groups")

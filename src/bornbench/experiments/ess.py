@@ -16,8 +16,7 @@ from bornbench.metrics.transition import exact_mixing, has_exact_mixing
 from bornbench.mrf.families import RandomGraph
 from bornbench.mrf.model import MRF, Graph
 from bornbench.plots.ess import diagnostics_figure
-from bornbench.samplers.base import Sampler
-from bornbench.samplers.file import DrawsFile
+from bornbench.samplers.base import RecordedDraws, Sampler
 from bornbench.streams import stream
 
 _warmed: set[str] = set()
@@ -37,8 +36,16 @@ _FILE_HEADLINE = (
 
 @dataclass(frozen=True)
 class Ess:
+    """Runs one sampler on one model, checks its draws, and measures their ESS and its cost.
+
+    Args:
+        graph: The model.
+        sampler: What draws from it, or a file of draws made elsewhere.
+        seed: For the sampler and the checks.
+    """
+
     graph: Graph
-    sampler: Sampler | DrawsFile
+    sampler: Sampler | RecordedDraws
     seed: int = 0
 
     headline: ClassVar[tuple[str, ...]] = (
@@ -53,7 +60,7 @@ class Ess:
 
     def __post_init__(self) -> None:
         require_at_least(0, seed=self.seed)
-        if isinstance(self.sampler, DrawsFile):
+        if not isinstance(self.sampler, Sampler):
             object.__setattr__(self, "headline", _FILE_HEADLINE)
         elif isinstance(self.graph, RandomGraph):  # a file's size shows once read
             self.sampler.require_variables(self.graph.n)
@@ -61,7 +68,7 @@ class Ess:
     def run(self) -> Result:
         model, sampler = self.graph.build(), self.sampler
         beta = getattr(self.graph, "beta", 1.0)
-        if isinstance(sampler, DrawsFile):
+        if not isinstance(sampler, Sampler):
             score = sampler.score(model, stream(self.seed, "floors"), beta)
             figure = {"diagnostics.png": diagnostics_figure(score)}
             return Result(score.metrics, artifacts=figure, notes=score.notes)

@@ -42,6 +42,7 @@ class Disagreements:
 
 
 def indicators(cardinalities: np.ndarray, states: np.ndarray) -> Indicators:
+    """The series of every state of every variable in `states[chain, draw, variable]`."""
     chains, draws, n = states.shape
     offsets = offsets_of(cardinalities)
     owner = np.repeat(np.arange(n), cardinalities)

@@ -80,12 +80,14 @@ def mps_fidelity(
 
 
 def require_draws(draws: int, n: int = 1) -> None:
+    """Refuse too few draws for an error, or too many of n variables for memory."""
     require_at_least(MIN_DRAWS, draws=draws)
     if draws > (most := _MAX_BYTES // (3 * n + 40)):
         raise InputError(f"draws must be at most {most:,} here, not {draws:,}.")
 
 
 def enumerated_fidelity(model: MRF, state: Mps) -> Fidelity:
+    """The exact F, from every state of the free variables."""
     restricted, (tensors, order) = model.restricted_to_free(), _free_sites(model, state)
     by_site = replace(restricted, scopes=ranks_of(order)[restricted.scopes], evidence={})
     half = len(tensors) // 2

@@ -17,12 +17,14 @@ _MAX_NEWTON_STEPS = 50
 _TOLERANCE = 5e-3
 
 
-class Fit(NamedTuple):
+class FittedBeta(NamedTuple):
+    """An inverse temperature and its standard error."""
+
     beta: float
     se: float
 
 
-def likelihood_beta(model: MRF, log_weights: np.ndarray, effective: float) -> Fit | None:
+def likelihood_beta(model: MRF, log_weights: np.ndarray, effective: float) -> FittedBeta | None:
     """The beta at which P^beta has the draws' mean log weight. The model must be solvable.
 
     `log_weights` are finite and worth `effective` independent ones. None if no finite beta fits.
@@ -41,7 +43,7 @@ def likelihood_beta(model: MRF, log_weights: np.ndarray, effective: float) -> Fi
     return _fit(excess, limit, 1e-9 * (1 + abs(target)), error)
 
 
-def pseudo_likelihood_beta(conditionals: Conditionals, tau: float) -> Fit | None:
+def pseudo_likelihood_beta(conditionals: Conditionals, tau: float) -> FittedBeta | None:
     """The beta that best predicts each variable from the rest (Besag), by Newton's method.
 
     It needs no ln Z. `tau` is the autocorrelation time of the probes' scores.
@@ -54,7 +56,7 @@ def pseudo_likelihood_beta(conditionals: Conditionals, tau: float) -> Fit | None
         low, high = (beta, high) if score > 0 else (low, beta)
         step = score / information if information > 0 else math.copysign(math.inf, score)
         if abs(step) < _TOLERANCE * max(abs(beta), 0.01):
-            return Fit(
+            return FittedBeta(
                 beta + step, law.scores.std() * math.sqrt(tau / law.scores.size) / information
             )
         # Far from the root the curve is flat, and a whole step would overshoot.
@@ -68,7 +70,7 @@ def pseudo_likelihood_beta(conditionals: Conditionals, tau: float) -> Fit | None
 
 def _fit(
     rising: Callable[[float], float], limit: float, rounding: float, error: float
-) -> Fit | None:
+) -> FittedBeta | None:
     """The root of `rising`, with the standard error that an `error` in its values implies."""
     from scipy.optimize import brentq
 
@@ -85,4 +87,4 @@ def _fit(
     beta = brentq(rising, low, high, xtol=1e-6, rtol=1e-5)
     step = 1e-3 * max(abs(beta), 0.01)
     slope = (rising(beta + step) - rising(beta)) / step
-    return Fit(beta, error / slope if slope > 0 else math.inf)
+    return FittedBeta(beta, error / slope if slope > 0 else math.inf)

@@ -50,6 +50,7 @@ def find_truth(model: MRF, rng: np.random.Generator) -> Truth | None:
 
 
 def true_frequencies(truth: Truth, series: Indicators) -> np.ndarray:
+    """The exact mean of each series."""
     return truth.marginals[series.variable, series.state].clip(0, 1)
 
 

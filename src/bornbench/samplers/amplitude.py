@@ -15,6 +15,14 @@ from bornbench.samplers.base import Draw, Draws, Sampler
 
 @dataclass(frozen=True, kw_only=True)
 class Amplitude(Sampler):
+    """Exact shots from a circuit that prepares the square roots of all 2^n probabilities.
+
+    The state is built by uniformly controlled rotations (Mottonen et al., 2004).
+
+    Args:
+        backend: Where the circuit runs.
+    """
+
     backend: Backend = field(default_factory=Native)
 
     independent: ClassVar[bool] = True

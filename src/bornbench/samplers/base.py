@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 import numpy as np
 
@@ -11,15 +11,21 @@ from bornbench.errors import InputError, require_at_least
 from bornbench.mrf.families import random_mrf
 from bornbench.mrf.model import MRF
 
+if TYPE_CHECKING:
+    from bornbench.metrics.scoring import Score
+
 MAX_DRAW_BYTES = 2**33
 
 
 @dataclass(frozen=True)
 class Draws:
-    """`states[chain, draw, variable]`, of the model's `state_dtype`.
+    """What a sampler returns.
 
-    `updates` counts the variables redrawn to get them, over all chains and replicas, burn-in
-    included: the free ones for an independent draw. `metrics` holds the sampler's own figures.
+    Args:
+        states: `states[chain, draw, variable]`, of the model's `state_dtype`.
+        updates: The variables redrawn to get them, over all chains and replicas, burn-in
+            included: the free ones for an independent draw.
+        metrics: The sampler's own figures.
     """
 
     states: np.ndarray
@@ -30,9 +36,20 @@ class Draws:
 Draw = Callable[[np.random.Generator], Draws]
 
 
+class RecordedDraws(Protocol):
+    """Draws that were made elsewhere, and stand in for a sampler."""
+
+    def score(self, model: MRF, rng: np.random.Generator, beta: float) -> "Score": ...
+
+
 @dataclass(frozen=True, kw_only=True)
 class Sampler(ABC):
-    """Subclass it as a frozen dataclass; its fields are its config keys."""
+    """The base of every sampler. Subclass it as a frozen dataclass: its fields are its config keys.
+
+    Args:
+        chains: How many chains, or batches of independent draws.
+        draws: The draws kept from each.
+    """
 
     chains: int = 4
     draws: int = 3000
@@ -48,6 +65,7 @@ class Sampler(ABC):
         """Do the set-up, and return the function that draws. The two are timed apart."""
 
     def sample(self, model: MRF, rng: np.random.Generator) -> Draws:
+        """Set up and draw, in one call."""
         self.require_room(model)
         return self.prepare(model, rng)(rng)
 
@@ -72,6 +90,7 @@ class Sampler(ABC):
         return None
 
     def require_room(self, model: MRF) -> None:
+        """Refuse draws that would not fit in memory."""
         size = self.chains * self.draws * model.n * model.state_dtype.itemsize
         if size > MAX_DRAW_BYTES:
             raise InputError(
@@ -83,7 +102,12 @@ class Sampler(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class MarkovChain(Sampler):
-    """Each chain takes `burn_in` steps, then `thin` steps for every draw."""
+    """The base of a sampler whose draws follow one another.
+
+    Args:
+        burn_in: The steps that each chain takes first.
+        thin: The steps that it then takes for every draw.
+    """
 
     burn_in: int = 1000
     thin: int = 1

@@ -14,7 +14,13 @@ from bornbench.samplers.base import Draw, Draws, Sampler
 
 @dataclass(frozen=True, kw_only=True)
 class Vqc(Sampler):
-    """The back end both trains the circuit and takes the shots. Training counts as set-up."""
+    """Shots from a variational circuit that is trained on the model. Training counts as set-up.
+
+    Args:
+        ansatz: The circuit's layers.
+        backend: It both trains the circuit and takes the shots.
+        train: The settings of training.
+    """
 
     ansatz: Ansatz = field(default_factory=Clique)
     backend: Backend = field(default_factory=Native)
