@@ -47,7 +47,11 @@ class Layers:
 
 @dataclass(frozen=True, kw_only=True)
 class Ansatz(ABC):
-    """Subclass it and say where the CX gates go."""
+    """Layers of RY gates with CX gates between them. Subclass it, and define `pairs`.
+
+    Args:
+        depth: The number of layers of RY gates.
+    """
 
     depth: int = 3
 
@@ -64,16 +68,22 @@ class Ansatz(ABC):
 
 
 class Linear(Ansatz):
+    """A CX from each qubit to the next. `depth` is as in `Ansatz`."""
+
     def pairs(self, model: MRF, rng: np.random.Generator) -> ArrayLike:
         return [(qubit, qubit + 1) for qubit in range(model.n - 1)]
 
 
 class Clique(Ansatz):
+    """A CX on each edge of the model's graph. `depth` is as in `Ansatz`."""
+
     def pairs(self, model: MRF, rng: np.random.Generator) -> ArrayLike:
         return model.edges
 
 
 class Full(Ansatz):
+    """A CX on every pair of qubits. `depth` is as in `Ansatz`."""
+
     def pairs(self, model: MRF, rng: np.random.Generator) -> ArrayLike:
         return np.column_stack(np.triu_indices(model.n, 1))
 

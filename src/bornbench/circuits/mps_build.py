@@ -36,11 +36,20 @@ _BEAM_WORK = 2**28
 
 
 def require_chi(chi: int) -> None:
+    """Refuse a bond dimension past the limits."""
     require_between(1, MAX_CHI, chi=chi)
 
 
 def build_mps(model: MRF, chi: int = 32) -> Mps:
-    """An MPS of sqrt(P) with bond at most `chi`. It depends on the model and `chi` alone."""
+    """Approximate sqrt(P) by an MPS, with truncation and variational fits (Schollwöck 2011).
+
+    Args:
+        model: A binary MRF.
+        chi: The largest bond dimension.
+
+    Returns:
+        The state, which depends on the model and `chi` alone.
+    """
     require_chi(chi)
     _require_fit(model)
     plain = merged_terms(model)
@@ -59,7 +68,7 @@ def build_mps(model: MRF, chi: int = 32) -> Mps:
         _enter_conditionals(rivals, plain, [layout, *layouts])
         _enter_likely_states(rivals, foreseen, layout.order)
     if rivals.best is None:
-        scattered_starts(model, 1, np.random.default_rng(0))  # says so if no state is possible
+        scattered_starts(model, 1, np.random.default_rng(0))  # raises if no state is possible
         raise InputError(
             f"At chi={chi} the MPS keeps almost no state that the model's zeros allow. "
             "Raise chi, or use sampler=junction_tree or sampler=tuned_block_gibbs."

@@ -9,9 +9,15 @@ from bornbench.mrf.model import MRF
 
 
 def prepare_state(probabilities: ArrayLike) -> Circuit:
-    """The circuit that prepares the sum of sqrt(P(x)) |x>, with 2^n - 2 CX gates.
+    """Amplitude encoding by multiplexed rotations (Grover and Rudolph 2002; Möttönen et al. 2005).
 
     Each qubit is rotated by its conditional probability given the qubits below it.
+
+    Args:
+        probabilities: 2^n weights, by state index. They need not sum to 1.
+
+    Returns:
+        The circuit that prepares the sum of sqrt(P(x)) |x>, with 2^n - 2 CX gates.
     """
     mass = np.asarray(probabilities, dtype=np.float64)
     n = mass.size.bit_length() - 1
@@ -26,6 +32,7 @@ def prepare_state(probabilities: ArrayLike) -> Circuit:
 
 
 def require_binary(model: MRF) -> None:
+    """Refuse a model whose variables do not fit qubits."""
     if not model.is_binary:
         variable = int(np.argmax(model.cardinalities != 2))
         raise InputError(

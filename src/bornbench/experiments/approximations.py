@@ -20,6 +20,15 @@ from bornbench.streams import stream
 
 @dataclass(frozen=True)
 class MeanField:
+    """Score `mean_field` against exact inference.
+
+    Args:
+        graph: Builds the model.
+        seed: Of the starting points.
+        steps: The most sweeps from each start.
+        restarts: The number of starts.
+    """
+
     graph: Graph
     seed: int = 0
     steps: int = 1000
@@ -53,6 +62,14 @@ class MeanField:
 
 @dataclass(frozen=True)
 class LoopyBp:
+    """Score `loopy_bp` against exact inference.
+
+    Args:
+        graph: Builds the model.
+        steps: The most sweeps.
+        damping: The weight of the old message in each update.
+    """
+
     graph: Graph
     steps: int = 1000
     damping: float = 0.5

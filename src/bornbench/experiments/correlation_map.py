@@ -14,7 +14,13 @@ from bornbench.streams import stream
 
 @dataclass(frozen=True)
 class CorrelationMap:
-    """The verdict is judged on one row in `thin`; by default, on those found independent."""
+    """Measure a data set's QCLI and CCI, and test them against independent bits.
+
+    Args:
+        data: Loads the bitstrings.
+        seed: Of the null's samples.
+        thin: The verdict uses one row in this many; by default, those found independent.
+    """
 
     data: BitSource
     seed: int = 0

@@ -15,6 +15,12 @@ _ONLY_Z = "The model is too wide for marginals and entropy, so only ln Z is logg
 
 @dataclass(frozen=True)
 class Exact:
+    """Compute a model's ln Z and, where they are in reach, its entropy and largest masses.
+
+    Args:
+        graph: Builds the model.
+    """
+
     graph: Graph
 
     headline: ClassVar[tuple[str, ...]] = (

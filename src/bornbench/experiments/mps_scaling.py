@@ -25,7 +25,14 @@ _NOTABLE_MASS = 1e-6
 
 @dataclass(frozen=True)
 class MpsScaling:
-    """`draws` is how many estimate the fidelity where states cannot be enumerated."""
+    """Build an MPS of a model, and measure its fidelity and size.
+
+    Args:
+        graph: Builds the model.
+        chi: The largest bond dimension.
+        seed: Of the draws.
+        draws: How many estimate the fidelity where states cannot be enumerated.
+    """
 
     graph: Graph
     chi: int = 32

@@ -20,6 +20,8 @@ TINY = 1e-150
 
 
 class BlockPlan(NamedTuple):
+    """Every block's buckets, and where their tables lie."""
+
     buckets: Buckets
     table_offsets: np.ndarray  # per bucket: where its table would start if all lay end to end
     weights: np.ndarray  # exp(log_tables) over each factor's peak; under TINY, TINY / 2 or zero
@@ -30,6 +32,8 @@ class BlockPlan(NamedTuple):
 
 
 class Workspace(NamedTuple):
+    """The arrays that drawing a block writes to."""
+
     tables: np.ndarray  # room for the largest block, then the tables that are kept
     kept_at: np.ndarray  # per block and border state: its place in `tables`, or 0
     messages: np.ndarray

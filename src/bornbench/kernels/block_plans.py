@@ -33,6 +33,8 @@ class Buckets(NamedTuple):
 
 
 class Scratch(NamedTuple):
+    """Work space for growing a block."""
+
     bucket_of: np.ndarray  # per variable: its latest bucket, or -1
     path: np.ndarray  # the buckets that a join has changed, with their old widths
 

@@ -8,7 +8,7 @@ from bornbench.kernels.jit import kernel
 
 # A zero counts as this far below its factor's peak, in log weight.
 ZERO_DEPTH = 10.0
-# Larger tables are judged by about this many of their entries.
+# Larger tables are estimated from about this many of their entries.
 _SAMPLED_ENTRIES = 256
 
 
@@ -16,6 +16,7 @@ _SAMPLED_ENTRIES = 256
 def list_neighbours(
     graph: Incidence, is_free: np.ndarray, marks: np.ndarray, neighbours: Neighbours
 ) -> None:
+    """Fill `neighbours` with the free variables that share a factor with each variable."""
     end = 0
     for variable in range(len(is_free)):
         marks[variable] = variable

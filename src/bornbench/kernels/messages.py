@@ -173,30 +173,30 @@ def _gather(
     beliefs: np.ndarray,
     messages: np.ndarray,
 ) -> None:
-    """Set what the factor hears (`messages[1]`): each belief less what it said (`messages[0]`)."""
+    """Set a factor's incoming messages (`messages[1]`): each belief less its outgoing one."""
     for link in range(graph.scope_offsets[factor], graph.scope_offsets[factor + 1]):
         at = starts[graph.scopes[link]]
         for state in range(link_starts[link + 1] - link_starts[link]):
-            said = messages[0, link_starts[link] + state]
-            vetoed = beliefs[1, at + state] > (said == -np.inf)
-            heard = beliefs[0, at + state] - (0.0 if said == -np.inf else said)
-            messages[1, link_starts[link] + state] = -np.inf if vetoed else heard
+            outgoing = messages[0, link_starts[link] + state]
+            vetoed = beliefs[1, at + state] > (outgoing == -np.inf)
+            incoming = beliefs[0, at + state] - (0.0 if outgoing == -np.inf else outgoing)
+            messages[1, link_starts[link] + state] = -np.inf if vetoed else incoming
 
 
 @helper(allocates=False, forceinline=True)
 def _leave_logs(first: int, last: int, link_starts: np.ndarray, messages: np.ndarray) -> float:
-    """Put what these links hear in `messages[2]` as plain weights, each with a peak of 1.
+    """Put these links' incoming messages in `messages[2]` as plain weights, each with a peak of 1.
 
     Returns the log of the least positive product of one weight from each link.
     """
-    floor, heard, plain = 0.0, messages[1], messages[2]
+    floor, incoming, plain = 0.0, messages[1], messages[2]
     for link in range(first, last):
         slots = range(np.uint64(link_starts[link]), np.uint64(link_starts[link + 1]))
         peak, least = -1e308, 0.0  # finite, so that all zeros stay zeros
         for slot in slots:
-            peak = max(peak, heard[slot])
+            peak = max(peak, incoming[slot])
         for slot in slots:
-            gap = heard[slot] - peak
+            gap = incoming[slot] - peak
             plain[slot] = math.exp(gap)
             least = min(least, gap if gap > -np.inf else 0.0)
         floor += least
@@ -218,7 +218,7 @@ def propagate(
     work: np.ndarray,
 ) -> float:
     """Update the messages of these factors in turn. Returns the largest relative change in a log
-    message, or NaN if a message is zero everywhere. Damping 1 changes only what factors hear.
+    message, or NaN if a message is zero everywhere. Damping 1 changes only incoming messages.
 
     `weights` are the tables as plain weights with a peak of 1, and `floors` the log of each one's
     least positive entry. They are much faster than logs, and serve wherever nothing can underflow.
@@ -233,9 +233,9 @@ def propagate(
             last - first < 2
             or floors[factor] + _leave_logs(first, last, link_starts, messages) < LOG_TINY
         )
-        tables, heard = (graph.log_tables, messages[1]) if in_logs else (weights, messages[2])
+        tables, incoming = (graph.log_tables, messages[1]) if in_logs else (weights, messages[2])
         for link in range(first, last):
-            _contract(graph, tables, factor, link, heard, link_starts, in_logs, work)
+            _contract(graph, tables, factor, link, incoming, link_starts, in_logs, work)
             states = link_starts[link + 1] - link_starts[link]
             peak = -np.inf
             for state in range(states):

@@ -13,9 +13,9 @@ class Plain(NamedTuple):
 
     weights: np.ndarray
     beliefs: np.ndarray
-    said: np.ndarray
-    inverses: np.ndarray  # of `said`
-    heard: np.ndarray  # for the factor in hand, as is the next
+    outgoing: np.ndarray
+    inverses: np.ndarray  # of `outgoing`
+    incoming: np.ndarray  # for the factor in hand, as is the next
     sums: np.ndarray
 
 
@@ -24,7 +24,7 @@ def _hear(plain: Plain, belief: int, slot: int, first: int, states: int) -> None
     for state in range(states):
         here = np.uint64(first + state)
         inverse = plain.inverses[np.uint64(slot + first + state)]
-        plain.heard[here] = plain.beliefs[np.uint64(belief + state)] * inverse
+        plain.incoming[here] = plain.beliefs[np.uint64(belief + state)] * inverse
         plain.sums[here] = 0.0
 
 
@@ -41,27 +41,29 @@ def _tell(plain: Plain, belief: int, slot: int, first: int, states: int, damping
         ratio = new * plain.inverses[at]
         change = abs(ratio - 1) if abs(ratio - 1) > change else change
         if damping:
-            new = plain.said[at] * (math.sqrt(ratio) if damping == 0.5 else ratio ** (1 - damping))
-        plain.beliefs[np.uint64(belief + state)] = plain.heard[here] * new
-        plain.said[at], plain.inverses[at] = new, 1 / new
+            new = plain.outgoing[at] * (
+                math.sqrt(ratio) if damping == 0.5 else ratio ** (1 - damping)
+            )
+        plain.beliefs[np.uint64(belief + state)] = plain.incoming[here] * new
+        plain.outgoing[at], plain.inverses[at] = new, 1 / new
     return change
 
 
 @helper(allocates=False, forceinline=True)
 def _visit(plain: Plain, row: np.ndarray, a: int, b: int, c: int, damping: float) -> float:
     """Update a factor of shape (a, b, c), or (a, b) if c is 0."""
-    heard, sums, entry, slot = plain.heard, plain.sums, np.int64(row[6]), np.int64(row[7])
+    incoming, sums, entry, slot = plain.incoming, plain.sums, np.int64(row[6]), np.int64(row[7])
     _hear(plain, row[3], slot, 0, a)
     _hear(plain, row[4], slot, a, b)
     _hear(plain, row[5], slot, a + b, c)
     for i in range(a):
-        first, total = heard[np.uint64(i)], 0.0
+        first, total = incoming[np.uint64(i)], 0.0
         for j in range(b):
-            second = heard[np.uint64(a + j)]
+            second = incoming[np.uint64(a + j)]
             weight = 0.0 if c else plain.weights[np.uint64(entry + i * b + j)]
             for k in range(c):
                 term = plain.weights[np.uint64(entry + (i * b + j) * c + k)]
-                weight += term * heard[np.uint64(a + b + k)]
+                weight += term * incoming[np.uint64(a + b + k)]
                 sums[np.uint64(a + b + k)] += term * (first * second)
             total += weight * second
             sums[np.uint64(a + j)] += weight * first

@@ -26,6 +26,7 @@ def record(state: np.ndarray, row: np.ndarray) -> None:
 
 @helper(allocates=False)
 def locate(graph: Incidence, state: np.ndarray, entries: np.ndarray) -> None:
+    """Fill `entries` with the place in `log_tables` that `state` selects in each factor."""
     for factor in range(len(entries)):
         entry = np.int64(graph.table_offsets[factor])
         for place in range(graph.scope_offsets[factor], graph.scope_offsets[factor + 1]):

@@ -30,6 +30,8 @@ def aligned_zeros(size: int, dtype: DTypeLike) -> np.ndarray:
 
 
 class Vector(types.Type):
+    """The Numba type of `width` lanes of `dtype`."""
+
     def __init__(self, dtype: Any, width: int) -> None:
         self.dtype, self.width = dtype, width
         super().__init__(f"Vector({dtype}, {width})")
@@ -100,6 +102,8 @@ def load(_: Any, array: Any, start: Any, width: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
+    """Write a vector into an array, from `start` on."""
+
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values, vector), align=1)
 
@@ -108,6 +112,7 @@ def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def full(_: Any, width: Any, value: Any) -> Any:
+    """A vector of `width` copies of a value."""
     vector = Vector(types.unliteral(value), width.literal_value)
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:

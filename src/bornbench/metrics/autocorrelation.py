@@ -119,11 +119,25 @@ def series_mixing(series: ArrayLike) -> Mixing:
 
 
 def effective_sample_size(series: ArrayLike) -> float:
-    """The ESS of the mean of a (chains, draws) series, over all chains. A constant one has 1."""
+    """The ESS of a series' mean, by Geyer's (1992) initial sequence on split chains.
+
+    Args:
+        series: Of shape (chains, draws).
+
+    Returns:
+        The ESS over all chains. A constant series has 1.
+    """
     tau = series_mixing(series).tau[0]
     return 1.0 if np.isnan(tau) else float(np.size(series) / tau)
 
 
 def split_rhat(series: ArrayLike) -> float:
-    """R-hat over the halves of the chains, at most MAX_RHAT, which a constant series gets."""
+    """R-hat (Gelman and Rubin 1992) over the halves of the chains.
+
+    Args:
+        series: Of shape (chains, draws).
+
+    Returns:
+        At most MAX_RHAT, which a constant series gets.
+    """
     return float(np.nan_to_num(series_mixing(series).rhat[0], nan=MAX_RHAT))

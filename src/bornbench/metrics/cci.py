@@ -31,16 +31,19 @@ class ChowLiuTree:
 
 
 def cci(bits: Bits) -> float:
+    """The share of the total correlation that the Chow-Liu tree leaves out, from 0 to 1."""
     return chow_liu_tree(bits).cci
 
 
 def share_left_out(tree_information: float, total_correlation: float) -> float:
+    """CCI from its two terms, and 0 where there is no correlation."""
     if total_correlation < ROUNDING_BITS:
         return 0.0
     return max(0.0, 1 - tree_information / total_correlation)
 
 
 def chow_liu_tree(bits: Bits) -> ChowLiuTree:
+    """The spanning tree of most mutual information (Chow and Liu 1968)."""
     bits = bits.distinct()
     information = mutual_information(bits)
     entropy = _entropy_terms(bits.counts / bits.total).sum()
@@ -49,6 +52,7 @@ def chow_liu_tree(bits: Bits) -> ChowLiuTree:
 
 
 def mutual_information(bits: Bits) -> np.ndarray:
+    """In bits, for each pair of columns."""
     if bits.n > MAX_BITS:
         raise InputError(f"CCI takes rows of up to {MAX_BITS:,} bits, not {bits.n:,}. Keep fewer.")
     matrix = _both_one(bits)

@@ -11,19 +11,43 @@ _UNDER_ONE = math.nextafter(1, 0)
 
 
 def fidelity(p: ArrayLike, q: ArrayLike) -> float:
-    """(sum of sqrt(p q))^2: 1 for equal distributions, 0 for disjoint ones."""
+    """The squared Bhattacharyya coefficient, (sum of sqrt(p q))^2.
+
+    Args:
+        p: Probabilities.
+        q: Probabilities of the same states.
+
+    Returns:
+        1 for equal distributions, 0 for disjoint ones.
+    """
     first, second = _pair(p, q)
     return float(np.sqrt(first * second).sum() ** 2)
 
 
 def total_variation(p: ArrayLike, q: ArrayLike) -> float:
-    """Half the sum of |p - q|: 0 for equal distributions, 1 for disjoint ones."""
+    """Half the sum of |p - q|.
+
+    Args:
+        p: Probabilities.
+        q: Probabilities of the same states.
+
+    Returns:
+        0 for equal distributions, 1 for disjoint ones.
+    """
     first, second = _pair(p, q)
     return float(np.abs(first - second).sum() / 2)
 
 
 def kl_divergence(p: ArrayLike, q: ArrayLike) -> float:
-    """KL(p || q) in nats. It is infinite where p has a state that q lacks."""
+    """The Kullback-Leibler divergence, KL(p || q).
+
+    Args:
+        p: Probabilities.
+        q: Probabilities of the same states.
+
+    Returns:
+        Nats, infinite where p has a state that q lacks.
+    """
     with np.errstate(divide="ignore"):
         return kl_from_logs(p, np.log(np.asarray(q, dtype=np.float64)))
 

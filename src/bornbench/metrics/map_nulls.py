@@ -33,6 +33,7 @@ def simulated_shots(bits: Bits) -> int:
 
 
 def simulate_null(bits: Bits, rng: np.random.Generator) -> NullDraws:
+    """The scores of several samples of independent bits with the same means."""
     figures = []
     for _ in range(30 if bits.n <= 1024 else 10):
         draw = shuffled(bits, rng)
@@ -94,6 +95,7 @@ def approximate_null_cci(
 
 
 def null_qcli(spectra: np.ndarray) -> np.ndarray:
+    """The QCLI of each row's spectrum."""
     return np.array([divergence_from_binomial(shares) for shares in spectra])
 
 

@@ -1,4 +1,4 @@
-"""A data set's place on the correlation map, judged against independent bits."""
+"""A data set's place on the correlation map, tested against independent bits."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -30,6 +30,8 @@ _OF_ALL_ROWS = (
 
 @dataclass(frozen=True, eq=False)
 class Placement:
+    """A data set's metrics and verdict, with the spectra and tree behind them."""
+
     metrics: dict[str, float]
     spectrum: np.ndarray
     null_spectrum: np.ndarray
@@ -39,14 +41,23 @@ class Placement:
 
 
 def place(bits: Bits, rng: np.random.Generator, thin: int | None = None) -> Placement:
-    """The figures are those of all shots, and the verdict that of the independent ones."""
+    """Measure QCLI and CCI, and test them against independent bits with the same means.
+
+    Args:
+        bits: The shots.
+        rng: For the null's samples.
+        thin: The verdict uses one shot in this many; by default, those found independent.
+
+    Returns:
+        The scores of all shots, and the verdict of the independent ones.
+    """
     thinned = independent_shots(bits, thin)
     whole = _place(bits, rng)
     if not thinned.reason:
         return whole
     metrics = _place(thinned.bits, rng).metrics | {key: whole.metrics[key] for key in _OF_ALL_ROWS}
     note = (
-        f"The verdict is judged on {thinned.bits.total:,} of {bits.total:,} shots: "
+        f"The verdict is based on {thinned.bits.total:,} of {bits.total:,} shots: "
         f"{thinned.reason}. QCLI, CCI and their nulls are those of all shots, so they can lie "
         "apart without structure. Set experiment.thin=1 if the shots are independent."
     )
@@ -108,6 +119,7 @@ def _place(bits: Bits, rng: np.random.Generator) -> Placement:
 
 
 def verdict(metrics: Mapping[str, float]) -> str:
+    """The verdict of a placement's metrics, in a few words."""
     if metrics["promising"]:
         return "promising"
     beyond_tree = metrics.get("beyond_tree")
@@ -141,6 +153,15 @@ def null_text(metrics: Mapping[str, float], figure: str) -> str:
 
 
 def explanation(metrics: Mapping[str, float]) -> str:
+    """Explain a placement.
+
+    Args:
+        metrics: Those of `place`.
+
+    Returns:
+        The verdict and its grounds, in a few sentences.
+    """
+
     def beside_null(figure: str) -> str:
         return f"{figure.upper()} {metrics[figure]:.4g} (null {null_text(metrics, figure)})"
 
@@ -181,7 +202,7 @@ def _beside_null(name: str, value: float, null: np.ndarray) -> dict[str, float]:
 def _side(value: float, null: np.ndarray, least_spread: float = 0) -> int:
     excess = value - null.mean()
     spread = max(null.std(ddof=1), least_spread, ROUNDING_BITS)
-    return int(np.sign(excess)) * bool(abs(excess) > SIGMAS * spread)
+    return int(np.sign(excess)) if abs(excess) > SIGMAS * spread else 0
 
 
 def _beyond_tree(bits: Bits, tree: ChowLiuTree, rng: np.random.Generator) -> dict[str, float]:

@@ -29,6 +29,7 @@ class ExactMixing:
 
 
 def has_exact_mixing(model: MRF) -> bool:
+    """Whether the chain's transition matrix is small enough to build."""
     return model.restricted_to_free().log2_states <= np.log2(MAX_CHAIN_STATES) + 1e-9
 
 

@@ -25,4 +25,5 @@ def state_mask(model: MRF) -> np.ndarray:
 
 
 def contraction_room(model: MRF) -> int:
+    """The entries of work space that summing out any one factor needs."""
     return int(max(np.diff(model.table_offsets).max(initial=1), model.cardinalities.max()))

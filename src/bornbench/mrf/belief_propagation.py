@@ -31,7 +31,7 @@ class Messages:
         self._orders = np.arange(model.n_factors), np.arange(model.n_factors)[::-1].copy()
         _, scaled, self._floors = scaled_tables(model)
         self._weights = np.exp(scaled, out=scaled)
-        self.said = self._messages[0]
+        self.outgoing = self._messages[0]
 
     def sweep(self, step: int, kept: float) -> float:
         """Visit the factors, backwards on an odd step. Returns the largest change."""
@@ -46,7 +46,7 @@ class Messages:
         return np.where(self._beliefs[1] > 0, -np.inf, self._beliefs[0])
 
     def log_factor_totals(self) -> float:
-        """The sum over the factors of the log of each one's total, given what it hears."""
+        """The sum over the factors of the log of each one's total, given its incoming messages."""
         self.sweep(0, 1.0)
         return factor_totals(self._graph, self._messages[1], self._link_starts, True).sum()
 
@@ -61,16 +61,16 @@ class _PlainMessages:
         self._owners = np.arange(link_starts[-1]) + np.repeat(
             starts[model.scopes] - link_starts[:-1], sizes
         )
-        # A factor of one variable always says the same, so it says it once.
-        said, beliefs = np.ones(link_starts[-1]), np.ones(starts[-1])
+        # A factor of one variable always sends the same message, so it sends it once.
+        outgoing, beliefs = np.ones(link_starts[-1]), np.ones(starts[-1])
         alone = np.repeat(np.repeat(orders == 1, orders), sizes)
-        said[alone] = weights[np.repeat(orders == 1, np.diff(model.table_offsets))]
-        np.multiply.at(beliefs, self._owners, said)
+        outgoing[alone] = weights[np.repeat(orders == 1, np.diff(model.table_offsets))]
+        np.multiply.at(beliefs, self._owners, outgoing)
         if not np.add.reduceat(beliefs, starts[:-1]).all():
             raise InputError(ZERO_PARTITION)
-        inverses = np.divide(1, said, out=np.zeros_like(said), where=said > 0)
+        inverses = np.divide(1, outgoing, out=np.zeros_like(outgoing), where=outgoing > 0)
         work = np.empty((2, 3 * model.cardinalities.max()))
-        self._plain = Plain(weights, beliefs, said, inverses, *work)
+        self._plain = Plain(weights, beliefs, outgoing, inverses, *work)
 
         factors = np.flatnonzero(orders > 1)
         firsts = model.scope_offsets[factors]
@@ -101,15 +101,27 @@ class _PlainMessages:
             return np.log(self._plain.beliefs)
 
     def log_factor_totals(self) -> float:
-        heard = self._plain.beliefs[self._owners] * self._plain.inverses
+        incoming = self._plain.beliefs[self._owners] * self._plain.inverses
         graph = incidence_of(self._model)._replace(log_tables=self._plain.weights)
-        return np.log(factor_totals(graph, heard, self._link_starts, False)).sum() + self._log_scale
+        return (
+            np.log(factor_totals(graph, incoming, self._link_starts, False)).sum() + self._log_scale
+        )
 
 
 def loopy_bp(
     model: MRF, *, steps: int = 1000, damping: float = 0.5, tolerance: float = 1e-8
 ) -> Approximation:
-    """Exact on a tree. `log_z` is the Bethe estimate."""
+    """Sum-product message passing (Pearl 1988; Yedidia, Freeman and Weiss 2005).
+
+    Args:
+        model: Any MRF. On a tree the result is exact.
+        steps: The most sweeps over the factors.
+        damping: The weight of the old message in each update, after the first 20 sweeps.
+        tolerance: It stops once no message changes by more.
+
+    Returns:
+        The beliefs as marginals, and the Bethe estimate of ln Z.
+    """
     require_at_least(1, steps=steps)
     require_damping(damping)
     mask = state_mask(model)
@@ -140,5 +152,6 @@ def _lowest_message(model: MRF) -> float:
 
 
 def require_damping(damping: float) -> None:
+    """Refuse a damping outside [0, 1)."""
     if not 0 <= damping < 1:
         raise InputError(f"damping must be at least 0 and below 1, not {damping}.")

@@ -43,6 +43,7 @@ class _Sweep(NamedTuple):
 
 
 def too_wide(width: int, log2_entries: float, max_entries: int) -> TooWideError:
+    """The error for an elimination order that needs too large tables."""
     return TooWideError(
         f"The model is too wide for exact inference: the best elimination order found has width "
         f"{width:,} and needs 2^{log2_entries:.1f} table entries; the limit is {max_entries:,} "
@@ -51,6 +52,7 @@ def too_wide(width: int, log2_entries: float, max_entries: int) -> TooWideError:
 
 
 def ranks_of(order: np.ndarray) -> np.ndarray:
+    """The inverse permutation: each variable's place in the order."""
     rank = np.empty_like(order)
     rank[order] = np.arange(len(order))
     return rank

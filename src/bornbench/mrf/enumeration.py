@@ -14,6 +14,7 @@ MAX_STATES = 2**26
 
 
 def is_enumerable(model: MRF) -> bool:
+    """Whether the model has few enough states to list."""
     return model.log2_states <= math.log2(MAX_STATES) + 1e-9
 
 
@@ -23,6 +24,7 @@ def log_weights(model: MRF) -> np.ndarray:
 
 
 def probabilities(model: MRF) -> np.ndarray:
+    """P of every state, by its index."""
     table, peak = _log_weights_and_peak(model)
     table -= peak
     np.exp(table, out=table)

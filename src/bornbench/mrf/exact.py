@@ -29,7 +29,14 @@ _ENUMERATED_BITS = 14  # up to here, listing the states is quicker than planning
 
 
 class Solution:
-    """What `solve` returns. Each part is computed when first read."""
+    """What `solve` returns: `log_z`, `marginals`, `entropy_bits`, `width` and `sample`.
+
+    Each is computed when first read.
+
+    Args:
+        model: The MRF.
+        max_entries: The most table entries in all.
+    """
 
     def __init__(self, model: MRF, max_entries: int) -> None:
         self._model, self._max_entries = model, max_entries
@@ -102,7 +109,18 @@ class _Listed(Solution):
 
 
 def solve(model: MRF, max_entries: int = MAX_ENTRIES) -> Solution:
-    """Raises TooWideError, before any table is made, if they would exceed `max_entries` in all."""
+    """Exact inference by junction tree (Lauritzen and Spiegelhalter 1988), or by enumeration.
+
+    Args:
+        model: The MRF.
+        max_entries: The most table entries in all.
+
+    Returns:
+        ln Z, the marginals, the entropy and exact draws.
+
+    Raises:
+        TooWideError: Before any table is made, if they would exceed the limit.
+    """
     max_entries = _checked_limit(max_entries)
     if model.n * (most := int(model.cardinalities.max())) > MAX_ENTRIES:
         raise TooWideError(
@@ -116,7 +134,15 @@ def solve(model: MRF, max_entries: int = MAX_ENTRIES) -> Solution:
 
 
 def log_partition(model: MRF, max_entries: int = MAX_ENTRIES) -> float:
-    """ln Z alone, with at most `max_entries` held at once. It reaches further than `solve`."""
+    """ln Z alone, by variable elimination (Dechter 1999). It reaches further than `solve`.
+
+    Args:
+        model: The MRF.
+        max_entries: The most table entries held at once.
+
+    Returns:
+        The natural logarithm of the partition function.
+    """
     max_entries = _checked_limit(max_entries)
     if _is_small(model, max_entries):
         return _Listed(model, max_entries).log_z

@@ -20,7 +20,15 @@ _BELL_FRACTION = {"two_clique": 2, "barbell": 3, "barbell_path": 4}
 
 @dataclass(frozen=True)
 class RandomGraph:
-    """One instance of a family, with log potentials from U(-5, 0) times `beta`."""
+    """One random binary model of a family, with log potentials from U(-5, 0).
+
+    Args:
+        family: chain, erdos_renyi, two_clique, barbell, barbell_path or grid.
+        n: The number of variables.
+        seed: Of the graph and its potentials.
+        potentials: "pairwise", or "clique_table" for one table on each maximal clique.
+        beta: The inverse temperature, which multiplies them.
+    """
 
     family: Family
     n: int
@@ -69,6 +77,17 @@ class RandomGraph:
 
 
 def random_mrf(family: Family, n: int, seed: int = 0, potentials: Potentials = "pairwise") -> MRF:
+    """Build a `RandomGraph` at beta = 1.
+
+    Args:
+        family: chain, erdos_renyi, two_clique, barbell, barbell_path or grid.
+        n: The number of variables.
+        seed: Of the graph and its potentials.
+        potentials: "pairwise", or "clique_table" for one table on each maximal clique.
+
+    Returns:
+        The binary MRF.
+    """
     return RandomGraph(family, n, seed, potentials).build()
 
 

@@ -7,6 +7,7 @@ from bornbench.mrf.model import MRF
 
 
 def incidence_of(model: MRF) -> Incidence:
+    """The model with each variable's list of factors."""
     # Unsigned indices spare the kernels a test for negative ones at every look-up.
     links = len(model.scopes)
     graph = Incidence(

@@ -21,7 +21,18 @@ def mean_field(
     restarts: int = 16,
     tolerance: float = 1e-8,
 ) -> Approximation:
-    """Coordinate ascent from several starts. `log_z` is the best one's lower bound on ln Z."""
+    """Coordinate ascent on the mean-field bound (Wainwright and Jordan 2008).
+
+    Args:
+        model: The MRF.
+        rng: For the starting points.
+        steps: The most sweeps from each start.
+        restarts: The number of starts.
+        tolerance: An ascent stops once a sweep changes less.
+
+    Returns:
+        The best start's marginals, and its lower bound on ln Z.
+    """
     require_at_least(1, steps=steps, restarts=restarts)
     graph, mask = incidence_of(model), state_mask(model)
     starts = offsets_of(model.cardinalities)

@@ -26,7 +26,12 @@ ZERO_PARTITION = (
 
 
 class Factor(NamedTuple):
-    """Axis k of `log_table` belongs to variable `scope[k]`. A zero is -inf."""
+    """One term of a model.
+
+    Args:
+        scope: Its variables.
+        log_table: Axis k belongs to variable `scope[k]`. A zero is -inf.
+    """
 
     scope: Sequence[int]
     log_table: np.ndarray
@@ -61,9 +66,15 @@ def offsets_of(sizes: ArrayLike) -> np.ndarray:
 class MRF:
     """P(x) proportional to exp(sum of the factors' log tables at x).
 
-    Factor f has the variables `scopes[scope_offsets[f]:scope_offsets[f + 1]]` and the table
-    `log_tables[table_offsets[f]:table_offsets[f + 1]]`, in which the last variable varies fastest.
-    A factor with no variables is a constant. Build one with `from_factors` or `from_pairwise`.
+    Build one with `from_factors` or `from_pairwise`. A factor with no variables is a constant.
+
+    Args:
+        cardinalities: Each variable's number of states.
+        scope_offsets: Factor f has the variables `scopes[scope_offsets[f]:scope_offsets[f + 1]]`.
+        scopes: The factors' variables, end to end.
+        table_offsets: The same for `log_tables`.
+        log_tables: The factors' tables, end to end. In each, the last variable varies fastest.
+        evidence: The states that `given` has fixed, by variable.
     """
 
     cardinalities: np.ndarray

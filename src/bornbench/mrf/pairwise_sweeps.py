@@ -27,6 +27,8 @@ _PILOT_SWEEPS = 8
 
 
 class SweepCounts(NamedTuple):
+    """Sweeps to discard, draws to keep, and sweeps for each draw."""
+
     burn_in: int
     draws: int
     thin: int

@@ -6,6 +6,7 @@ from bornbench.mrf.model import MRF
 
 
 def factor_peaks(model: MRF) -> np.ndarray:
+    """The largest entry of each factor's log table."""
     return np.maximum.reduceat(model.log_tables, model.table_offsets[:-1])
 
 

@@ -18,7 +18,10 @@ from bornbench.samplers.blocks import block_scan, random_scan
 
 @dataclass(frozen=True, kw_only=True)
 class BlockGibbs(MarkovChain):
-    """A step redraws one maximal clique of the free variables, chosen uniformly."""
+    """A step redraws one maximal clique of the free variables, chosen uniformly.
+
+    Blocking follows Jensen, Kjærulff and Kong (1995). The arguments are `MarkovChain`'s.
+    """
 
     in_turn: ClassVar[bool] = False
 

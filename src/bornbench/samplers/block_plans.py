@@ -17,6 +17,7 @@ MAX_REBUILT_TABLE = 2**16
 
 
 def neighbours_of(model: MRF, graph: Incidence) -> Neighbours:
+    """Each variable's free neighbours."""
     orders = np.diff(model.scope_offsets)
     is_free = np.zeros(model.n, bool)
     is_free[model.free_variables] = True
@@ -26,6 +27,7 @@ def neighbours_of(model: MRF, graph: Incidence) -> Neighbours:
 
 
 def new_buckets(offsets: np.ndarray, count: int, max_width: int) -> Buckets:
+    """Empty buckets for `count` variables."""
     return Buckets(
         offsets=offsets,
         variables=np.empty(count, np.uint32),
@@ -37,6 +39,7 @@ def new_buckets(offsets: np.ndarray, count: int, max_width: int) -> Buckets:
 
 
 def new_scratch(n: int) -> Scratch:
+    """Work space for planning blocks among n variables."""
     return Scratch(np.full(n, -1), np.empty((n, 2), np.int64))
 
 
@@ -77,6 +80,7 @@ def plan_blocks(
 
 
 def too_large(variables: int) -> InputError:
+    """The error for a clique that cannot be redrawn whole."""
     return InputError(
         f"A clique of {variables} variables has too many joint states to redraw at every step. "
         "Use sampler=tuned_block_gibbs, which splits it, or sampler=sweep_gibbs."
@@ -84,6 +88,7 @@ def too_large(variables: int) -> InputError:
 
 
 def new_workspace(model: MRF, plan: BlockPlan) -> Workspace:
+    """Room for the largest block's tables, and for those that are kept."""
     entries = np.diff(plan.table_offsets[plan.buckets.offsets]).max()
     return Workspace(
         tables=np.empty(entries + plan.kept_entries),

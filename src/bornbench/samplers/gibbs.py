@@ -11,7 +11,10 @@ from bornbench.samplers.blocks import random_scan
 
 @dataclass(frozen=True, kw_only=True)
 class Gibbs(MarkovChain):
-    """A step redraws one free variable, chosen uniformly, from its conditional."""
+    """A step redraws one free variable, chosen uniformly, from its conditional.
+
+    The Gibbs sampler of Geman and Geman (1984). The arguments are `MarkovChain`'s.
+    """
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
         return random_scan(self, model)

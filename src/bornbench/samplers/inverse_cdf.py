@@ -13,6 +13,8 @@ from bornbench.samplers.base import Draw, Draws, Sampler
 
 @dataclass(frozen=True, kw_only=True)
 class InverseCdf(Sampler):
+    """Exact draws from the table of all states. The arguments are `Sampler`'s."""
+
     independent: ClassVar[bool] = True
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:

@@ -12,6 +12,11 @@ from bornbench.samplers.base import Draw, Draws, Sampler
 
 @dataclass(frozen=True, kw_only=True)
 class JunctionTree(Sampler):
+    """Exact draws, clique by clique, from a junction tree (Dawid 1992).
+
+    The arguments are `Sampler`'s.
+    """
+
     independent: ClassVar[bool] = True
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:

@@ -12,6 +12,12 @@ from bornbench.samplers.base import Draw, Draws, Sampler
 
 @dataclass(frozen=True, kw_only=True)
 class MpsSampler(Sampler):
+    """Independent draws from the MPS of `build_mps`, site by site (Ferris and Vidal 2012).
+
+    Args:
+        chi: The largest bond dimension. The other arguments are `Sampler`'s.
+    """
+
     chi: int = 32
 
     independent: ClassVar[bool] = True

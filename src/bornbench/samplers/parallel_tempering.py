@@ -15,10 +15,14 @@ MAX_REPLICAS = 1024
 
 @dataclass(frozen=True, kw_only=True)
 class ParallelTempering(MarkovChain):
-    """A step is a Gibbs sweep of every replica, and draws come from the one at beta = 1.
+    """Replica exchange (Geyer 1991; Hukushima and Nemoto 1996).
 
-    Replicas sample P^beta, for betas spaced geometrically from 1 down to `min_beta`. After every
-    `swap_interval` steps, each pair of neighbours on the ladder is offered a swap.
+    A step is a Gibbs sweep of every replica, and draws come from the one at beta = 1.
+
+    Args:
+        replicas: They sample P^beta, for betas spaced geometrically from 1 to `min_beta`.
+        min_beta: The lowest inverse temperature.
+        swap_interval: After this many steps, each pair of neighbours is offered a swap.
     """
 
     replicas: int = 8

@@ -17,6 +17,8 @@ class SweepGibbs(MarkovChain):
     """One step redraws every free variable once, in index order.
 
     Binary pairwise models run on vector kernels, unless their couplings need float64.
+
+    The Gibbs sampler of Geman and Geman (1984). The arguments are `MarkovChain`'s.
     """
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:

@@ -46,13 +46,17 @@ class _Partitions(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class TunedBlockGibbs(MarkovChain):
-    """A step picks one of several partitions of the free variables and redraws all its blocks.
+    """Blocked Gibbs sampling (Jensen, Kjærulff and Kong 1995) over strongly coupled blocks.
 
-    So every free variable is redrawn once a step. A block has at most `max_block` variables: by
-    default 256, or half the free variables if that is fewer, so that the sampler stays a Markov
-    chain. Drawing it needs no table of over `max_table` entries: by default 256, or up to 1,024 if
-    a pair of variables needs that, or 4 for a large binary pairwise model, whose blocks are then
-    trees. By default there are 8 `partitions`, or as few as 2 for very small and very large models.
+    A step picks one of several partitions of the free variables and redraws all its blocks.
+
+    Args:
+        max_block: The most variables in a block. By default 256, or half the free variables if
+            that is fewer, so that the sampler stays a Markov chain.
+        max_table: The most entries in a table that drawing a block needs. By default 256, or up to
+            1,024 if a pair of variables needs that, or 4 for a large binary pairwise model, whose
+            blocks are then trees.
+        partitions: By default 8, or as few as 2 for very small and very large models.
     """
 
     max_block: int | None = None

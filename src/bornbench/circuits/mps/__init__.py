@@ -29,9 +29,13 @@ class _IndexNames(str):
 
 @dataclass(frozen=True, eq=False)
 class Mps:
-    """Site k is variable `order[k]`. Its tensors are (left, 2, right), real and right-canonical.
+    """A matrix product state, whose squared amplitudes are a distribution, q.
 
-    The squared amplitudes are a distribution, q. States always have variable i in column i.
+    States always have variable i in column i.
+
+    Args:
+        tensors: One for each site, of shape (left, 2, right), real and right-canonical.
+        order: Site k is variable `order[k]`.
     """
 
     tensors: list[np.ndarray]
@@ -97,7 +101,14 @@ class Mps:
 
 
 def load_mps(path: str | Path) -> Mps:
-    """The state in a run's mps.npz."""
+    """Read a saved state.
+
+    Args:
+        path: A run's mps.npz.
+
+    Returns:
+        The MPS.
+    """
     try:
         with np.load(path) as stored:
             order, bonds, entries = stored["order"], stored["bonds"], stored["entries"]

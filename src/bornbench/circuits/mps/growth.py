@@ -115,6 +115,7 @@ def _rescaled(
 
 
 def by_last_site(terms: Terms, order: np.ndarray) -> list[list[_Placed]]:
+    """The factors, filed under the last of their sites in this order."""
     site_of = ranks_of(order).tolist()
     buckets: list[list[_Placed]] = [[] for _ in order]
     for scope, table in terms.factors:

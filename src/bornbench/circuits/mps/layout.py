@@ -33,6 +33,7 @@ class Layout(NamedTuple):
 
 
 def lay_out(model: MRF, order: np.ndarray) -> Layout:
+    """The frontiers and operators that this order of the variables gives."""
     n, site_of = model.n, ranks_of(order)
     sizes = np.diff(model.scope_offsets)
     sites, starts, sizes = (

@@ -12,6 +12,7 @@ _START_DRAWS = 255
 
 
 def narrowed(wide: Mps, chi: int) -> Mps:
+    """An MPS near `wide`, with bond at most `chi`."""
     if wide.bond <= chi:
         return wide
     tensors, order, bond = wide.tensors, wide.order.copy(), wide.bond

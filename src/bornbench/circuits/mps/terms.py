@@ -44,11 +44,11 @@ def with_foresight(terms: Terms) -> Terms:
     n = len(terms.fields)
     singles = [((variable,), field) for variable, field in enumerate(terms.fields)]
     model = MRF.from_factors(np.full(n, 2), [*singles, *terms.factors])
-    said = _messages(model)[n:]
+    outgoing = _messages(model)[n:]
     fields = terms.fields.copy()
-    np.add.at(fields, model.scopes[n:], said)
+    np.add.at(fields, model.scopes[n:], outgoing)
     # A state that a message rules out is ruled out in the factor too, in place of dividing by 0.
-    inverses = iter(np.where(said > -np.inf, -said, -np.inf))
+    inverses = iter(np.where(outgoing > -np.inf, -outgoing, -np.inf))
     factors = []
     for scope, table in terms.factors:
         for later_axes in reversed(range(len(scope))):
@@ -63,4 +63,4 @@ def _messages(model: MRF) -> np.ndarray:
     for sweep in range(_MESSAGE_SWEEPS):
         if messages.sweep(sweep, 0.5 * (sweep >= _UNDAMPED_SWEEPS)) < 1e-4:
             break
-    return messages.said.reshape(-1, 2)
+    return messages.outgoing.reshape(-1, 2)
