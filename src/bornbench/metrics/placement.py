@@ -57,7 +57,7 @@ def place(bits: Bits, rng: np.random.Generator, thin: int | None = None) -> Plac
         return whole
     metrics = _place(thinned.bits, rng).metrics | {key: whole.metrics[key] for key in _OF_ALL_ROWS}
     note = (
-        f"The verdict is based on {thinned.bits.total:,} of {bits.total:,} shots: "
+        f"The verdict is judged on {thinned.bits.total:,} of {bits.total:,} shots: "
         f"{thinned.reason}. QCLI, CCI and their nulls are those of all shots, so they can lie "
         "apart without structure. Set experiment.thin=1 if the shots are independent."
     )
