@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import partial
-from statistics import correlation
 from typing import TYPE_CHECKING
 
 from bornbench.plots import style
@@ -141,20 +139,13 @@ def _title(keys: Sequence[str], setting: Sequence[str]) -> str:
 
 
 def _trend(first: Sequence[float], second: Sequence[float]) -> dict[str, Cell]:
-    """Spearman's test, without the second that scipy.stats takes to import."""
     if len(set(first)) < 3 or len(set(second)) < 3:
         return {}
-    from scipy.special import betainc
+    from scipy.stats import spearmanr
 
-    rho = correlation(_ranks(first), _ranks(second))
-    p_value = float(betainc((len(first) - 2) / 2, 0.5, max(0.0, 1 - rho**2)))
+    rho, p_value = map(float, spearmanr(first, second))
     way = "unclear" if p_value >= _LEVEL else "rises" if rho > 0 else "falls"
     return {"trend": way, "rho": rho, "p": p_value}
-
-
-def _ranks(values: Sequence[float]) -> list[float]:
-    ordered = sorted(values)
-    return [(bisect_left(ordered, each) + bisect_right(ordered, each)) / 2 for each in values]
 
 
 def _envelope(x: Sequence[float], y: Sequence[float]) -> tuple[tuple[float, ...], ...]:
