@@ -26,6 +26,7 @@ import numpy as np
 from bornbench.checkpoint import Checkpoint
 from bornbench.experiments.result import Result
 from bornbench.progress import report
+from bornbench.spending import Budget
 from remote_helper import FACTOR
 
 
@@ -48,6 +49,10 @@ class Remote:
             os.kill(os.getpid() if self.mode == "die" else os.getppid(), signal.SIGKILL)
         if self.mode in ("hang", "lose_worker"):
             time.sleep(600)
+        if self.mode == "pay":
+            budget = Budget(1.0)
+            assert budget.reserve(0.4) <= 1, "over the cap"
+            budget.spend(0.4)
         resumed = bool(Checkpoint("stage").load())
         if self.mode == "wait":
             Checkpoint("stage").save(step=np.ones(1))
@@ -174,6 +179,12 @@ class SameAsLocal:
                 assert "4 finished" in each.run(*command, "sampler.draws=200", "workers=2")
             assert site.results() == local.results()
             assert all("draws.npz" in files for _, _, files in site.results().values())
+
+    def test_workers_share_one_spending_cap(self, site):
+        command = "experiment=remote", "experiment.mode=pay", "seed=range(6)", "workers=2"
+        output = site.run(*command, status=1)
+        assert "2 finished, 4 failed" in output
+        assert "over the cap" in output
 
     def test_a_search_prunes_and_ends_as_a_local_one_does(self, site):
         command = ["experiment=remote", "experiment.x=interval(0,3)", "search.trials=14"]

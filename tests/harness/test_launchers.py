@@ -1,9 +1,9 @@
 """Choosing a launcher, and the parts of running on one that need no cluster."""
 
+import pickle
 import re
 import sys
 from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -13,14 +13,9 @@ from bornbench.harness.config.catalogue import SHIPPED
 from bornbench.harness.config.composer import Grid
 from bornbench.harness.config.plan import make_plan
 from bornbench.harness.execution.executor import Started
-from bornbench.harness.execution.job import Outcome
 from bornbench.harness.execution.launchers.executors import launched
-from bornbench.harness.execution.launchers.ledger import Ledger
-from bornbench.harness.execution.launchers.mailbox import Mailbox
-from bornbench.harness.execution.launchers.node import Node
-from bornbench.harness.execution.launchers.orders import Order, Refusal, wants_gpu
-from bornbench.harness.execution.live import Update
-from clusters import stand_in_slurm
+from bornbench.harness.execution.launchers.node import Order, wants_gpu
+from clusters import stand_in_slurm, wait_until
 
 SLURM = "hydra/launcher=submitit_slurm"
 
@@ -83,13 +78,10 @@ def test_hydras_local_launchers_use_this_machines_workers(overrides, workers):
         ("hydra.launcher.timeout_min=2", False, ["time=2", "signal=USR2@12"]),
     ],
 )
-def test_slurm_is_asked_for_what_the_jobs_need(
-    submitit, tmp_path, monkeypatch, overrides, gpu, flags
-):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", stand_in_slurm(tmp_path / "slurm"))
-    command = [SLURM, "hydra.launcher.setup=[exit]", *overrides.split()]
-    launched(make_plan(Grid(command)).options)._scheduler.launch(None, [0], gpu)
+def test_slurm_is_asked_for_what_the_jobs_need(slurm, job, tmp_path, overrides, gpu, flags):
+    with slurm(*overrides.split()) as executor:
+        executor.submit(replace(job, params={"device": "cuda" if gpu else "cpu"}), tmp_path / "job")
+        executor.collect()
     asked = re.findall("#SBATCH --(.*)", (tmp_path / "slurm" / "100.script").read_text())
     assert set(flags) <= set(asked)
     assert any("gpus" in flag for flag in asked) == gpu
@@ -97,7 +89,7 @@ def test_slurm_is_asked_for_what_the_jobs_need(
 
 @pytest.fixture
 def slurm(submitit, tmp_path, monkeypatch):
-    """Makes executors whose workers stay in the queue."""
+    """Makes executors whose tasks stay in the queue."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", stand_in_slurm(tmp_path / "slurm"))
     command = [SLURM, "hydra.launcher.setup=['exec sleep 100']"]
@@ -110,12 +102,12 @@ def job():
 
 
 def test_a_queue_that_does_not_move_is_explained(slurm, job, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("bornbench.harness.execution.launchers.ledger._SECONDS_BEFORE_A_NOTE", 0)
+    monkeypatch.setattr("bornbench.harness.execution.launchers.cluster._SECONDS_BEFORE_A_NOTE", 0)
     monkeypatch.setenv("LIVE_STATE", "PENDING QOSMaxWallDurationPerJobLimit")
     with slurm() as executor:
         executor.submit(job, tmp_path / "job")
-        assert executor.collect() == executor.collect() == []
-    assert "Slurm's reason: QOSMaxWallDurationPerJobLimit" in capsys.readouterr().err
+        note = "Slurm's reason: QOSMaxWallDurationPerJobLimit"
+        assert wait_until(lambda: executor.collect() or note in capsys.readouterr().err) is True
     assert not (tmp_path / "outputs" / "submitit").stat().st_mode & 0o077
 
 
@@ -129,22 +121,27 @@ def test_submitit_local_keeps_the_users_gpu_and_names_what_it_ignores(
 ):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")
     plan = make_plan(Grid(["hydra/launcher=submitit_local", "hydra.launcher.mem_gb=1"]))
-    assert launched(plan.options)._scheduler.environment == {"CUDA_VISIBLE_DEVICES": "3"}
+    assert launched(plan.options)._environment == {"CUDA_VISIBLE_DEVICES": "3"}
     assert "mem_gb" in capsys.readouterr().err
 
 
-def test_a_dismissed_worker_gives_up_its_order_despite_an_old_listing(tmp_path, monkeypatch):
-    mailbox = Mailbox(tmp_path / "mailbox")
-    mailbox.create()
-    mailbox.desk(7).mkdir()
-    for ticket in 10, 9:
-        mailbox.post(ticket, "order")
-    assert mailbox.take(7) == (9, "order")
-    listings = [Path.iterdir, lambda _: []]
-    monkeypatch.setattr(Path, "iterdir", lambda folder: listings.pop()(folder))
-    assert mailbox.dismiss(7) == [9]
-    assert mailbox.take(7) is None
-    assert mailbox.withdraw(10)
+def test_the_slow_jobs_of_a_grid_are_shared_among_the_tasks(slurm, job, tmp_path):
+    with slurm("workers=2") as executor:
+        for number in range(200):
+            executor.submit(job, tmp_path / str(number))
+        executor.collect()
+        chunks = [[int(each.folder.name) for each in chunk.jobs] for chunk in executor._chunks]
+    assert sorted(chunks[0] + chunks[1]) == list(range(200))
+    for period in 2, 4:  # every job of one kind is slow; 4 standard errors of a fair coin
+        slow = sum(number % period == 0 for number in chunks[0])
+        assert slow == pytest.approx(100 / period, abs=2 * (200 / period) ** 0.5)
+
+
+def test_a_submission_that_slurm_always_refuses_is_explained(slurm, job, tmp_path, monkeypatch):
+    monkeypatch.setenv("MAX_SUBMITTED", "0")
+    with slurm() as executor, pytest.raises(InputError, match="QOSMaxSubmitJobPerUserLimit"):
+        executor.submit(job, tmp_path / "job")
+        executor.collect()
 
 
 @pytest.mark.parametrize("model", ["iqp", "iqp_published"])
@@ -160,45 +157,26 @@ def test_only_a_local_run_needs_the_gpu_when_it_is_planned(submitit, monkeypatch
             make_plan(Grid([*command, *launcher]))
 
 
-def test_a_job_that_a_search_watches_starts_again_from_the_beginning(job, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+@pytest.mark.parametrize("pruner", [None, print])
+def test_a_job_that_timed_out_goes_on_as_often_as_allowed(slurm, job, tmp_path, pruner):
+    """One that a search may prune starts from the beginning, without its checkpoint."""
     job.checkpoints.mkdir(parents=True)
-    ledger = Ledger()
-    for ticket, pruner in enumerate([None, print]):
-        ledger.add(replace(job, pruner=pruner), tmp_path / "job")
-        ledger.retry(ticket)
-        assert job.checkpoints.exists() == (pruner is None)
+    with slurm("hydra.launcher.max_num_timeout=1") as executor:
+        executor.submit(replace(job, pruner=pruner), tmp_path / "job")
+        news = executor.collect()
+        for _ in range(2):
+            assert not news
+            (tmp_path / "receipts" / "job").write_bytes(pickle.dumps("TIMEOUT"))
+            news = executor.collect()
+            assert job.checkpoints.exists() == (pruner is None)
+    (_, started), (_, outcome) = news
+    assert isinstance(started, Started)
+    assert "Raise hydra.launcher.timeout_min" in outcome.error
+    assert len(list((tmp_path / "slurm").glob("*.script"))) == 2
 
 
-def test_a_job_that_is_tried_again_is_told_once(job, tmp_path):
-    ledger = Ledger()
-    ledger.add(job, tmp_path / "job")
-    for steps in [1, 2], [1, 2, 3]:
-        ledger.retry(0)
-        ledger.hear(0, Started(1.0))
-        ledger.hear(0, Update(steps[-1], 3, [("loss", step, 0.5) for step in steps]))
-    ledger.hear(0, Outcome())
-    started, first, second, outcome = (message for _, message in ledger.take_news(busy=False))
-    assert (started, outcome) == (Started(1.0), Outcome())
-    assert [step for _, step, _ in first.points + second.points] == [1, 2, 3]
-
-
-def test_a_refusal_waits_for_the_jobs_under_way(tmp_path):
-    ledger = Ledger()
-    ledger.add("job", tmp_path / "job")
-    ledger.hear(0, Refusal("Other code."))
-    assert ledger.take_news(busy=True) == []
-    with pytest.raises(InputError, match="Other code"):
-        ledger.take_news(busy=False)
-
-
-def test_a_node_runs_neither_other_source_nor_other_files(job, tmp_path):
-    order = Order.of(job, None)
-    assert Node().refusal(order) is None
-    other = replace(order, fingerprint={**order.fingerprint, "bornbench's source": "0"})
-    assert "bornbench's source is" in Node().refusal(other).reason
-
-    (tmp_path / "model.uai").write_text("other")
-    job = replace(job, inputs={str(tmp_path / "model.uai"): "0"})
-    [[outcome]] = Node().run(order, job, tmp_path / "scratch")
-    assert "model.uai differs" in outcome.error
+def test_a_node_runs_no_other_source(job):
+    order = Order(job, None)
+    assert order.refusal() is None
+    order.fingerprint["bornbench's source"] = "0"
+    assert "bornbench's source is" in order.refusal()

@@ -5,12 +5,15 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from bornbench.errors import InputError
 from bornbench.harness.config.composer import Grid
 from bornbench.harness.config.plan import make_plan
+from bornbench.harness.execution.launchers import on_ray
 from bornbench.harness.execution.launchers.executors import launched
 from clusters import NoNamespace, RayCluster, loopback_only, wait_until
 from launcher_checks import (
@@ -131,23 +134,35 @@ class TestTwoNodes(SameAsLocal, Survives):
 
 def test_it_makes_its_own_ray_quiet_before_starting_it(monkeypatch):
     """The namespace brings these settings along, so here they are read with no Ray started."""
-    import ray
-
     seen = {}
 
     def start(**settings):
         config = Path(os.environ["HOME"], "ray_bootstrap_config.yaml").read_text()
         seen.update(settings, **os.environ, config=config)
-        seen["public"] = ray._private.ray_constants.ENABLE_RAY_CLUSTER
 
-    monkeypatch.setattr(ray, "init", start)
-    monkeypatch.setattr(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", True)
+    ray = SimpleNamespace(init=start, shutdown=list, exceptions=SimpleNamespace(RayError=OSError))
+    monkeypatch.setitem(sys.modules, "ray", ray)
+    monkeypatch.delenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", raising=False)
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
-    with launched(make_plan(Grid(["hydra/launcher=ray"])).options):
+    executor = launched(make_plan(Grid(["hydra/launcher=ray"])).options)
+    with pytest.raises(InputError, match="too early"), executor:
+        pass
+    assert not seen
+    monkeypatch.setattr(on_ray, "_require_first_import", list)
+    with executor:
         pass
     assert (seen["address"], seen["include_dashboard"], seen["config"]) == ("local", False, "{}")
     assert seen["RAY_USAGE_STATS_ENABLED"] == seen["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
-    assert seen["public"] is False
+
+
+def test_planning_does_not_import_ray():
+    """Ray reads at its import whether to keep to loopback."""
+    plan = "launched(make_plan(Grid(['hydra/launcher=ray'])).options)"
+    names = (
+        f"from {each.__module__} import {each.__name__}" for each in (launched, make_plan, Grid)
+    )
+    script = "\n".join([*names, plan, "import sys; sys.exit('ray' in sys.modules)"])
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_a_job_that_cannot_fit_this_machine_is_refused(namespace, tmp_path):

@@ -25,11 +25,11 @@ def site(tmp_path):
 
 class TestSlurm(SameAsLocal, Survives):
     @pytest.mark.skipif(REAL, reason="reads what the stand-in was given")
-    def test_many_small_jobs_share_the_few_workers_that_are_allowed(self, site, tmp_path):
+    def test_many_small_jobs_share_the_few_tasks_that_are_allowed(self, site, tmp_path):
         command = "experiment=remote", "seed=range(100)", "threads=2", "hydra.launcher.qos=low"
         assert "100 finished" in site.run(*command, MAX_SUBMITTED="3")
         [script] = [file.read_text() for file in (tmp_path / "slurm").glob("*.script")]
-        for flag in "array=0-1%2", "cpus-per-task=2", "qos=low", "time=120", "no-requeue":
+        for flag in "array=0-2%3", "cpus-per-task=2", "qos=low", "time=120", "no-requeue":
             assert f"#SBATCH --{flag}\n" in script
         assert {run.data.metrics["threads"] for run in site.runs()} == {2}
 

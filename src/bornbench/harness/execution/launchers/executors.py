@@ -9,6 +9,7 @@ from bornbench.harness.execution.pool import Pool
 
 
 def launched(options: Options) -> Executor:
+    """For options that name a launcher."""
     launcher = options.launcher
     assert launcher
     if launcher.name == "ray":
@@ -18,10 +19,8 @@ def launched(options: Options) -> Executor:
     cores = max(1, cpu_count() // options.threads)
     if launcher.name.startswith("submitit"):
         from bornbench.harness.execution.launchers.on_submitit import SubmititExecutor
-        from bornbench.harness.execution.launchers.schedulers import Local, Slurm
 
-        kind = Local if launcher.name == "submitit_local" else Slurm
-        return SubmititExecutor(options, kind(options, launcher, cores))
+        return SubmititExecutor(options, launcher, cores)
     # Hydra's joblib and basic launchers mean this machine: in parallel, and one job at a time.
     count = launcher.given.get("n_jobs", launcher.defaults.get("n_jobs", 1))
     if not count:

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -58,12 +58,6 @@ class Mirror:
     def folder(self, path: str | Path) -> Path:
         self.of(path).mkdir(parents=True, exist_ok=True)
         return self.of(path)
-
-    def write(self, path: str | Path, contents: Iterable[bytes]) -> None:
-        draft = self.root / f"{os.getpid()}.part"
-        with draft.open("wb") as stream:
-            stream.writelines(contents)
-        draft.replace(self.folder(Path(path).parent) / Path(path).name)
 
     def adapted(self, job: Job, homes: dict[Path, Path]) -> Job:
         """The job with its absolute paths, which `homes` has in full, led to the copies."""

@@ -1,106 +1,92 @@
-"""A worker on a cluster's node. It runs one job at a time in a `Pool`, and never touches MLflow."""
+"""Running the driver's jobs on another machine, one at a time, and never touching MLflow."""
 
 import os
+import pickle
 import platform
-import shutil
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from bornbench.errors import InputError
-from bornbench.harness.config import identity, sources
+from bornbench.digests import digest
+from bornbench.harness.config.identity import code_digest, numerical_versions, user_code
+from bornbench.harness.config.parts import TARGET
+from bornbench.harness.execution.executor import Started
 from bornbench.harness.execution.job import Job, Outcome
-from bornbench.harness.execution.launchers.orders import (
-    Message,
-    Order,
-    Piece,
-    Refusal,
-    fingerprint,
-    pieces,
-)
+from bornbench.harness.execution.live import Update
 from bornbench.harness.execution.pool import Pool
+from bornbench.spending import Charge
 
 
-class _FreshPool(Pool):
-    """A fork would inherit the launcher's threads, and a NumPy that ignores `threads`."""
+class Order:
+    """A job, and how the driver's own workers would run it."""
 
-    def __init__(self, time_limit: float | None) -> None:
-        super().__init__(1, time_limit, polling=True)
-        self._may_fork = False
+    def __init__(self, job: Job, time_limit: float | None, **environment: str) -> None:
+        self.job = pickle.dumps(job)  # apart, since it may hold classes from the user's modules
+        self.targets = [value for key, value in job.used.items() if key.endswith(TARGET)]
+        self.fingerprint, self.time_limit = _fingerprint(self.targets), time_limit
+        self.environment = environment | {k: v for k, v in os.environ.items() if "_THREADS" in k}
+        if sys.dont_write_bytecode:
+            self.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+        self.cwd, self.path = Path.cwd(), list(map(os.path.abspath, sys.path))
+
+    def refusal(self) -> str | None:
+        """Why this node must not run it. Call it once the user's modules are on the path."""
+        ours, theirs = _fingerprint(self.targets), self.fingerprint
+        differences = "; ".join(
+            f"{part} is {ours.get(part, 'missing')} there and {theirs.get(part, 'missing')} here"
+            for part in ours | theirs
+            if ours.get(part) != theirs.get(part)
+        )
+        problem = f"The node {platform.node()} would not compute what this machine does"
+        fix = "Install the same on both, and edit no code during a sweep."
+        return f"{problem}: {differences}. {fix}" if differences else None
 
 
 class Node:
-    def __init__(self) -> None:
+    """Runs each job in a child process, which the job may crash, and the next job reuses."""
+
+    def __init__(self, charge: Charge, *, fork: bool) -> None:
+        self._charge, self._fork = charge, fork
         self._pool: Pool | None = None
 
-    def stop(self) -> None:
+    def close(self) -> None:
         pool, self._pool = self._pool, None
         if pool:
             pool.__exit__()
 
-    def refusal(self, order: Order) -> Refusal | None:
-        """Call it once the user's modules are on the path."""
-        ours, theirs = fingerprint(order.targets), order.fingerprint
-        differences = [
-            f"{part} is {ours.get(part, 'missing')} there and {theirs.get(part, 'missing')} here"
-            for part in {**ours, **theirs}
-            if ours.get(part) != theirs.get(part)
-        ]
-        if not differences:
-            return None
-        return Refusal(
-            f"The node {platform.node()} would not compute what this machine does: "
-            f"{'; '.join(differences)}. Install the same on both, and edit no code during a sweep."
-        )
-
-    def run(self, order: Order, job: Job, folder: Path) -> Iterator[list[Message]]:
-        """Yields several times a second, news or not. `folder` is scratch."""
-        if problem := _unlike_inputs(job):
-            yield [Outcome(error=problem)]
-            return
-        if any(os.environ.get(key) != value for key, value in order.environment.items()):
-            self.stop()
+    def run(
+        self, order: Order, job: Job, folder: Path
+    ) -> Iterator[list[Started | Update | Outcome]]:
+        """Yields several times a second, news or not. The outcome comes last."""
+        if not order.environment.items() <= os.environ.items():
+            self.close()
             os.environ.update(order.environment)
-        pool = self._pool = self._pool or _FreshPool(order.time_limit).__enter__()
+            self._fork = False  # a fork's NumPy would keep its number of threads
+        self._pool = self._pool or Pool(
+            1, order.time_limit, polling=True, fork=self._fork, charge=self._charge
+        )
+        self._pool.submit(job, folder)
+        news: list[Started | Update | Outcome] = []
         try:
-            pool.submit(job, folder)
-            while True:
-                news: list[Message] = [message for _, message in pool.collect()]
-                if news and isinstance(news[-1], Outcome):
-                    break
-                yield news
-            outcome = news.pop()
-            if news:
-                yield news
-            yield from _with_files(folder, outcome)
-            if isinstance(outcome, Outcome) and outcome.error:  # a new process may read new code
-                identity.code_digest.cache_clear()
-                sources.forget()
+            while not (news and isinstance(news[-1], Outcome)):
+                yield (news := [message for _, message in self._pool.collect()])
         except BaseException:
-            self.stop()
+            self.close()
             raise
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
 
 
-def _unlike_inputs(job: Job) -> str | None:
-    for file, expected in job.inputs.items():
-        try:
-            if identity.file_digest(Path(file)) != expected:
-                return (
-                    f"{file} differs on {platform.node()}, or has changed. Run the command again."
-                )
-        except InputError as error:
-            return f"{error} Put it where the node {platform.node()} can see it."
-    return None
+def wants_gpu(job: Job) -> bool:
+    """Whether any of its parts runs on one."""
+    return job.params.get("device", "cpu") != "cpu" or any(
+        key.endswith(".device") and value == "cuda" for key, value in job.params.items()
+    )
 
 
-def _with_files(folder: Path, outcome: Message) -> Iterator[list[Message]]:
-    """Small files travel together with the outcome, and large ones a piece at a time."""
-    batch: list[Piece] = []
-    for file in filter(Path.is_file, folder.rglob("*")):
-        for piece in pieces(file, file.relative_to(folder).as_posix()):
-            batch.append(piece)
-            if sum(len(each.content) for each in batch) > 2**22:
-                yield [*batch]
-                batch.clear()
-    yield [*batch, outcome]
+def _fingerprint(targets: Iterable[str]) -> dict[str, str]:
+    """The code behind a run's identity, in parts that an error can name."""
+    own = {
+        f"the source of {target}": digest(sorted(set(files.values())))[:12]
+        for target in targets
+        if (files := user_code(target))
+    }
+    return {"bornbench's source": code_digest()[:12], **numerical_versions(), **own}

@@ -4,37 +4,40 @@ import os
 import secrets
 import signal
 import site
+import sys
 import tempfile
 import textwrap
-import time
 import uuid
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
-
-from omegaconf import OmegaConf
 
 from bornbench.errors import InputError
 from bornbench.harness.config.identity import file_digest, user_code
 from bornbench.harness.config.plan import Options
 from bornbench.harness.config.sources import is_installed
-from bornbench.harness.execution.executor import News
-from bornbench.harness.execution.job import Job
+from bornbench.harness.execution.job import Job, Outcome
 from bornbench.harness.execution.launchers.choice import Launcher
-from bornbench.harness.execution.launchers.environment import environment
-from bornbench.harness.execution.launchers.ledger import Ledger
+from bornbench.harness.execution.launchers.cluster import ClusterExecutor, Submission, environment
 from bornbench.harness.execution.launchers.mirror import input_paths
-from bornbench.harness.execution.launchers.orders import Order, Refusal, pieces, wants_gpu
-from bornbench.harness.execution.launchers.ray_task import Parcel, run_order
+from bornbench.harness.execution.launchers.node import Order, wants_gpu
+from bornbench.harness.execution.launchers.ray_task import Parcel, Upload, run_order
 from bornbench.harness.output import warn
+from bornbench.spending import Ledger
 
+_MANY_NODES = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # at 0, Ray keeps to loopback on Linux too
 _SECONDS_TO_CANCEL = 4.0
 _ATTEMPTS_TO_START = 3
 
 
-class RayExecutor:
+class RayExecutor(ClusterExecutor):
+    """Runs each job as a Ray task, which streams back its curves, checkpoints and files."""
+
+    _advice = "`ray status` shows what they wait for."
+
     def __init__(self, options: Options, launcher: Launcher) -> None:
+        super().__init__(options)
         settings = (launcher.given or launcher.defaults)["ray"]
         self._init, self._remote = dict(settings["init"]), dict(settings["remote"])
         self._address = self._init.pop("address", None) or os.environ.get("RAY_ADDRESS") or "local"
@@ -49,17 +52,18 @@ class RayExecutor:
                     f"Remove hydra.launcher.ray.remote.{key}: a job runs once, and the same "
                     "command tries the failed ones again."
                 )
-        self._options, self._ledger, self._sweep = options, Ledger(), uuid.uuid4().hex
-        self._tasks: dict[Any, int] = {}  # the ticket of each stream of messages
+        self._sweep = uuid.uuid4().hex
+        self._tasks: dict[Any, Submission] = {}  # by its stream of messages
         self._functions: dict[bool, Any] = {}  # by whether it asks for a GPU
-        self._stored: dict[Path, list[Any]] = {}
-        self._room, self._room_due = 0, 0.0
+        self._stored: dict[Path, Upload] = {}
         self._exits = ExitStack()
 
     def __enter__(self) -> Self:
         settings = {"address": self._address, "logging_level": "error"}
         variables = {"RAY_USAGE_STATS_ENABLED": "0"}
         if self._address == "local":
+            if os.environ.get(_MANY_NODES) != "0":
+                _require_first_import()
             # Without this file Ray asks three clouds' metadata addresses where it is, and without
             # the last variable it takes its address from the route to a public server.
             home = self._exits.enter_context(tempfile.TemporaryDirectory(prefix="bornbench-"))
@@ -68,7 +72,7 @@ class RayExecutor:
             token.parent.mkdir(0o700)
             token.touch(0o600)
             token.write_text(secrets.token_hex(32))
-            variables |= {"HOME": home, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+            variables |= {"HOME": home, _MANY_NODES: "0"}
             variables["PYTHONUSERBASE"] = site.getuserbase()  # for `pip install --user`
             settings["include_dashboard"] = False
             if self._options.workers:
@@ -83,14 +87,11 @@ class RayExecutor:
 
     def _connect(self, settings: dict[str, Any]) -> None:
         import ray
-        from hydra_plugins.hydra_ray_launcher._launcher_util import start_ray
 
-        if self._address == "local":  # a user's module may have imported Ray before we could ask
-            ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
         self._ray: Any = ray
         self._exits.callback(ray.shutdown)
         try:
-            start_ray(OmegaConf.create(settings))
+            self._ray.init(**settings | {"ignore_reinit_error": True})
         except Exception as error:  # Ray has no one kind for bad settings
             raise InputError(
                 f"Cannot start or join Ray: {_reason(error)} Check hydra.launcher.ray.init."
@@ -103,58 +104,50 @@ class RayExecutor:
             if ends := [task.completed() for task in self._tasks]:
                 self._ray.wait(ends, num_returns=len(ends), timeout=_SECONDS_TO_CANCEL)
 
-    def submit(self, job: Job, folder: Path) -> None:
-        self._ledger.add(job, folder)
-
-    def collect(self) -> list[News]:
-        """Soon returns even without news."""
+    def _advance(self) -> list[Submission]:
         self._start_tasks()
         if tasks := list(self._tasks):
             self._ray.wait(tasks, timeout=0.25)
             for task in self._ray.wait(tasks, num_returns=len(tasks), timeout=0)[0]:
-                self._hear(task)
+                self._receive(task, self._tasks[task])
         self._start_tasks()
-        running = any(self._ledger.entries[ticket].started for ticket in self._tasks.values())
-        self._ledger.note_a_stall("`ray status` shows what they wait for.", running=running)
-        return self._ledger.take_news(busy=bool(self._tasks))
+        return list(self._tasks.values())
 
-    def _hear(self, task: Any) -> None:
-        ledger, ticket = self._ledger, self._tasks[task]
-        entry = ledger.entries[ticket]
+    def _receive(self, task: Any, submission: Submission) -> None:
         try:
-            messages = self._ray.get(next(task))
+            for message in self._ray.get(next(task)):
+                if isinstance(message, Upload):
+                    home = submission.job.checkpoints if message.checkpoint else submission.folder
+                    message.save(home / message.name, home)
+                elif isinstance(message, str):
+                    self._refusal = self._refusal or message
+                else:
+                    self._tell(submission, message)
+                if isinstance(message, Outcome | str):
+                    del self._tasks[task]
         except (self._ray.exceptions.RayError, StopIteration) as error:
             del self._tasks[task]
-            entry.attempts += 1
-            if entry.started:
-                ledger.fail(ticket, f"Ray lost the job: {_reason(error)}")
-            elif entry.attempts < _ATTEMPTS_TO_START:
-                ledger.retry(ticket)
+            submission.attempts += 1
+            if submission.started:
+                self._fail(submission, f"Ray lost the job: {_reason(error)}")
+            elif submission.attempts < _ATTEMPTS_TO_START:
+                self._waiting.appendleft(submission)
             else:
                 fix = "Every node needs bornbench installed as it is here."
-                ledger.hear(ticket, Refusal(f"Ray cannot start a job: {_reason(error)} {fix}"))
-            return
-        for message in messages:
-            ledger.hear(ticket, message)
-        if ticket not in ledger.entries or isinstance(messages[-1], Refusal):
-            del self._tasks[task]
+                self._refusal = self._refusal or f"Ray cannot start a job: {_reason(error)} {fix}"
 
     def _start_tasks(self) -> None:
-        ledger = self._ledger
-        if time.monotonic() >= self._room_due:
+        if not (room := self._options.workers) and self._waiting:
             # More than can run, so that no core waits for the driver and an autoscaler sees demand.
-            cores = self._ray.cluster_resources().get("CPU", 0)
-            self._room = self._options.workers or int(2 * cores / self._options.threads) + 4
-            self._room_due = time.monotonic() + 5
-        while ledger.waiting and len(self._tasks) < self._room and not ledger.refusal:
-            ticket = ledger.waiting.popleft()
-            job = ledger.entries[ticket].job
-            function = self._function(wants_gpu(job))
-            order = self._order(job)
+            room = int(2 * self._ray.cluster_resources().get("CPU", 0) / self._options.threads) + 4
+        while self._waiting and len(self._tasks) < (room or 0) and not self._refusal:
+            submission = self._waiting.popleft()
+            function, order = self._function(wants_gpu(submission.job)), self._order(submission.job)
             try:
-                self._tasks[function.remote(order, self._parcel(job, order))] = ticket
+                task = function.remote(order, self._parcel(submission.job, order))
+                self._tasks[task] = submission
             except InputError as error:
-                ledger.fail(ticket, str(error))
+                self._fail(submission, str(error))
 
     def _function(self, gpu: bool) -> Any:
         if gpu not in self._functions:
@@ -183,11 +176,12 @@ class RayExecutor:
 
     def _order(self, job: Job) -> Order:
         """A token goes only with a job that needs it, and as an argument, which Ray never logs."""
-        order = Order.of(job, self._options.time_limit)
-        more = {"HOME": str(Path.home())} if self._address == "local" else {}
+        order = Order(job, self._options.time_limit)
+        if self._address == "local":
+            order.environment["HOME"] = str(Path.home())
         if any("bluequbit" in target.lower() for target in order.targets):
-            more |= {key: value for key, value in os.environ.items() if "BLUEQUBIT_" in key}
-        return replace(order, environment={**order.environment, **more})
+            order.environment |= {k: value for k, value in os.environ.items() if "BLUEQUBIT_" in k}
+        return order
 
     def _parcel(self, job: Job, order: Order) -> Parcel:
         wanted = {Path(file).absolute(): digest for file, digest in job.inputs.items()}
@@ -197,16 +191,31 @@ class RayExecutor:
             if file not in self._stored:
                 if file_digest(file) != digest:
                     raise InputError(f"{file} changed during the sweep. Run the command again.")
-                self._stored[file] = self._store(file)
+                self._stored[file] = Upload(file)
         files = {file: self._stored[file] for file in wanted}
-        files |= {file.absolute(): self._store(file) for file in job.checkpoints.glob("*.npz")}
+        files |= {file.absolute(): Upload(file) for file in job.checkpoints.glob("*.npz")}
         whole = {path: path.expanduser().absolute() for path in input_paths(job)}
         blanks = [file for path in whole.values() for file in path.glob("*") if file.is_file()]
         homes = {path: whole[path] for path in whole if path.expanduser().is_absolute()}
-        return Parcel(self._sweep, files, [file for file in blanks if file not in files], homes)
+        blanks = [file for file in blanks if file not in files]
+        return Parcel(self._sweep, self._ledger, files, blanks, homes)
 
-    def _store(self, file: Path) -> list[Any]:
-        return [self._ray.put(piece.content) for piece in pieces(file, file.name)]
+    @cached_property
+    def _ledger(self) -> Any:
+        """An actor on the driver's node, so that the loss of another forgets no spending."""
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        here = NodeAffinitySchedulingStrategy(self._ray.get_runtime_context().get_node_id(), False)
+        return self._ray.remote(num_cpus=0, scheduling_strategy=here)(Ledger).remote()
+
+
+@cache  # a later sweep of this command finds our own import
+def _require_first_import() -> None:
+    if "ray" in sys.modules:
+        raise InputError(
+            "One of your modules has imported Ray, too early for it to be kept on loopback. "
+            f"Import it inside a function, or set {_MANY_NODES}=0."
+        )
 
 
 def _reason(error: BaseException) -> str:

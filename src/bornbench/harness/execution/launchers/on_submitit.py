@@ -1,213 +1,240 @@
-"""The executor for Hydra's submitit launchers. A few long-lived workers share all the jobs."""
+"""The executor for Hydra's submitit launchers: job arrays, in which each task runs a chunk."""
 
-import itertools
 import math
+import os
+import pickle
+import random
 import shutil
-import threading
 import time
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from submitit.core.utils import FailedJobError, FailedSubmissionError
+import submitit
+from hydra_plugins.hydra_submitit_launcher.config import BaseQueueConf
+from submitit.core.utils import FailedJobError, FailedSubmissionError, JobPaths
 
+from bornbench.errors import InputError, require_at_least
 from bornbench.harness.config.plan import Options
-from bornbench.harness.execution.executor import News
-from bornbench.harness.execution.job import Job
-from bornbench.harness.execution.launchers.ledger import Ledger
-from bornbench.harness.execution.launchers.mailbox import Mailbox
-from bornbench.harness.execution.launchers.orders import Order, Refusal, wants_gpu
-from bornbench.harness.execution.launchers.pilot import Letter
-from bornbench.harness.execution.launchers.schedulers import Scheduler
-from bornbench.harness.execution.lease import lease
+from bornbench.harness.execution.executor import Started
+from bornbench.harness.execution.launchers import slurm
+from bornbench.harness.execution.launchers.choice import Launcher
+from bornbench.harness.execution.launchers.cluster import ClusterExecutor, Submission, environment
+from bornbench.harness.execution.launchers.node import Order, wants_gpu
+from bornbench.harness.execution.launchers.submitit_task import STARTED, TIMEOUT, run_chunk
+from bornbench.harness.output import warn
 
-_SECONDS_WORTH_A_WORKER = 60.0  # of work; for less, queueing and starting Python cost too much
-_SECONDS_BETWEEN_LAUNCHES = 10.0
-_ORDERS_PER_WORKER = 32  # posted ahead, so that none waits for the driver
-_SECONDS_TO_HOLD_BACK = 300.0  # after Slurm has refused workers, or some never started
-_LARGEST_ARRAY = 500  # Slurm's default limit is 1,001
+_GPU_SETTINGS = "gpus", "gpus_per_node", "gpus_per_task", "gres"
 
 
-@dataclass
-class _Worker:
-    job: Any  # submitit's
-    heard: bool = False
+@dataclass(eq=False)
+class _Chunk:
+    jobs: deque[Submission] = field(default_factory=deque)  # those left, in the order they run
+    task: Any = None  # submitit's job
     finished: int = 0
-    ticket: int | None = None
-    since: float = 0.0  # when it began that ticket
+    busy: bool = False  # whether it has begun the first of `jobs`
     state: str | None = None  # once the scheduler says that it is over
 
 
-class SubmititExecutor:
-    def __init__(self, options: Options, scheduler: Scheduler) -> None:
-        self._options, self._scheduler, self._ledger = options, scheduler, Ledger()
-        self._workers: dict[int, _Worker] = {}
-        self._expected: dict[int, int] = {}
-        self._numbers = itertools.count()
-        self._posted: set[int] = set()
-        self._most, self._gpu = scheduler.most, False
-        self._finished, self._seconds = 0, 0.0
-        self._began, self._pause = time.monotonic(), 0.0
-        self._launch_due = self._check_due = self._held_until = 0.0
-        self._exits = ExitStack()
+class SubmititExecutor(ClusterExecutor):
+    """Deals the waiting jobs out to as many tasks as may run, and again what a task leaves."""
+
+    def __init__(self, options: Options, launcher: Launcher, cores: int) -> None:
+        super().__init__(options)
+        given, self._cluster = launcher.given, launcher.name.removeprefix("submitit_")
+        threads = None if given.get("cpus_per_gpu") else options.threads
+        ours: dict[str, Any] = {"submitit_folder": "outputs/submitit/%j", "name": "bornbench"}
+        ours |= {"cpus_per_task": threads, "timeout_min": 365 * slurm.DAY}
+        settings = {**launcher.defaults, **ours, **given}
+        for key in ("nodes", "tasks_per_node"):
+            if settings[key] != 1:
+                raise InputError(f"A job is one process. Remove hydra.launcher.{key}; set workers.")
+        self._environment: dict[str, str] = {}
+        if self._cluster == "slurm":
+            settings = slurm.completed(settings, given, options.time_limit or 0)
+            allowed = settings["array_parallelism"]
+            self._most = min(options.workers or allowed, allowed)
+        else:
+            self._most = options.workers or cores
+            if "CUDA_VISIBLE_DEVICES" in os.environ:  # submitit would put GPU 0 in its place
+                self._environment["CUDA_VISIBLE_DEVICES"] = os.environ["CUDA_VISIBLE_DEVICES"]
+            if settings["mem_gb"] or settings["cpus_per_task"] != options.threads:
+                warn("Note: submitit_local enforces neither mem_gb nor cpus_per_task.")
+        require_at_least(1, timeout_min=settings["timeout_min"], array_parallelism=self._most)
+        self._logs = settings.pop("submitit_folder")
+        self._timeouts = settings.pop("max_num_timeout", 0)  # counted for each job, not each task
+        self._settings, self._room = settings, self._most  # less while Slurm refuses tasks
+        self._chunks: list[_Chunk] = []
+        self._receipts = Path()  # beside the jobs' folders, once a task is out
+        self._began, self._has_submitted = time.monotonic(), False
+        self._check_due = self._pause = 0.0
 
     def __enter__(self) -> Self:
-        self._mailbox = Mailbox(self._exits.enter_context(lease()) / "mailbox")
-        self._mailbox.create()
-        self._exits.callback(shutil.rmtree, self._mailbox.folder, ignore_errors=True)
-        stopped = threading.Event()
-        self._exits.callback(stopped.set)
-        threading.Thread(target=self._beat, args=(stopped,), daemon=True).start()
         return self
 
-    def _beat(self, stopped: threading.Event) -> None:
-        while not stopped.wait(2):
-            with suppress(OSError):
-                self._mailbox.beat()
-
     def __exit__(self, *_: object) -> None:
-        with self._exits:
-            self._scheduler.cancel([worker.job for worker in self._workers.values()])
+        if self._receipts.name:
+            shutil.rmtree(self._receipts, ignore_errors=True)
+        if self._cluster == "local":
+            for chunk in self._chunks:
+                chunk.task.cancel()
+        elif self._chunks:  # in one call, not one for each task
+            slurm.ask("scancel", *(chunk.task.job_id for chunk in self._chunks))
 
-    def submit(self, job: Job, folder: Path) -> None:
-        self._gpu |= wants_gpu(job)
-        self._ledger.add(job, folder)
-
-    def collect(self) -> list[News]:
-        """Soon returns even without news."""
-        for number, letter in self._mailbox.letters(self._expected):
-            self._hear(number, letter)
-        self._check_workers()
-        if self._ledger.refusal:
-            self._posted = {each for each in self._posted if not self._mailbox.withdraw(each)}
-        else:
-            self._post()
+    def _advance(self) -> list[Submission]:
+        if self._chunks:
+            self._receipts.touch()  # or NFS may serve an old listing
+            names = {file.name for file in self._receipts.iterdir()}
+            for chunk in list(self._chunks):
+                self._read(chunk, names)
+        if time.monotonic() >= self._check_due:
+            self._check_tasks()
+        if self._waiting and len(self._chunks) < self._room and not self._refusal:
             self._launch()
-        running = any(worker.ticket is not None for worker in self._workers.values())
-        self._ledger.note_a_stall(self._scheduler.advice, running=running)
-        news = self._ledger.take_news(busy=bool(self._posted and self._workers))
-        self._pause = 0.0 if news else min(0.5, 0.002 + 1.1 * self._pause)
+        self._pause = 0.0 if self._news else min(0.5, 0.002 + 1.05 * self._pause)
         time.sleep(self._pause)
-        return news
-
-    def _post(self) -> None:
-        ledger = self._ledger
-        while ledger.waiting and len(self._posted) < _ORDERS_PER_WORKER * (len(self._workers) + 1):
-            ticket = ledger.waiting.popleft()
-            job, limit = ledger.entries[ticket].job, self._options.time_limit
-            self._mailbox.post(ticket, Order.of(job, limit, **self._scheduler.environment))
-            self._posted.add(ticket)
+        return [chunk.jobs[0] for chunk in self._chunks if chunk.busy]
 
     def _launch(self) -> None:
-        now, jobs = time.monotonic(), len(self._ledger.entries)
-        if now > self._held_until:
-            self._most = self._scheduler.most
-        running = [now - each.since for each in self._workers.values() if each.ticket is not None]
-        typical = (self._seconds + sum(running)) / max(1, self._finished + len(running))
-        worthwhile = max(self._scheduler.first, math.ceil(jobs * typical / _SECONDS_WORTH_A_WORKER))
-        count = min(min(jobs, worthwhile, self._most) - len(self._workers), _LARGEST_ARRAY)
-        if count < 1 or (self._workers and now < self._launch_due):
-            return
-        self._launch_due = now + min(_SECONDS_BETWEEN_LAUNCHES, self._seconds_between_checks())
-        numbers = list(itertools.islice(self._numbers, count))
-        for number in numbers:
-            self._mailbox.desk(number).mkdir()
+        size = math.ceil(len(self._waiting) / self._room)
+        free = min(self._room - len(self._chunks), len(self._waiting))
+        batch = [self._waiting.popleft() for _ in range(min(size * free, len(self._waiting)))]
+        chunks, rng = [_Chunk() for _ in range(free)], random.Random(0)
+        for index, submission in enumerate(batch):
+            if not index % free:  # a fixed stride could give one task all the slow jobs of a grid
+                rng.shuffle(chunks)
+            chunks[index % free].jobs.append(submission)
         try:
-            launched = self._scheduler.launch(self._mailbox, numbers, self._gpu)
+            tasks = self._submit(chunks, any(wants_gpu(each.job) for each in batch))
         except (FailedJobError, FailedSubmissionError) as error:
-            for number in numbers:  # an sbatch that timed out may have queued them all the same
-                self._take_back(number)
             # Most often a limit on queued jobs, so fewer are tried.
-            self._hold_at(len(self._workers) + count // 2)
-            if not self._most:
-                reason = " ".join(str(error).split())[:400]
-                self._ledger.refusal = f"Slurm refused the job: {reason}\nCheck hydra.launcher."
+            self._waiting.extendleft(reversed(batch))
+            self._room = len(self._chunks) + free // 2
+            self._advice = f"Slurm refused the job: {' '.join(str(error).split())[:400]}"
+            if not self._room and not self._has_submitted:
+                self._refusal = f"{self._advice}\nCheck hydra.launcher."
             return
-        self._workers.update(zip(numbers, map(_Worker, launched), strict=True))
-        self._expected.update(dict.fromkeys(numbers, 0))
+        for chunk, task in zip(chunks, tasks, strict=True):
+            chunk.task = task
+        self._chunks += chunks
+        self._has_submitted = True
 
-    def _take_back(self, number: int) -> None:
-        for ticket in self._mailbox.dismiss(number):
-            self._posted.discard(ticket)
-            self._ledger.retry(ticket)
+    def _submit(self, chunks: list[_Chunk], gpu: bool) -> list[Any]:
+        """As Hydra's launcher does it, but without waiting for the results."""
+        self._receipts = chunks[0].jobs[0].folder.with_name("receipts")
+        for folder in self._receipts, JobPaths.get_first_id_independent_folder(self._logs):
+            folder.mkdir(0o700, parents=True, exist_ok=True)  # what is in them gets unpickled
+        settings = dict(self._settings)
+        if gpu and all((settings | slurm.flags(settings)).get(k) is None for k in _GPU_SETTINGS):
+            settings["gpus_per_node"] = 1
+        executor = submitit.AutoExecutor(self._logs, self._cluster)
+        for key, value in settings.items():
+            name = key if key in BaseQueueConf.__annotations__ else f"{self._cluster}_{key}"
+            executor.update_parameters(**{name: value})
+        limit, variables = self._options.time_limit, self._environment
+        work = [[(Order(s.job, limit, **variables), s.folder) for s in c.jobs] for c in chunks]
+        with environment({}), _quietly():
+            return executor.map_array(partial(run_chunk, self._receipts), work)
 
-    def _hold_at(self, workers: int) -> None:
-        self._most, self._held_until = workers, time.monotonic() + _SECONDS_TO_HOLD_BACK
+    def _read(self, chunk: _Chunk, names: set[str]) -> None:
+        while chunk.jobs:
+            submission = chunk.jobs[0]
+            receipt = self._receipts / submission.folder.name
+            chunk.busy = receipt.name + STARTED in names
+            if receipt.name not in names:
+                if chunk.busy:
+                    self._tell(submission, Started(time.time()))
+                return
+            content = pickle.loads(receipt.read_bytes())
+            if isinstance(content, str):
+                self._refusal = self._refusal or (None if content == TIMEOUT else content)
+                chunk.busy = content == TIMEOUT
+                return self._take_back(chunk, content)
+            for message in content:
+                self._tell(submission, message)
+            self._clear(chunk.jobs.popleft())
+            chunk.finished += 1
+        self._chunks.remove(chunk)
+        self._room = min(self._room + 1, self._most)
 
-    def _hear(self, number: int, letter: Letter) -> None:
-        worker, ticket = self._workers[number], letter.ticket
-        worker.heard = True
-        if letter.farewell == "terminated":  # only the scheduler knows if that was a preemption
-            self._check_due = min(self._check_due, time.monotonic() + 2)
-        elif letter.farewell:
-            self._part_with(number, letter.farewell)
-        elif ticket is not None:
-            if worker.ticket != ticket:
-                worker.ticket, worker.since = ticket, time.monotonic()
-            for message in letter.messages:
-                self._ledger.hear(ticket, message)
-            if ticket not in self._ledger.entries or isinstance(letter.messages[-1], Refusal):
-                self._mailbox.release(number, ticket)
-                self._posted.discard(ticket)
-                self._seconds += time.monotonic() - worker.since
-                self._finished += 1
-                worker.finished += 1
-                worker.ticket = None
+    def _clear(self, submission: Submission) -> None:
+        for suffix in "", STARTED:
+            (self._receipts / f"{submission.folder.name}{suffix}").unlink(missing_ok=True)
 
-    def _seconds_between_checks(self) -> float:
+    def _check_tasks(self) -> None:
         """Often at first, when mistakes show, and then seldom, to spare the scheduler."""
-        return min(
-            self._scheduler.seconds_between_checks, 1 + (time.monotonic() - self._began) / 10
-        )
-
-    def _check_workers(self) -> None:
-        """One that is over is given until the next check, for its last letters to show."""
-        if not self._workers or time.monotonic() < self._check_due:
+        now, local = time.monotonic(), self._cluster == "local"
+        self._check_due = now + (0.5 if local else min(30, 1 + (now - self._began) / 10))
+        self._room = max(self._room, 1)
+        states = _local_states(self._chunks) if local or not self._chunks else slurm.states()
+        if states is None:
             return
-        self._check_due = time.monotonic() + self._seconds_between_checks()
-        ended = self._scheduler.ended([worker.job for worker in self._workers.values()])
-        for number, worker in list(self._workers.items()):
-            if worker.state and worker.job in ended:
-                self._part_with(number, worker.state.lower())
-            worker.state = ended.get(worker.job)
+        for chunk in list(self._chunks):
+            state, _, reason = states.get(chunk.task.job_id, "FAILED").partition(" ")
+            if state == "PENDING":
+                self._advice = f"Slurm's reason: {reason}."
+            if chunk.state and slurm.ENDED.match(state):  # its last receipts have had time to show
+                self._take_back(chunk, chunk.state)
+            chunk.state = state if slurm.ENDED.match(state) else None
 
-    def _part_with(self, number: int, how: str) -> None:
-        worker, ledger = self._workers.pop(number), self._ledger
-        del self._expected[number]
-        log = f"See the logs in {worker.job.paths.folder}."
-        if not worker.heard and how != "preempted":
-            self._hold_at(len(self._workers))
-            if not self._workers:
-                ledger.refusal = ledger.refusal or self._never_started(worker, how)
-        for ticket in self._mailbox.dismiss(number):
-            self._posted.discard(ticket)
-            if not (entry := ledger.entries.get(ticket)):
-                continue
-            timed_out = how == "timeout"
-            if how == "preempted" or (timed_out and worker.finished):
-                ledger.retry(ticket)  # it did not have a worker's full time
-                continue
-            entry.attempts += 1
-            allowed = self._scheduler.settings.get("max_num_timeout", 0) if timed_out else 0
-            if worker.ticket != ticket or how == "abandoned":  # as when the driver was suspended
-                allowed = 2
-            if entry.attempts <= allowed:
-                ledger.retry(ticket)
-            elif timed_out:
-                minutes = self._scheduler.settings["timeout_min"]
-                fix = "Raise hydra.launcher.timeout_min; training goes on from its last checkpoint."
-                ledger.fail(ticket, f"The job outlasted its worker's {minutes} min. {fix}")
-            else:
-                ledger.fail(ticket, f"Its worker {worker.job.job_id} was lost ({how}). {log}")
+    def _take_back(self, chunk: _Chunk, state: str) -> None:
+        """From a task that is over. Only the job that it was running can fail."""
+        self._chunks.remove(chunk)
+        task, first = chunk.task, chunk.jobs[0]
+        self._clear(first)
+        shutil.rmtree(first.folder, ignore_errors=True)
+        if first.job.pruner:  # it must see the curve from its start, or it would decide otherwise
+            shutil.rmtree(first.job.checkpoints, ignore_errors=True)
+        if state == "PREEMPTED" or (chunk.finished and (state == TIMEOUT or not chunk.busy)):
+            pass  # it was cut short through no fault of its own
+        elif not chunk.busy:
+            self._room = len(self._chunks)
+            if not self._chunks:
+                self._refusal = self._refusal or _never_started(task, state)
+        elif state != TIMEOUT:
+            lost = f"Its task {task.job_id} was lost ({state.lower()})."
+            self._fail(chunk.jobs.popleft(), f"{lost} See the logs in {task.paths.folder}.")
+        elif first.attempts >= self._timeouts:
+            self._fail(
+                chunk.jobs.popleft(),
+                f"The job outlasted its task's {self._settings['timeout_min']} min. Raise "
+                "hydra.launcher.timeout_min; training goes on from its last checkpoint.",
+            )
+        else:
+            first.attempts += 1
+        self._waiting.extendleft(reversed(chunk.jobs))
 
-    def _never_started(self, worker: _Worker, how: str) -> str:
-        start = f"The worker {worker.job.job_id} never started ({how})."
-        if how == "cancelled":
-            return start
-        lines = (worker.job.stderr() or worker.job.stdout() or "").strip().splitlines()
-        return (
-            f"{start} {f'Its log ends: {lines[-1]}' if lines else 'It left no log.'}\n"
-            f"The nodes must see {Path.cwd()} and this Python at the same paths: run the command "
-            "from a folder on the shared file system."
-        )
+
+def _local_states(chunks: list[_Chunk]) -> dict[str, str]:
+    return {chunk.task.job_id: "RUNNING" for chunk in chunks if not chunk.task.done()}
+
+
+def _never_started(task: Any, state: str) -> str:
+    start = f"The task {task.job_id} never started ({state.lower()})."
+    if state == "CANCELLED":
+        return start
+    lines = (task.stderr() or task.stdout() or "").strip().splitlines()
+    return (
+        f"{start} {f'Its log ends: {lines[-1]}' if lines else 'It left no log.'}\n"
+        f"The nodes must see {Path.cwd()} and this Python at the same paths: run the command "
+        "from a folder on the shared file system."
+    )
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """submitit's local processes would answer Ctrl-C with tracebacks on the user's terminal."""
+    saved = {stream: os.dup(stream) for stream in (1, 2)}
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            for stream in saved:
+                os.dup2(nowhere.fileno(), stream)
+        yield
+    finally:
+        for stream, copy in saved.items():
+            os.dup2(copy, stream)
+            os.close(copy)

@@ -16,28 +16,58 @@ from bornbench.errors import InputError
 from bornbench.harness.config.sources import is_installed
 from bornbench.harness.execution.job import Outcome
 from bornbench.harness.execution.launchers.mirror import Mirror
-from bornbench.harness.execution.launchers.node import Node
-from bornbench.harness.execution.launchers.orders import Message, Order, pieces
+from bornbench.harness.execution.launchers.node import Node, Order
+
+_PIECE_BYTES = 2**24
+
+
+class Upload:
+    """A file on its way to another machine. A large one waits in the object store, in pieces."""
+
+    def __init__(self, file: Path, name: str = "", *, checkpoint: bool = False) -> None:
+        import ray
+
+        self.name, self.checkpoint = name or file.name, checkpoint
+        with file.open("rb") as stream:
+            self._head = stream.read(2**14)
+            self._rest = list(map(ray.put, iter(lambda: stream.read(_PIECE_BYTES), b"")))
+
+    def save(self, file: Path, scratch: Path) -> None:
+        """The draft is kept in `scratch`, since a job may count the files beside this one."""
+        import ray
+
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft = scratch / f"{uuid.uuid4().hex}.part"
+        with draft.open("wb") as stream:
+            stream.write(self._head)
+            stream.writelines(map(ray.get, self._rest))
+        draft.replace(file)
 
 
 @dataclass(frozen=True)
 class Parcel:
+    """What a job needs from the driver."""
+
     sweep: str
-    files: Mapping[Path, Sequence[Any]]  # references to the pieces of each, by the driver's path
+    ledger: Any  # the actor that counts what is spent
+    files: Mapping[Path, Upload]  # by the driver's path
     blanks: Sequence[Path]  # not read, but counted: frames are chosen by their place in a folder
     homes: dict[Path, Path]  # the absolute paths among the job's arguments, without `~`
 
 
 @cache
-def _workplace(sweep: str) -> tuple[Node, Mirror]:
-    """Ray gives a process many tasks in turn, and they share its warm pool."""
-    return Node(), Mirror(sweep)
+def _workplace(sweep: str, ledger: Any) -> tuple[Node, Mirror]:
+    """Ray gives a process many tasks in turn. A fork would inherit Ray's threads."""
+    import ray
+
+    return Node(lambda *cost: ray.get(ledger.__call__.remote(*cost)), fork=False), Mirror(sweep)
 
 
-def run_order(order: Order, parcel: Parcel) -> Iterator[list[Message]]:
-    node, mirror = _workplace(parcel.sweep)
+def run_order(order: Order, parcel: Parcel) -> Iterator[list[Any]]:
+    """Yields messages and uploads, with the outcome last. A text is this node's refusal."""
+    node, mirror = _workplace(parcel.sweep, parcel.ledger)
     _unpack(order, parcel, mirror)
-    if refusal := node.refusal(order):
+    if refusal := order.refusal():
         yield [refusal]
         return
     try:
@@ -45,30 +75,30 @@ def run_order(order: Order, parcel: Parcel) -> Iterator[list[Message]]:
     except InputError as error:
         yield [Outcome(error=str(error))]
         return
-    sent = dict(_checkpoints(job.checkpoints))
+    folder, sent = mirror.root / uuid.uuid4().hex, dict(_checkpoints(job.checkpoints))
     try:
-        for news in node.run(order, job, mirror.root / uuid.uuid4().hex):
-            for file, changed in _checkpoints(job.checkpoints):
-                if sent.get(file) != changed:
-                    sent[file] = changed
-                    for piece in pieces(file, file.name, checkpoint=True):
-                        yield [piece]
-            if news:
-                yield [_as_at_home(message, mirror) for message in news]
+        for news in node.run(order, job, folder):
+            saved = dict(_checkpoints(job.checkpoints))
+            uploads = [Upload(f, checkpoint=True) for f in saved if saved[f] != sent.get(f)]
+            sent = saved
+            if news and isinstance(news[-1], Outcome):
+                files = filter(Path.is_file, folder.rglob("*"))
+                uploads += [Upload(file, str(file.relative_to(folder))) for file in files]
+                yield [*uploads, *news[:-1], _as_at_home(news[-1], str(mirror.root))]
+            elif uploads or news:
+                yield [*uploads, *news]
     finally:
-        shutil.rmtree(job.checkpoints, ignore_errors=True)
+        for scratch in folder, job.checkpoints:
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _unpack(order: Order, parcel: Parcel, mirror: Mirror) -> None:
-    import ray
-
-    for file, references in parcel.files.items():
-        copy = mirror.of(file)
-        if not (copy.exists() and copy.stat().st_size):
-            mirror.write(file, map(ray.get, references))
+    for file, upload in parcel.files.items():
+        if not ((copy := mirror.of(file)).exists() and copy.stat().st_size):
+            upload.save(copy, mirror.root)
     for file in parcel.blanks:
         (mirror.folder(file.parent) / file.name).open("ab").close()
-    os.chdir(mirror.folder(order.folder))
+    os.chdir(mirror.folder(order.cwd))
     for entry in order.path:
         if str(mirror.of(entry)) not in sys.path and not is_installed(Path(entry)):
             sys.path.append(str(mirror.folder(entry)))
@@ -81,10 +111,7 @@ def _checkpoints(folder: Path) -> Iterator[tuple[Path, int]]:
                 yield file, file.stat().st_mtime_ns
 
 
-def _as_at_home(message: Message, mirror: Mirror) -> Message:
+def _as_at_home(outcome: Outcome, root: str) -> Outcome:
     """Notes and errors name the user's files, not the copies."""
-    if not isinstance(message, Outcome):
-        return message
-    root = str(mirror.root)
-    notes = [note.replace(root, "") for note in message.notes]
-    return replace(message, notes=notes, error=message.error and message.error.replace(root, ""))
+    notes = [note.replace(root, "") for note in outcome.notes]
+    return replace(outcome, notes=notes, error=outcome.error and outcome.error.replace(root, ""))
