@@ -50,6 +50,7 @@ class Remote:
         if self.mode in ("hang", "lose_worker"):
             time.sleep(600)
         if self.mode == "pay":
+            os.cpu_count = lambda: 999  # as another machine might have
             budget = Budget(1.0)
             assert budget.reserve(0.4) <= 1, "over the cap"
             budget.spend(0.4)
@@ -180,11 +181,12 @@ class SameAsLocal:
             assert site.results() == local.results()
             assert all("draws.npz" in files for _, _, files in site.results().values())
 
-    def test_workers_share_one_spending_cap(self, site):
+    def test_workers_share_one_spending_cap_and_name_their_machine(self, site):
         command = "experiment=remote", "experiment.mode=pay", "seed=range(6)", "workers=2"
         output = site.run(*command, status=1)
         assert "2 finished, 4 failed" in output
         assert "over the cap" in output
+        assert all("999 cores" in run.data.tags["bornbench.machine"] for run in site.runs())
 
     def test_a_search_prunes_and_ends_as_a_local_one_does(self, site):
         command = ["experiment=remote", "experiment.x=interval(0,3)", "search.trials=14"]

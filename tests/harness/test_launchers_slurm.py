@@ -62,6 +62,17 @@ class TestSlurm(SameAsLocal, Survives):
         if state == "PREEMPTED":
             assert site.by("experiment.mode")["wait"].data.metrics["resumed"] == 1
 
+    def test_what_a_killed_drivers_task_finishes_is_not_computed_again(self, site):
+        command = "experiment=remote", "experiment.mode=wait", "seed=0,1", "workers=1"
+        driver = site.start(*command)
+        [(_, _, pid)] = site.waiting(1)
+        driver.kill()
+        driver.wait()
+        (site.board / "go").touch()
+        wait_until(lambda: is_gone(pid))
+        assert "2 finished" in site.run(*command)
+        assert site.waiting(2) == [(0, "", pid), (1, "", pid)]
+
     def test_a_node_with_other_libraries_is_refused(self, site, tmp_path):
         setup = f"hydra.launcher.setup=['export PYTHONPATH={other_numpy(tmp_path / 'other')}']"
         assert "numpy is 1.0 there" in site.run("experiment=remote", setup, status=2)
