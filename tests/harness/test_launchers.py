@@ -7,6 +7,8 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from hydra.core.config_store import ConfigStore
+from hydra.core.plugins import Plugins
 
 from bornbench.errors import InputError
 from bornbench.harness.config.catalogue import SHIPPED
@@ -39,8 +41,9 @@ def test_the_command_line_wins_over_a_sweeps_launcher(submitit, sweep):
 
 
 def test_a_missing_extra_gives_the_command(sweep, monkeypatch):
-    monkeypatch.setitem(sys.modules, "hydra_plugins.hydra_submitit_launcher.config", None)
-    monkeypatch.setattr("bornbench.harness.execution.launchers.choice.resolve_name", __import__)
+    Plugins.instance()
+    launchers = ConfigStore.instance().repo["hydra"]["launcher"]
+    monkeypatch.delitem(launchers, "submitit_slurm.yaml", raising=False)
     with pytest.raises(InputError, match=re.escape("pip install '.[slurm]'")):
         sweep()
 

@@ -50,7 +50,6 @@ def identities(command):
         ("tables=[nothing]", "Unknown table"),
         ("-m seed=range(10000000000)", "may have 1,000,000 runs"),
         ("-m seed=interval(0,1)", "has no end"),
-        ("hydra.run.dir=x", "not supported"),
         ("n=${nowhere}", "Cannot resolve n"),
     ],
 )

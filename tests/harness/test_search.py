@@ -20,7 +20,7 @@ from bornbench.harness.search.best import best_yaml
 from bornbench.harness.search.importance import importances
 from bornbench.harness.search.journal import Trial
 from bornbench.harness.search.proposer import Proposer
-from bornbench.harness.search.pruning import RUNGS, Pruner, bars
+from bornbench.harness.search.pruning import RUNGS, Pruner, thresholds
 from bornbench.reports import Run
 from bornbench.reports.search import Study, TrialRow, summary, trials_csv
 from search_driver import BOWL, PINNED, Killed, Workers, configs, plain, problem, search
@@ -258,7 +258,7 @@ def test_the_pruner_agrees_with_optunas_median_pruner_at_any_length():
     ends = []
     for curve in curves[7:]:
         trial, total = study.ask(), 10 * int(rng.integers(1, 99))
-        pruner = Pruner("loss", 1, bars(curves[:7].tolist(), 1, 1, 0.2))
+        pruner = Pruner("loss", 1, thresholds(curves[:7].tolist(), 1, 1, 0.2))
         for rung, value in zip(RUNGS, curve, strict=True):
             trial.report(value, rung)
             if trial.should_prune():

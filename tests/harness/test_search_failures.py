@@ -6,7 +6,7 @@ import pytest
 
 from bornbench.harness.execution.job import Outcome
 from bornbench.harness.search.journal import opened
-from bornbench.harness.search.pruning import bars
+from bornbench.harness.search.pruning import thresholds
 from search_driver import BOWL, PINNED, Workers, configs, plain, problem, search
 
 __all__ = ["configs", "problem"]  # fixtures
@@ -71,4 +71,4 @@ def test_nothing_is_pruned_on_a_curve_that_goes_the_other_way(problem, capsys):
 def test_a_curve_that_starts_infinite_keeps_its_places(problem):
     (trial,) = search(problem(f"{PINNED} experiment.mode=inf_first search.trials=1"))
     expected = {rung: trial.values[0] + 1 - rung / 100 for rung in range(40, 100, 10)}
-    assert bars(trial.curves * 5, 1, 1, 0) == pytest.approx(expected)
+    assert thresholds(trial.curves * 5, 1, 1, 0) == pytest.approx(expected)

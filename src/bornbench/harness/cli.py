@@ -5,30 +5,30 @@ import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bornbench.errors import InputError
 from bornbench.harness import interrupts
 from bornbench.harness.output import say, warn
 from bornbench.harness.usage import usage
 
+if TYPE_CHECKING:
+    from bornbench.harness.config.composer import Grid
+
+_INFO = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
+_ONLY_FOR_RUN = ("config_name", "config_path", "cfg", "resolve", "info")
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        "bornbench", "bornbench {run,report,paper,ui} ... (see --help)", add_help=False
-    )
-    parser.add_argument("command", nargs="?", choices=["run", "report", "paper", "ui"])
-    parser.add_argument("overrides", nargs="*")
-    parser.add_argument("-h", "--help", action="store_true")
-    parser.add_argument("-m", "--multirun", action="store_true")
-    parser.add_argument("-cd", "--config-dir", action="append", type=Path, default=[])
-    parser.add_argument("-c", "--cfg", nargs="?", const="job", choices=["job"])
-    parser.add_argument("-p", "--port", type=int, default=5000)
-    parser.add_argument("-o", "--output", type=Path)
-    options = parser.parse_intermixed_args(arguments)
+    """Run the command that these words give, by default `sys.argv`. Returns the exit status."""
+    options = _parser().parse_intermixed_args(arguments)
     try:
         if options.help or not options.command:
-            say(usage(options.config_dir))
+            say(usage(options.config_dir, options.config_path))
             return 0
+        for name in _ONLY_FOR_RUN if options.command != "run" else ():
+            if getattr(options, name):
+                raise InputError(f"--{name.replace('_', '-')} belongs to `run`.")
         if options.command == "ui":
             from bornbench.harness.ui import open_ui
 
@@ -36,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with interrupts.heeded():
             from bornbench.harness.config.tables import register_tables
 
-            register_tables(options.config_dir)
+            register_tables([*filter(None, [options.config_path]), *options.config_dir])
             if options.command == "report":
                 from bornbench.harness.report import write_report
 
@@ -46,7 +46,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
                 return run_paper(options.overrides, options.output)
             if options.output:
-                raise InputError("--output belongs to `report` and `paper`. Runs go to mlruns/.")
+                raise InputError(
+                    "--output belongs to `report` and `paper`. Runs go to mlruns/, and their "
+                    "summary to hydra.run.dir=DIR, or with -m to hydra.sweep.dir=DIR."
+                )
             return _run(options)
     except (InputError, OSError) as error:
         warn(f"Error: {error}")
@@ -56,31 +59,78 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
 
 
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "bornbench", "bornbench {run,report,paper,ui} ... (see --help)", add_help=False
+    )
+    parser.add_argument("command", nargs="?", choices=["run", "report", "paper", "ui"])
+    parser.add_argument("overrides", nargs="*")
+    parser.add_argument("-h", "--help", action="store_true")
+    parser.add_argument("-m", "--multirun", action="store_true")
+    parser.add_argument("-cd", "--config-dir", action="append", type=Path, default=[])
+    parser.add_argument("-cp", "--config-path", type=Path)
+    parser.add_argument("-cn", "--config-name")
+    shown = parser.add_mutually_exclusive_group()
+    shown.add_argument("-c", "--cfg", nargs="?", const="job", choices=["job", "hydra", "all"])
+    shown.add_argument("-i", "--info", nargs="?", const="all", choices=_INFO)
+    parser.add_argument("--resolve", action="store_true")
+    parser.add_argument("-p", "--port", type=int, default=5000)
+    parser.add_argument("-o", "--output", type=Path)
+    return parser
+
+
 def _run(options: argparse.Namespace) -> int:
     gc.set_threshold(20_000)  # at the usual 700, collections take a fifth of imports and compiling
     from bornbench.harness.config.composer import Grid
     from bornbench.harness.config.plan import make_plan
+
+    if options.resolve and not options.cfg:
+        raise InputError("--resolve goes with --cfg. Add --cfg job, hydra or all.")
+    flags = [("--config-path", options.config_path)] if options.config_path else []
+    flags += [("--config-dir", folder) for folder in options.config_dir]
+    for flag, folder in flags:
+        if not folder.is_dir():
+            raise InputError(f"{flag} {folder} is not a folder.")
+    sys.path.extend(str(folder.resolve()) for _, folder in flags)
+    # Python's cache misses an edit that keeps a file's size and second; the identity would not.
+    sys.dont_write_bytecode |= bool(flags)
+    grid = Grid(
+        options.overrides,
+        [folder.resolve() for folder in options.config_dir],
+        options.config_name,
+        options.config_path and options.config_path.resolve(),
+        options.multirun,
+    )
+    if grid.swept and not grid.multirun:
+        raise InputError(f"{grid.swept[0]} has several values. Add -m to sweep over them.")
+    if options.info:
+        grid.show_info(options.info)
+        return 0
+    if options.cfg:
+        say(_configs(grid, options.cfg, options.resolve), end="")
+        return 0
+    if grid.search:
+        from bornbench.harness.search.command import run_search
+
+        return run_search(grid, [str(word) for pair in flags for word in pair])
     from bornbench.harness.sweep import run_sweep
 
-    folders = [folder.resolve() for folder in options.config_dir]
-    for folder in folders:
-        if not folder.is_dir():
-            raise InputError(f"--config-dir {folder} is not a folder.")
-    sys.path.extend(str(folder) for folder in folders)
-    # Python's cache misses an edit that keeps a file's size and second; the identity would not.
-    sys.dont_write_bytecode |= bool(folders)
-    grid = Grid(options.overrides, folders)
-    if grid.search:
-        from bornbench.harness.search.command import describe, run_search
+    return run_sweep(make_plan(grid))
 
-        if options.cfg:
-            say(describe(grid), end="")
-            return 0
-        return run_search(grid, options.config_dir)
-    if grid.swept and not (options.multirun or grid.name):
-        raise InputError(f"{grid.swept[0]} has several values. Add -m to sweep over them.")
-    plan = make_plan(grid)
-    if options.cfg:
-        say("---\n".join(f"# {job.name}\n{job.config_yaml()}" for job in plan.jobs), end="")
-        return 0
-    return run_sweep(plan)
+
+def _configs(grid: "Grid", which: str, resolve: bool) -> str:
+    """The text of `--cfg`. A run's config is always resolved, since it has been checked."""
+    from omegaconf import OmegaConf
+
+    from bornbench.harness.config.plan import make_plan
+
+    if grid.search:
+        from bornbench.harness.search.command import describe
+
+        jobs = describe(grid)
+    else:
+        jobs = "---\n".join(f"# {job.name}\n{job.config_yaml()}" for job in make_plan(grid).jobs)
+    if which == "job":
+        return jobs
+    hydra = OmegaConf.to_yaml({"hydra": grid.hydra_config(resolve)})
+    return hydra + jobs if which == "all" else hydra

@@ -10,14 +10,17 @@ from typing import TextIO
 
 
 def say(text: str, end: str = "\n") -> None:
+    """Print a result."""
     _write(text + end, sys.stdout)
 
 
 def warn(text: str) -> None:
+    """Print a note or an error, on stderr."""
     _write(f"{text}\n", sys.stderr)
 
 
 def save(file: Path, content: bytes) -> None:
+    """Write a file whole or not at all, and make its folder."""
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(f".{file.name}.{os.getpid()}")
     try:

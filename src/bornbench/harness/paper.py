@@ -7,14 +7,14 @@ from pathlib import Path
 from bornbench.errors import InputError, unknown
 from bornbench.harness import interrupts
 from bornbench.harness.config.composer import Grid
+from bornbench.harness.config.overrides import key_of
 from bornbench.harness.config.plan import OPTION_KEYS, make_plan
 from bornbench.harness.output import say, warn
 from bornbench.harness.report import DEFAULT_FOLDER, require_folder, write_report
-from bornbench.harness.search.request import key_of
 from bornbench.harness.sweep import run_sweep
 from bornbench.reports.papers import PAPERS
 
-_HOW_TO_RUN = (set(OPTION_KEYS) | {"device"}) - {"tables", "figures", "optional_keys", "launcher"}
+_HOW_TO_RUN = (set(OPTION_KEYS) | {"device"}) - {"tables", "figures", "optional_keys"}
 
 
 def run_paper(arguments: Sequence[str], folder: Path | None = None) -> int:
@@ -25,7 +25,7 @@ def run_paper(arguments: Sequence[str], folder: Path | None = None) -> int:
     if name not in PAPERS:
         raise unknown("paper", name, PAPERS)
     for key in map(key_of, overrides):
-        if key not in _HOW_TO_RUN and not key.startswith(("hydra/", "hydra.")):
+        if key not in _HOW_TO_RUN and not key.startswith(("hydra/launcher", "hydra.launcher")):
             raise InputError(
                 f"{key} would change the paper's sweeps. Only {', '.join(sorted(_HOW_TO_RUN))} and "
                 "a launcher may be set here; for anything else use `bornbench run -m sweeps=...`."

@@ -8,7 +8,7 @@ from pathlib import Path
 from bornbench.harness.config.catalogue import SHIPPED, SWEEPS, catalogue, description
 
 _INTRODUCTION = """\
-usage: bornbench run [-m] [--config-dir DIR] [--cfg job] [key=value | key=a,b,c ...]
+usage: bornbench run [OPTIONS] [key=value | key=a,b,c ...]
        bornbench report [--output DIR] [--config-dir DIR] [SWEEP ...]
        bornbench paper mrf|iqp [--output DIR]
        bornbench ui [--port PORT]
@@ -29,10 +29,15 @@ Examples:
   bornbench paper mrf          every sweep of the MRF paper, and then the report
 
 Options:
-  -m, --multirun    run every combination of the listed values
-  --config-dir DIR  also look in DIR for configs and for the Python files that they name
-  --cfg job         check the command and print its configs, without running anything
-  -o, --output DIR  where the report goes; outputs/report by default"""
+  -m, --multirun      run every combination of the listed values
+  --config-dir DIR    also look in DIR for configs and for the Python files that they name
+  --config-path DIR   the same, but DIR's configs replace the shipped ones of their names
+  --config-name NAME  start from NAME.yaml in one of those folders
+  --cfg job           check the command and print its configs, without running anything;
+                      `hydra` prints Hydra's keys, `all` both, and --resolve fills in their ${...}
+  --info [TOPIC]      Hydra's own account: config, defaults, defaults-tree, plugins or searchpath
+  -o, --output DIR    where the report goes; outputs/report by default
+  hydra.run.dir=DIR   where the summary and figures go; with -m, hydra.sweep.dir=DIR"""
 
 _SEARCH_KEYS = """\
 Searches. A key with a range or several values is searched; seed, n, graph and data are averaged.
@@ -53,8 +58,9 @@ def command() -> str:
     return str(script.relative_to(Path.cwd()) if script.is_relative_to(Path.cwd()) else script)
 
 
-def usage(config_dirs: Sequence[Path]) -> str:
-    groups = catalogue(config_dirs)
+def usage(config_dirs: Sequence[Path], config_path: Path | None) -> str:
+    """The help, with every choice that is shipped or in the user's folders."""
+    groups = catalogue(config_dirs, config_path)
     sections = [_INTRODUCTION]
     for group in dict.fromkeys(["experiment", SWEEPS, *groups]):
         rows = [f"  {name:<19} {description(file)}" for name, file in groups[group].items()]

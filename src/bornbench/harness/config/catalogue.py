@@ -11,8 +11,10 @@ SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.par
 SWEEPS = "sweeps"
 
 
-def catalogue(config_dirs: Sequence[Path]) -> dict[str, dict[str, Path]]:
-    """The YAML file of every choice of every group, the user's included."""
+def catalogue(
+    config_dirs: Sequence[Path], config_path: Path | None = None
+) -> dict[str, dict[str, Path]]:
+    """The YAML file of every choice of every group. Only `config_path` may replace one."""
     shipped = [*sorted((SHIPPED / "conf").glob("*/")), SHIPPED / SWEEPS]
     groups: dict[str, dict[str, Path]] = {}
     for folder in shipped:
@@ -21,6 +23,8 @@ def catalogue(config_dirs: Sequence[Path]) -> dict[str, dict[str, Path]]:
             for file in sorted(source.glob("*.yaml")):
                 if not choices.setdefault(file.stem, file).samefile(file):
                     raise InputError(f"{folder.name}={file.stem} already exists. Rename {file}.")
+        if config_path:
+            choices |= {file.stem: file for file in (config_path / folder.name).glob("*.yaml")}
     return groups
 
 

@@ -61,6 +61,7 @@ def placeless(used: Mapping[str, Any], paths: list[Path], files: list[Path]) -> 
 
 
 def file_digest(file: Path) -> str:
+    """The SHA-256 of a file's content."""
     try:
         status = file.stat()
         return _content_digest(file, status.st_mtime_ns, status.st_size)
@@ -83,6 +84,7 @@ def code_digest() -> str:
 
 @cache
 def versions(*packages: str) -> dict[str, str]:
+    """The version of Python, and of those of the packages that are installed."""
     found = {"python": platform.python_version()}
     for package in packages:
         for distribution in metadata.distributions(name=package):
@@ -91,10 +93,12 @@ def versions(*packages: str) -> dict[str, str]:
 
 
 def logged_versions() -> dict[str, str]:
+    """The versions that a run's tags list."""
     return versions(*NUMERICAL) | versions("bornbench", "hydra-core", "mlflow")
 
 
 def numerical_versions() -> dict[str, str]:
+    """The versions that can change a result."""
     return versions(*NUMERICAL)
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
@@ -16,13 +17,18 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from bornbench.digests import is_ours
 from bornbench.errors import InputError, unknown
 from bornbench.harness.config.inputs import files_at, leaves, named_by_text
+from bornbench.harness.config.overrides import flattened
 from bornbench.harness.config.sources import modules_of
 
 TARGET = "_target_"
 _REQUIRED = inspect.Parameter.empty
 
+Config = dict[str, Any]
+
 
 class MissingKeyError(InputError):
+    """A key that has no default was not given."""
+
     def __init__(self, key: str) -> None:
         super().__init__(f"{key} is required. Add {key}=... to the command.")
         self.key = key
@@ -101,6 +107,7 @@ class Resolver:
     strays: dict[str, list[str]] = field(default_factory=dict)  # unknown key -> the valid ones
 
     def part(self, key: str, node: Mapping[str, Any], target: str | None = None) -> Part:
+        """The checked part of the node at `key`. `target` serves if the node names none."""
         if TARGET in node:
             target = self.used[f"{key}.{TARGET}"] = node[TARGET]
             modules_of(str(target))  # hashed before it is imported, so that no edit goes unseen
@@ -130,6 +137,9 @@ class Resolver:
             target = f"{annotation.__module__}.{annotation.__qualname__}"
             if isinstance(value, dict):
                 return self.part(key, value, target)
+        return self._value(key, value, annotation)
+
+    def _value(self, key: str, value: Any, annotation: Any) -> Any:
         if value is _REQUIRED or (isinstance(value, str) and value == "???"):
             for misspelt in get_close_matches(key, self.strays, 1, cutoff=0.8):
                 raise unknown("key", misspelt, self.strays[misspelt])
@@ -138,12 +148,59 @@ class Resolver:
         return checked
 
 
+class _Defaults(Resolver):
+    """Notes the defaults of a config that still has interpolations. Faults are left for later."""
+
+    def part(self, key: str, node: Mapping[str, Any], target: str | None = None) -> Part:
+        with suppress(InputError):
+            return super().part(key, node, target)
+        return Part(key, "", {})
+
+    def _value(self, key: str, value: Any, annotation: Any) -> Any:
+        with suppress(InputError):
+            return super()._value(key, value, annotation)
+
+
+def with_defaults(config: Config, formulas: str) -> tuple[Config, set[str]]:
+    """The config with its constructors' defaults, and those of its keys that they do not take.
+
+    Loading a part takes time, so a group that the experiment has no use for is left as it is,
+    unless it has a `${...}` or the text `formulas` names it.
+    """
+    resolver = _Defaults(config)
+    for key, node in config.items():
+        wanted = key == "experiment" or str(key) in formulas or "${" in repr(node)
+        if wanted and isinstance(node, dict) and TARGET in node:
+            resolver.part(key, node)
+    given = flattened(config)
+    for key, value in resolver.used.items():
+        if key not in given and not any(other.startswith(f"{key}.") for other in given):
+            config = with_value(config, key, value)
+    return config, set(resolver.strays)
+
+
+def with_value(config: Config, key: str, value: Any) -> Config:
+    """A copy of the config with one dotted key set; untouched branches are shared."""
+    head, _, rest = key.partition(".")
+    node = config.get(head)
+    if rest:
+        if not isinstance(node, dict | None):
+            raise InputError(f"{head} is a plain value and has no key '{rest}'. Write {head}=...")
+        value = with_value(node or {}, rest, value)
+    elif isinstance(node, dict):
+        if not isinstance(value, dict):
+            raise InputError(f"{head} holds several keys. Set one, as in {head}.<key>={value}.")
+        value = node | value
+    return config | {head: value}
+
+
 def _same(value: Any, default: Any) -> bool:
     return isinstance(default, str | int | float | None) and value == default
 
 
 @cache
 def load(target: str) -> Callable[..., Any]:
+    """The class or function that a `_target_` names."""
     try:
         return resolve_name(target)
     except Exception as error:  # importing a user's file can raise anything

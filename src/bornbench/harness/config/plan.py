@@ -1,8 +1,8 @@
 """From a grid of configs to checked, distinct jobs. Whatever is wrong stops the sweep here."""
 
 import json
-import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,6 @@ _FILE_CHOICES = {
     "sampler.path": "sampler=file",
     "data.path": "data=bits_file or data=field_file",
 }
-_THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")
 
 
 @dataclass(frozen=True)
@@ -53,11 +52,13 @@ class Options:
             raise unknown("figure", figure, FIGURES)
 
 
-OPTION_KEYS = [option.name for option in fields(Options)]
+OPTION_KEYS = [option.name for option in fields(Options) if option.name != "launcher"]
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The checked jobs of a command, and how to run and report them."""
+
     name: str
     jobs: Sequence[Job]
     options: Options
@@ -68,14 +69,15 @@ class Plan:
 
 
 def make_plan(grid: Grid) -> Plan:
-    axes = grid.swept
+    """Check every cell of the grid, and make one job of those that are the same."""
+    axes, given = grid.swept, [*grid.keys, *grid.file_keys]
     for key in set(axes) & set(OPTION_KEYS):
         raise InputError(f"{key} applies to the whole sweep. Give it one value.")
     first = next(iter(grid))
-    options = Resolver(first.config).part("options", {}, f"{__name__}.Options").build()
+    options = (
+        Resolver(first.config).part("options", {"launcher": None}, f"{__name__}.Options").build()
+    )
     options = replace(options, launcher=grid.launcher)
-    # Numerical libraries read these once, and the parts below are about to import them.
-    os.environ.update({f"{name}_NUM_THREADS": str(options.threads) for name in _THREAD_VARIABLES})
     load_tables(options.tables)
 
     jobs: dict[str, Job] = {}
@@ -92,19 +94,28 @@ def make_plan(grid: Grid) -> Plan:
                 missing = error
                 continue
             raise
-        _refuse_strays(resolver.strays, tolerated=_OPTIONAL_KEYS | set(grid.keys))
+        _refuse_strays(resolver.strays, tolerated=_OPTIONAL_KEYS | _with_parents(given))
         while job.identity in jobs and _places(job) != _places(jobs[job.identity]):
             job = replace(job, identity=digest(job.identity))  # an equal file gets its own row
         jobs.setdefault(job.identity, job)
         headline.update(dict.fromkeys(job.headline))
         strays.update(resolver.strays)
-        taken.update(job.params)
-    _refuse_strays(strays, tolerated=_OPTIONAL_KEYS | taken)
+        taken.update(job.params, job.used)
+    _refuse_strays(strays, tolerated=_OPTIONAL_KEYS | _with_parents(taken))
     if missing and not jobs:
         raise missing
 
-    idle = [key for key in grid.keys if not _is_among(key, taken) and key not in OPTION_KEYS]
+    # A key may also serve only to be interpolated, and a dict may be one argument.
+    parents = _with_parents(taken)
+    idle = [
+        key
+        for key in given
+        if key not in parents and not _with_parents([key]) & taken - first.choices.keys()
+    ]
+    idle = [key for key in idle if key not in OPTION_KEYS and not _is_quoted(key, grid)]
     for key in idle:
+        if key in grid.file_keys and (top := key.partition(".")[0]) not in grid.known_keys:
+            raise unknown("key", top, [*grid.known_keys, "search", "cases", "defaults", "hydra"])
         _check_idle_key(key, first)
     experiments = dict.fromkeys(job.params["experiment"] for job in jobs.values())
     return Plan(
@@ -113,11 +124,13 @@ def make_plan(grid: Grid) -> Plan:
         options=options,
         axes=[key for key in axes if key in taken],
         headline=list(headline),
-        idle_keys=[key for key in idle if key in grid.typed_keys],
+        idle_keys=[*grid.idle_keys, *(key for key in grid.typed_keys if key in idle)],
+        folder=grid.folder,
     )
 
 
 def make_job(cell: Cell, resolver: Resolver, axes: Sequence[str]) -> Job:
+    """The job of one cell. Its name shows the keys among `axes`."""
     part = resolver.part("experiment", cell.config["experiment"])
     files: list[Path] = []
     experiment = part.build(files)
@@ -127,7 +140,8 @@ def make_job(cell: Cell, resolver: Resolver, axes: Sequence[str]) -> Job:
     choices = {group: cell.choices[group] for group in groups if group in cell.choices}
     params = choices | {key: _as_param(value) for key, value in used.items() if key not in targets}
     inputs = {str(file): file_digest(file) for file in files}
-    decisive = {key: value for key, value in params.items() if key not in resolver.incidental}
+    undated = {key: cell.undated.get(key, value) for key, value in params.items()}
+    decisive = {key: value for key, value in undated.items() if key not in resolver.incidental}
     folders = []
     if files:
         moved = placeless(used, part.paths(), files)
@@ -144,7 +158,7 @@ def make_job(cell: Cell, resolver: Resolver, axes: Sequence[str]) -> Job:
         inputs,
         headline=tuple(getattr(experiment, "headline", ())),
         code=code,
-        setting=digest({key: value for key, value in params.items() if key not in unset}),
+        setting=digest({key: value for key, value in undated.items() if key not in unset}),
     )
 
 
@@ -168,8 +182,16 @@ def _name(choices: Mapping[str, str], params: Mapping[str, str], axes: Sequence[
     )
 
 
-def _is_among(key: str, keys: set[str]) -> bool:
-    return key in keys or any(other.startswith(f"{key}.") for other in keys)
+def _with_parents(keys: Iterable[str]) -> set[str]:
+    return {key.rsplit(".", up)[0] for key in keys for up in range(key.count(".") + 1)}
+
+
+def _is_quoted(key: str, grid: Grid) -> bool:
+    """Whether a `${...}` names this key of the user's own, or a node above it."""
+    if key.partition(".")[0] in grid.known_keys:
+        return False
+    names = "|".join(map(re.escape, _with_parents([key])))
+    return bool(re.search(rf"\$\{{(oc\.[\w.]+:)?[\s.]*({names})\s*[}},\[]", grid.formulas()))
 
 
 def _refuse_strays(strays: Mapping[str, list[str]], tolerated: set[str]) -> None:

@@ -46,6 +46,7 @@ class Module:
 
 
 def is_installed(path: Path) -> bool:
+    """Whether the path lies in this Python's own installation."""
     return any(map(path.is_relative_to, (sys.prefix, sys.base_prefix)))
 
 

@@ -1,15 +1,13 @@
 """The winner as a sweep file."""
 
-import json
-import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
 import yaml
-from hydra.core.override_parser.types import Quote, QuotedString
 
-from bornbench.harness.config.composer import DEFINING_KEYS, with_value
-from bornbench.harness.config.parts import TARGET
+from bornbench.harness.config.composer import DEFINING_KEYS
+from bornbench.harness.config.overrides import written
+from bornbench.harness.config.parts import TARGET, with_value
 from bornbench.harness.search.problem import Problem
 from bornbench.harness.search.space import Point
 
@@ -31,7 +29,9 @@ def best_yaml(problem: Problem, point: Point, title: str) -> str:
             continue
         # A run that has no use for the whole group ignores the key; any other might refuse it.
         users = [job for job in jobs if _is_used(key.partition(".")[0], job.used)]
-        if all(key in job.used and job.used[key] == users[0].used[key] for job in users):
+        if key in first.undated and (formula := grid.formula(key)) is not None:
+            tree = with_value(tree, key, formula)
+        elif all(key in job.used and job.used[key] == users[0].used[key] for job in users):
             tree = with_value(tree, key, users[0].used[key])
         elif (formula := grid.formula(key)) is not None:
             tree = with_value(tree, key, formula)
@@ -56,17 +56,4 @@ def _is_used(key: str, used: Collection[str]) -> bool:
 def _axis(values: Sequence[Any]) -> Any:
     if len(values) == 1 and isinstance(values[0], int | float):
         return values[0]
-    return ",".join(map(_written, values))
-
-
-def _written(value: Any) -> str:
-    """In Hydra's grammar."""
-    if isinstance(value, list):
-        return f"[{','.join(map(_written, value))}]"
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{key}:{_written(each)}" for key, each in value.items()) + "}"
-    if not isinstance(value, str):
-        return json.dumps(value)
-    if re.fullmatch(r"(?!(null|true|false|inf|nan)$)[a-z][a-z0-9_./]*", value):
-        return value
-    return QuotedString(value, Quote.double).with_quotes()
+    return ",".join(map(written, values))

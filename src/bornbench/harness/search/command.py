@@ -4,7 +4,6 @@ import math
 import shlex
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
 from bornbench.harness.config.composer import Grid
 from bornbench.harness.config.plan import Options
@@ -21,8 +20,16 @@ from bornbench.tracking import Store
 from bornbench.tracking.tags import ERROR_TAG
 
 
-def run_search(grid: Grid, folders: Sequence[Path]) -> int:
-    """Returns the exit status. A failed trial is part of a search; a failed final run is not."""
+def run_search(grid: Grid, flags: Sequence[str]) -> int:
+    """Run or resume the grid's search, and print its result.
+
+    Args:
+        grid: A command that has `search` keys.
+        flags: The command's words that name config folders, for the line that runs the winner.
+
+    Returns:
+        The exit status. A failed trial is part of a search; a failed final run is not.
+    """
     began = time.perf_counter()
     problem = Problem(grid)
     for note in _notes(problem):
@@ -38,7 +45,8 @@ def run_search(grid: Grid, folders: Sequence[Path]) -> int:
             if never_worked(journal.trials):
                 journal.discard()
             raise
-        if problem.settings.sampler == "tpe":  # a random search is only the yardstick
+        # A random search is only the baseline.
+        if problem.settings.sampler == "tpe" and not problem.plan.folder:
             conclusion.show_as_latest()
     trials = len(conclusion.study.rows)
     say(conclusion.summary)
@@ -53,8 +61,7 @@ def run_search(grid: Grid, folders: Sequence[Path]) -> int:
         f"\n{trials - kept} trials run, {kept} kept from before, in "
         f"{time.perf_counter() - began:.1f} s. Files: {conclusion.folder}/"
     )
-    options = [word for folder in folders for word in ("--config-dir", str(folder))]
-    rerun = shlex.join([*options, f"sweeps={conclusion.folder / 'best.yaml'}"])
+    rerun = shlex.join([*flags, f"sweeps={conclusion.folder / 'best.yaml'}"])
     best = "defaults" if conclusion.recommended is conclusion.study.defaults else "winner"
     say(f"To run the {best}: {command()} run {rerun}")
     say(f"To browse and compare the runs: {command()} ui")

@@ -30,6 +30,8 @@ _MIN_COMPLETE_FOR_IMPORTANCE = 5
 
 
 class StudyConclusion:
+    """The winner of a study's trials, its final runs, and the files that show both."""
+
     def __init__(self, problem: Problem, trials: Sequence[Trial], store: Store) -> None:
         require_a_result(trials)
         self._problem, self._trials = problem, trials
@@ -46,7 +48,7 @@ class StudyConclusion:
             for each in trials
         ]
         self.study = Study(problem.name, problem.settings.objectives, rows, problem.averaged)
-        self.folder = Path(
+        self.folder = problem.plan.folder or Path(
             "outputs", problem.name, f"{problem.settings.sampler}-{problem.study[:8]}"
         )
         self._jobs = problem.final_jobs(self._point(self.study.winner))
@@ -128,7 +130,8 @@ class StudyConclusion:
         if len(study.objectives) > 1:
             figures["pareto.png"] = partial(search_plots.pareto, study)
         earlier = self.folder / "summary.txt"
-        if earlier.exists() and earlier.read_bytes() != texts["summary.txt"].encode():
+        differs = earlier.exists() and earlier.read_bytes() != texts["summary.txt"].encode()
+        if differs and not self._problem.plan.folder:
             # The same study with other final runs, or of another length.
             aside = self.folder.with_name(f"{self.folder.name}-{file_digest(earlier)[:8]}")
             shutil.copytree(self.folder, aside, dirs_exist_ok=True)

@@ -32,12 +32,14 @@ _SECONDS_BETWEEN_BATCHES = 1.0
 
 
 def parent_of(problem: Problem, afresh: bool) -> Parent:
+    """The study's parent run. `afresh` asks for a new one, though an earlier one exists."""
     name = f"{problem.name}: {problem.settings.sampler} search over {', '.join(problem.space.keys)}"
     tags = {STUDY_TAG: problem.study, LEVEL_TAG: "study"}
     return Parent(problem.name, name[:200], problem.study, afresh, tags)
 
 
 def labelled(number: int, jobs: Sequence[Job], instances: int) -> list[Job]:
+    """The jobs of a trial, with its number in their names and tags."""
     tags = {TRIAL_TAG: str(number), LEVEL_TAG: "trial" if instances == 1 else "member"}
     return [replace(job, name=f"trial {number} {job.name}", tags=tags) for job in jobs]
 

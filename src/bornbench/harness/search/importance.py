@@ -1,10 +1,7 @@
-"""How much each key matters, by Optuna's PED-ANOVA."""
+"""How much each key matters, by Optuna's PED-ANOVA (Watanabe, Bansal and Hutter, 2023)."""
 
-import importlib
-import sys
 import warnings
 from collections.abc import Sequence
-from types import ModuleType
 
 import optuna
 
@@ -16,7 +13,8 @@ from bornbench.reports.search import Study
 def importances(study: Study, trials: Sequence[Trial], space: Space) -> dict[str, dict[str, float]]:
     """By objective and key, the weightiest first: how far the best quarter of the trials differs
     from all of them. A trial that was pruned or failed counts as worse than any other."""
-    library = _library()
+    from optuna import importance  # it imports scikit-learn
+
     found = {}
     for index, name in enumerate(study.objectives):
         ranked = sorted(study.ranked, key=lambda row: study.losses(row)[index])
@@ -33,16 +31,6 @@ def importances(study: Study, trials: Sequence[Trial], space: Space) -> dict[str
         )
         share = min(0.25, len(ranked) / len(trials))
         with warnings.catch_warnings(action="ignore"):
-            method = library.PedAnovaImportanceEvaluator(target_quantile=share)
-            found[name] = library.get_param_importances(by_rank, evaluator=method)
+            method = importance.PedAnovaImportanceEvaluator(target_quantile=share)
+            found[name] = importance.get_param_importances(by_rank, evaluator=method)
     return found
-
-
-def _library() -> ModuleType:
-    """Where scikit-learn is installed, Optuna would spend a second on it for its other methods."""
-    hidden = sys.modules.setdefault("sklearn", None) is None  # type: ignore[arg-type]
-    try:
-        return importlib.import_module("optuna.importance")
-    finally:
-        if hidden:
-            del sys.modules["sklearn"]

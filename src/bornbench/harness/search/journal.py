@@ -33,6 +33,8 @@ _DETAILS = ("curves", "reason", "absent", "retry_above")
 
 @dataclass
 class Trial:
+    """One point of a study, and how its runs ended."""
+
     number: int
     params: Params  # empty for defaults that lie outside the space
     state: str = "running"
@@ -46,6 +48,8 @@ class Trial:
 
 
 class Journal:
+    """The trials of one study, in memory and in its file."""
+
     def __init__(self, file: Path, problem: Problem) -> None:
         self.file, self._space = file, problem.space
         optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -54,7 +58,8 @@ class Journal:
             with file.open("r+b") as stream:  # a kill can leave half a line
                 stream.truncate(content.rfind(b"\n") + 1)
         try:
-            self._storage = JournalStorage(_File(str(file)))
+            lock: Any = _AlreadyLocked()
+            self._storage = JournalStorage(JournalFileBackend(str(file), lock))
             self._study = optuna.create_study(
                 storage=self._storage,
                 sampler=optuna.samplers.RandomSampler(),
@@ -105,17 +110,19 @@ class Journal:
             self.replaced.rename(self.file)
 
 
-class _File(JournalFileBackend):
-    """Without Optuna's lock, a file that outlives a killed process, and without its wait for the
-    disk: trials that a power cut takes from the end are made again just as they were."""
+class _AlreadyLocked:
+    """`opened` holds a lock that ends with its process. Optuna's would outlive a kill."""
 
-    def append_logs(self, logs: list[dict[str, Any]]) -> None:
-        with Path(self._file_path).open("a", encoding="utf-8") as file:
-            file.writelines(f"{json.dumps(log)}\n" for log in logs)
+    def acquire(self) -> bool:
+        return True
+
+    def release(self) -> None:
+        pass
 
 
 @contextmanager
 def opened(problem: Problem) -> Iterator[Journal]:
+    """The problem's journal, locked against other commands."""
     folder = _FOLDER / problem.name
     folder.mkdir(parents=True, exist_ok=True)
     file = folder / f"{problem.study}.journal"

@@ -14,11 +14,12 @@ from bornbench.errors import InputError
 from bornbench.harness.config.composer import Grid
 from bornbench.harness.config.identity import file_digest, versions
 from bornbench.harness.config.inputs import NOT_AN_INPUT
+from bornbench.harness.config.overrides import key_of
 from bornbench.harness.config.parts import InvalidValueError, Resolver
 from bornbench.harness.config.plan import OPTION_KEYS, make_job, make_plan
+from bornbench.harness.config.search_request import SPLIT_KEYS
+from bornbench.harness.config.search_settings import read_settings
 from bornbench.harness.execution.job import Job
-from bornbench.harness.search.request import SPLIT_KEYS, key_of
-from bornbench.harness.search.settings import read_settings
 from bornbench.harness.search.space import Params, Point, Space
 
 MAX_INSTANCES = 1000
@@ -29,6 +30,8 @@ _TEST_SEED = "experiment.test_seed"
 
 
 class Problem:
+    """A checked search: its space, its settings, and the jobs of any point."""
+
     def __init__(self, grid: Grid) -> None:
         assert grid.search
         self.request = grid.search
@@ -148,8 +151,8 @@ class Problem:
                 built.append(point)
             except InvalidValueError as error:
                 whole = error.key in self.space.keys and "integer" in str(error)
-                hint = " For whole numbers write range(a,b), or int(interval(a,b))." * whole
-                raise InputError(f"{error}{hint}") from error
+                hint = " For whole numbers write range(a,b), or int(interval(a,b))."
+                raise InputError(f"{error}{hint if whole else ''}") from error
             except InputError as error:
                 refusals.append(error)
         if not built:
@@ -173,7 +176,7 @@ class Problem:
     def _check_objectives(self, experiment: Any) -> None:
         allowed = getattr(experiment, "tuning_metrics", None)
         curve = self.settings.prune_on
-        for name in [*self.settings.objectives, *[curve] * bool(curve)]:
+        for name in [*self.settings.objectives, *([curve] if curve else [])]:
             if "test" in str(name).split("_"):
                 fix = str(name).replace("test", "validation")
                 raise InputError(
@@ -182,10 +185,10 @@ class Problem:
         for name in self.settings.objectives:
             if allowed is not None and not any(fnmatchcase(name, each) for each in allowed):
                 fix = f"{name}_validation"
-                hint = f" If it is scored on the test data, use {fix}."
+                has_twin = any(fnmatchcase(fix, each) for each in allowed)
+                hint = f" If it is scored on the test data, use {fix}." if has_twin else ""
                 raise InputError(
-                    f"{name} is not a metric that a search may use."
-                    f"{hint * any(fnmatchcase(fix, each) for each in allowed)} "
+                    f"{name} is not a metric that a search may use.{hint} "
                     f"Valid: {', '.join(allowed)}."
                 )
 

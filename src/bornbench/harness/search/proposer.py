@@ -24,7 +24,9 @@ class Proposer:
 
     def __init__(self, problem: Problem) -> None:
         self._problem, self._settings, self._space = problem, problem.settings, problem.space
+        self._storage = optuna.storages.InMemoryStorage()
         self._view = optuna.create_study(
+            storage=self._storage,
             directions=list(self._settings.objectives.values()),  # type: ignore[arg-type]
             sampler=optuna.samplers.RandomSampler(),
         )
@@ -61,7 +63,8 @@ class Proposer:
         return next(filter(self._is_new, self._space.grid() or ()), None)
 
     def _catch_up(self, trials: list[Trial]) -> None:
-        storage, study = self._view._storage, self._view._study_id
+        storage = self._storage
+        study = storage.get_study_id_from_name(self._view.study_name)
         for trial in trials[len(self._in_view) :]:
             running = optuna.create_trial(
                 # Samplers ignore a failed trial, and have no place for one outside the space.

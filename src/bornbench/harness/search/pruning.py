@@ -16,11 +16,11 @@ Curve = Sequence[float | None]
 
 @dataclass
 class Pruner:
-    """Stops a run that is worse than the bar at a rung. `sign` makes lower better."""
+    """Stops a run that is worse than the threshold at a rung. `sign` makes lower better."""
 
     curve: str
     sign: int
-    bars: Mapping[int, float]
+    thresholds: Mapping[int, float]
     _best: float = math.inf
     _passed: int = 0
 
@@ -35,10 +35,12 @@ class Pruner:
             self._passed += 1
             # As a curve of its own, it is stored with the run and comes back with its outcome.
             progress.report(step, total, **{_name(rung): self.sign * self._best})
-            if step < total and self._best > self.sign * self.bars.get(rung, self.sign * math.inf):
+            if step < total and self._best > self.sign * self.thresholds.get(
+                rung, self.sign * math.inf
+            ):
                 raise Pruned(
                     f"At {rung}% of its steps its best {self.curve} was "
-                    f"{self.sign * self._best:.4g}, and the bar {self.bars[rung]:.4g}."
+                    f"{self.sign * self._best:.4g}, and the threshold {self.thresholds[rung]:.4g}."
                 )
 
 
@@ -53,11 +55,13 @@ def never_improve(curves: Sequence[Curve]) -> bool:
     return len(curves) >= MIN_COMPLETE and all(len(set(each)) == 1 for each in curves)
 
 
-def bars(curves: Sequence[Curve], sign: int, instances: int, after: float) -> dict[int, float]:
+def thresholds(
+    curves: Sequence[Curve], sign: int, instances: int, after: float
+) -> dict[int, float]:
     """From the complete trials' curves on one instance.
 
-    The bar of a single run is the median. Any of m runs can end a trial, and the worst of m
-    typical runs lies at the quantile m / (m + 1), so that is their bar.
+    The threshold of a single run is the median. Any of m runs can end a trial, and the worst of m
+    typical runs lies at the quantile m / (m + 1), so that is their threshold.
     """
     import numpy as np
 
@@ -65,7 +69,7 @@ def bars(curves: Sequence[Curve], sign: int, instances: int, after: float) -> di
     whole = [[*each, *[each[-1]] * (len(RUNGS) - len(each))] for each in curves if each]
     if len(whole) < MIN_COMPLETE:
         return {}
-    # None becomes NaN, and a rung at which a run had no value gets no bar.
+    # None becomes NaN, and a rung at which a run had no value gets no threshold.
     table = sign * np.array(whole, dtype=float)
     levels = sign * np.quantile(table, instances / (instances + 1), axis=0)
     pairs = zip(RUNGS, levels.tolist(), strict=True)

@@ -1,4 +1,4 @@
-"""Keeps trials in flight, and settles each one by its runs taken in order."""
+"""Keeps trials running, and settles each one by its runs taken in order."""
 
 import shutil
 import sys
@@ -14,12 +14,12 @@ from bornbench.harness.search.filing import labelled
 from bornbench.harness.search.journal import Journal, Trial
 from bornbench.harness.search.problem import Problem
 from bornbench.harness.search.proposer import Proposer
-from bornbench.harness.search.pruning import Pruner, bars, never_improve
+from bornbench.harness.search.pruning import Pruner, never_improve, thresholds
 from bornbench.harness.search.verdicts import refuse_if_hopeless, settle
 
 
 @dataclass
-class _Flight:
+class _RunningTrial:
     trial: Trial
     jobs: list[Job]
     outcomes: dict[str, Outcome] = field(default_factory=dict)
@@ -30,15 +30,17 @@ class _Flight:
 
 
 class Schedule:
+    """Decides which jobs of which trials the runner gets, and when."""
+
     _runner: Runner
 
     def __init__(self, problem: Problem, journal: Journal) -> None:
         self._problem, self._journal, self._settings = problem, journal, problem.settings
         self._proposer = Proposer(problem)
-        self._flights: dict[int, _Flight] = {}
-        self._out: dict[str, _Flight] = {}  # by the identity of each job that the runner has
+        self._running: dict[int, _RunningTrial] = {}
+        self._out: dict[str, _RunningTrial] = {}  # by the identity of each job that the runner has
         self._ended = 0  # all trials below this number have
-        self._exhausted = self._doubts_the_curve = False
+        self._exhausted = self._curve_is_flat = False
 
     @property
     def trials(self) -> list[Trial]:
@@ -51,8 +53,10 @@ class Schedule:
             return False
         return len(trials) == self._settings.trials or self._proposer.propose(trials) is None
 
-    def run(self, runner: Runner, workers: float, file: Callable[[list[Trial]], None]) -> None:
-        """`file` hears, again and again, the first trials that are over with all their jobs."""
+    def run(
+        self, runner: Runner, workers: float, log_trials: Callable[[list[Trial]], None]
+    ) -> None:
+        """`log_trials` gets, again and again, the first trials whose jobs have all ended."""
         self._runner = runner
         for trial in self.trials:
             if trial.state == "running":  # the runner knows which of its jobs have finished
@@ -60,12 +64,12 @@ class Schedule:
         self._advance(workers)
         left = self._settings.trials - sum(each.state != "running" for each in self.trials)
         for job, outcome in self._runner.results(max(left, 1) * self._problem.instances):
-            flight = self._out.pop(job.identity)
-            flight.outcomes[job.identity] = outcome
-            self._settle(flight)
+            running = self._out.pop(job.identity)
+            running.outcomes[job.identity] = outcome
+            self._settle(running)
             self._advance(workers)
             busy = (each.trial.number for each in self._out.values())
-            file(self._journal.trials[: min([self._ended, *busy])])
+            log_trials(self._journal.trials[: min([self._ended, *busy])])
 
     def _advance(self, workers: float) -> None:
         trials = self._journal.trials
@@ -82,21 +86,21 @@ class Schedule:
             else:
                 self._exhausted = True
         # A trial's first run can make its others needless, so those go only to idle workers.
-        for flight in self._flights.values():
-            if flight.submitted <= flight.outcomes.keys():
-                self._submit(flight, flight.unsent()[0])
-        for flight in self._flights.values():
-            for job in flight.unsent():
+        for running in self._running.values():
+            if running.submitted <= running.outcomes.keys():
+                self._submit(running, running.unsent()[0])
+        for running in self._running.values():
+            for job in running.unsent():
                 if len(self._out) < workers and all(
-                    each.status == "FINISHED" for each in flight.outcomes.values()
+                    each.status == "FINISHED" for each in running.outcomes.values()
                 ):
-                    self._submit(flight, job)
+                    self._submit(running, job)
 
-    def _submit(self, flight: _Flight, job: Job) -> None:
-        if job.pruner:  # it must hear the curve from its start
+    def _submit(self, running: _RunningTrial, job: Job) -> None:
+        if job.pruner:  # it must see the curve from its start
             shutil.rmtree(job.checkpoints, ignore_errors=True)
-        flight.submitted.add(job.identity)
-        self._out[job.identity] = flight
+        running.submitted.add(job.identity)
+        self._out[job.identity] = running
         self._runner.submit(job)
 
     def _launch(self, trial: Trial) -> None:
@@ -117,7 +121,7 @@ class Schedule:
             for index, job in enumerate(jobs)
         ]
         jobs = labelled(trial.number, jobs, self._problem.instances)
-        self._flights[trial.number] = _Flight(trial, jobs)
+        self._running[trial.number] = _RunningTrial(trial, jobs)
 
     def _pruner(self, number: int, index: int, instances: int) -> Pruner | None:
         if not (curve := self._settings.curve):
@@ -126,19 +130,19 @@ class Schedule:
         curves = [c for each in earlier if each.values for c in each.curves[index : index + 1]]
         sign = self._settings.curve_sign
         if never_improve(curves):
-            if not self._doubts_the_curve:
+            if not self._curve_is_flat:
                 warn(
                     f"Note: nothing is pruned while {curve} has never "
                     f"{'fallen' if sign > 0 else 'risen'} in a run. Check search.prune_direction."
                 )
-            self._doubts_the_curve, curves = True, []
-        return Pruner(curve, sign, bars(curves, sign, instances, self._settings.prune_after))
+            self._curve_is_flat, curves = True, []
+        return Pruner(curve, sign, thresholds(curves, sign, instances, self._settings.prune_after))
 
-    def _settle(self, flight: _Flight) -> None:
-        outcomes = [flight.outcomes.get(job.identity) for job in flight.jobs]
-        trial, time_limit = flight.trial, self._problem.plan.options.time_limit
+    def _settle(self, running: _RunningTrial) -> None:
+        outcomes = [running.outcomes.get(job.identity) for job in running.jobs]
+        trial, time_limit = running.trial, self._problem.plan.options.time_limit
         if trial.state == "running" and settle(trial, self._settings, outcomes, time_limit):
-            del self._flights[trial.number]
+            del self._running[trial.number]
             self._end(trial)
 
     def _end(self, trial: Trial) -> None:
@@ -147,6 +151,6 @@ class Schedule:
         self._problem.require_same_inputs()
         self._journal.end(trial)
         values = zip(self._settings.objectives, trial.values, strict=False)
-        said = trial.reason or ", ".join(f"{name} {value:.4g}" for name, value in values)
+        message = trial.reason or ", ".join(f"{name} {value:.4g}" for name, value in values)
         with tqdm.external_write_mode(sys.stderr):
-            warn(f"Trial {trial.number} {trial.state}: {said}")
+            warn(f"Trial {trial.number} {trial.state}: {message}")

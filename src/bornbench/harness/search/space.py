@@ -14,8 +14,10 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
+from optuna.trial import create_trial
 
 from bornbench.errors import InputError
+from bornbench.harness.config.overrides import values_of
 
 MAX_KEYS = 100
 MAX_CHOICES = 1000
@@ -25,6 +27,8 @@ Params = dict[str, Any]  # the same as Optuna holds it: a choice is its JSON
 
 
 class Space:
+    """The searched keys, each with its distribution."""
+
     def __init__(self, ranges: Mapping[str, Override]) -> None:
         if not ranges:
             raise InputError("There is nothing to search. Add a range: 'train.lr=interval(0.1,1)'.")
@@ -45,18 +49,17 @@ class Space:
 
     def params(self, point: Point) -> Params | None:
         """None if the point lies outside."""
-        params = {}
+        params = {key: point.get(key) for key in self.distributions}
         for key, each in self.distributions.items():
-            if key not in point:
+            if key in point and isinstance(each, CategoricalDistribution):
+                same = (choice for choice in each.choices if json.loads(str(choice)) == point[key])
+                params[key] = next(same, None)
+            elif not isinstance(params[key], int | float):
                 return None
-            value = point[key]
-            if isinstance(each, CategoricalDistribution):
-                value = next((c for c in each.choices if json.loads(str(c)) == value), None)
-            elif not isinstance(value, int | float) or not each._contains(value):
-                value = None
-            if value is None:
-                return None
-            params[key] = value
+        try:
+            create_trial(params=params, distributions=self.distributions, value=0)
+        except ValueError:
+            return None
         return params
 
     def probes(self) -> list[Params]:
@@ -94,9 +97,8 @@ def _distribution(override: Override) -> BaseDistribution:
         if isinstance(low, int) and isinstance(step, int | None):
             return IntDistribution(low, int(high), log=log, step=step or 1)
         return FloatDistribution(low, float(high), log=log, step=None if log else step)
-    values = override.sweep_iterator() if override.is_sweep_override() else [sweep]
-    choices = list(dict.fromkeys(json.dumps(Override._convert_value(v)) for v in values))
-    if not 0 < len(choices) <= MAX_CHOICES:
+    choices = list(dict.fromkeys(map(json.dumps, values_of(override))))
+    if len(choices) > MAX_CHOICES:
         raise InputError(f"{override.key_or_group} needs 1 to {MAX_CHOICES:,} choices.")
     return CategoricalDistribution(choices)
 

@@ -5,10 +5,10 @@ from difflib import get_close_matches
 from statistics import fmean
 
 from bornbench.errors import InputError, unknown
+from bornbench.harness.config.search_settings import Settings
 from bornbench.harness.execution.job import Outcome
 from bornbench.harness.search.journal import Trial
 from bornbench.harness.search.pruning import curve_in
-from bornbench.harness.search.settings import Settings
 from bornbench.reports.search import FAULTS, fault_in
 
 _RESULTS_WITHOUT_A_NAME = 3
@@ -46,8 +46,8 @@ def settle(
         names = sorted(name for name in metrics if not name.startswith("pruning/"))
         for name in settings.objectives:
             unfit = [f"{name} is {value}." for value in ("nan", "inf", "-inf")]
-            if said := [note for note in unfit if note in outcome.notes]:
-                state, reason = "failed", said[0]
+            if found := [note for note in unfit if note in outcome.notes]:
+                state, reason = "failed", found[0]
             elif name not in metrics:
                 state, reason, absent = "failed", f"The run gave no {name}.", {name: names}
         if reason:
@@ -95,9 +95,10 @@ def never_worked(trials: Sequence[Trial]) -> bool:
 
 
 def require_a_result(trials: Sequence[Trial]) -> None:
+    """Raise `HopelessError`, with the reasons, unless a trial is complete."""
     if not any(trial.values for trial in trials):
         for name, names in trials[0].absent.items():
             raise HopelessError(str(unknown("metric", name, names)))
         reasons = list(dict.fromkeys(trial.reason for trial in trials))[:3]
-        said = "\n  ".join([f"The first {len(trials)} trials all failed:", *reasons])
-        raise HopelessError(f"{said}\nMend the cause or narrow the ranges, and run it again.")
+        message = "\n  ".join([f"The first {len(trials)} trials all failed:", *reasons])
+        raise HopelessError(f"{message}\nMend the cause or narrow the ranges, and run it again.")

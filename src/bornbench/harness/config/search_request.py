@@ -1,13 +1,14 @@
 """Tells a search from a sweep, and sorts its keys into fixed, averaged and searched."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hydra.core.override_parser.types import Override
 
 from bornbench.errors import InputError
+from bornbench.harness.config.overrides import as_overrides, key_of, parse, values_of, written
 
 SEARCH = "search"
 # These decide which shots or frames are the test data.
@@ -17,14 +18,12 @@ _ONLY_IN_A_SEARCH = re.compile(r"=.*\b(interval|choice|tag)\(")
 
 
 @dataclass(frozen=True)
-class Request:
-    settings: Mapping[str, Any]  # the node `search`, less its space and its test
+class SearchRequest:
+    """What a command and its file say about a search."""
+
+    settings: dict[str, Any]  # the node `search`, less its space and its test
     space: Mapping[str, Override]
     test: Sequence[str]  # overrides
-
-
-def key_of(override: str) -> str:
-    return override.partition("=")[0].lstrip("+")
 
 
 def is_instance_key(key: str) -> bool:
@@ -32,28 +31,18 @@ def is_instance_key(key: str) -> bool:
     return bool(_INSTANCE.fullmatch(key))
 
 
-def as_overrides(node: Mapping[str, Any]) -> list[str]:
-    """From YAML, where a list means several values."""
-    return [
-        f"{key}={','.join(map(_text, value)) if isinstance(value, list) else _text(value)}"
-        for key, value in node.items()
-    ]
-
-
-def _text(value: Any) -> str:
-    return "null" if value is None else str(value)
-
-
 def take_search(
-    node: Any, declared: list[str], typed: list[str], parse: Callable[[str], Override]
-) -> tuple[Request | None, list[str], list[str]]:
+    node: Any, declared: list[str], typed: list[str], groups: Mapping[str, Iterable[str]]
+) -> tuple[SearchRequest | None, list[str], list[str]]:
     """The search, if there is one, and what it leaves of the declared and the typed overrides."""
     own = [text for text in typed if key_of(text).startswith(f"{SEARCH}.")]
     if node is None and not own:
         return None, declared, typed
-    settings = _mapping(SEARCH, node)
-    space = _by_key(as_overrides(_mapping("search.space", settings.pop("space", None))))
-    test = _by_key(as_overrides(_mapping("search.test", settings.pop("test", None))))
+    if not isinstance(node, dict | None):
+        raise InputError(f"search holds lines of the form 'key: value', not {node}.")
+    settings = dict(node or {})
+    space = _by_key(as_overrides("search.space", settings.pop("space", None)))
+    test = _by_key(as_overrides("search.test", settings.pop("test", None)))
     if any(key_of(text) in ("search.minimize", "search.maximize") for text in own):
         settings |= {"minimize": None, "maximize": None}
 
@@ -67,7 +56,7 @@ def take_search(
         name = key.removeprefix(f"{SEARCH}.")
         if text not in own:
             space.pop(key, None)
-            if _is_searched(key, text, averaged, parse):
+            if _is_searched(key, text, averaged):
                 space[key] = text
             else:
                 fixed.append(text)
@@ -77,7 +66,8 @@ def take_search(
         elif name == "test" and parse(text).value() is None:
             test.clear()
         else:
-            settings[name] = _setting(parse(text))
+            override = parse(text)
+            settings[name] = values_of(override) if override.is_choice_sweep() else override.value()
     for key in space:
         if is_instance_key(key) or key == "experiment":
             raise InputError(
@@ -85,30 +75,18 @@ def take_search(
                 f"To average over it, write {key}=a,b outside search.space."
             )
     parsed = {key: parse(text) for key, text in space.items()}
-    return Request(settings, parsed, list(test.values())), declared, fixed
+    for key in parsed.keys() & groups.keys():  # spells out a glob()
+        choices = values_of(parsed[key], list(groups[key]))
+        if "glob(" in space[key]:
+            parsed[key] = parse(f"{key}={','.join(map(written, choices))}")
+    return SearchRequest(settings, parsed, list(test.values())), declared, fixed
 
 
-def _is_searched(key: str, text: str, averaged: set[str], parse: Callable[[str], Override]) -> bool:
-    if is_instance_key(key) or key.startswith("hydra") or key.endswith("path"):
+def _is_searched(key: str, text: str, averaged: set[str]) -> bool:
+    if is_instance_key(key) or key.endswith("path"):
         return "interval(" in text
     explicit = bool(_ONLY_IN_A_SEARCH.search(text))
     return (explicit or key not in averaged) and parse(text).is_sweep_override()
-
-
-def _setting(override: Override) -> Any:
-    if override.is_choice_sweep():
-        return [Override._convert_value(value) for value in override.sweep_iterator()]
-    return override.value()
-
-
-def _mapping(key: str, node: Any) -> dict[str, Any]:
-    if not isinstance(node, dict | None):
-        raise InputError(f"{key} holds lines of the form 'key: value', not {node}.")
-    flat = dict(node or {})
-    if key != SEARCH:  # `train: {lr: ...}` means train.lr
-        for name in [name for name, value in flat.items() if isinstance(value, dict)]:
-            flat |= {f"{name}.{k}": v for k, v in _mapping(key, flat.pop(name)).items()}
-    return flat
 
 
 def _by_key(overrides: Sequence[str]) -> dict[str, str]:

@@ -13,6 +13,8 @@ MAX_OBJECTIVES = 4  # past this, nearly every trial is on the front
 
 @dataclass(frozen=True)
 class Settings:
+    """How a search is run. docs/searches.md describes each key."""
+
     trials: int = 40
     minimize: tuple[str, ...] = ()
     maximize: tuple[str, ...] = ()
@@ -54,8 +56,12 @@ class Settings:
         return -1 if direction == "maximize" else 1
 
 
+DEFAULT_SETTINGS = {each.name: each.default for each in fields(Settings)}
+
+
 def read_settings(node: Mapping[str, Any]) -> Settings:
-    valid = [f"search.{each.name}" for each in fields(Settings)]
+    """The checked settings of the node `search`."""
+    valid = [f"search.{name}" for name in DEFAULT_SETTINGS]
     for key in node:
         if f"search.{key}" not in valid:
             raise unknown("key", f"search.{key}", [*valid, "search.space", "search.test"])
