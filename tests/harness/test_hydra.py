@@ -146,7 +146,9 @@ def test_a_bad_primary_config_or_option_is_refused(project, run, text, words, me
 
 
 def test_a_file_may_have_keys_of_its_own_that_a_part_or_a_formula_uses(project, configs):
-    project.write("a.yaml", "width: 3\nbase: {size: 7}\nexperiment: {sizes: {a: '${base.size}'}}")
+    project.write(
+        "a.yaml", "width: 3\nbase: {size: 7, spare: 1}\nexperiment: {sizes: {a: '${base.size}'}}"
+    )
     (config,) = configs("--config-dir . sweeps=a.yaml experiment=notebook")
     assert (config["width"], config["experiment.sizes.a"]) == (3, 7)
 

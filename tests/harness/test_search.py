@@ -2,6 +2,7 @@
 
 import csv
 import io
+import shutil
 import sys
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 import optuna
 import pytest
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.storages.journal import JournalFileBackend, JournalStorage
 from scipy import stats
 
 from bornbench.errors import InputError
@@ -53,6 +55,25 @@ def test_trials_do_not_depend_on_workers_kills_or_extension(problem):
     ran = len(workers.ran)
     assert plain(search(problem(f"{BOWL} search.trials=5"), workers)) == plain(expected[:5])
     assert len(workers.ran) == ran
+
+
+def test_a_journal_of_the_second_release_opens_and_goes_on(problem):
+    found = problem(f"{BOWL} seed=0 search.trials=14")
+    found.study = "2fd93a3d1e463639"  # its name holds the hash of that release's code
+    file = Path("mlruns", "studies", "v1", found.name, f"{found.study}.journal")
+    file.parent.mkdir(parents=True)
+    shutil.copy(Path(__file__).with_name("released") / "study.journal", file)
+
+    def stored():
+        storage = JournalStorage(JournalFileBackend(str(file)))
+        trials = optuna.load_study(study_name=found.study, storage=storage).trials
+        return [(t.params, t.state.name.lower(), t.values or []) for t in trials]
+
+    before, workers = stored(), Workers()
+    after = [each[:3] for each in plain(search(found, workers))]
+    assert (len(before), len(workers.ran)) == (12, 2)
+    assert after[:12] == before
+    assert after == stored()
 
 
 def test_a_trial_is_the_mean_of_its_instances_and_the_defaults_come_first(problem):

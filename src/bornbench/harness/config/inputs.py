@@ -81,10 +81,10 @@ def files_written() -> Iterator[set[Path]]:
 def _listeners() -> list[set[Path]]:
     listeners: list[set[Path]] = []
 
-    def hear(event: str, arguments: tuple[Any, ...]) -> None:
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and listeners and arguments[2] & (os.O_WRONLY | os.O_RDWR):
             with suppress(TypeError, OSError):  # a file descriptor
                 listeners[-1].add(Path(os.fsdecode(arguments[0])).absolute())
 
-    sys.addaudithook(hear)  # it cannot be removed again
+    sys.addaudithook(audit)  # it cannot be removed again
     return listeners

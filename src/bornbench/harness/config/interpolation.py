@@ -58,6 +58,8 @@ class Interpolator:
             for key, value in flattened(config).items()
             if _NAMES_A_PLACE.search(key) and isinstance(dated.get(key), str) and "${" in str(value)
         }
+        if not texts:
+            return {}
         tree = _tree(config, hydra, lambda pattern: f"<now:{pattern}>")[0]
         found = {k: OmegaConf.select(tree, k, throw_on_resolution_failure=False) for k in texts}
         return {key: text for key, text in found.items() if "<now:" in str(text)}

@@ -168,7 +168,7 @@ class Loader:
 
     def _picks(self, choices: Mapping[str, Any]) -> list[str]:
         return [
-            f"{'' if group in self._listed else '+'}{group}={written(choice)}"
+            f"{'' if group in self._listed else '+'}{group}={written(str(choice))}"
             for group, choice in {**self._named, **choices}.items()
         ]
 

@@ -112,7 +112,7 @@ def make_plan(grid: Grid) -> Plan:
         for key in given
         if key not in parents and not _with_parents([key]) & taken - first.choices.keys()
     ]
-    idle = [key for key in idle if key not in OPTION_KEYS and not _is_quoted(key, grid)]
+    idle = [key for key in idle if key not in OPTION_KEYS and not _is_interpolated(key, grid)]
     for key in idle:
         if key in grid.file_keys and (top := key.partition(".")[0]) not in grid.known_keys:
             raise unknown("key", top, [*grid.known_keys, "search", "cases", "defaults", "hydra"])
@@ -186,12 +186,11 @@ def _with_parents(keys: Iterable[str]) -> set[str]:
     return {key.rsplit(".", up)[0] for key in keys for up in range(key.count(".") + 1)}
 
 
-def _is_quoted(key: str, grid: Grid) -> bool:
-    """Whether a `${...}` names this key of the user's own, or a node above it."""
-    if key.partition(".")[0] in grid.known_keys:
-        return False
-    names = "|".join(map(re.escape, _with_parents([key])))
-    return bool(re.search(rf"\$\{{(oc\.[\w.]+:)?[\s.]*({names})\s*[}},\[]", grid.formulas()))
+def _is_interpolated(key: str, grid: Grid) -> bool:
+    """Whether a `${...}` names this key's top level, if that is the user's own."""
+    top = key.partition(".")[0]
+    pattern = rf"\$\{{([\w.]+:)?[\s.]*{re.escape(top)}\b"
+    return top not in grid.known_keys and bool(re.search(pattern, grid.formulas()))
 
 
 def _refuse_strays(strays: Mapping[str, list[str]], tolerated: set[str]) -> None:
