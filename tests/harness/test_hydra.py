@@ -136,6 +136,8 @@ def test_a_bad_sweep_file_is_refused(project, run, text, message):
         ("n: 4", "hydra.run.dir=${nowhere}", "Cannot resolve hydra.run.dir"),
         ("n: 4", "hydra.run.dir=${hydra:nowhere}", "Cannot resolve hydra.run.dir"),
         ("n: 4", "hydra/job_logging=none", "Unknown key"),
+        ("n: 4", "hydra.run.dir=out/${sampler}", "runtime.choices"),
+        ("n: 4", "search=5", "search.KEY=VALUE"),
         ("n: 4", "--resolve", "Add --cfg"),
         ("n: ${seed}", "seed=${n}", "Cannot resolve"),
     ],

@@ -148,6 +148,7 @@ class Grid:
         point = self._first_point()
         choices = {group: point.pop(group) for group in self._groups if group in point}
         overrides = [f"++{key}={written(value)}" for key, value in point.items()]
+        overrides += [f"{GROUP}={self.launcher.name}"] if self.launcher else []
         self._loader.show_info(topic, choices, overrides)
 
     def __len__(self) -> int:
@@ -177,8 +178,10 @@ class Grid:
             config[SEARCH] = DEFAULT_SETTINGS | self.search.settings
         for key, value in point.items():
             top = key.partition(".")[0]
-            if top == SEARCH or (top not in config and key not in self._added):
-                raise unknown("key", key if top == SEARCH else top, [*config, SWEEPS, SEARCH])
+            if top == SEARCH:
+                raise InputError("Write search.KEY=VALUE in the command, or a file's node search.")
+            if top not in config and key not in self._added:
+                raise unknown("key", top, [*config, SWEEPS, SEARCH])
             config = _set(config, key, value)
         if "experiment" not in config:
             raise InputError(f"{self._loader.name}.yaml has no experiment. {_EXTEND}")

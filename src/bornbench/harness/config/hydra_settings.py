@@ -11,7 +11,7 @@ from omegaconf import OmegaConf
 
 from bornbench.errors import InputError, unknown
 from bornbench.harness.config.overrides import key_of, parse
-from bornbench.harness.config.parts import Config, with_value
+from bornbench.harness.config.parts import TARGET, Config, with_value
 from bornbench.harness.execution.launchers.choice import GROUP
 
 NO_SWEEPER = "For Optuna, write search.minimize=METRIC and search.trials=N; --help has an example."
@@ -118,6 +118,10 @@ def output_folder(key: str, value: Any) -> Path | None:
     """The folder that `key` names. One that cannot be written is refused before any run."""
     if value is None:
         return None
+    if TARGET in str(value):
+        raise InputError(
+            f"{key} names a whole group. For its choice, write ${{hydra:runtime.choices.GROUP}}."
+        )
     folder = Path(os.path.expanduser(str(value)))  # noqa: PTH111 (Path raises for an unknown user)
     there = next(each for each in [folder, *folder.parents] if each.exists())
     if not (there.is_dir() and os.access(there, os.W_OK)):
