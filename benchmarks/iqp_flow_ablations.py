@@ -8,7 +8,7 @@ from bornbench.experiments.turbulence import Turbulence
 from bornbench.fields.kolmogorov import Kolmogorov
 from bornbench.generators.controls import AnchorInterpolation, AnchorSpline
 from bornbench.generators.iqp import Iqp
-from bornbench.generators.iqp_flow.fit import IqpFlow
+from bornbench.generators.iqp_flow.fit import IqpFlowKeys
 from bornbench.iqp.training import IqpTraining
 
 COLUMNS = "pdf_js", "spectrum_error", "structure_error"
@@ -43,8 +43,8 @@ def main() -> None:
     )
     for name, model in {
         "untrained": Iqp(train=IqpTraining(steps=0)),
-        "2 knots a gap": Iqp(flow=IqpFlow(knots_per_gap=2)),
-        "1 knot a gap, 1 gate a cell": Iqp(flow=IqpFlow(knots_per_gap=1, gates_per_cell=1)),
+        "2 knots a gap": Iqp(flow=IqpFlowKeys(knots_per_gap=2)),
+        "1 knot a gap, 1 gate a cell": Iqp(flow=IqpFlowKeys(knots_per_gap=1, gates_per_cell=1)),
         "weight up to 7": Iqp(max_weight=7, train=IqpTraining(steps=4000, lr=0.001)),
     }.items():
         run(name, model.fit_fields(anchors, rng))

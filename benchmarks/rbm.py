@@ -1,7 +1,7 @@
 """One step of persistent contrastive divergence, beside scikit-learn's BernoulliRBM.
 
 Both take float32 batches of the same size, one Gibbs sweep and one update. Ours also draws its
-batch by the rows' counts and scales the update by RMSprop.
+batch by the rows' counts and scales the update by torch's Adam.
 """
 
 from functools import partial
@@ -27,10 +27,7 @@ def compare(n: int, hidden: int, batch: int) -> list[object]:
         Machine.untrained(bits.means, hidden, rng), bits, rng, batch=batch, weight_decay=1e-4
     )
 
-    def ours() -> None:
-        for _ in range(STEPS):
-            descent.step(0.01)
-
+    ours = partial(descent.run, [0.01] * STEPS)
     peer = BernoulliRBM(hidden, learning_rate=0.01, batch_size=batch, n_iter=1, random_state=0)
     times = best_times({"ours": ours, "peer": partial(peer.fit, bits.rows.astype(np.float32))})
     micros = [1e6 * seconds / STEPS for seconds in times.values()]

@@ -23,10 +23,10 @@ from common import best_times, pin_to_one_core, print_table, ratio
 
 def cotangent(amplitudes, loss):
     """The loss, and its derivative in each amplitude."""
-    slopes = np.square(amplitudes.real)
-    value = loss(slopes)
-    slopes *= 2
-    return value, slopes * amplitudes
+    gradient = np.square(amplitudes.real)
+    value = loss(gradient)
+    gradient *= 2
+    return value, gradient * amplitudes
 
 
 def with_qulacs(circuit, loss):

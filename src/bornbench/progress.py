@@ -11,13 +11,20 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 def report(step: int, total: int, **values: float) -> None:
-    """Call it at every step, or as often as there is something new. Steps of a curve must rise."""
+    """Tell the listener how far training has got. Call it whenever there is something new.
+
+    Args:
+        step: How many are done. The steps of a curve must rise.
+        total: How many there will be.
+        **values: The latest value of each curve.
+    """
     if listener := _listener.get():
         listener(step, total, values)
 
 
 @contextmanager
 def listening(listener: Listener | None) -> Iterator[None]:
+    """Pass every report made in this block to `listener(step, total, values)`."""
     token = _listener.set(listener)
     try:
         yield

@@ -1,91 +1,194 @@
-"""Adam in stages, which shows its progress and goes on from a checkpoint."""
+"""The trainer that every model uses to report progress, keep its best point, and resume."""
 
 import json
 import math
-from typing import Any
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from bornbench import progress
-from bornbench.checkpoint import Checkpoint
-from bornbench.errors import InputError
-from bornbench.kernels.adam import adam_step, corrections
-from bornbench.optimizers import Objective, annealed, require_settings
+from bornbench.checkpoint import Checkpoint, add_earlier_seconds
+from bornbench.optimizers import Descent, Objective, Watch, minimize
+
+Report = tuple[int, dict[str, float]]  # a step, and values by curve name
+# From the arrays that releases 0.1 and 0.2 saved, to the reports and the stages.
+Upgrade = Callable[[Mapping[str, np.ndarray]], tuple[list[Report], list[dict[str, Any]]]]
 
 
-class Training:
-    """Call `descend` once for each stage. `total_steps` is the sum of their steps.
+class Learner(Protocol):
+    """Training that takes its own steps. Its state is numbers and arrays, in lists and dicts."""
 
-    To resume, make the same calls again: a stage that had ended returns at once. The result is
-    that of an unbroken run if each objective depends on its parameters and its `rng` alone.
+    def state_dict(self) -> dict[str, Any]: ...
+
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+class Trainer:
+    """One training, as a context manager. It is some calls of `descend`, or one loop over `steps`.
+
+    Inside `bornbench.checkpoint.checkpoints_in` it saves itself between steps. To resume, run the
+    same code again: the earlier reports are repeated, and a descent that had ended returns at once.
+    The result is that of an unbroken run if the steps depend on no other state than that saved.
+
+    Args:
+        name: Of its checkpoint.
+        total: The last step that it will report.
+        rng: The generator that the steps draw from. Its state is saved too.
+        upgrade: Reads this training's checkpoints of releases 0.1 and 0.2.
+
+    Attributes:
+        reports: Every call of `report` so far.
+        best: The lowest `loss` given to `keep`, and the values that came with it.
     """
 
-    def __init__(self, total_steps: int, name: str = "training") -> None:
-        self.curves: dict[str, list[float]] = {}
-        self._total, self._done, self._stages = total_steps, 0, 0
-        self._checkpoint = Checkpoint(name)
-        self._state: dict[str, Any] = self._checkpoint.load() or {}
+    def __init__(
+        self,
+        name: str,
+        total: int,
+        rng: np.random.Generator | None = None,
+        upgrade: Upgrade | None = None,
+    ) -> None:
+        self.total, self._rng, self._checkpoint = total, rng, Checkpoint(name)
+        self.reports: list[Report] = []
+        self.best: dict[str, Any] = {"loss": math.inf}
+        self._stages: list[dict[str, Any]] = []
+        self._entered = self._points = self._gradients = 0
+        self._descent, seconds = Descent(np.empty(0)), 0.0
+        if (saved := self._checkpoint.load()) and "tree" in saved:
+            self.reports, self._stages, self.best, seconds = _unpacked(saved)
+        elif saved and upgrade:
+            self.reports, self._stages = upgrade(saved)
+        add_earlier_seconds(seconds)
+        self._began = time.perf_counter() - seconds
+        for step, values in self.reports:
+            progress.report(step, total, **values)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None or issubclass(kind, Exception):  # and not merely interrupted
+            self._checkpoint.close()
+
+    @property
+    def points(self) -> int:
+        """How many losses the descents have recorded so far."""
+        return self._points + len(self._descent.losses)
+
+    @property
+    def gradients(self) -> int:
+        """How many times the descents have called their objectives so far."""
+        return self._gradients + self._descent.gradients
+
+    @property
+    def curves(self) -> dict[str, list[float]]:
+        """The reported values, by name."""
+        curves: dict[str, list[float]] = {}
+        for _, values in self.reports:
+            for name, value in values.items():
+                curves.setdefault(name, []).append(value)
+        return curves
+
+    def report(self, step: int, **values: float) -> None:
+        """Add a point to each named curve, and pass it to `bornbench.progress`."""
+        self.reports.append((step, {name: float(value) for name, value in values.items()}))
+        progress.report(step, self.total, **self.reports[-1][1])
+
+    def keep(self, loss: float, **values: Any) -> bool:
+        """Make these the `best` if the loss is the lowest yet, and say whether it is."""
+        if lowest := bool(loss < self.best["loss"]):
+            self.best = {"loss": float(loss), **values}
+        return lowest
 
     def descend(
         self,
         objective: Objective,
         start: np.ndarray,
         *,
-        steps: int,
-        lr: float,
-        anneal: bool = True,
-        rng: np.random.Generator | None = None,
-        curve: str = "loss",
-    ) -> np.ndarray:
-        """The parameters after `steps`. The loss before each step is added to `curves[curve]`.
+        watch: Watch | None = None,
+        after: Callable[[Descent], None] | None = None,
+        **settings: Any,
+    ) -> Descent:
+        """Run `bornbench.optimizers.minimize` as the next stage.
 
-        `anneal` lowers the rate to 0 along half a cosine. Give the `rng` that the objective uses.
+        Args:
+            objective: Gives the loss and its gradient.
+            start: The first parameters.
+            watch: Sees each step once, however often training is resumed. By default the loss is
+                reported, with the points of all stages counted from 1.
+            after: Sees the finished descent, likewise once.
+            **settings: For `minimize`.
+
+        Returns:
+            The finished descent.
         """
-        require_settings("adam", steps, lr)
-        self._stages += 1
-        parameters, moments, losses = self._recall(start, rng)
-        for step in range(steps):
-            if step == len(losses):
-                loss, gradient = objective(parameters.reshape(np.shape(start)))
-                flat = np.asarray(gradient, dtype=np.float64).reshape(parameters.size)
-                if not math.isfinite(loss + flat.sum()):
-                    raise InputError(
-                        f"Training diverged at step {self._done + 1}. Lower its rate from {lr:g}."
-                    )
-                rate = annealed(lr, step, steps) if anneal else lr
-                parameters = adam_step(
-                    parameters, flat, moments, float(rate), corrections(step + 1)
-                )
-                losses.append(float(loss))
-                if self._checkpoint.due():
-                    self._note(parameters, moments, losses, rng)
-                    self._checkpoint.save(**self._state)
-            self._done += 1
-            progress.report(self._done, self._total, **{curve: losses[step]})
-        self._note(parameters, moments[:, :0], losses, rng)
-        self.curves.setdefault(curve, []).extend(losses)
-        return parameters.reshape(np.shape(start)).copy()
+        stage = self._next_stage(descent={"parameters": np.array(start, dtype=np.float64)})
+        self._points, self._gradients = self.points, self.gradients
+        descent = self._descent = Descent(**stage["descent"])
+        descent.parameters = descent.parameters.reshape(np.shape(start))
+        stage["descent"] = vars(descent)
 
-    def _keys(self) -> list[str]:
-        return [f"{name}_{self._stages}" for name in ("parameters", "moments", "losses", "rng")]
+        def each(step: int, parameters: np.ndarray, loss: float) -> None:
+            if watch:
+                watch(step, parameters, loss)
+            else:
+                self.report(self.points, loss=loss)
+            if self._checkpoint.due():
+                self._save()
 
-    def _note(
-        self,
-        parameters: np.ndarray,
-        moments: np.ndarray,
-        losses: list[float],
-        rng: np.random.Generator | None,
-    ) -> None:
-        drawn = json.dumps(rng and rng.bit_generator.state, default=np.ndarray.tolist)
-        values = parameters, moments.copy(), np.array(losses), np.array(drawn)
-        self._state.update(zip(self._keys(), values, strict=True))
+        if self._entered == len(self._stages):  # or else a later stage had begun
+            minimize(objective, descent, watch=each, **settings)
+            if after:
+                after(descent)
+            self._note_rng()
+        return descent
 
-    def _recall(
-        self, start: np.ndarray, rng: np.random.Generator | None
-    ) -> tuple[np.ndarray, np.ndarray, list[float]]:
-        if self._keys()[0] not in self._state:
-            return np.array(start, dtype=np.float64).ravel(), np.zeros((2, np.size(start))), []
-        parameters, moments, losses, drawn = (self._state[key] for key in self._keys())
-        if rng is not None:
-            rng.bit_generator.state = json.loads(str(drawn))
-        return parameters, moments, losses.tolist()
+    def steps(self, steps: int, learner: Learner) -> Iterator[int]:
+        """The numbers from 0 to `steps` - 1 that are still to do. The loop's body takes the step,
+        and keeps in `learner` whatever it carries over to the next."""
+        stage = self._next_stage(done=0)
+        if "learner" in stage:
+            learner.load_state_dict(stage["learner"])
+        for step in range(stage["done"], steps):
+            yield step
+            if self._checkpoint.due():
+                stage.update(done=step + 1, learner=learner.state_dict())
+                self._save()
+
+    def _next_stage(self, **fresh: Any) -> dict[str, Any]:
+        if self._entered == len(self._stages):
+            self._stages.append(fresh)
+        stage = self._stages[self._entered]
+        self._entered += 1
+        if self._rng is not None and stage.get("rng"):
+            self._rng.bit_generator.state = stage["rng"]
+        return stage
+
+    def _note_rng(self) -> None:
+        self._stages[-1]["rng"] = self._rng and self._rng.bit_generator.state
+
+    def _save(self) -> None:
+        self._note_rng()
+        seconds = time.perf_counter() - self._began
+        self._checkpoint.save(**_packed([self.reports, self._stages, self.best, seconds]))
+
+
+def _packed(tree: Any) -> dict[str, np.ndarray]:
+    """The arrays in a tree, and the rest of it as JSON, so that nothing is pickled."""
+    arrays: dict[str, np.ndarray] = {}
+
+    def reference(array: np.ndarray) -> dict[str, str]:
+        arrays[name := f"array_{len(arrays)}"] = array
+        return {"$array": name}
+
+    text = json.dumps(tree, default=reference)
+    return arrays | {"tree": np.array(text.encode())}
+
+
+def _unpacked(saved: Mapping[str, np.ndarray]) -> Any:
+    return json.loads(
+        saved["tree"].item(),
+        object_hook=lambda node: saved[node["$array"]] if "$array" in node else node,
+    )

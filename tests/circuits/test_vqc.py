@@ -14,7 +14,7 @@ from bornbench.errors import InputError
 from bornbench.metrics.distances import fidelity
 from bornbench.mrf import MRF, random_mrf
 from bornbench.mrf.enumeration import probabilities
-from bornbench.optimizers import best_of, minimize
+from bornbench.optimizers import minimize
 from oracles import all_states, brute_force, random_model
 
 LOSSES = get_args(LossName)
@@ -159,15 +159,11 @@ def wells(x):
 
 
 @pytest.mark.parametrize("optimizer", ["adam", "sgd", "lbfgs"])
-def test_restarts_keep_the_lowest_descent_and_its_curves(optimizer):
-    starts = np.array([[0.5], [-0.5], [1.5]])
-    best = best_of(
-        3,
-        lambda start: minimize(wells, start, optimizer=optimizer, steps=300),
-        lambda attempt, _: starts[attempt],
-    )
+def test_a_descent_ends_in_its_well_with_its_curves(optimizer):
+    start = np.array([-0.5])
+    best = minimize(wells, start, optimizer=optimizer, steps=300)
     assert best.parameters == pytest.approx(np.roots([4, 0, -4, 0.3]).min(), abs=1e-4)
-    assert (best.losses[0], best.loss) == (wells(starts[1])[0], wells(best.parameters)[0])
+    assert (best.losses[0], best.loss) == (wells(start)[0], wells(best.parameters)[0])
     assert best.gradient_norms[-1] == abs(wells(best.parameters)[1][0])
 
 
@@ -192,12 +188,12 @@ def test_a_budget_is_spent_to_the_last_gradient_on_as_many_starts_as_it_buys(gra
 @pytest.mark.parametrize("budget", [None, 100])
 @pytest.mark.parametrize("loss", ["infidelity", "kl"])
 def test_the_reported_curve_ends_at_the_infidelity_whatever_the_loss(loss, budget):
-    model, heard = random_mrf("erdos_renyi", 6), []
-    with progress.listening(lambda *report: heard.append(report)):
+    model, reported = random_mrf("erdos_renyi", 6), []
+    with progress.listening(lambda *report: reported.append(report)):
         trained = train_vqc(model, Clique(), VqcTraining(loss=loss, restarts=8, budget=budget))
-    steps = [step for step, _, _ in heard]
+    steps = [step for step, _, _ in reported]
     assert steps == sorted(set(steps))
-    step, total, values = heard[-1]
+    step, total, values = reported[-1]
     output = Simulator(trained.layers).probabilities(trained.angles)
     assert step == total
     assert values["best_infidelity"] == pytest.approx(1 - fidelity(output, probabilities(model)))

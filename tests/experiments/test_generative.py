@@ -16,9 +16,9 @@ from bornbench.fields.kolmogorov import Kolmogorov
 from bornbench.generators.base import Trained
 from bornbench.generators.independent import Independent
 from bornbench.generators.iqp import Iqp
-from bornbench.generators.iqp_flow.fit import IqpFlow
+from bornbench.generators.iqp_flow.fit import IqpFlowKeys
 from bornbench.generators.rbm import Rbm, RbmTraining
-from bornbench.generators.rbm_flow import RbmFlow
+from bornbench.generators.rbm_flow import RbmFlowKeys
 from bornbench.iqp.training import IqpTraining
 
 
@@ -230,13 +230,13 @@ def test_a_test_seed_keeps_the_test_shots_from_every_seed():
     [{}, {"bandwidths": (0.4,)}, {"train": IqpTraining(steps=30, restarts=2, loss="kl")}],
 )
 def test_an_iqp_model_reports_the_score_that_it_will_get_whatever_it_trains_on(keys):
-    model, heard = Iqp(max_weight=2, **{"train": IqpTraining(steps=30, restarts=2)} | keys), {}
-    with progress.listening(lambda step, total, values: heard.update(values)):
+    model, reported = Iqp(max_weight=2, **{"train": IqpTraining(steps=30, restarts=2)} | keys), {}
+    with progress.listening(lambda step, total, values: reported.update(values)):
         result = Generative(data=Given(two_modes(500, 6)), model=model, score_test=False).run()
-    assert heard["kept_mmd2"] == pytest.approx(result.metrics["mmd2_validation"], abs=1e-5)
+    assert reported["kept_mmd2"] == pytest.approx(result.metrics["mmd2_validation"], abs=1e-5)
 
 
-@pytest.mark.parametrize("model", [Iqp(flow=IqpFlow(shots=5)), Rbm(flow=RbmFlow(shots=5))])
+@pytest.mark.parametrize("model", [Iqp(flow=IqpFlowKeys(shots=5)), Rbm(flow=RbmFlowKeys(shots=5))])
 def test_keys_for_fields_are_refused_before_a_run(model):
     with pytest.raises(InputError, match="are for experiment=turbulence"):
         Generative(data=Given(two_modes(100, 4)), model=model)

@@ -18,11 +18,11 @@ from bornbench.generators.dcgan import Dcgan, DcganTraining
 from bornbench.generators.field_base import Anchors, TrainedFlow
 from bornbench.generators.independent import Independent
 from bornbench.generators.iqp import Iqp
-from bornbench.generators.iqp_flow.fit import IqpFlow
+from bornbench.generators.iqp_flow.fit import IqpFlowKeys
 from bornbench.generators.iqp_flow.target import Target
 from bornbench.generators.iqp_published import CoreTraining, IqpPublished
 from bornbench.generators.rbm import Rbm, RbmTraining
-from bornbench.generators.rbm_flow import RbmFlow
+from bornbench.generators.rbm_flow import RbmFlowKeys
 from bornbench.iqp.training import IqpTraining
 
 
@@ -226,9 +226,9 @@ def test_a_timeless_model_scores_the_same_in_any_order_under_moving_masks():
 def test_a_run_that_kept_its_start_says_so(kind, moves):
     steps = 3 if moves else 0
     model = {
-        "iqp": Iqp(train=IqpTraining(steps=steps), flow=IqpFlow(shots=1000)),
+        "iqp": Iqp(train=IqpTraining(steps=steps), flow=IqpFlowKeys(shots=1000)),
         "iqp_published": IqpPublished(train=CoreTraining(steps=steps), shots=1000),
-        "rbm": Rbm(hidden=8, train=RbmTraining(steps=steps), flow=RbmFlow(shots=1000)),
+        "rbm": Rbm(hidden=8, train=RbmTraining(steps=steps), flow=RbmFlowKeys(shots=1000)),
         "dcgan": Dcgan(train=DcganTraining(steps=3, lr=2e-3 if moves else 1e-20)),
     }[kind]
     result = experiment(drifting(12), model, value_bits=3, score_test=False).run()

@@ -7,7 +7,6 @@ from bornbench.data.bits import Bits
 from bornbench.errors import InputError
 from bornbench.generators.independent import Independent, TrainedIndependent
 from bornbench.generators.rbm import Rbm, RbmTraining, TrainedRbm, chains
-from bornbench.generators.rbm.descent import PersistentDivergence
 from bornbench.generators.rbm.machine import Machine
 from bornbench.metrics.held_out import log_likelihood
 
@@ -75,13 +74,13 @@ def test_a_mode_that_only_the_data_reaches_is_found_out():
 def test_training_nears_the_true_likelihood_and_reports_its_curves():
     rng = np.random.default_rng(0)
     train, validation, test = (two_modes(count, rng) for count in (4000, 500, 4000))
-    heard = []
-    with progress.listening(lambda step, total, values: heard.append(values["validation_loss"])):
+    reported = []
+    with progress.listening(lambda step, total, values: reported.append(values["validation_loss"])):
         trained = Rbm(hidden=6, train=RbmTraining(steps=2000)).fit(train, validation, rng)
     ones = test.rows.sum(axis=1).astype(float)
     truth = np.log(0.7 * 0.1**ones * 0.9 ** (8 - ones) + 0.3 * 0.9**ones * 0.1 ** (8 - ones))
     assert log_likelihood(trained, test)[0] > truth.mean() - 0.03
-    assert heard == trained.curves["validation_loss"]
+    assert reported == trained.curves["validation_loss"]
     assert trained.n_params == 8 * 6 + 8 + 6
 
 
@@ -134,18 +133,3 @@ def test_what_cannot_be_trained_is_refused(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(InputError, match="device=cpu"):
         Rbm(device="cuda").fit(data, data, rng)
-
-
-def test_the_rbm_steps_on_the_cpu_as_the_code_for_a_gpu_does(monkeypatch):
-    def stepped():
-        rng = np.random.default_rng(0)
-        bits = Bits.of(rng.random((200, 9)) < 0.3)
-        machine = Machine.untrained(bits.means, 21, rng)
-        descent = PersistentDivergence(machine, bits, rng, batch=16, weight_decay=0.2)
-        for _ in range(5):
-            descent.step(0.05)
-        return machine.parameters.numpy()
-
-    found = stepped()
-    monkeypatch.setattr(PersistentDivergence, "_ascend_on_cpu", PersistentDivergence._ascend)
-    np.testing.assert_allclose(found, stepped(), atol=1e-4)

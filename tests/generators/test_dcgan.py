@@ -1,18 +1,22 @@
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 import pytest
 import torch
 from scipy.stats import wasserstein_distance
+from torch import nn
 
-from bornbench import progress
 from bornbench.checkpoint import checkpoints_in
 from bornbench.errors import InputError
 from bornbench.fields.codec import Codec
 from bornbench.generators.dcgan import SIZES, Dcgan, DcganTraining, TrainedDcgan
-from bornbench.generators.dcgan.networks import LATENT, GeneratorNetwork
+from bornbench.generators.dcgan.networks import LATENT
 from bornbench.generators.field_base import Anchors
+from bornbench.harness.config.catalogue import SHIPPED
 from bornbench.metrics.field_scores import TrueFields, overall_error
+from manual import blocks
+from stops import run_with_stops
 
 
 def anchors_of(fields):
@@ -60,22 +64,6 @@ def test_sizes_name_the_generator_and_n_params_adds_the_discriminator(size, coun
     assert trained.n_params == trained.metrics["generator_params"] + convolutions + heads
 
 
-def test_the_generator_matches_torch_layers():
-    network = GeneratorNetwork((64, 64), SIZES["small"].generator)
-    rng = np.random.default_rng(0)
-    weights = torch.tensor(rng.normal(0, 0.1, network.size))
-    latents = torch.tensor(rng.normal(size=(3, LATENT)))
-    matrix, offsets, *rest = network.parts(weights)
-    layer = (latents @ matrix.T + offsets).reshape(3, 4, 4, 16).movedim(3, 1)
-    shifts = [torch.zeros(16).double(), *rest[1::2]]
-    for kernel, shift in zip(rest[::2], shifts, strict=False):
-        norm = torch.nn.BatchNorm2d(len(kernel)).double()
-        convolution = torch.nn.ConvTranspose2d(*kernel.shape[:2], 4, 2, 1, bias=False)
-        norm.bias.data, convolution.weight.data = shift, kernel.contiguous()
-        layer = convolution(torch.nn.LeakyReLU(0.2)(norm(layer)))
-    torch.testing.assert_close(network(weights, latents), layer + shifts[-1])
-
-
 @pytest.mark.parametrize("shape", [(2, 2), (2, 16), (32, 8), (128, 4), (16, 256)])
 def test_any_grid_and_mask_give_finite_fields(shape):
     fields = noise(shape)
@@ -102,29 +90,13 @@ def test_it_sees_only_quantised_values():
     np.testing.assert_array_equal(first.weights, second.weights)
 
 
-def test_a_stopped_run_resumes_to_the_same_result(tmp_path, monkeypatch):
-    monkeypatch.setattr("bornbench.generators.dcgan.fit._CURVE_POINTS", 4)
-    unbroken, reported = fitted(noise(), steps=11), []
-
-    def stop_once(step, total, values):
-        reported.append((step, total))
-        if len(reported) == 2:
-            raise KeyboardInterrupt
-
-    with checkpoints_in(tmp_path, seconds=0), progress.listening(stop_once):
-        with pytest.raises(KeyboardInterrupt):
-            fitted(noise(), steps=11)
-        resumed = fitted(noise(), steps=11)
-    assert reported == [(3, 11), (6, 11), (6, 11), (9, 11), (11, 11)]
-    assert resumed.curves == unbroken.curves
-    np.testing.assert_array_equal(resumed.weights, unbroken.weights)
-
-
 def test_checks_change_no_weight_and_survive_a_stop(tmp_path, monkeypatch):
     unchecked = fitted(noise())
     monkeypatch.setattr("bornbench.generators.dcgan.fit._LEAST_STEPS_A_CHECK", 2)
     with checkpoints_in(tmp_path, seconds=0):
-        checked, resumed = fitted(noise()), fitted(noise())
+        checked = fitted(noise())
+    with checkpoints_in(tmp_path, seconds=0):
+        resumed = fitted(noise())
     assert len(checked.curves["anchor_error"]) == 3
     assert resumed.curves == checked.curves
     np.testing.assert_array_equal(checked.weights, unchecked.weights)
@@ -167,6 +139,68 @@ def test_a_saved_model_generates_the_same_fields(tmp_path):
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
         fitted(noise(), **settings)
+
+
+PAGE = SHIPPED / "docs" / "reference" / "turbulence_models.md"
+
+
+def test_the_docs_network_runs_from_the_command_line_and_reloads(project):
+    project.write("my_gan.py", example := blocks(PAGE, "python")[-1])
+    project.write("model/my_gan.yaml", blocks(PAGE, "yaml")[0])
+    np.save(project.folder / "flow.npy", noise((16, 16), 30))
+    command = blocks(PAGE, "sh")[-1].split()[2:]
+    project.run(*command, "data=field_file", "data.path=flow.npy", "train.steps=2")
+    (run,) = project.runs()
+    assert run.data.metrics["generator_params"] == 129 * 256 + 257 * 64 * 64
+
+    exec(example, names := {"__name__": __name__})
+    (file,) = project.folder.rglob("artifacts/**/model.npz")
+    assert generated(TrainedDcgan.load(file, model=names["MyGan"]())).shape == (11, 64, 64)
+    with pytest.raises(InputError, match=r"made by MyGan\.generator"):
+        TrainedDcgan.load(file)
+    with pytest.raises(InputError, match="do not fit"):
+        TrainedDcgan.load(file, model=names["MyGan"](hidden=3))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dense(Dcgan):
+    side: int = 8
+    logits: int = 1
+
+    def generator(self, shape, rng):
+        layers = nn.Linear(LATENT, 32), nn.BatchNorm1d(32), nn.ReLU(), nn.Dropout(0.1)
+        out = nn.Linear(32, self.side**2), nn.Unflatten(1, (1, self.side, self.side))
+        return nn.Sequential(*layers, *out)
+
+    def discriminator(self, shape, rng):
+        first = nn.utils.parametrizations.spectral_norm(nn.Linear(64, 32))
+        return nn.Sequential(nn.Flatten(), first, nn.LeakyReLU(0.2), nn.Linear(32, self.logits))
+
+
+def test_networks_of_ones_own_learn_and_reload(tmp_path):
+    fields = noise(count=1).repeat(2, axis=0)
+    model = Dense(train=DcganTraining(steps=400, lr=0.01, shift=0))
+    trained = model.fit_fields(anchors_of(fields), np.random.default_rng(0))
+    assert (generated(trained) - fields[0]).std() < fields.std() / 2
+    np.savez(tmp_path / "model.npz", **trained.artifacts()["model.npz"])
+    loaded = TrainedDcgan.load(tmp_path / "model.npz", model=model)
+    np.testing.assert_array_equal(generated(loaded), generated(trained))
+
+
+def test_networks_with_dropout_and_buffers_resume_to_the_same_result(tmp_path):
+    def fit():
+        model = Dense(train=DcganTraining(steps=9))
+        return generated(model.fit_fields(anchors_of(noise()), np.random.default_rng(0)))
+
+    np.testing.assert_array_equal(run_with_stops(fit, tmp_path, [3, 7])[0], fit())
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"), [({"side": 1}, "generator"), ({"logits": 2}, "logit")]
+)
+def test_outputs_of_the_wrong_shape_are_refused(keys, message):
+    with pytest.raises(InputError, match=message):
+        Dense(**keys).fit_fields(anchors_of(noise()), np.random.default_rng(0))
 
 
 def test_a_missing_gpu_is_named(monkeypatch):

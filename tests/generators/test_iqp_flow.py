@@ -3,9 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bornbench import progress
 from bornbench.backends import Native
-from bornbench.checkpoint import checkpoints_in
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError
 from bornbench.fields.codec import Codec
@@ -13,7 +11,7 @@ from bornbench.generators.controls import AnchorInterpolation
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.iqp import Iqp
 from bornbench.generators.iqp_flow import Knots, TrainedIqpFlow, gates_of
-from bornbench.generators.iqp_flow.fit import IqpFlow, objective
+from bornbench.generators.iqp_flow.fit import IqpFlow, IqpFlowKeys, IqpFlowTraining, objective
 from bornbench.generators.iqp_flow.target import Target
 from bornbench.iqp.devices import Device, TorchDevice
 from bornbench.iqp.training import IqpTraining
@@ -150,19 +148,10 @@ def test_latents_keep_distances_between_angles():
     assert np.linalg.norm(apart) == pytest.approx(np.linalg.norm(first - second))
 
 
-@pytest.mark.parametrize("stop", [7, 15])
-def test_resuming_gives_the_same_angles(stop, tmp_path):
-    anchors = anchors_at(range(0, 130, 10), TINY)
-
-    def interrupt(step, total, values):
-        if step == stop:
-            raise KeyboardInterrupt
-
-    with checkpoints_in(tmp_path, seconds=0):
-        with progress.listening(interrupt), pytest.raises(KeyboardInterrupt):
-            fit(anchors, steps=10)
-        resumed = fit(anchors, steps=10)
-    assert np.array_equal(resumed.angles, fit(anchors, steps=10).angles)
+def test_the_config_choice_is_the_flow_model_with_the_same_keys():
+    anchors, train = anchors_at([0, 10], TINY), IqpFlowTraining(steps=5)
+    own = IqpFlow(knots_per_gap=2, train=train).fit_fields(anchors, np.random.default_rng(0))
+    assert np.array_equal(own.angles, fit(anchors, 5, flow=IqpFlowKeys(knots_per_gap=2)).angles)
 
 
 @pytest.mark.parametrize(
@@ -171,8 +160,8 @@ def test_resuming_gives_the_same_angles(stop, tmp_path):
         ({"random_gates": 5}, "model.random_gates"),
         ({"bandwidths": (1.0,)}, "model.bandwidths"),
         ({"train": IqpTraining(loss="kl", restarts=2)}, "train.loss, train.restarts"),
-        ({"flow": IqpFlow(knots_per_gap=10**7)}, "over the limit"),
-        ({"max_weight": 3, "flow": IqpFlow(gates_per_cell=4)}, "not both"),
+        ({"flow": IqpFlowKeys(knots_per_gap=10**7)}, "over the limit"),
+        ({"max_weight": 3, "flow": IqpFlowKeys(gates_per_cell=4)}, "not both"),
     ],
 )
 def test_keys_that_cannot_apply_are_refused(keys, message):
@@ -183,4 +172,4 @@ def test_keys_that_cannot_apply_are_refused(keys, message):
 def test_flow_keys_are_refused_on_bitstrings():
     bits = Bits.of(np.eye(3))
     with pytest.raises(InputError, match=r"model\.flow"):
-        Iqp(flow=IqpFlow(shots=10)).fit(bits, bits, np.random.default_rng(0))
+        Iqp(flow=IqpFlowKeys(shots=10)).fit(bits, bits, np.random.default_rng(0))

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
-from bornbench import progress
-from bornbench.checkpoint import checkpoints_in
 from bornbench.errors import InputError
 from bornbench.fields.codec import Codec
 from bornbench.generators.field_base import Anchors
@@ -13,7 +11,7 @@ from bornbench.generators.iqp_published import CoreTraining, IqpFamily, IqpPubli
 from bornbench.generators.latent import Adaptation, Trajectory
 from bornbench.generators.rbm import Rbm, RbmTraining
 from bornbench.generators.rbm.family import RbmFamily
-from bornbench.generators.rbm_flow import RbmFlow
+from bornbench.generators.rbm_flow import RbmFlowKeys
 from bornbench.iqp.gates import GateSet
 
 CODEC = Codec(-1, 1, 2, 2, 2)
@@ -29,7 +27,7 @@ def iqp(steps, **keys):
 
 
 def rbm(steps, **keys):
-    flow = RbmFlow(**{"latent_size": 10, "shots": 2000} | keys)
+    flow = RbmFlowKeys(**{"latent_size": 10, "shots": 2000} | keys)
     return Rbm(hidden=40, train=RbmTraining(steps=steps, batch=8), flow=flow)
 
 
@@ -37,7 +35,7 @@ def fit(model, anchors=ANCHORS):
     return model.fit_fields(anchors, np.random.default_rng(1))
 
 
-def slopes(function, at, step):
+def finite_differences(function, at, step):
     moves = step * np.eye(len(at))
     return np.array([function(at + move) - function(at - move) for move in moves]) / (2 * step)
 
@@ -104,25 +102,6 @@ def test_the_first_anchor_is_learnt_and_the_latent_lowers_the_loss(model):
 
 
 @both
-def test_a_stopped_run_ends_as_an_unbroken_one(model, tmp_path):
-    def stop_at(last):
-        def listen(step, total, values):
-            if step == last:
-                raise KeyboardInterrupt
-
-        return progress.listening(listen)
-
-    with checkpoints_in(tmp_path, seconds=0):
-        for last in 7, 22:
-            with stop_at(last), pytest.raises(KeyboardInterrupt):
-                fit(model(20, latent_steps=4))
-        resumed = fit(model(20, latent_steps=4))
-    unbroken = fit(model(20, latent_steps=4))
-    assert resumed.curves == unbroken.curves
-    assert np.array_equal(resumed.trajectory.latents, unbroken.trajectory.latents)
-
-
-@both
 def test_a_saved_model_gives_the_same_fields(model, tmp_path):
     fields = FIELDS.copy()
     fields[:, :3] = np.nan
@@ -155,7 +134,7 @@ def test_the_iqp_loss_is_the_kernels_mmd():
     family = IqpFamily(gates, "cpu", (sigma,))
     _, by_latent = family.latent_objective(POINTS, core)(latent)
     _, by_core = family.core_objective(POINTS, latent)(core)
-    expected = slopes(mmd, np.r_[latent, core], 1e-5)
+    expected = finite_differences(mmd, np.r_[latent, core], 1e-5)
     assert np.r_[by_latent, by_core] == pytest.approx(expected, abs=1e-6)
 
 
@@ -189,7 +168,9 @@ def test_with_every_cell_the_rbms_loss_is_the_likelihood():
     assert [stages[0](latent)[0], stages[1](core)[0]] == pytest.approx([loss(parameters)] * 2)
     drawn = np.array([np.r_[stages[0](latent)[1], stages[1](core)[1]] for _ in range(300)])
     errors = drawn.std(axis=0) / np.sqrt(300) + 1e-6
-    assert np.all(np.abs(drawn.mean(axis=0) - slopes(loss, parameters, 1e-5)) < 5 * errors)
+    assert np.all(
+        np.abs(drawn.mean(axis=0) - finite_differences(loss, parameters, 1e-5)) < 5 * errors
+    )
 
 
 @pytest.mark.parametrize(

@@ -63,9 +63,11 @@ def test_it_keeps_the_angles_that_did_best_on_validation_data():
     reports = []
     with progress.listening(lambda *report: reports.append(report)):
         fitted = Iqp(train=IqpTraining(steps=90, restarts=2)).fit(train, validation, rng())
-    judge = ExactEngine(fitted.gates).mmd_objective(validation, default_bandwidths(6), rng())
+    validate = ExactEngine(fitted.gates).mmd_objective(validation, default_bandwidths(6), rng())
     curve = fitted.curves["validation_loss"]
-    assert judge(fitted.angles)[0] == min(curve) == curve[fitted.metrics["best_step"]] < curve[-1]
+    assert (
+        validate(fitted.angles)[0] == min(curve) == curve[fitted.metrics["best_step"]] < curve[-1]
+    )
     assert [step for step, _, values in reports if "loss" in values] == list(range(182))
     assert {total for _, total, _ in reports} == {181}
 

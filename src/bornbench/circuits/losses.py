@@ -1,4 +1,4 @@
-"""How far a circuit's distribution q is from a target p, and the slope of that in q."""
+"""How far a circuit's distribution q is from a target p, and the gradient of that in q."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -102,11 +102,11 @@ def _marginals(target: np.ndarray, edges: np.ndarray) -> Loss:
 
     def loss(q: np.ndarray) -> float:
         errors = counted * (moments(q) - wanted)
-        slopes = errors + errors.T  # d loss / d q(x) is x . slopes . x
+        form = errors + errors.T  # d loss / d q(x) is x . form . x
         table = q.reshape(len(high), len(low))
-        np.matmul(2 * high @ slopes[split:, :split], low.T, out=table)
-        table += (low @ slopes[:split, :split] * low).sum(axis=1)
-        table += (high @ slopes[split:, split:] * high).sum(axis=1)[:, None]
+        np.matmul(2 * high @ form[split:, :split], low.T, out=table)
+        table += (low @ form[:split, :split] * low).sum(axis=1)
+        table += (high @ form[split:, split:] * high).sum(axis=1)[:, None]
         return float(np.square(errors).sum())
 
     return loss

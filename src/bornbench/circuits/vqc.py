@@ -1,7 +1,8 @@
 """Training a layered circuit so that its measurements follow a model."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Literal
@@ -15,24 +16,35 @@ from bornbench.circuits.losses import Loss, LossName, make_loss, moments
 from bornbench.circuits.runner import CircuitRunner
 from bornbench.circuits.simulator import Simulator
 from bornbench.circuits.state_preparation import require_binary
-from bornbench.circuits.vqc_starts import Starts
 from bornbench.errors import InputError, require_at_least, require_one_of
 from bornbench.mrf.enumeration import MAX_STATES, probabilities
 from bornbench.mrf.model import MRF
-from bornbench.optimizers import Descent, Objective, Optimizer, best_of, require_settings
+from bornbench.optimizers import Descent, Objective, Optimizer, require_settings
 from bornbench.streams import stream
+from bornbench.training import Trainer
 
 Gradient = Literal["adjoint", "parameter_shift"]
 
 MAX_QUBITS = MAX_STATES.bit_length() - 1
+
+_REPORTS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
 class VqcTraining:
     """The `train` keys. Those left at None follow from the back end, the shots and the size.
 
-    `budget` counts the gradients of all starts. A restart moves each of the best angles by up to
-    `hop` radians. L-BFGS ends a start once a step gains under `tolerance`.
+    Args:
+        loss: `infidelity`, `kl`, `forward_kl`, `squared_error` or `marginals`.
+        optimizer: `lbfgs`, `adam` or `sgd`.
+        steps: For each start.
+        restarts: Starts, counting the first.
+        budget: Gradients of all starts together.
+        hop: A restart moves each of the best angles by up to so many radians.
+        tolerance: L-BFGS ends a start once a step gains under this.
+        lr: For Adam and SGD.
+        gradient: `adjoint` or `parameter_shift`.
+        shots: For each circuit. Without them, probabilities are exact.
     """
 
     loss: LossName = "infidelity"
@@ -98,7 +110,16 @@ class VqcTraining:
 
 @dataclass(frozen=True, eq=False)
 class TrainedVqc:
-    """`descent` is the start that ended lowest; `gradients` counts those of all starts."""
+    """A trained circuit.
+
+    Attributes:
+        layers: Its gates.
+        initial_angles: Of the first start.
+        descent: The start that ended lowest.
+        settings: With nothing left open.
+        gradients: Of all starts.
+        starts: How many were made.
+    """
 
     layers: Layers
     initial_angles: np.ndarray
@@ -124,7 +145,19 @@ def train_vqc(
     seed: int = 0,
     afterwards: Mapping[int | None, int] | None = None,
 ) -> TrainedVqc:
-    """`afterwards[shots]` counts the circuits that the caller will then run, for the budget."""
+    """Train a layered circuit so that its measurements follow a model, with basin hopping.
+
+    Args:
+        model: A binary MRF of up to 26 variables.
+        ansatz: Where the CX gates go.
+        train: The loss, the optimiser and the starts.
+        backend: Runs the circuits. By default they are simulated here.
+        seed: Fixes the starts and the shots.
+        afterwards: How many circuits the caller will then run, by their shots, for the budget.
+
+    Returns:
+        The circuit with the lowest final loss.
+    """
     require_binary(model)
     train = (train or VqcTraining()).on(backend, model.n)
     layers = ansatz.layers(model, stream(seed, "ansatz"))
@@ -134,11 +167,12 @@ def train_vqc(
     loss = make_loss(train.loss, target, model.edges, train.shots)
     simulator = cache(partial(Simulator, layers))
     adjoint = train.gradient == "adjoint"
+    rng = stream(seed, "shots")
     objective: Objective
     if adjoint:
         objective = partial(simulator().loss_and_gradient, loss=loss)
     else:
-        objective = parameter_shift(layers, loss, backend, train.shots, stream(seed, "shots"))
+        objective = parameter_shift(layers, loss, backend, train.shots, rng)
 
     def infidelity(angles: np.ndarray, value: float) -> float:
         """Simulated, so that watching a run sends no circuit to its back end."""
@@ -148,27 +182,59 @@ def train_vqc(
         return 1 - np.sqrt(np.multiply(overlaps, target, out=overlaps), out=overlaps).sum() ** 2
 
     firsts = first_starts(target, layers, seed)
-    rng = stream(seed, "restarts")
-
-    def start(attempt: int, best: Descent | None) -> np.ndarray:
-        if best is None or attempt < len(firsts):
-            return firsts[attempt]
-        return best.parameters + rng.uniform(-train.hop, train.hop, layers.n_params)
-
     scale = float(target @ target) if train.loss == "squared_error" else 1
-    starts = Starts(
-        objective,
-        infidelity,
-        restarts=train.restarts or 1,
-        each=None if adjoint else train.most_gradients,
-        budget=train.budget,
-        optimizer=train.optimizer,
-        steps=train.steps,
-        lr=train.lr,
-        tolerance=train.tolerance * scale,
-    )
-    best = best_of(train.restarts or 1, starts.descend, start, starts.any_left)
-    return TrainedVqc(layers, firsts[0], best, train, starts.gradients, starts.made)
+    with Trainer("vqc", train.budget or (train.restarts or 1) * (train.steps + 1), rng) as trainer:
+        best, starts = _restart(
+            trainer, objective, infidelity, firsts, train, scale, stream(seed, "restarts")
+        )
+    return TrainedVqc(layers, firsts[0], best, train, trainer.gradients, starts)
+
+
+def _restart(
+    trainer: Trainer,
+    objective: Objective,
+    infidelity: Callable[[np.ndarray, float], float],
+    firsts: list[np.ndarray],
+    train: VqcTraining,
+    scale: float,
+    rng: np.random.Generator,
+) -> tuple[Descent, int]:
+    """Basin hopping: the descent that ends lowest, and the number of starts."""
+    budget, starts = train.budget or math.inf, 0
+    each = math.inf if train.gradient == "adjoint" else train.most_gradients
+
+    def report(steps: int) -> None:
+        done = trainer.gradients if train.budget else starts * (train.steps + 1) + steps
+        last = trainer.reports[-1][0] if trainer.reports else 0
+        if _REPORTS * done // trainer.total > _REPORTS * last // trainer.total:
+            best = trainer.best
+            trainer.report(done, best_infidelity=infidelity(best["angles"], best["loss"]))
+
+    def watch(step: int, angles: np.ndarray, loss: float) -> None:
+        trainer.keep(loss, angles=angles)
+        report(step + 1)
+
+    def descend(start: np.ndarray) -> Descent:
+        return trainer.descend(
+            objective,
+            start,
+            optimizer=train.optimizer,
+            steps=train.steps,
+            lr=train.lr,
+            tolerance=train.tolerance * scale,
+            max_gradients=min(each, budget - trainer.gradients),
+            watch=watch,
+            after=lambda _: report(train.steps + 1),
+        )
+
+    best = descend(firsts[0])
+    while (starts := starts + 1) < (train.restarts or 1) and trainer.gradients < budget:
+        if starts < len(firsts):
+            start = firsts[starts]
+        else:
+            start = best.parameters + rng.uniform(-train.hop, train.hop, len(best.parameters))
+        best = min(best, descend(start), key=lambda descent: descent.loss)
+    return best, starts
 
 
 def require_runnable(
@@ -236,9 +302,9 @@ def parameter_shift(
 
     def objective(angles: np.ndarray) -> tuple[float, np.ndarray]:
         outputs = distributions_at(layers, shifted(angles), backend, shots, rng)
-        slopes = next(outputs)
-        value = loss(slopes)
-        linear = np.array([slopes @ output for output in outputs])
+        by_probability = next(outputs)
+        value = loss(by_probability)
+        linear = np.array([by_probability @ output for output in outputs])
         return value, (linear[::2] - linear[1::2]) / 2
 
     return objective

@@ -31,6 +31,16 @@ _SLICE = 2**20  # states scored at once, so that scoring needs less memory than 
 
 @dataclass(frozen=True)
 class Entanglement:
+    """`experiment=entanglement`: train a variational circuit, and score it against enumeration.
+
+    Args:
+        graph: Builds the binary model.
+        ansatz: Where the CX gates go.
+        backend: Runs the circuits.
+        train: The `train` keys.
+        seed: Fixes the starts and the shots.
+    """
+
     graph: Graph
     ansatz: Ansatz = field(default_factory=Clique)
     backend: Backend = field(default_factory=Native)
@@ -63,6 +73,7 @@ def scoring_circuits(train: VqcTraining, backend: Backend, n: int) -> dict[int |
 def score_vqc(
     model: MRF, trained: TrainedVqc, seconds: float, backend: Backend, seed: int
 ) -> Result:
+    """The metrics, curves and files of a circuit whose training took `seconds`."""
     layers, settings, rng = trained.layers, trained.settings, stream(seed, "scoring")
     (shots,) = scoring_circuits(settings, backend, model.n)
     target = probabilities(model)

@@ -23,8 +23,8 @@ from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import timed
 from bornbench.mrf.enumeration import probabilities
 from bornbench.mrf.model import MRF, Graph
-from bornbench.optimizers import minimize
 from bornbench.streams import stream
+from bornbench.training import Trainer
 
 WARNING = (
     "Faulty procedure, as published: the shift rule is applied to the KL value, where it gives no "
@@ -34,6 +34,8 @@ WARNING = (
 
 @dataclass(frozen=True)
 class EntanglementAsPublished:
+    """As `Entanglement`, with the paper's `steps` of SGD at rate `lr` on its faulty gradient."""
+
     graph: Graph
     ansatz: Ansatz = field(default_factory=Clique)
     backend: Backend = field(default_factory=Native)
@@ -72,5 +74,13 @@ class EntanglementAsPublished:
             return losses[0], (losses[1::2] - losses[2::2]) / 2
 
         start = small_angles(layers, self.seed)
-        descent = minimize(shift_the_loss, start, optimizer="sgd", steps=self.steps, lr=self.lr)
+        with Trainer("as_published", self.steps) as trainer:
+            descent = trainer.descend(
+                shift_the_loss,
+                start,
+                optimizer="sgd",
+                steps=self.steps,
+                lr=self.lr,
+                watch=lambda step, _, loss: trainer.report(step, loss=loss),
+            )
         return TrainedVqc(layers, start, descent, settings, gradients=len(descent.losses))

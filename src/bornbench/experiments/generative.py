@@ -24,10 +24,20 @@ MAX_DRAWS = 100_000
 
 @dataclass(frozen=True, kw_only=True)
 class Generative:
-    """`draws` are saved, and score a model that offers nothing better. `bandwidths` are the
-    sigmas of the scoring kernel; by default they follow from the number of bits. One row in
-    `thin` is used; by default, those found independent. With `test_seed`, the test shots are the
-    same for every `seed`, so that no seed tunes on them. Without `score_test` they are not used."""
+    """`experiment=generative`: train a model of bitstrings, and score it on held-out shots.
+
+    Args:
+        data: The source of the shots.
+        model: What is trained.
+        seed: Fixes the split, the training and the scoring.
+        validation_share: Of the shots, for early stopping and tuning.
+        test_share: Of the shots, unless the data has a test set of its own.
+        draws: These are saved, and score a model that offers nothing better.
+        bandwidths: The sigmas of the scoring kernel. By default they follow from the width.
+        thin: Use one row in so many: by default, those found independent.
+        test_seed: Picks the same test shots for every `seed`, so that no seed tunes on them.
+        score_test: With False, the test shots are not used.
+    """
 
     data: BitSource
     model: Generator

@@ -8,20 +8,25 @@ from typing import TypeVar
 
 import numpy as np
 
+from bornbench.checkpoint import earlier_seconds
+
 T = TypeVar("T")
 
 _REPEAT_SECONDS = 0.05
 
 
 def timed(work: Callable[[], T]) -> tuple[T, float]:
-    """The work's value and its seconds, less those Numba spent compiling or loading kernels."""
+    """The work's value and its seconds, less those Numba spent compiling or loading kernels.
+
+    Training that resumes from a checkpoint also counts the time that it took to get there.
+    """
     from numba.core import event
 
     compiling: list[float] = []
     with event.install_timer("numba:compiler_lock", compiling.append):
-        start = time.perf_counter()
+        start = time.perf_counter() + earlier_seconds()
         value = work()
-        elapsed = time.perf_counter() - start
+        elapsed = time.perf_counter() + earlier_seconds() - start
     return value, elapsed - sum(compiling)
 
 

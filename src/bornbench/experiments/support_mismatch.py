@@ -16,8 +16,9 @@ from bornbench.iqp.start import start_from_data
 from bornbench.metrics.cci import cci
 from bornbench.metrics.qcli import qcli
 from bornbench.mmd import default_bandwidths, order_weights, spectrum_weights
-from bornbench.optimizers import Optimizer, minimize, require_settings
+from bornbench.optimizers import Optimizer, require_settings
 from bornbench.streams import stream
+from bornbench.training import Trainer
 from bornbench.walsh import walsh_hadamard
 
 MAX_SHOTS = 10**7
@@ -37,7 +38,22 @@ class LearnerTraining:
 
 @dataclass(frozen=True)
 class SupportMismatch:
-    """Learners share a target, and higher goals lie further along one circuit's path."""
+    """`experiment=support_mismatch`: how well a small IQP circuit learns a larger one's shots.
+
+    Learners share a target, and higher goals lie further along one circuit's path.
+
+    Args:
+        seed: Fixes the target, its shots and the learner.
+        qubits: Of both circuits.
+        target_gates: How many random gates the target has.
+        target_weight: The most qubits in one of them.
+        push: Raises the target's QCLI by its exact `gradient`, or by `spsa`.
+        push_steps: The most steps that this may take.
+        qcli_goal: Where it stops.
+        shots: Taken from the target, as the learner's data.
+        learner_gates: Gates on one and two qubits.
+        train: The learner's `train` keys.
+    """
 
     seed: int = 0
     qubits: int = 16
@@ -72,13 +88,13 @@ class SupportMismatch:
         rng = stream(self.seed, "learner")
         learner = ExactEngine(self._learner_gates(rng))
         bandwidths, histogram = default_bandwidths(n), data.histogram()
-        descent = minimize(
-            learner.objective(learner.mmd(histogram, order_weights(n, bandwidths))),
-            start_from_data(learner.gates, data, rng),
-            optimizer=self.train.optimizer,
-            steps=self.train.steps,
-            lr=self.train.lr,
-        )
+        with Trainer("learner", self.train.steps) as trainer:
+            descent = trainer.descend(
+                learner.objective(learner.mmd(histogram, order_weights(n, bandwidths))),
+                start_from_data(learner.gates, data, rng),
+                watch=lambda step, _, loss: trainer.report(step, loss=loss),
+                **vars(self.train),
+            )
 
         weights, spectrum = spectrum_weights(n, bandwidths), walsh_hadamard(histogram)
         outside = np.delete(weights * spectrum**2, [0, *learner.gates.masks])

@@ -38,10 +38,21 @@ _CONTROLS: dict[str, FieldModel] = {
 
 @dataclass(frozen=True, kw_only=True)
 class Turbulence:
-    """With `held_out_end`, the anchors leave out that share of the series, and it alone is scored.
-    The grid has 2^x_bits by 2^y_bits cells, and the codec 2^value_bits levels. With
-    `mask_spurious`, spikes and undeclared fill values count as missing. Without `score_test`, the
-    test frames are not used."""
+    """`experiment=turbulence`: train on a few snapshots of a flow, and score at other times.
+
+    Args:
+        data: The source of the series.
+        model: What is trained.
+        seed: Fixes the training and the shots.
+        anchors: How many snapshots the model sees.
+        test_times: How many frames it is scored on.
+        held_out_end: The anchors leave out this last share of the series, and it alone is scored.
+        x_bits: The grid has 2^x_bits columns.
+        y_bits: And 2^y_bits rows.
+        value_bits: The codec has 2^value_bits levels.
+        mask_spurious: Count spikes and undeclared fill values as missing.
+        score_test: With False, the test frames are not used.
+    """
 
     data: FieldSource
     model: FieldModel

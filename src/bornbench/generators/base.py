@@ -22,11 +22,17 @@ UNTRAINED_NOTE = (
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Trained(ABC):
-    """A fitted model. It must override at least one of `distribution`, `parities` and `draw`, each
-    of which gives None where the model cannot do it. Scoring takes the first that answers.
+    """A fitted model of bitstrings.
 
-    `converged` is False if its own sampler did not mix, and `untrained` is True if it kept the
-    parameters that it started from.
+    It must override at least one of `distribution`, `parities` and `draw`, each of which gives None
+    where the model cannot do it. Scoring takes the first that answers.
+
+    Args:
+        curves: Training curves, by name.
+        metrics: Figures to log beside the scores.
+        notes: Sentences for the run's reader.
+        converged: False if its own sampler did not mix.
+        untrained: True if it kept the parameters that it started from.
     """
 
     curves: Mapping[str, Sequence[float]] = field(default_factory=dict)
@@ -73,7 +79,16 @@ class Generator(ABC):
 
     @abstractmethod
     def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> Trained:
-        """Learn from `train`. `validation` is only for choices such as when to stop."""
+        """Learn from shots.
+
+        Args:
+            train: The shots to learn.
+            validation: Only for choices such as when to stop.
+            rng: The source of all its randomness.
+
+        Returns:
+            The fitted model.
+        """
 
     def load_libraries(self) -> None:  # noqa: B027
         """Import now what `fit` would, so that it stays out of the timings."""
@@ -88,5 +103,6 @@ def unmoved(start: np.ndarray, end: np.ndarray) -> bool:
 
 
 def refuse_flow_keys(flow: object) -> None:
+    """Refuse `model.flow` keys that differ from their defaults."""
     if flow != type(flow)():
         raise InputError("The model.flow keys are for experiment=turbulence. Leave them out.")

@@ -66,6 +66,8 @@ class AnchorMean:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class StoredFields(TrainedFlow):
+    """Linear in time between the `fields`, which hold `stored` numbers from the data."""
+
     times: np.ndarray
     fields: np.ndarray
     stored: int
@@ -83,6 +85,8 @@ class StoredFields(TrainedFlow):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SplineFields(TrainedFlow):
+    """A spline in time within `span`, and constant beyond it."""
+
     spline: Callable[[np.ndarray], np.ndarray]
     span: tuple[float, float]
     stored: int

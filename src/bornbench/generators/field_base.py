@@ -17,8 +17,11 @@ if TYPE_CHECKING:
 class Anchors:
     """The training snapshots: all that a model ever sees of the flow.
 
-    `times` are rising frame numbers, counted from 0. `fields` is (len(times), ny, nx), in the
-    data's units and on the codec's grid, with NaN where masked. It is not quantised.
+    Args:
+        times: Rising frame numbers, counted from 0.
+        fields: (len(times), ny, nx), in the data's units and on the codec's grid, with NaN where
+            masked. They are not quantised.
+        codec: Maps points of a field to bitstrings.
     """
 
     times: np.ndarray
@@ -28,7 +31,14 @@ class Anchors:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainedFlow(ABC):
-    """A fitted model of a field series. `untrained` is True if it kept its starting parameters."""
+    """A fitted model of a field series.
+
+    Args:
+        curves: Training curves, by name.
+        metrics: Figures to log beside the scores.
+        notes: Sentences for the run's reader.
+        untrained: True if it kept the parameters that it started from.
+    """
 
     curves: Mapping[str, Sequence[float]] = field(default_factory=dict)
     metrics: Mapping[str, float] = field(default_factory=dict)

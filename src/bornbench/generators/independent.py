@@ -15,6 +15,8 @@ _RAREST = 2.0**-53  # any closer, and a frequency would round to 1
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainedIndependent(Trained):
+    """Bits that are each 1 with their own frequency."""
+
     frequencies: np.ndarray
 
     @classmethod
@@ -44,7 +46,11 @@ class TrainedIndependent(Trained):
 
 @dataclass(frozen=True, kw_only=True)
 class Independent(Generator):
-    """`smoothing` shots are added to each value of each bit, so that no row is impossible."""
+    """The control that knows each bit's frequency and none of their correlations.
+
+    Args:
+        smoothing: Shots added to each value of each bit, so that no row is impossible.
+    """
 
     smoothing: float = 0.5
 

@@ -14,26 +14,32 @@ from bornbench.errors import InputError, require_at_least
 from bornbench.generators.base import Generator, Trained, refuse_flow_keys, unmoved
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.iqp_flow import TrainedIqpFlow
-from bornbench.generators.iqp_flow.fit import IqpFlow
+from bornbench.generators.iqp_flow.fit import IqpFlow, IqpFlowKeys, IqpFlowTraining
+from bornbench.generators.iqp_warm_up import load_libraries
 from bornbench.generators.saved import read_arrays, write_arrays
 from bornbench.iqp.bond import require_bond
 from bornbench.iqp.devices import DeviceName, require_device
 from bornbench.iqp.engines import EXACT_UP_TO, engine_for
-from bornbench.iqp.estimator import Estimator
-from bornbench.iqp.exact import MAX_EXACT_QUBITS, ExactEngine
+from bornbench.iqp.exact import MAX_EXACT_QUBITS
 from bornbench.iqp.gates import GateSet, count_up_to_weight
 from bornbench.iqp.start import start_from_data
 from bornbench.iqp.training import IqpTraining, fit_angles
 from bornbench.mmd import default_bandwidths, mask_rates
 from bornbench.mrf.model import Graph
-from bornbench.optimizers import load_libraries
 
 _MAX_ESTIMATED_GATES = 500  # of the default weight 6, whose gates overlap nearly every mask
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainedIqp(Trained):
-    """On a back end other than `native`, every answer comes from that back end."""
+    """An IQP circuit fitted to bitstrings.
+
+    Attributes:
+        gates: The subsets of qubits.
+        angles: One for each gate.
+        backend: Runs the circuit. Unless it is `native`, every answer comes from it.
+        device: Where `parities` are computed.
+    """
 
     gates: GateSet
     angles: np.ndarray
@@ -42,6 +48,7 @@ class TrainedIqp(Trained):
 
     @classmethod
     def load(cls, path: str | Path, backend: Backend | None = None) -> "TrainedIqp":
+        """Read a `model.npz`, to be run on `backend`."""
         n, subsets, angles = read_arrays(path, "n", "subsets", "angles").values()
         kinds = "".join(array.dtype.kind for array in (n, subsets, angles))
         if kinds != "iif" or (n.ndim, subsets.ndim) != (0, 2) or not np.isfinite(angles).all():
@@ -109,13 +116,10 @@ class _IqpOfAnyGates(Generator):
     def gate_set(self, n: int, rng: np.random.Generator) -> GateSet: ...
 
     def load_libraries(self) -> None:
-        """Load what training would, so that it stays out of the timings."""
-        load_libraries()
-        gates, bits = GateSet.up_to_weight(2, 2), Bits.of(np.eye(2))
-        for engine in ExactEngine(gates, self.device), Estimator(gates, self.device, 2, 2):
-            engine.mmd_objective(bits, [1.0], np.random.default_rng(0))(np.zeros(len(gates)))
+        load_libraries(self.device)
 
     def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> TrainedIqp:
+        self.check_for_bits()
         gates = self.gate_set(train.n, rng)
         cx_count = gates.circuit(np.zeros(len(gates))).cx_count
         if not self.backend.allows_shortcuts:
@@ -148,57 +152,27 @@ class _IqpOfAnyGates(Generator):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Iqp(_IqpOfAnyGates):
-    """All gates up to `max_weight`, or so many `random_gates` from among them. By default the
-    weight is 6 up to 22 qubits and then 2, on either engine. On fields, `flow` picks the gates
-    unless `max_weight` is set."""
+class IqpBits(_IqpOfAnyGates):
+    """An IQP circuit as a model of bitstrings (Recio-Armengol, Ahmed and Bowles, arXiv:2503.02934).
+
+    Args:
+        max_weight: All gates on up to so many qubits: by default 6 up to 22 qubits, and then 2.
+        random_gates: Only so many of those, drawn uniformly.
+        bandwidths: The sigmas of the training kernel. By default they follow from the width.
+        start_scale: Of the first two-qubit angles, relative to the data's covariances.
+        start_noise: Added to all the first angles.
+        train: The `train` keys.
+        device: Where training runs: `cpu` or `cuda`.
+        backend: Runs the trained circuit.
+    """
 
     max_weight: int | None = None
     random_gates: int | None = None
-    flow: IqpFlow = field(default_factory=IqpFlow)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         given = {"max_weight": self.max_weight, "random_gates": self.random_gates}
         require_at_least(1, **{key: value for key, value in given.items() if value is not None})
-
-    def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> TrainedIqp:
-        self.check_for_bits()
-        return super().fit(train, validation, rng)
-
-    def check_for_bits(self) -> None:
-        refuse_flow_keys(self.flow)
-
-    def check_for_fields(self) -> None:
-        steps, lr = self.train.steps, self.train.lr
-        unused = [
-            f"{group}.{key}"
-            for group, given, plain, keys in (
-                (
-                    "model",
-                    self,
-                    Iqp(),
-                    ("bandwidths", "start_scale", "start_noise", "random_gates"),
-                ),
-                ("train", self.train, IqpTraining(steps=steps, lr=lr), vars(self.train)),
-            )
-            for key in keys
-            if getattr(given, key) != getattr(plain, key)
-        ]
-        if unused:
-            raise InputError(f"Leave out {', '.join(unused)}: on fields it does not apply.")
-
-    def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedIqpFlow:
-        self.check_for_fields()
-        return self.flow.fit(
-            anchors,
-            rng,
-            steps=self.train.steps,
-            lr=self.train.lr,
-            max_weight=self.max_weight,
-            device=self.device,
-            backend=self.backend,
-        )
 
     def gate_set(self, n: int, rng: np.random.Generator) -> GateSet:
         weight = self.max_weight or (6 if n <= EXACT_UP_TO else 2)
@@ -216,8 +190,53 @@ class Iqp(_IqpOfAnyGates):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Iqp(IqpBits):
+    """`model=iqp`: an `IqpBits`, which hands fields to the `IqpFlow` with the same keys.
+
+    Args:
+        flow: The keys that only fields take.
+    """
+
+    flow: IqpFlowKeys = field(default_factory=IqpFlowKeys)
+
+    def check_for_bits(self) -> None:
+        refuse_flow_keys(self.flow)
+
+    def check_for_fields(self) -> None:
+        """Refuse, before any job runs, settings that do not apply to fields."""
+        self._flow_model()
+
+    def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedIqpFlow:
+        """As `IqpFlow.fit_fields`."""
+        return self._flow_model().fit_fields(anchors, rng)
+
+    def _flow_model(self) -> IqpFlow:
+        flow = IqpFlow(
+            max_weight=self.max_weight,
+            train=IqpFlowTraining(steps=self.train.steps, lr=self.train.lr),
+            device=self.device,
+            backend=self.backend,
+            **vars(self.flow),
+        )
+        groups = ("model", self, IqpBits(), flow), ("train", self.train, IqpTraining(), flow.train)
+        unused = [
+            f"{group}.{key}"
+            for group, given, plain, used in groups
+            for key, default in vars(plain).items()
+            if not hasattr(used, key) and getattr(given, key) != default
+        ]
+        if unused:
+            raise InputError(f"Leave out {', '.join(unused)}: on fields it does not apply.")
+        return flow
+
+
+@dataclass(frozen=True, kw_only=True)
 class IqpOnGraph(_IqpOfAnyGates):
-    """A gate on each qubit and on each edge of `graph`, whose variable i is column i."""
+    """As `IqpBits`, with a gate on each qubit and on each edge of a graph.
+
+    Args:
+        graph: Its variable i is column i of the data.
+    """
 
     graph: Graph
 

@@ -15,7 +15,7 @@ from bornbench.data.bits import Bits
 from bornbench.errors import require_at_least
 from bornbench.generators.base import unmoved
 from bornbench.generators.field_base import Anchors
-from bornbench.generators.iqp import Iqp
+from bornbench.generators.iqp_warm_up import load_libraries
 from bornbench.generators.latent import Adaptation, LatentFlow
 from bornbench.iqp.devices import DeviceName, require_device
 from bornbench.iqp.exact import ExactEngine
@@ -26,6 +26,13 @@ from bornbench.optimizers import Objective, require_settings
 
 @dataclass(frozen=True, kw_only=True)
 class CoreTraining:
+    """The `train` keys of `IqpPublished`.
+
+    Args:
+        steps: Of Adam, for the core.
+        lr: Their first learning rate.
+    """
+
     steps: int = 30_000
     lr: float = 1e-3
 
@@ -34,6 +41,8 @@ class CoreTraining:
 
 
 class IqpFamily:
+    """IQP circuits of these gates under latent adaptation, with the exact MMD^2 as their loss."""
+
     def __init__(
         self, gates: GateSet, device: DeviceName, bandwidths: tuple[float, ...] = (1.0,)
     ) -> None:
@@ -66,6 +75,12 @@ class IqpFamily:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainedIqpPublished(LatentFlow):
+    """What `IqpPublished` fits. See `LatentFlow`.
+
+    Attributes:
+        max_weight: It has all gates on up to so many qubits.
+    """
+
     max_weight: int
     device: DeviceName = "cpu"
 
@@ -89,8 +104,16 @@ class TrainedIqpPublished(LatentFlow):
 
 @dataclass(frozen=True, kw_only=True)
 class IqpPublished(Adaptation):
-    """Angles start as normal variates. The latent's deviation is `latent_scale`. `core_scale` is
-    the deviation of the phase that all the core's angles give a state together."""
+    """The IQP paper's model of a field series. It also takes the keys of `Adaptation`.
+
+    Args:
+        max_weight: All gates on up to so many qubits.
+        bandwidths: The sigmas of the MMD's kernel.
+        latent_scale: The standard deviation of the latent's first angles.
+        core_scale: That of the phase which all the core's first angles give a state together.
+        train: The `train` keys.
+        device: `cpu` or `cuda`.
+    """
 
     max_weight: int = 6
     bandwidths: tuple[float, ...] = (0.25,)
@@ -109,7 +132,7 @@ class IqpPublished(Adaptation):
 
     def load_libraries(self) -> None:
         """Load what training would, so that it stays out of the timings."""
-        Iqp(device=self.device).load_libraries()
+        load_libraries(self.device)
 
     def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedIqpPublished:
         gates = GateSet.up_to_weight(anchors.codec.n, self.max_weight, empty=True)

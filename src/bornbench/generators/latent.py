@@ -17,8 +17,8 @@ from bornbench.fields.codec import Codec
 from bornbench.fields.decoding import Rule, decode, require_rule
 from bornbench.generators.field_base import Anchors, TrainedFlow
 from bornbench.generators.saved import read_arrays, write_arrays
+from bornbench.generators.stages import adam_stage, flow_trainer
 from bornbench.optimizers import Objective, require_settings
-from bornbench.training import Training
 
 MAX_SHOTS = 10**8
 _CORE_STEPS_PER_LATENT_STEP = 10
@@ -37,7 +37,16 @@ class Family(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Adaptation:
-    """The settings that every family shares. `latent_steps` is a tenth of the core's by default."""
+    """Latent adaptation, the IQP paper's Algorithm 1, and the keys that its models share.
+
+    Args:
+        latent_size: Parameters that move in time.
+        latent_steps: For each anchor after the first: by default a tenth of the core's.
+        latent_lr: Their learning rate.
+        points: Draws from each anchor.
+        shots: Draws for each generated field.
+        decoder: A cell's value: the `peak` of its shots, or their `mean` or `mode`.
+    """
 
     latent_size: int = 50
     latent_steps: int | None = None
@@ -78,18 +87,15 @@ class Adaptation:
         if later_steps is None:
             later_steps = -(-steps // _CORE_STEPS_PER_LATENT_STEP)
         first, *later = (anchors.codec.points(field, self.points, rng) for field in anchors.fields)
-        training = Training(steps + len(later) * later_steps)
         latent, core = np.split(start, [self.latent_size])
-        objective = family.core_objective(first, latent)
-        core = training.descend(objective, core, steps=steps, lr=lr, rng=rng)
-        latents = [latent]
-        for points in later:
-            objective = family.latent_objective(points, core)
-            latent = training.descend(
-                objective, latent, steps=later_steps, lr=self.latent_lr, rng=rng
-            )
-            latents.append(latent)
-        return Trajectory(core, np.asarray(anchors.times), np.array(latents)), training.curves
+        with flow_trainer(steps + len(later) * later_steps, rng) as trainer:
+            core = adam_stage(trainer, family.core_objective(first, latent), core, steps, lr)
+            latents = [latent]
+            for points in later:
+                objective = family.latent_objective(points, core)
+                latent = adam_stage(trainer, objective, latent, later_steps, self.latent_lr)
+                latents.append(latent)
+        return Trajectory(core, np.asarray(anchors.times), np.array(latents)), trainer.curves
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +137,15 @@ class Trajectory:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class LatentFlow(TrainedFlow):
-    """A field is decoded from `shots` exact draws of the model at its time."""
+    """A fitted model whose field at a time is decoded from exact draws.
+
+    Attributes:
+        trajectory: The core, and the latent at each anchor.
+        codec: Maps bitstrings to points of a field.
+        shots: Draws for each field.
+        decoder: Turns them into a field.
+        device: `cpu` or `cuda`.
+    """
 
     trajectory: Trajectory
     codec: Codec
@@ -144,6 +158,7 @@ class LatentFlow(TrainedFlow):
 
     @classmethod
     def load(cls, path: str | Path, device: str = "cpu") -> Self:
+        """Read a `model.npz` onto `device`."""
         (size,) = read_arrays(path, cls.size_field).values()
         if size.shape == () and size.dtype.kind == "i":
             settings: dict[str, Any] = {cls.size_field: int(size), "device": device}

@@ -9,7 +9,8 @@ import numpy as np
 from bornbench.iqp.exact import ExactEngine
 from bornbench.iqp.losses import Loss
 from bornbench.metrics.qcli import binomial_shares, divergence_from_binomial, order_shares
-from bornbench.optimizers import Objective, adam
+from bornbench.optimizers import Objective
+from bornbench.training import Trainer
 
 Push = Literal["spsa", "gradient"]
 
@@ -56,15 +57,17 @@ def raise_qcli(
     objective = engine.objective(expected.negated())
     if push == "spsa":
         objective = _spsa(lambda at: -expected(engine.coefficients(at)), _PERTURBATION * unit, rng)
-    angles = rng.normal(0, _START_SCALE * unit, len(engine.gates))
-    move, path = adam(len(angles)), []
-    for step in range(steps + 1):
-        value, gradient = objective(angles)
-        path.append(-value)
-        if path[-1] >= goal or step == steps:
-            break
-        angles = move(angles, gradient, _LEARNING_RATES[push] * unit)
-    return angles, path
+    with Trainer("target", steps, rng) as trainer:
+        descent = trainer.descend(
+            objective,
+            rng.normal(0, _START_SCALE * unit, len(engine.gates)),
+            optimizer="adam",
+            steps=steps,
+            lr=_LEARNING_RATES[push] * unit,
+            goal=-goal,
+            watch=lambda step, _, loss: trainer.report(step, target_qcli=-loss),
+        )
+    return descent.parameters, trainer.curves["target_qcli"]
 
 
 def _spsa(loss: Callable[[np.ndarray], float], size: float, rng: np.random.Generator) -> Objective:

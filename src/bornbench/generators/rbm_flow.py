@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
@@ -11,17 +12,20 @@ from bornbench.errors import require_at_least
 from bornbench.generators.base import unmoved
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.latent import Adaptation, LatentFlow
+from bornbench.optimizers import require_settings
 
 if TYPE_CHECKING:
     from bornbench.generators.rbm.family import RbmFamily
 
-HIDDEN = 630
-STEPS = 30_000
-LR = 0.05
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainedRbmFlow(LatentFlow):
+    """What `RbmFlow` fits. See `LatentFlow`.
+
+    Attributes:
+        hidden: Hidden units.
+    """
+
     hidden: int
 
     size_field: ClassVar = "hidden"
@@ -37,7 +41,7 @@ class TrainedRbmFlow(LatentFlow):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RbmFlow(Adaptation):
+class RbmFlowKeys(Adaptation):
     """The `model.flow` keys. `start_scale` is the deviation of the top bits' first weights."""
 
     latent_lr: float = 0.05
@@ -47,29 +51,66 @@ class RbmFlow(Adaptation):
         super().__post_init__()
         require_at_least(0, start_scale=self.start_scale)
 
-    def fit(
-        self,
-        anchors: Anchors,
-        rng: np.random.Generator,
-        *,
-        hidden: int,
-        steps: int,
-        lr: float,
-        batch: int,
-        device: str,
-    ) -> TrainedRbmFlow:
-        from bornbench.generators.rbm.family import RbmFamily
 
-        family = RbmFamily(anchors.codec, hidden, device, batch, rng)
+@dataclass(frozen=True, kw_only=True)
+class RbmFlowTraining:
+    """The `train` keys of `RbmFlow`.
+
+    Args:
+        steps: Of Adam, for the core.
+        lr: Their first learning rate.
+        batch: Grid cells in a step.
+    """
+
+    steps: int = 30_000
+    lr: float = 0.05
+    batch: int = 64
+
+    def __post_init__(self) -> None:
+        require_settings("adam", self.steps, self.lr)
+        require_at_least(2, batch=self.batch)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RbmFlow(RbmFlowKeys):
+    """A restricted Boltzmann machine of a field series. It also takes the keys of `Adaptation`.
+
+    Args:
+        hidden: Hidden units.
+        start_scale: The standard deviation of the top bits' first weights.
+        train: The `train` keys.
+        device: `cpu` or `cuda`.
+    """
+
+    hidden: int = 630
+    train: RbmFlowTraining = field(default_factory=RbmFlowTraining)
+    device: Literal["cpu", "cuda"] = "cpu"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_at_least(1, hidden=self.hidden)
+
+    def load_libraries(self) -> None:
+        """Import now what `fit_fields` would, so that it stays out of the timings."""
+        import_module("bornbench.generators.rbm.family")
+
+    def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedRbmFlow:
+        """Fit the core to the first anchor, and the latent to each later one."""
+        from bornbench.generators.rbm.family import RbmFamily
+        from bornbench.generators.rbm.machine import require_size
+
+        train = self.train
+        require_size(anchors.codec.n, self.hidden, train.batch)
+        family = RbmFamily(anchors.codec, self.hidden, self.device, train.batch, rng)
         start = family.start(self.start_scale)
-        trajectory, curves = self.adapt(family, start, anchors, rng, steps=steps, lr=lr)
+        trajectory, curves = self.adapt(family, start, anchors, rng, steps=train.steps, lr=train.lr)
         return TrainedRbmFlow(
             trajectory=trajectory,
             codec=anchors.codec,
             shots=self.shots,
             decoder=self.decoder,
-            hidden=hidden,
-            device=device,
+            hidden=self.hidden,
+            device=self.device,
             curves=curves,
             metrics={"n_params_per_time": trajectory.size},
             untrained=unmoved(start, trajectory.last),

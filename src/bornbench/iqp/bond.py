@@ -33,6 +33,7 @@ def bond_bits(gates: GateSet) -> int:
 
 
 def require_bond(gates: GateSet, backend: Backend) -> None:
+    """Refuse gates that an exact MPS back end might not hold."""
     if not isinstance(backend, LocalMps) or backend.max_bond is not None:
         return
     if (bits := bond_bits(gates)) > MAX_BOND_BITS:

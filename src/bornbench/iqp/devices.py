@@ -61,9 +61,9 @@ class Device:
         """Replace values by weights x (values - wanted). Returns the weighted sum of squares."""
         return phases.weigh_gaps(values, wanted, weights)
 
-    def root_slopes(self, values: Array, weights: Array, floor: float) -> float:
+    def root_gradient(self, values: Array, weights: Array, floor: float) -> float:
         """Replace values by weights / sqrt(values + floor). Returns the weighted sum of roots."""
-        return phases.root_slopes(values, weights, values.dtype.type(floor))
+        return phases.root_gradient(values, weights, values.dtype.type(floor))
 
     def scatter(self, out: Array, places: Array, values: Array, sources: Array) -> None:
         """`out[places] = values[sources]`, where the indices come from `indices`."""
@@ -80,14 +80,16 @@ class Device:
         products.add_products(out, rows, self.put(scales, np.float32), table, members)
 
     def dot_products(
-        self, slopes: Array, rows: np.ndarray, table: Array, members: np.ndarray
+        self, gradient: Array, rows: np.ndarray, table: Array, members: np.ndarray
     ) -> np.ndarray:
         """The derivative of `add_products` by each scale, given that by `out`."""
         rows, members = self.put(rows, np.int64), self.put(members, np.int32)
-        return products.dot_products(slopes, rows, table, members).astype(np.float64)
+        return products.dot_products(gradient, rows, table, members).astype(np.float64)
 
 
 class TorchDevice(Device):
+    """torch tensors on the named device."""
+
     block_cells = 2**26
     _RADIX_BITS = 6
 
@@ -132,7 +134,7 @@ class TorchDevice(Device):
         gaps = values - wanted
         return float(gaps @ self.xp.mul(gaps, weights, out=values))
 
-    def root_slopes(self, values: Array, weights: Array, floor: float) -> float:
+    def root_gradient(self, values: Array, weights: Array, floor: float) -> float:
         roots = (values + floor).sqrt_()
         self.xp.div(weights, roots, out=values)
         return float(weights @ roots)
@@ -153,11 +155,11 @@ class TorchDevice(Device):
             out.index_put_((self.put(rows[span], np.int64),), product, accumulate=True)
 
     def dot_products(
-        self, slopes: Array, rows: np.ndarray, table: Array, members: np.ndarray
+        self, gradient: Array, rows: np.ndarray, table: Array, members: np.ndarray
     ) -> np.ndarray:
         dots = np.empty(len(rows))
         for span, product in self._products(table, members):
-            product *= slopes[self.put(rows[span], np.int64)]
+            product *= gradient[self.put(rows[span], np.int64)]
             dots[span] = self.get(product.sum(dim=1))
         return dots
 
@@ -185,6 +187,7 @@ def require_device(device: DeviceName) -> None:
 
 
 def device_named(device: DeviceName | Device) -> Device:
+    """The array operations for `cpu` or `cuda`."""
     if isinstance(device, Device):
         return device
     if device not in ("cpu", "cuda"):

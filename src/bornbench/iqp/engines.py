@@ -17,6 +17,8 @@ EXACT_UP_TO = 22  # past this an exact step costs more than an estimated one
 
 
 class Engine(Protocol):
+    """What `ExactEngine` and `Estimator` both offer: parities, and MMD^2 with its gradient."""
+
     gates: GateSet
 
     def parities(
@@ -29,4 +31,13 @@ class Engine(Protocol):
 
 
 def engine_for(gates: GateSet, device: DeviceName | Device = "cpu") -> Engine:
+    """The quicker engine for a circuit of this width.
+
+    Args:
+        gates: The circuit's gates.
+        device: `cpu` or `cuda`.
+
+    Returns:
+        An `ExactEngine` up to 22 qubits, and then an `Estimator`.
+    """
     return (ExactEngine if gates.n <= EXACT_UP_TO else Estimator)(gates, device)

@@ -2,7 +2,7 @@
 
 <Z_a> is the mean of cos(2 sum of theta_s z_s), over the gates s that share an odd number of qubits
 with a. Let the field F_i be the sum of theta_s z_s over the gates on qubit i. Adding up the fields
-of a counts a gate once for each shared qubit, so only the few that share two or more need mending.
+of a counts a gate once for each shared qubit, so only those that share two or more are corrected.
 """
 
 from collections.abc import Iterator, Sequence
@@ -38,7 +38,14 @@ class _Block(NamedTuple):
 
 
 class Estimator:
-    """Each call of an objective draws `masks` new masks and `samples` new spin vectors."""
+    """Unbiased parities and MMD^2 at any width (Recio-Armengol et al., arXiv:2503.02934).
+
+    Args:
+        gates: The circuit's gates.
+        device: `cpu` or `cuda`.
+        masks: Drawn anew at each call of an objective.
+        samples: Spin vectors, likewise.
+    """
 
     def __init__(
         self,
@@ -93,7 +100,7 @@ class Estimator:
             angles = self.gates.checked(angles)
             masks = draw_masks(data.n, bandwidths, self.masks, rng)
             spins = self._spins(samples, rng)
-            field_slopes = device.table(data.n, samples)
+            by_field = device.table(data.n, samples)
             loss, gradient = 0.0, np.zeros(len(angles))
             for block in self._blocks(angles, masks, spins):
                 cos, sin = block.cos, block.sin
@@ -108,8 +115,8 @@ class Estimator:
                 )
                 cos -= device.put(sums - seen * (samples - 1), np.float32)[:, None]
                 sin *= cos
-                self._pull_back(block, sin, spins, field_slopes, gradient)
-            self._pull_back_fields(field_slopes, spins, gradient)
+                self._pull_back(block, sin, spins, by_field, gradient)
+            self._pull_back_fields(by_field, spins, gradient)
             gradient *= 4 / (self.masks * samples * (samples - 1))
             return float(loss / self.masks), gradient
 
@@ -133,12 +140,12 @@ class Estimator:
         device.add_products(fields, self._homes, 2 * angles[self._others], spins, self._members)
         return fields
 
-    def _pull_back_fields(self, slopes: Array, spins: Array, gradient: np.ndarray) -> None:
-        dots = self.device.dot_products(slopes, self._homes, spins, self._members)
+    def _pull_back_fields(self, upstream: Array, spins: Array, gradient: np.ndarray) -> None:
+        dots = self.device.dot_products(upstream, self._homes, spins, self._members)
         np.add.at(gradient, self._others, dots)
         if len(self._coupled):
-            slopes *= spins
-            one_way = slopes @ spins.T
+            upstream *= spins
+            one_way = upstream @ spins.T
             both = (one_way + one_way.T).reshape(-1)
             gradient[self._coupled] += self.device.get(both[self._cells])
 
@@ -157,19 +164,19 @@ class Estimator:
             cos, sin = all_cos[:count], all_sin[:count]
             device.clear(cos)
             device.add_products(cos, owners, np.ones(len(owners)), fields, qubits[:, None])
-            mends = -2 * _surplus(overlaps) * angles[overlaps.gates]
+            corrections = -2 * _surplus(overlaps) * angles[overlaps.gates]
             members = self.gates.subsets[overlaps.gates]
-            device.add_products(cos, overlaps.masks, mends, spins, members)
+            device.add_products(cos, overlaps.masks, corrections, spins, members)
             device.turn(cos.reshape(-1), sin.reshape(-1))
             yield _Block(slice(start, start + count), owners, qubits, overlaps, cos, sin)
 
     def _pull_back(
-        self, block: _Block, slopes: Array, spins: Array, field_slopes: Array, gradient: np.ndarray
+        self, block: _Block, upstream: Array, spins: Array, by_field: Array, gradient: np.ndarray
     ) -> None:
         device, overlaps, ones = self.device, block.overlaps, np.ones(len(block.owners))
-        device.add_products(field_slopes, block.qubits, ones, slopes, block.owners[:, None])
+        device.add_products(by_field, block.qubits, ones, upstream, block.owners[:, None])
         members = self.gates.subsets[overlaps.gates]
-        dots = device.dot_products(slopes, overlaps.masks, spins, members)
+        dots = device.dot_products(upstream, overlaps.masks, spins, members)
         np.add.at(gradient, overlaps.gates, -_surplus(overlaps) * dots)
 
 

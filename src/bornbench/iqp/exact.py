@@ -20,9 +20,15 @@ MAX_EXACT_QUBITS = 26
 
 
 class ExactEngine:
-    """The amplitudes are 2^-n W exp(i W angles). It keeps its work space, so make it once.
+    """Exact probabilities and gradients, from the amplitudes 2^-n W exp(i W angles).
 
-    Angles and gradients are float64 NumPy vectors on any device; `dtype` is for the work between.
+    W is the Walsh-Hadamard transform. The engine keeps its work space, so make it once. Angles and
+    gradients are float64 NumPy vectors on any device.
+
+    Args:
+        gates: On up to 26 qubits.
+        device: `cpu` or `cuda`.
+        dtype: Of the work between angles and gradients.
     """
 
     def __init__(
@@ -80,15 +86,17 @@ class ExactEngine:
         values = self._forward(angles)
         if loss.of == "coefficients":
             device.walsh(values)
-        value, slope = loss.function(values)
-        if len(slope) != len(values):
-            raise InputError(f"A loss must give {len(values):,} derivatives, not {len(slope):,}.")
-        if slope is not values and (loss.of == "coefficients" or slope.dtype != values.dtype):
-            values[:] = slope
-            slope = values
+        value, by_value = loss.function(values)
+        if len(by_value) != len(values):
+            raise InputError(
+                f"A loss must give {len(values):,} derivatives, not {len(by_value):,}."
+            )
+        if by_value is not values and (loss.of == "coefficients" or by_value.dtype != values.dtype):
+            values[:] = by_value
+            by_value = values
         if loss.of == "coefficients":
-            device.walsh(slope)
-        device.multiply_pair(real, imaginary, slope)
+            device.walsh(by_value)
+        device.multiply_pair(real, imaginary, by_value)
         device.walsh(imaginary)
         device.walsh(real)
         device.cross(self._cos, self._sin, real, imaginary)

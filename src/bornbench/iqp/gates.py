@@ -20,9 +20,11 @@ MAX_QUBITS = 2**14
 
 @dataclass(frozen=True, eq=False)
 class GateSet:
-    """A row of `subsets` lists one gate's qubits in rising order and is filled out with -1.
+    """The gates of an IQP circuit. The class methods order them by weight, then lexicographically.
 
-    The constructors give the canonical order: by weight, and then lexicographically.
+    Args:
+        n: Qubits.
+        subsets: A row for each gate: its qubits in rising order, filled out with -1.
     """
 
     n: int
@@ -129,6 +131,7 @@ class GateSet:
 
 
 def count_up_to_weight(n: int, max_weight: int) -> int:
+    """The number of gates on 1 to `max_weight` of n qubits."""
     return sum(math.comb(n, weight) for weight in range(1, min(n, max_weight) + 1))
 
 

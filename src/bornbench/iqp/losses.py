@@ -15,10 +15,12 @@ _SPARSE_GAIN = 8  # how much more it costs to pick values out than to stream the
 
 @dataclass(frozen=True)
 class Loss:
-    """`function(values)` returns the loss and its derivative by each value.
+    """A loss for `ExactEngine.objective`.
 
-    The values are the probabilities, or the Walsh coefficients <Z_s> with s as a bit mask. They
-    are the engine's scratch space: the function may overwrite and return them, but not keep them.
+    Args:
+        function: From all 2^n values to the loss and its gradient. The values are the engine's
+            scratch space: it may overwrite and return them, but not keep them.
+        of: The values are the `probabilities`, or the Walsh `coefficients` <Z_s> by bit mask s.
     """
 
     function: Callable[[Array], tuple[float, Array]]
@@ -26,6 +28,7 @@ class Loss:
 
 
 def mmd(target: ArrayLike, order_weights: ArrayLike, device: Device, dtype: DTypeLike) -> Loss:
+    """MMD^2 from the target's probabilities. `order_weights[k]` weighs each mask of k bits."""
     spectrum = walsh_hadamard(np.asarray(target, dtype=np.float64))
     orders = np.bitwise_count(np.arange(len(spectrum), dtype=np.uint32))
     wanted = device.put(spectrum, dtype)
@@ -45,18 +48,18 @@ def kl(target: ArrayLike, device: Device, dtype: DTypeLike) -> Loss:
     sparse = _SPARSE_GAIN * len(support) < len(given)
     where = device.put(support) if sparse else slice(None)
     negated = device.put(-given, dtype)[where]
-    slope, scratch = device.zeros(len(given), dtype), device.zeros(len(negated), dtype)
+    gradient, scratch = device.zeros(len(given), dtype), device.zeros(len(negated), dtype)
     floor = 1e-9 / len(given)  # interference can make a probability exactly 0
 
     def function(probabilities: Array) -> tuple[float, Array]:
         model = probabilities[where]
         model += floor
         if sparse:
-            slope[where] = negated / model
+            gradient[where] = negated / model
         else:
-            device.xp.divide(negated, model, out=slope)
+            device.xp.divide(negated, model, out=gradient)
         model *= len(given)
-        return float(negated @ device.xp.log(model, out=scratch)) - entropy, slope
+        return float(negated @ device.xp.log(model, out=scratch)) - entropy, gradient
 
     return Loss(function)
 
@@ -68,6 +71,6 @@ def hellinger(target: ArrayLike, device: Device, dtype: DTypeLike) -> Loss:
     floor = 1e-12 / len(given)
 
     def function(probabilities: Array) -> tuple[float, Array]:
-        return 1 + 2 * device.root_slopes(probabilities, halved, floor), probabilities
+        return 1 + 2 * device.root_gradient(probabilities, halved, floor), probabilities
 
     return Loss(function)

@@ -12,6 +12,8 @@ MAX_MASK_ORDER = 1024
 
 
 class Overlaps(NamedTuple):
+    """Pairs of a mask and a gate that share two or more qubits, and how many they share."""
+
     masks: np.ndarray
     gates: np.ndarray
     sizes: np.ndarray

@@ -12,10 +12,19 @@ _MATRIX_GAIN = 64
 def start_from_data(
     gates: GateSet, data: Dataset, rng: np.random.Generator, scale: float = 0.5, noise: float = 0.1
 ) -> np.ndarray:
-    """One-qubit angles give each bit its frequency; two-qubit angles are `scale` times the spins'
-    covariance. All get noise too, since the gradient vanishes at an angle of 0.
+    """Angles to start training from (Recio-Armengol, Ahmed and Bowles, arXiv:2503.02934).
 
     Scale and noise are cut back where many gates would wash out a qubit's frequency.
+
+    Args:
+        gates: The circuit's gates.
+        data: One-qubit angles give each bit its frequency here.
+        rng: For the noise.
+        scale: Two-qubit angles are this times the spins' covariance.
+        noise: Added to all angles, since the gradient vanishes at an angle of 0.
+
+    Returns:
+        An angle for each gate.
     """
     gates.require_data(data)
     angles = np.zeros(len(gates))

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from bornbench import progress
 from bornbench.dataset import Dataset
 from bornbench.errors import InputError, require_at_least, require_one_of
 from bornbench.iqp.devices import Device, DeviceName
@@ -17,7 +16,8 @@ from bornbench.iqp.estimator import MAX_CELLS, Estimator
 from bornbench.iqp.exact import MAX_EXACT_QUBITS, ExactEngine
 from bornbench.iqp.gates import GateSet
 from bornbench.mmd import default_bandwidths
-from bornbench.optimizers import Objective, Optimizer, minimize, require_settings
+from bornbench.optimizers import Descent, Objective, Optimizer, require_settings
+from bornbench.training import Trainer
 
 LossName = Literal["mmd", "kl", "hellinger"]
 EngineName = Literal["exact", "estimator"]
@@ -29,7 +29,18 @@ _CHECK_EFFORT = 4  # times the masks and the samples of a step
 
 @dataclass(frozen=True, kw_only=True)
 class IqpTraining:
-    """The `train` keys. Those left at None follow from the number of qubits and of gates."""
+    """The `train` keys of an IQP circuit. Those left at None follow from its size.
+
+    Args:
+        loss: `mmd`, or on the exact engine `kl` or `hellinger`.
+        optimizer: `adam`, `sgd`, or on the exact engine `lbfgs`.
+        steps: For each start.
+        restarts: Starts, counting the first.
+        lr: The first learning rate, which falls to 0 along half a cosine.
+        engine: `exact` or `estimator`.
+        masks: Drawn by the estimator at each step.
+        samples: Spin vectors, likewise.
+    """
 
     loss: LossName = "mmd"
     optimizer: Optimizer = "adam"
@@ -67,18 +78,15 @@ class IqpTraining:
         return asked or (self.engine is None and n <= EXACT_UP_TO)
 
 
-@dataclass
-class Fit:
-    """The angles that did best on validation data, and the `start` that they came from. The curves
-    run on through every restart."""
+@dataclass(frozen=True)
+class FittedAngles:
+    """The angles that did best on validation data, their step, and the `start` that they came
+    from. The curves run on through every restart."""
 
-    angles: np.ndarray = field(default_factory=lambda: np.empty(0))
-    start: np.ndarray = field(default_factory=lambda: np.empty(0))
-    step: int = 0
-    validation_loss: float = math.inf
-    curves: dict[str, list[float]] = field(
-        default_factory=lambda: {"loss": [], "validation_loss": []}
-    )
+    angles: np.ndarray
+    step: int
+    start: np.ndarray
+    curves: dict[str, list[float]]
 
 
 def fit_angles(
@@ -90,52 +98,53 @@ def fit_angles(
     settings: IqpTraining,
     rng: np.random.Generator,
     device: DeviceName | Device = "cpu",
-) -> Fit:
+) -> FittedAngles:
+    """Descend from `start()` once for each restart, checking the validation loss on the way."""
     gates.require_data(train)
     gates.require_data(validation)
-    objective, judge, yardstick = _objectives(
+    objective, validate, usual_mmd = _objectives(
         gates, train, validation, bandwidths, settings, rng, device
     )
     exact = settings.is_exact(gates.n)
-    fit, every = Fit(), max(1, settings.steps // _CHECKS)
-    losses, checks = fit.curves.values()
+    every = max(1, settings.steps // _CHECKS)
     restarts = settings.restarts or (4 if exact and gates.n <= _RESTART_UP_TO else 1)
-    total = restarts * (settings.steps + 1) - 1
-    kept_mmd2 = math.inf
 
     def check(angles: np.ndarray) -> None:
-        nonlocal kept_mmd2
-        checks[-1] = judge(angles)[0]
-        if checks[-1] < fit.validation_loss:
-            fit.angles, fit.step, fit.validation_loss = angles, len(checks) - 1, checks[-1]
-            fit.start = first
-            kept_mmd2 = yardstick(angles)[0] if yardstick else checks[-1]
-        progress.report(len(checks) - 1, total, validation_loss=checks[-1], kept_mmd2=kept_mmd2)
+        step, loss = trainer.points - 1, validate(angles)[0]
+        if trainer.keep(loss, angles=angles, step=step, start=first):
+            trainer.best["mmd2"] = float(usual_mmd(angles)[0] if usual_mmd else loss)
+        trainer.report(step, validation_loss=loss, kept_mmd2=trainer.best["mmd2"])
 
     def watch(step: int, angles: np.ndarray, loss: float) -> None:
-        losses.append(loss)
-        checks.append(checks[-1] if checks else math.inf)
-        progress.report(len(losses) - 1, total, loss=loss)
+        trainer.report(trainer.points - 1, loss=loss)
         if step % every == 0:
             check(angles)
 
-    # Adam moves every angle by about lr, and the moves of a qubit's gates add up in quadrature.
-    lr = settings.lr or (0.3 if exact else 0.05) / math.sqrt(gates.most_on_a_qubit)
-    for _ in range(restarts):
-        first = start()
-        descent = minimize(
-            objective,
-            first,
-            optimizer=settings.optimizer,
-            steps=settings.steps,
-            lr=lr,
-            tolerance=1e-12,
-            anneal=True,
-            watch=watch,
-        )
+    def check_the_end(descent: Descent) -> None:
         if (len(descent.losses) - 1) % every:
             check(descent.parameters)
-    return fit
+
+    # Adam moves every angle by about lr, and the moves of a qubit's gates add up in quadrature.
+    lr = settings.lr or (0.3 if exact else 0.05) / math.sqrt(gates.most_on_a_qubit)
+    with Trainer("iqp", restarts * (settings.steps + 1) - 1, rng) as trainer:
+        for _ in range(restarts):
+            first = start()
+            trainer.descend(
+                objective,
+                first,
+                optimizer=settings.optimizer,
+                steps=settings.steps,
+                lr=lr,
+                tolerance=1e-12,
+                anneal=True,
+                watch=watch,
+                after=check_the_end,
+            )
+    curves, best = trainer.curves, trainer.best
+    checked = [step for step, values in trainer.reports if "validation_loss" in values]
+    held = np.repeat(curves["validation_loss"], np.diff([*checked, trainer.points]))
+    curves = {"loss": curves["loss"], "validation_loss": held.tolist()}
+    return FittedAngles(best["angles"], best["step"], best["start"], curves)
 
 
 def _objectives(
@@ -159,20 +168,24 @@ def _objectives(
         )
         checker, seed = Estimator(gates, device, masks, samples), rng.integers(2**63)
 
-        def judge(sigmas: Sequence[float], angles: np.ndarray) -> tuple[float, np.ndarray]:
+        def validate(sigmas: Sequence[float], angles: np.ndarray) -> tuple[float, np.ndarray]:
             same_draws = np.random.default_rng(seed)  # so that checks differ by the angles alone
             return checker.mmd_objective(validation, sigmas, same_draws)(angles)
 
         objective = estimator.mmd_objective(train, bandwidths, rng)
-        return objective, partial(judge, bandwidths), None if is_usual else partial(judge, usual)
+        return (
+            objective,
+            partial(validate, bandwidths),
+            None if is_usual else partial(validate, usual),
+        )
     exact = ExactEngine(gates, device, np.float64 if settings.optimizer == "lbfgs" else np.float32)
-    yardstick = None if is_usual else exact.mmd_objective(validation, usual, rng)
+    usual_mmd = None if is_usual else exact.mmd_objective(validation, usual, rng)
     if settings.loss == "mmd":
         return (
             exact.mmd_objective(train, bandwidths, rng),
             exact.mmd_objective(validation, bandwidths, rng),
-            yardstick,
+            usual_mmd,
         )
     # The Hellinger distance to a few shots favours a model that is too narrow. KL does not.
     loss = (exact.kl if settings.loss == "kl" else exact.hellinger)(train.histogram())
-    return exact.objective(loss), exact.objective(exact.kl(validation.histogram())), yardstick
+    return exact.objective(loss), exact.objective(exact.kl(validation.histogram())), usual_mmd

@@ -9,6 +9,7 @@ _EPSILON = 1e-8
 
 
 def corrections(step: int) -> tuple[float, float]:
+    """The bias corrections of the two moments, at a step counted from 1."""
     return 1 - _FIRST**step, 1 - _SECOND**step
 
 

@@ -1,4 +1,4 @@
-"""The overlap of two distributions, and its slopes."""
+"""The overlap of two distributions, and its gradient."""
 
 import numpy as np
 

@@ -31,6 +31,7 @@ def turn(angles: np.ndarray, sin: np.ndarray) -> None:
 
 @kernel(fastmath={"contract"})
 def squared_modulus(real: np.ndarray, imaginary: np.ndarray, out: np.ndarray) -> None:
+    """out = real^2 + imaginary^2."""
     for at in range(len(out)):
         out[at] = real[at] * real[at] + imaginary[at] * imaginary[at]
 
@@ -44,22 +45,25 @@ def cross(cos: np.ndarray, sin: np.ndarray, real: np.ndarray, imaginary: np.ndar
 
 @kernel()
 def multiply_pair(real: np.ndarray, imaginary: np.ndarray, factors: np.ndarray) -> None:
+    """Multiply both parts by `factors`, in place."""
     for at in range(len(real)):
         real[at], imaginary[at] = real[at] * factors[at], imaginary[at] * factors[at]
 
 
 @kernel(fastmath={"contract", "reassoc"})
 def weigh_gaps(values: np.ndarray, wanted: np.ndarray, weights: np.ndarray) -> float:
+    """Replace values by weights x (values - wanted). Returns the weighted sum of squares."""
     total = 0.0
     for at in range(len(values)):
         gap = values[at] - wanted[at]
-        values[at] = slope = weights[at] * gap
-        total += slope * gap
+        values[at] = weighted = weights[at] * gap
+        total += weighted * gap
     return total
 
 
 @kernel(fastmath={"contract", "reassoc"})
-def root_slopes(values: np.ndarray, weights: np.ndarray, floor: np.floating) -> float:
+def root_gradient(values: np.ndarray, weights: np.ndarray, floor: np.floating) -> float:
+    """Replace values by weights / sqrt(values + floor). Returns the weighted sum of roots."""
     total = 0.0
     for at in range(len(values)):
         root = np.sqrt(values[at] + floor)
@@ -70,5 +74,6 @@ def root_slopes(values: np.ndarray, weights: np.ndarray, floor: np.floating) -> 
 
 @kernel()
 def scatter(out: np.ndarray, places: np.ndarray, values: np.ndarray, sources: np.ndarray) -> None:
+    """`out[places] = values[sources]`."""
     for at in range(len(places)):
         out[places[at]] = values[sources[at]]

@@ -27,6 +27,7 @@ def _leading(table: np.ndarray, members: np.ndarray, scratch: np.ndarray) -> tup
 def add_products(
     out: np.ndarray, rows: np.ndarray, scales: np.ndarray, table: np.ndarray, members: np.ndarray
 ) -> None:
+    """For each k, `out[rows[k]] += scales[k]` times the product of `table[members[k]]`."""
     scratch = np.empty_like(table[0])
     for term in range(len(rows)):
         total, scale = out[rows[term]], scales[term]
@@ -42,20 +43,20 @@ def add_products(
 
 @kernel(fastmath={"contract", "reassoc"})
 def dot_products(
-    slopes: np.ndarray, rows: np.ndarray, table: np.ndarray, members: np.ndarray
+    gradient: np.ndarray, rows: np.ndarray, table: np.ndarray, members: np.ndarray
 ) -> np.ndarray:
     """The derivative of `add_products` by each scale, given that by `out`."""
     scratch, dots = np.empty_like(table[0]), np.empty(len(rows), np.float32)
     for term in range(len(rows)):
-        slope, total = slopes[rows[term]], np.float32(0)
+        row, total = gradient[rows[term]], np.float32(0)
         if members.shape[1] == 1 or members[term, 1] < 0:
             only = table[members[term, 0]]
-            for at in range(len(slope)):
-                total += slope[at] * only[at]
+            for at in range(len(row)):
+                total += row[at] * only[at]
         else:
             head, last = _leading(table, members[term], scratch)
-            for at in range(len(slope)):
-                total += slope[at] * head[at] * last[at]
+            for at in range(len(row)):
+                total += row[at] * head[at] * last[at]
         dots[term] = total
     return dots
 

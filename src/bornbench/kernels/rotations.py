@@ -186,7 +186,7 @@ def run_layers(
 def undo_layers(
     angles: np.ndarray, routes: Any, vectors: Any, gradient: np.ndarray, scratch: np.ndarray
 ) -> None:
-    """Write the gradient. `vectors` are the final state, the loss's slope in each probability and
+    """Write the gradient. `vectors` are the final state, the loss's gradient in q and
     a spare; `routes` are the one that moves nothing and the one that undoes the CX gates.
     `scratch` has 16 values and one for each qubit.
     """

@@ -36,6 +36,7 @@ def order_spectrum(bits: Bits) -> np.ndarray:
 
 
 def check_size(distinct: Bits) -> None:
+    """Refuse rows that are too wide or too many for exact QCLI."""
     n, rows = distinct.n, len(distinct.rows)
     if n > MAX_BITS:
         raise InputError(f"The map takes rows of up to {MAX_BITS:,} bits, not {n:,}. Keep fewer.")
@@ -58,6 +59,7 @@ def order_shares(power: np.ndarray) -> np.ndarray:
 
 
 def divergence_from_binomial(shares: np.ndarray) -> float:
+    """The QCLI of an order spectrum: its Jensen-Shannon divergence from the binomial."""
     return jensen_shannon(shares, binomial_shares(len(shares) - 1))
 
 

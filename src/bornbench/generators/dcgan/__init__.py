@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
-from typing import ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,8 +17,11 @@ from bornbench.generators.field_base import Anchors, TrainedFlow
 from bornbench.generators.saved import read_arrays
 from bornbench.metrics.field_scores import TrueFields, overall_error
 
+if TYPE_CHECKING:
+    from torch import nn
+
 MAX_BATCH_CELLS = 2**23
-_JUDGED_FIELDS = 64
+_SCORED_FIELDS = 64
 _MARGIN = 0.03  # of the codec's range, so that its ends are within the sigmoid's reach
 
 
@@ -38,8 +42,16 @@ SIZES = {
 
 @dataclass(frozen=True, kw_only=True)
 class DcganTraining:
-    """`steps` by default follows from the size. `r1` weighs the gradient penalty. The
-    discriminator's rate is `lr_ratio` times `lr`. Fields move by up to `shift` of a side."""
+    """The `train` keys of `Dcgan`.
+
+    Args:
+        steps: By default they follow from the size.
+        lr: The generator's learning rate. It falls to 0 over the second half of the steps.
+        batch: Real fields in a step, and as many generated ones.
+        r1: The weight of the penalty on the discriminator's gradient at real fields.
+        lr_ratio: The discriminator's rate over the generator's.
+        shift: The largest shift of a field, as a share of its side.
+    """
 
     steps: int | None = None
     lr: float = 2e-3
@@ -63,10 +75,22 @@ class DcganTraining:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainedDcgan(TrainedFlow):
-    """The generator alone. `levels` are the lowest, the mean and the highest value that it makes,
-    and `deviation` is the unit of its output."""
+    """The generator that `Dcgan.fit_fields` trained.
 
-    weights: np.ndarray
+    Attributes:
+        network: The torch module.
+        made_by: The method that built it, such as `Dcgan.generator`.
+        widths: Its channels, if it is one of ours.
+        shape: Of a field.
+        levels: The lowest, the mean and the highest value that it makes.
+        deviation: The unit of its output.
+        batch: The size of its batches in training.
+        discriminator_params: The size of the discriminator, which is not kept.
+        device: Where `network` is.
+    """
+
+    network: nn.Module
+    made_by: str
     widths: tuple[int, ...]
     shape: tuple[int, ...]
     levels: tuple[float, ...]
@@ -79,41 +103,88 @@ class TrainedDcgan(TrainedFlow):
     _SAVED: ClassVar = "widths", "shape", "levels", "deviation", "batch", "discriminator_params"
 
     @classmethod
-    def load(cls, path: str | Path, device: str = "cpu") -> TrainedDcgan:
+    def load(
+        cls, path: str | Path, device: str = "cpu", model: Dcgan | None = None
+    ) -> TrainedDcgan:
+        """Read a `model.npz`, which holds weights and no code.
+
+        Args:
+            path: The file.
+            device: `cpu` or `cuda`.
+            model: The model that was trained, if its `generator` is your own.
+
+        Returns:
+            The trained generator.
+        """
+        from bornbench.generators.dcgan import networks
+
         _require_device(device)
-        saved = read_arrays(path, "weights", *cls._SAVED)
-        for name in cls._SAVED:
-            saved[name] = tuple(saved[name].tolist()) if saved[name].ndim else saved[name].item()
-        return cls(**saved, device=device)
+        ours = Dcgan.generator.__qualname__
+        saved = read_arrays(path, "weights", *cls._SAVED, made_by=np.array(ours))
+        weights = saved.pop("weights")
+        saved = {name: tuple(a.tolist()) if a.ndim else a.item() for name, a in saved.items()}
+        if saved["made_by"] != (model or Dcgan()).generator.__qualname__:
+            raise InputError(
+                f"The network in {path} was made by {saved['made_by']}. Give load that model, as "
+                "model=..."
+            )
+        with networks.torch_seeded(rng := np.random.default_rng(0), device):
+            if model and saved["made_by"] != ours:
+                network = model.generator(saved["shape"], rng)
+            else:
+                network = networks.generator_network(saved["shape"], saved["widths"], rng)
+        if weights.shape != networks.flatten(tensors := network.state_dict().values()).shape:
+            raise InputError(
+                f"The weights in {path} do not fit {saved['made_by']}. Give load the model with "
+                "the settings that it was trained with."
+            )
+        networks.unflatten(weights, tensors)
+        return cls(network=network.to(device), **saved, device=device)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The network's parameters and buffers, as one vector."""
+        from bornbench.generators.dcgan.networks import flatten
+
+        return flatten(self.network.state_dict().values())
 
     @property
     def n_params(self) -> int:
-        return len(self.weights) + self.discriminator_params
+        return sum(each.numel() for each in self.network.parameters()) + self.discriminator_params
 
     def artifacts(self) -> dict[str, dict[str, np.ndarray]]:
-        names = "weights", *self._SAVED
+        names = "weights", "made_by", *self._SAVED
         return {"model.npz": {name: np.asarray(getattr(self, name)) for name in names}}
 
     def generate(self, times: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Fields are made in batches of the training size, as the normalisation saw them."""
+        """Fields are made as in training: in batches of that size, and in training mode."""
         import torch
 
-        from bornbench.generators.dcgan.networks import LATENT, GeneratorNetwork, squashed
+        from bornbench.generators.dcgan.networks import LATENT, squashed, torch_seeded
 
-        network = GeneratorNetwork(self.shape, self.widths)
-        weights = torch.tensor(self.weights, device=self.device)
+        network = copy.deepcopy(self.network)  # running it may change its buffers
         span = _standardised_span(self.levels, self.deviation)
         fields = np.empty((len(times), *self.shape))
-        for start in range(0, len(times), self.batch):
-            latents = weights.new_tensor(rng.standard_normal((self.batch, LATENT)))
-            made = squashed(network(weights, latents), *span)[: len(times) - start, 0]
-            fields[start : start + self.batch] = made.cpu().numpy()
+        with torch.no_grad(), torch_seeded(rng.spawn(1)[0], self.device):
+            for start in range(0, len(times), self.batch):
+                drawn = rng.standard_normal((self.batch, LATENT))
+                raw = network(torch.tensor(drawn, dtype=torch.float32, device=self.device))
+                made = squashed(raw, *span)[: len(times) - start, 0]
+                fields[start : start + self.batch] = made.cpu().numpy()
         return fields * self.deviation + self.levels[1]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dcgan:
-    """On 64 x 64 cells the generators have about 51k, 0.2M and 1.2M parameters."""
+    """A convolutional GAN (Radford, Metz and Chintala, arXiv:1511.06434), trained for small data.
+
+    To change a network, subclass this and override `generator` or `discriminator`.
+
+    Args:
+        size: On 64 x 64 cells the generators have about 51k, 0.2M and 1.2M parameters.
+        train: The `train` keys.
+        device: `cpu` or `cuda`.
+    """
 
     size: Literal["small", "medium", "large"] = "small"
     train: DcganTraining = field(default_factory=DcganTraining)
@@ -123,10 +194,37 @@ class Dcgan:
         if self.size not in SIZES:
             raise InputError(f"size must be small, medium or large, not {self.size!r}.")
 
+    def generator(self, shape: tuple[int, ...], rng: np.random.Generator) -> nn.Module:
+        """A new generator. torch's own random numbers are seeded too.
+
+        Args:
+            shape: (ny, nx) of a field.
+            rng: For its first weights.
+
+        Returns:
+            A module from latents (batch, 128) to fields (batch, 1, ny, nx). Its output is
+            unbounded, and in standard deviations of the data from their mean.
+        """
+        from bornbench.generators.dcgan.networks import generator_network
+
+        return generator_network(shape, SIZES[self.size].generator, rng)
+
+    def discriminator(self, shape: tuple[int, ...], rng: np.random.Generator) -> nn.Module:
+        """A new discriminator, from the same arguments as `generator`.
+
+        Returns:
+            A module from fields (batch, 1, ny, nx) to logits, (batch,) or (batch, 1).
+        """
+        from bornbench.generators.dcgan.networks import DiscriminatorNetwork
+
+        return DiscriminatorNetwork(shape, SIZES[self.size].discriminator, rng)
+
     def load_libraries(self) -> None:
+        """Import now what `fit_fields` would, so that it stays out of the timings."""
         import_module("bornbench.generators.dcgan.fit")
 
     def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedDcgan:
+        """Train on the quantised anchors, whose times are not used."""
         codec, size, train = anchors.codec, SIZES[self.size], self.train
         if train.batch * max(math.prod(codec.shape), 64**2) > MAX_BATCH_CELLS:
             raise InputError(
@@ -135,8 +233,8 @@ class Dcgan:
                 "for each field. Lower train.batch, or the codec's x_bits and y_bits."
             )
         _require_device(self.device)
-        from bornbench.generators.dcgan.fit import Contest, fit
-        from bornbench.generators.dcgan.networks import DiscriminatorNetwork, GeneratorNetwork
+        from bornbench.generators.dcgan.fit import GanLearner, fit
+        from bornbench.generators.dcgan.networks import require_shapes, size_of, torch_seeded
 
         fields = codec.value(codec.level(anchors.fields))
         fields = fields[~np.isnan(fields).all(axis=(1, 2))]
@@ -146,9 +244,11 @@ class Dcgan:
         levels = codec.low - margin, float(np.nanmean(fields)), codec.high + margin
         deviation = max(float(np.nanstd(fields)), codec.bin_width / 2)
 
-        generator = GeneratorNetwork(codec.shape, size.generator)
-        discriminator = DiscriminatorNetwork(codec.shape, size.discriminator)
-        contest = Contest(
+        with torch_seeded(rng.spawn(1)[0], self.device):
+            generator = self.generator(codec.shape, rng)
+            discriminator = self.discriminator(codec.shape, rng)
+            require_shapes(generator, discriminator, train.batch, codec.shape)
+        learner = GanLearner(
             generator,
             discriminator,
             (fields - levels[1]) / deviation,
@@ -157,28 +257,28 @@ class Dcgan:
             device=self.device,
             rng=rng,
         )
-        start = TrainedDcgan(
-            weights=contest.average.cpu().numpy().copy(),
+        trained = TrainedDcgan(
+            network=learner.average,
+            made_by=self.generator.__qualname__,
             widths=size.generator,
             shape=codec.shape,
             levels=levels,
             deviation=deviation,
             batch=train.batch,
-            discriminator_params=discriminator.size,
+            discriminator_params=size_of(discriminator),
             device=self.device,
-            metrics={"generator_params": generator.size},
+            metrics={"generator_params": size_of(generator)},
         )
-        truth = TrueFields(fields[np.arange(_JUDGED_FIELDS) * len(fields) // _JUDGED_FIELDS])
+        start = trained.weights
+        truth = TrueFields(fields[np.arange(_SCORED_FIELDS) * len(fields) // _SCORED_FIELDS])
 
-        def anchor_error(weights: np.ndarray) -> float:
+        def anchor_error() -> float:
             same_latents = np.random.default_rng(0)
-            made = replace(start, weights=weights).generate(np.zeros(_JUDGED_FIELDS), same_latents)
+            made = trained.generate(np.zeros(_SCORED_FIELDS), same_latents)
             return overall_error(truth.distances(truth.measure(truth.aligned(made, codec.low)[0])))
 
-        curves = fit(contest, train.steps or size.steps, train.lr, anchor_error)
-        weights = contest.average.cpu().numpy()
-        untrained = unmoved(start.weights, weights)
-        return replace(start, weights=weights, curves=curves, untrained=untrained)
+        curves = fit(learner, train.steps or size.steps, train.lr, anchor_error)
+        return replace(trained, curves=curves, untrained=unmoved(start, trained.weights))
 
 
 def _standardised_span(levels: tuple[float, ...], deviation: float) -> tuple[float, float]:

@@ -1,29 +1,32 @@
-"""The DCGAN's training. Importing this module imports torch."""
+"""The DCGAN's training. Importing this module imports torch.
+
+The loss is the relativistic logistic one (Jolicoeur-Martineau, arXiv:1807.00734), with the R1
+penalty (Mescheder, Geiger and Nowozin, arXiv:1801.04406).
+"""
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.functional import pad, softplus
 
-from bornbench import progress
-from bornbench.checkpoint import Checkpoint
 from bornbench.errors import InputError
-from bornbench.generators.dcgan.networks import LATENT, DiscriminatorNetwork, GeneratorNetwork
-from bornbench.generators.dcgan_gradients import Autograd, Batch, WrittenOut
-from bornbench.kernels.rmsprop import blend, descend
+from bornbench.generators.dcgan.networks import LATENT, flatten, squashed, torch_seeded, unflatten
+from bornbench.generators.torch_adam import TorchAdam
+from bornbench.training import Report, Trainer
 
 if TYPE_CHECKING:
     from bornbench.generators.dcgan import DcganTraining
 
 _CURVES = "generator_loss", "discriminator_loss"
 _CURVE_POINTS = 200
-_SQUARE_DECAY = 0.99
-_LEAST_SQUARE = 1e-18
 _AVERAGED_SHARE = 0.05
 _FALLING_SHARE = 0.5
 _PENALTY_EVERY = 4
@@ -31,17 +34,17 @@ _CHECKS = 10
 _LEAST_STEPS_A_CHECK = 100  # a check costs as much as several steps
 
 
-class Contest:
+class GanLearner:
     """Both networks in training on `fields`, which are standardised, with NaN where masked.
 
-    A step's random numbers follow from the seed and its number, so `state` is all that resuming
-    needs. They are written into fixed tensors, so a GPU can replay the step as one graph.
+    `average` is the generator with a moving average of its weights. `span` is the range of its
+    values. A step's random numbers follow from the seed and the step's number.
     """
 
     def __init__(
         self,
-        generator: GeneratorNetwork,
-        discriminator: DiscriminatorNetwork,
+        generator: nn.Module,
+        discriminator: nn.Module,
         fields: np.ndarray,
         span: tuple[float, float],
         train: DcganTraining,
@@ -49,120 +52,109 @@ class Contest:
         device: str,
         rng: np.random.Generator,
     ) -> None:
-        def put(values: np.ndarray) -> Tensor:
-            return torch.tensor(values, dtype=torch.float32, device=device)
+        self._networks = generator.to(device), discriminator.to(device)
+        self._optimizers = [TorchAdam(each.parameters(), 0.99, 1e-9) for each in self._networks]
+        self._span, self._train, self._device = span, train, device
+        self._put = partial(torch.tensor, dtype=torch.float32, device=device)
+        self._fields = self._put(np.nan_to_num(fields))[:, None]
+        self._seen = self._put(~np.isnan(fields))[:, None]
+        self._seed, self._steps = int(rng.integers(2**63)), 0
+        self.average = copy.deepcopy(generator)
+        self.losses = self._put([0.0, 0.0])  # summed until the caller clears them
 
-        networks = generator, discriminator
-        batch, self._paces = train.batch, (1, train.lr_ratio)
-        self._batch, self._r1 = batch, train.r1
-        self._fields = put(np.nan_to_num(fields))[:, None]
-        self._seen = put(~np.isnan(fields))[:, None]
-        self._weights = [put(network.start(rng)) for network in networks]
-        self._squares = [torch.zeros_like(weights) for weights in self._weights]
-        self.average = self._weights[0].clone()
-        self.losses = put(np.zeros(len(_CURVES)))  # summed until the caller clears them
-        self.state = [*self._weights, *self._squares, self.average, self.losses]
+    @torch.enable_grad()
+    def step(self, lr: float) -> None:
+        """Both networks step at once, so they share one forward pass."""
+        self._steps += 1
+        (generator, discriminator), train = self._networks, self._train
+        rng = np.random.default_rng([self._seed, self._steps])
+        picks = np.resize(rng.permutation(len(self._fields)), train.batch)
+        reach = [math.ceil(side * train.shift) for side in self._fields.shape[2:]]
+        down, across = (int(rng.integers(2 * most + 1)) - most for most in reach)
+        latents = self._put(rng.standard_normal((train.batch, LATENT), np.float32))
+        penalised = train.r1 > 0 and self._steps % _PENALTY_EVERY == 1
 
-        self._seed = int(rng.integers(2**63))
-        self._shape = fields.shape[1:]
-        self._reach = [math.ceil(side * train.shift) for side in self._shape]
-        self._latents, self._rates = put(np.zeros((batch, LATENT))), put(np.zeros(2))
-        self._indices = put(np.zeros(batch + sum(self._shape))).long()
-        method = WrittenOut if device == "cpu" else Autograd
-        self._differentiate = method(networks, self._weights, span, self._reach)
-        self._moves: dict[bool, Callable[[], None]] = {
-            False: lambda: self._move(penalised=False),
-            True: lambda: self._move(penalised=True),
-        }
-        if device == "cuda":
-            self._moves = {key: self._recorded(move) for key, move in self._moves.items()}
+        def score(fields: Tensor) -> Tensor:
+            """Shifted fields are padded with the mean, as the flow need not be periodic."""
+            return discriminator(pad(fields, (-across, across, -down, down))).flatten()
 
-    def step(self, number: int, steps: int, lr: float) -> None:
-        """`number` counts from 1."""
-        rng = np.random.default_rng([self._seed, number])
-        count, batch = len(self._fields), self._batch
-        indices = [np.resize(rng.permutation(count), batch)]
-        for side, reach in zip(self._shape, self._reach, strict=True):
-            indices.append(np.arange(side) + rng.integers(2 * reach + 1))
-        left = 1 - (number - 1) / steps
-        rate = lr * min(1, left / _FALLING_SHARE) * (1 - _SQUARE_DECAY**number) ** 0.5
-        rates = [rate, min(1, 1 / (_AVERAGED_SHARE * number))]
-        self._indices.copy_(torch.from_numpy(np.concatenate(indices)))
-        self._latents.copy_(torch.from_numpy(rng.standard_normal((batch, LATENT), np.float32)))
-        self._rates.copy_(torch.from_numpy(np.array(rates)))
-        self._moves[self._r1 > 0 and number % _PENALTY_EVERY == 1]()
+        with torch_seeded(rng, self._device):
+            real = self._fields[picks].requires_grad_(penalised)
+            # A fake takes the mask of its real partner, or gaps would give it away.
+            fake = squashed(generator(latents), *self._span) * self._seen[picks]
+            real_scores = score(real)
+            lead = real_scores - score(fake)
+        losses = [softplus(lead).mean(), softplus(-lead).mean()]
+        self.losses += torch.stack(losses).detach()
+        if penalised:
+            (gradient,) = torch.autograd.grad(real_scores.sum(), real, create_graph=True)
+            losses[1] += _PENALTY_EVERY * train.r1 / (2 * train.batch) * gradient.square().sum()
+        for network, loss in zip(self._networks, losses, strict=True):
+            network.zero_grad()
+            trained = [each for each in network.parameters() if each.requires_grad]
+            loss.backward(inputs=trained, retain_graph=network is generator)
 
-    def _move(self, penalised: bool) -> None:
-        picks, rows, columns = self._indices.split([self._batch, *self._shape])
-        batch = Batch(self._fields, self._seen, picks, self._latents, rows, columns)
-        losses, gradients = self._differentiate(batch, penalised * _PENALTY_EVERY * self._r1)
-        self.losses += losses
-        (self._descend_on_cpu if losses.is_cpu else self._descend)(gradients)
+        with torch.no_grad():
+            for optimizer, rate in zip(self._optimizers, (lr, lr * train.lr_ratio), strict=True):
+                optimizer.step(rate)
+            for mean, newest in zip(self.average.parameters(), generator.parameters(), strict=True):
+                mean.lerp_(newest, min(1, 1 / (_AVERAGED_SHARE * self._steps)))
+            for kept, buffer in zip(self.average.buffers(), generator.buffers(), strict=True):
+                kept.copy_(buffer)
 
-    def _descend(self, gradients: Sequence[Tensor]) -> None:
-        """Adam without momentum, which would make the two networks circle each other."""
-        rate, newest_share = self._rates
-        for weights, squares, gradient, pace in zip(
-            self._weights, self._squares, gradients, self._paces, strict=True
-        ):
-            squares.mul_(_SQUARE_DECAY)
-            squares.addcmul_(gradient, gradient, value=1 - _SQUARE_DECAY).clamp_(min=_LEAST_SQUARE)
-            weights.addcmul_(gradient, squares.rsqrt().mul_(-rate), value=pace)
-        self.average.lerp_(self._weights[0], newest_share)
+    def state_dict(self) -> dict[str, Any]:
+        return {"steps": self._steps, "vectors": list(map(flatten, self._tensors()))}
 
-    def _descend_on_cpu(self, gradients: Sequence[Tensor]) -> None:
-        rate, newest_share = self._rates.tolist()
-        for at, pace in enumerate(self._paces):
-            arrays = (each[at].numpy() for each in (self._weights, gradients, self._squares))
-            descend(*arrays, rate * pace, _SQUARE_DECAY, _LEAST_SQUARE)
-        blend(self.average.numpy(), self._weights[0].numpy(), newest_share)
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._steps = state["steps"]
+        for optimizer in self._optimizers:
+            optimizer.set_steps(self._steps)
+        for vector, tensors in zip(state["vectors"], self._tensors(), strict=True):
+            unflatten(vector, tensors)
 
-    def _recorded(self, move: Callable[[], None]) -> Callable[[], None]:
-        """A step is hundreds of tiny kernels, which take longer to launch than to run."""
-        before = [tensor.clone() for tensor in self.state]
-        stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-        torch.cuda.synchronize()
-        with torch.cuda.stream(stream):
-            for _ in range(3):  # lets the libraries set themselves up outside the recording
-                move()
-        with torch.cuda.graph(graph, stream=stream):
-            move()
-        for tensor, saved in zip(self.state, before, strict=True):
-            tensor.copy_(saved)
-        return graph.replay
+    def _tensors(self) -> list[Iterable[Tensor]]:
+        *own, average = (each.state_dict().values() for each in (*self._networks, self.average))
+        return [*own, *(each.squares for each in self._optimizers), average, [self.losses]]
 
 
 def fit(
-    contest: Contest, steps: int, lr: float, anchor_error: Callable[[np.ndarray], float]
+    learner: GanLearner, steps: int, lr: float, anchor_error: Callable[[], float]
 ) -> dict[str, list[float]]:
-    """Train to the last step, from a checkpoint if there is one. Returns the curves.
+    """Train to the last step, and return the curves.
 
-    The losses do not tell good fields from bad, so `anchor_error` judges the averaged weights.
+    The losses do not tell good fields from bad, so `anchor_error` scores the averaged generator.
     """
-    checkpoint = Checkpoint("dcgan")
-    done, points, errors = 0, [], []
-    if saved := checkpoint.load():
-        done, points = int(saved["step"]), saved["points"].tolist()
-        errors = list(saved.get("errors", ()))
-        for index, tensor in enumerate(contest.state):
-            tensor.copy_(torch.from_numpy(saved[f"state_{index}"]))
-
     every = -(-steps // _CURVE_POINTS)
     checks = min(_CHECKS, steps // _LEAST_STEPS_A_CHECK)
-    for step in range(done + 1, steps + 1):
-        contest.step(step, steps, lr)
-        if step % every == 0 or step == steps:
-            losses = (contest.losses / (step % every or every)).tolist()
-            if not np.isfinite(losses).all():
-                raise InputError(f"The DCGAN diverged by step {step:,}. Lower train.lr from {lr}.")
-            contest.losses.zero_()
-            points.append(losses)
-            progress.report(step, steps, **dict(zip(_CURVES, losses, strict=True)))
-        if step * checks % steps < checks:
-            errors.append(anchor_error(contest.average.cpu().numpy()))
-            progress.report(step, steps, anchor_error=errors[-1])
-        if checkpoint.due():
-            state = {f"state_{i}": tensor.cpu().numpy() for i, tensor in enumerate(contest.state)}
-            checkpoint.save(step=step, points=points, errors=errors, **state)
-    curves = {name: [point[column] for point in points] for column, name in enumerate(_CURVES)}
-    return curves | {"anchor_error": errors} if errors else curves
+
+    def ends_a_point(step: int) -> bool:
+        return step % every == 0 or step == steps
+
+    def is_checked(step: int) -> bool:
+        return step * checks % steps < checks
+
+    def upgrade(saved: Mapping[str, np.ndarray]) -> tuple[list[Report], list[dict[str, Any]]]:
+        done, numbers = int(saved["step"]), range(1, steps + 1)
+        points = (dict(zip(_CURVES, point, strict=True)) for point in saved["points"].tolist())
+        errors = ({"anchor_error": float(error)} for error in saved.get("errors", ()))
+        reports = [
+            *zip(filter(ends_a_point, numbers), points, strict=False),
+            *zip(filter(is_checked, numbers), errors, strict=False),
+        ]
+        state = {"steps": done, "vectors": [saved[f"state_{index}"] for index in range(6)]}
+        return sorted(reports, key=lambda report: report[0]), [{"done": done, "learner": state}]
+
+    with Trainer("dcgan", steps, upgrade=upgrade) as trainer:
+        for done in trainer.steps(steps, learner):
+            learner.step(lr * min(1, (1 - done / steps) / _FALLING_SHARE))
+            if ends_a_point(step := done + 1):
+                losses = (learner.losses / (step % every or every)).tolist()
+                if not np.isfinite(losses).all():
+                    raise InputError(
+                        f"The DCGAN diverged by step {step:,}. Lower train.lr from {lr}."
+                    )
+                learner.losses.zero_()
+                trainer.report(step, **dict(zip(_CURVES, losses, strict=True)))
+            if is_checked(step):
+                trainer.report(step, anchor_error=anchor_error())
+    return trainer.curves

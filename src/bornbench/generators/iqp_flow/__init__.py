@@ -56,9 +56,17 @@ class Knots:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainedIqpFlow(TrainedFlow):
-    """Knot k adds its weight times `angles[k, j]` to the gate whose bit mask is `masks[k, j]`.
+    """An IQP circuit for each time, whose shots are decoded to a field.
 
-    `chosen` counts the numbers that were taken from the data to pick those gates.
+    Attributes:
+        codec: Maps bitstrings to points of a field.
+        knots: Of the spline in time.
+        masks: (knots, gates): the bit mask of each knot's gates.
+        angles: Knot k adds its weight times `angles[k, j]` to the gate `masks[k, j]`.
+        chosen: How many numbers were taken from the data to pick those gates.
+        shots: For each field.
+        decoder: Turns them into a field.
+        backend: Takes the shots.
     """
 
     codec: Codec
@@ -78,6 +86,7 @@ class TrainedIqpFlow(TrainedFlow):
         shots: int = SHOTS,
         decoder: Rule = "peak",
     ) -> "TrainedIqpFlow":
+        """Read a `model.npz`. The other arguments set the attributes of their names."""
         arrays = read_arrays(path, "masks", "angles", "span", "range", "bits", "gray", "chosen")
         masks, angles, span, limits, bits, gray, chosen = arrays.values()
         shapes = [array.shape for array in arrays.values()]

@@ -1,7 +1,7 @@
 """Choosing the gates of an IQP flow, and training its angles."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,11 +12,12 @@ from bornbench.generators.base import unmoved
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.iqp_flow import SHOTS, Knots, TrainedIqpFlow, gates_of
 from bornbench.generators.iqp_flow.target import Target
-from bornbench.iqp.devices import Device, DeviceName, device_named
+from bornbench.generators.iqp_warm_up import load_libraries
+from bornbench.generators.stages import adam_stage, flow_trainer
+from bornbench.iqp.devices import Device, DeviceName, device_named, require_device
 from bornbench.iqp.exact import ExactEngine
 from bornbench.iqp.gates import GateSet, count_up_to_weight
-from bornbench.optimizers import Objective
-from bornbench.training import Training
+from bornbench.optimizers import Objective, require_settings
 
 MAX_ANGLES = 2**25
 
@@ -25,7 +26,7 @@ _RATE = 0.15  # as a share of the typical angle
 
 
 @dataclass(frozen=True, kw_only=True)
-class IqpFlow:
+class IqpFlowKeys:
     """The `model.flow` keys. At each knot, a cell gets a gate on the bits of each of its
     `gates_per_cell` nearest states."""
 
@@ -39,44 +40,76 @@ class IqpFlow:
         require_at_least(1, shots=self.shots)
         require_rule(self.decoder)
 
-    def fit(
-        self,
-        anchors: Anchors,
-        rng: np.random.Generator,
-        *,
-        steps: int,
-        lr: float | None = None,
-        max_weight: int | None = None,
-        device: DeviceName | Device = "cpu",
-        backend: Backend | None = None,
-    ) -> TrainedIqpFlow:
-        """`steps` are taken for each run of up to 32 knots. With `max_weight`, every knot has all
-        the gates up to that weight, and the cells' own gates only give the start."""
-        if max_weight and self.gates_per_cell != IqpFlow.gates_per_cell:
-            raise InputError("Set model.max_weight or model.flow.gates_per_cell, not both.")
-        backend = backend or Native()
+
+@dataclass(frozen=True, kw_only=True)
+class IqpFlowTraining:
+    """The `train` keys of `IqpFlow`.
+
+    Args:
+        steps: Of Adam, for each run of up to 32 knots.
+        lr: Their first learning rate: by default 0.15 / sqrt(gates of a knot).
+    """
+
+    steps: int = 1000
+    lr: float | None = None
+
+    def __post_init__(self) -> None:
+        require_settings("adam", self.steps, 1 if self.lr is None else self.lr)
+
+
+@dataclass(frozen=True, kw_only=True)
+class IqpFlow(IqpFlowKeys):
+    """An IQP circuit whose angles are a cubic spline in time, as a model of a field series.
+
+    Args:
+        knots_per_gap: Knots of the spline for each gap between anchors.
+        gates_per_cell: Gates that each knot gives to each cell.
+        shots: For each generated field.
+        decoder: A cell's value: the `peak` of its shots, or their `mean` or `mode`.
+        max_weight: Give every knot all gates up to this weight. The cells' own only give the start.
+        train: The `train` keys.
+        device: Where training's transforms run: `cpu` or `cuda`.
+        backend: Takes the shots.
+    """
+
+    max_weight: int | None = None
+    train: IqpFlowTraining = field(default_factory=IqpFlowTraining)
+    device: DeviceName = "cpu"
+    backend: Backend = field(default_factory=Native)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_device(self.device)
+        if self.max_weight is not None:
+            require_at_least(1, max_weight=self.max_weight)
+            if self.gates_per_cell != IqpFlowKeys.gates_per_cell:
+                raise InputError("Set model.max_weight or model.flow.gates_per_cell, not both.")
+
+    def load_libraries(self) -> None:
+        """Load what training would, so that it stays out of the timings."""
+        load_libraries(self.device)
+
+    def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedIqpFlow:
+        """Choose the gates, and fit their angles to the cubic spline through the anchors."""
+        backend, steps, device = self.backend, self.train.steps, device_named(self.device)
         times = anchors.times
         require_at_least(2, anchors=len(times))
         require_rule(self.decoder, anchors.codec)
         backend.require_distribution(anchors.codec.n, self.shots)
         knots = Knots(float(times[0]), float(times[-1]), (len(times) - 1) * self.knots_per_gap + 1)
         target = Target(anchors)
-        model = replace(self._start(target, knots, max_weight, rng), backend=backend)
+        model = replace(self._start(target, knots, rng), backend=backend)
         gates, angles = model.gates_at(knots.middle)
         cx_count = gates.circuit(angles).cx_count
         backend.require_gates(cx_count, len(gates))
 
         runs = np.array_split(np.arange(knots.count), math.ceil(knots.count / _KNOTS_AT_ONCE))
-        training, start = Training(steps * len(runs)), model.angles.copy()
-        for run in runs:
-            first, end = int(run[0]), int(run[-1]) + 1
-            model.angles[first:end] = training.descend(
-                objective(model, target, first, end, device_named(device), rng),
-                model.angles[first:end],
-                steps=steps,
-                lr=lr or _RATE / math.sqrt(model.masks.shape[1]),
-                rng=rng,
-            )
+        start, lr = model.angles.copy(), self.train.lr or _RATE / math.sqrt(model.masks.shape[1])
+        with flow_trainer(steps * len(runs), rng) as trainer:
+            for run in runs:
+                first, end = int(run[0]), int(run[-1]) + 1
+                loss = objective(model, target, first, end, device, rng)
+                model.angles[first:end] = adam_stage(trainer, loss, start[first:end], steps, lr)
         metrics = {
             "n_angles": model.angles.size,
             "n_gates": len(gates),
@@ -84,14 +117,12 @@ class IqpFlow:
             "cx_count": cx_count,
         }
         untrained = unmoved(start, model.angles)
-        return replace(model, curves=training.curves, metrics=metrics, untrained=untrained)
+        return replace(model, curves=trainer.curves, metrics=metrics, untrained=untrained)
 
-    def _start(
-        self, target: Target, knots: Knots, max_weight: int | None, rng: np.random.Generator
-    ) -> TrainedIqpFlow:
+    def _start(self, target: Target, knots: Knots, rng: np.random.Generator) -> TrainedIqpFlow:
         """At a small angle, a gate flips its qubits with a probability of about angle^2. If those
         add up to 1, then in 1/e of the shots just one gate acts, and the shot is its mask."""
-        codec = target.codec
+        codec, max_weight = target.codec, self.max_weight
         count = min(self.gates_per_cell, codec.n_levels)
         each = count * target.cells
         if max_weight:
@@ -145,9 +176,9 @@ def objective(
         rows, where = model.angles[near], places[near - lowest]
         rows[own] = free[near[own] - first]
         angles = np.bincount(where.ravel(), (weights[:, None] * rows).ravel(), len(distinct))
-        value, slope = engine.loss_and_gradient(angles, target.loss(time, device))
+        value, by_angle = engine.loss_and_gradient(angles, target.loss(time, device))
         gradient = np.zeros_like(free)
-        gradient[near[own] - first] = weights[own, None] * slope[where[own]]
+        gradient[near[own] - first] = weights[own, None] * by_angle[where[own]]
         return value, gradient
 
     return function

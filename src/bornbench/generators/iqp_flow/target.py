@@ -56,13 +56,13 @@ class Target:
             bias = inside.sum(axis=1, keepdims=True) / mass
             spread = np.einsum("cl,cl->c", inside, gaps)[:, None] / mass
             costs = _BIAS_COST * bias**2 + _SPREAD_COST * spread
-            slope = (_SPREAD_COST * gaps + 2 * _BIAS_COST * bias) * gaps
-            slope -= 1 + costs + _BIAS_COST * bias**2
-            slope *= window
-            slope /= mass * cells
-            slopes = np.zeros_like(probabilities)
-            slopes[self._states] = slope
-            slopes[0] = 0
-            return float(np.mean(costs - np.log(mass * cells))), device.put(slopes)
+            by_level = (_SPREAD_COST * gaps + 2 * _BIAS_COST * bias) * gaps
+            by_level -= 1 + costs + _BIAS_COST * bias**2
+            by_level *= window
+            by_level /= mass * cells
+            gradient = np.zeros_like(probabilities)
+            gradient[self._states] = by_level
+            gradient[0] = 0
+            return float(np.mean(costs - np.log(mass * cells))), device.put(gradient)
 
         return Loss(function)

@@ -14,23 +14,30 @@ import numpy as np
 from bornbench.categorical import bits_of, draw_indices
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
-from bornbench.generators import rbm_flow
 from bornbench.generators.base import Generator, Trained, refuse_flow_keys, unmoved
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.independent import Independent
+from bornbench.generators.rbm_flow import RbmFlow, RbmFlowKeys, RbmFlowTraining, TrainedRbmFlow
 from bornbench.generators.saved import read_arrays
 
 if TYPE_CHECKING:
     from bornbench.generators.rbm.machine import Machine
 
 MAX_EXACT_BITS = 24
-MAX_CELLS = 2**27
 
 
 @dataclass(frozen=True, kw_only=True)
 class RbmTraining:
-    """`batch` counts the shots of a step and the persistent chains, which take `sweeps` a step.
-    Training stops once `patience` checks in a row are clearly worse than the best."""
+    """The `train` keys of the RBM.
+
+    Args:
+        steps: Updates: by default 40,000, or 12,000 past 32 bits.
+        lr: The first learning rate, which falls quadratically to 0: by default 0.1 / sqrt(bits).
+        weight_decay: On the couplings: by default 0.03 x bits / shots.
+        batch: The shots of a step, and the number of persistent chains.
+        sweeps: Gibbs sweeps of the chains in a step.
+        patience: Stop after so many checks in a row that are clearly worse than the best.
+    """
 
     steps: int | None = None
     lr: float | None = None
@@ -60,13 +67,19 @@ class RbmTraining:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainedRbm(Trained):
-    """`mixing_sweeps` is how long chains take to forget their state; 0 where draws are exact."""
+    """An RBM fitted to bitstrings. Up to 24 bits its probabilities and draws are exact.
+
+    Attributes:
+        machine: Its parameters and arithmetic.
+        mixing_sweeps: How long chains take to forget their state; 0 where draws are exact.
+    """
 
     machine: Machine
     mixing_sweeps: int = 0
 
     @classmethod
     def load(cls, path: str | Path, device: str = "cpu") -> TrainedRbm:
+        """Read a `model.npz` onto `device`."""
         from bornbench.generators.rbm.machine import Machine
 
         saved = read_arrays(path, "parameters", "centres", "mixing_sweeps")
@@ -79,7 +92,7 @@ class TrainedRbm(Trained):
 
     def artifacts(self) -> dict[str, dict[str, np.ndarray]]:
         arrays = {
-            "parameters": self.machine.parameters.cpu().numpy(),
+            "parameters": self.machine.to_numpy(),
             "centres": self.machine.centres[:-1].cpu().numpy(),
             "mixing_sweeps": np.array(self.mixing_sweeps),
         }
@@ -102,13 +115,20 @@ class TrainedRbm(Trained):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rbm(Generator):
-    """`hidden` is by default 4 units a bit, and at most 256. For fields it is 630."""
+class RbmBits(Generator):
+    """A restricted Boltzmann machine of bitstrings, with centred units.
+
+    It is trained by persistent contrastive divergence (Tieleman, ICML 2008), with early stopping.
+
+    Args:
+        hidden: Hidden units: by default 4 a bit, and at most 256.
+        train: The `train` keys.
+        device: `cpu` or `cuda`.
+    """
 
     hidden: int | None = None
     train: RbmTraining = field(default_factory=RbmTraining)
     device: Literal["cpu", "cuda"] = "cpu"
-    flow: rbm_flow.RbmFlow = field(default_factory=rbm_flow.RbmFlow)
 
     def __post_init__(self) -> None:
         if self.hidden is not None:
@@ -117,26 +137,17 @@ class Rbm(Generator):
     def load_libraries(self) -> None:
         import_module("bornbench.generators.rbm.fit")
 
-    def check_for_bits(self) -> None:
-        refuse_flow_keys(self.flow)
-
-    def check_for_fields(self) -> None:
-        train = self.train
-        if train != RbmTraining(steps=train.steps, lr=train.lr, batch=train.batch):
-            raise InputError("On fields the RBM takes only train.steps, train.lr and train.batch.")
-        require_at_least(2, batch=train.batch)
-
     def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> TrainedRbm:
         from bornbench.generators.rbm import chains
         from bornbench.generators.rbm.fit import fit
-        from bornbench.generators.rbm.machine import Machine
+        from bornbench.generators.rbm.machine import Machine, require_size
 
         self.check_for_bits()
         hidden = self.hidden or min(4 * train.n, 256)
-        self._require_size(train.n, hidden)
+        require_size(train.n, hidden, self.train.batch)
         start = Independent().fit(train, validation, rng).frequencies
         machine = Machine.untrained(start, hidden, rng, self.device)
-        first = machine.parameters.cpu().numpy().copy()
+        first = machine.to_numpy()
         kept_step, curves = fit(machine, train, validation, self.train, rng)
         metrics: dict[str, float] = {"kept_step": kept_step}
         sweeps, converged, notes = 0, True, []
@@ -157,28 +168,35 @@ class Rbm(Generator):
             metrics=metrics,
             notes=notes,
             converged=converged,
-            untrained=unmoved(first, machine.parameters.cpu().numpy()),
+            untrained=unmoved(first, machine.to_numpy()),
         )
 
-    def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> rbm_flow.TrainedRbmFlow:
-        self.check_for_fields()
-        train, hidden = self.train, self.hidden or rbm_flow.HIDDEN
-        self._require_size(anchors.codec.n, hidden)
-        return self.flow.fit(
-            anchors,
-            rng,
-            hidden=hidden,
-            steps=rbm_flow.STEPS if train.steps is None else train.steps,
-            lr=train.lr or rbm_flow.LR,
-            batch=train.batch,
-            device=self.device,
-        )
 
-    def _require_size(self, n: int, hidden: int) -> None:
-        rows = max(self.train.batch, 2 ** (MAX_EXACT_BITS // 2))
-        if max(n * hidden, rows * max(n, hidden)) > MAX_CELLS:
-            raise InputError(
-                f"{n:,} bits, {hidden:,} hidden units and batches of {self.train.batch:,} "
-                f"need arrays over the limit of {MAX_CELLS:,} numbers. "
-                "Lower model.hidden or train.batch."
-            )
+@dataclass(frozen=True, kw_only=True)
+class Rbm(RbmBits):
+    """`model=rbm`: an `RbmBits`, which hands fields to the `RbmFlow` with the same keys.
+
+    Args:
+        flow: The keys that only fields take.
+    """
+
+    flow: RbmFlowKeys = field(default_factory=RbmFlowKeys)
+
+    def check_for_bits(self) -> None:
+        refuse_flow_keys(self.flow)
+
+    def check_for_fields(self) -> None:
+        """Refuse, before any job runs, settings that do not apply to fields."""
+        self._flow_model()
+
+    def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedRbmFlow:
+        """As `RbmFlow.fit_fields`."""
+        return self._flow_model().fit_fields(anchors, rng)
+
+    def _flow_model(self) -> RbmFlow:
+        given = {key: getattr(self.train, key) for key in vars(RbmFlowTraining())}
+        if self.train != RbmTraining(**given):
+            raise InputError("On fields the RBM takes only train.steps, train.lr and train.batch.")
+        train = RbmFlowTraining(**{key: each for key, each in given.items() if each is not None})
+        hidden = self.hidden or RbmFlow.hidden
+        return RbmFlow(hidden=hidden, train=train, device=self.device, **vars(self.flow))

@@ -1,7 +1,8 @@
-"""Persistent contrastive divergence with RMSprop. Importing this module imports torch."""
+"""Persistent contrastive divergence (Tieleman, ICML 2008). Importing this module imports torch."""
 
-from collections.abc import Iterator
-from functools import cached_property
+import copy
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,15 +10,15 @@ import torch
 from bornbench.categorical import Categorical
 from bornbench.data.bits import Bits
 from bornbench.generators.rbm.machine import Machine, Noise
-from bornbench.kernels.rmsprop import ascend
+from bornbench.generators.torch_adam import TorchAdam
 
-_DECAY = 0.999
-_EPSILON = 1e-10
 _PREFETCHED_CELLS = 2**17
+_AVERAGED_SHARE = 0.1
+_AVERAGING_INTERVAL = 8
 
 
 class PersistentDivergence:
-    """Each `step` moves `machine.parameters` in place."""
+    """Trains a copy of `machine`, and holds in `machine` a running average of that copy."""
 
     def __init__(
         self,
@@ -29,56 +30,51 @@ class PersistentDivergence:
         sweeps: int = 1,
         weight_decay: float = 0.0,
     ) -> None:
-        self._machine, self._batch, self._sweeps = machine, batch, sweeps
-        self._noise = Noise(machine.device, rng)
-        self._minibatches = _minibatches(machine, data, batch, rng)
-        self.chains = next(self._minibatches).clone()
-        tensor = machine.parameters.new_tensor
-        # These turn a unit's chance of being on into the mean of H, negated for the chains.
-        signs = tensor([[1.0]] * batch + [[-1.0]] * batch)
+        self._average, self._machine = machine.parameters, copy.deepcopy(machine)
+        self._data, self._shots, self._rng = data, Categorical(data.counts), rng
+        self._batch, self._sweeps, self._steps = batch, sweeps, 0
+        self._chains = next(self._minibatches(1))
+        parameters = self._machine.parameters
+        # These turn a unit's chance of being on into the mean of H, negated for the data.
+        signs = parameters.new_tensor([[-1.0]] * batch + [[1.0]] * batch)
         self._scales = signs * 2 * machine.halves
         self._shifts = signs * (1 - 3 * machine.halves)
-        self._shrink = torch.zeros_like(machine.parameters)
-        self._shrink[:-1, :-1] = -batch * weight_decay
-        self._square = torch.zeros_like(machine.parameters)
-        self._ascent = torch.zeros_like(machine.parameters)
-        self._decay, self._epsilon = tensor(_DECAY), tensor(_EPSILON)
-        self._steps = 0
+        self._shrink = torch.zeros_like(parameters)
+        self._shrink[:-1, :-1] = batch * weight_decay
+        parameters.grad = self._gradient = torch.zeros_like(parameters)
+        self._optimizer = TorchAdam([parameters], 0.999, 1e-4)
 
-    def step(self, lr: float) -> None:
-        machine = self._machine
-        layers = torch.cat([next(self._minibatches), self.chains])
-        fields = layers.mm(machine.parameters)
-        moved = machine.sweep(fields[self._batch :], self._noise)
-        self.chains = machine.run(moved, self._sweeps - 1, self._noise)
+    def run(self, rates: Sequence[float]) -> None:
+        """A step at each rate. No random number is kept for the next call, so none is saved."""
+        machine, noise = self._machine, Noise(self._machine.device, self._rng)
+        for rate, shots in zip(rates, self._minibatches(len(rates)), strict=True):
+            layers = torch.cat([shots, self._chains])
+            fields = layers.mm(machine.parameters)
+            moved = machine.sweep(fields[self._batch :], noise)
+            self._chains = machine.run(moved, self._sweeps - 1, noise)
 
-        hidden = torch.addcmul(self._shifts, fields.sigmoid_(), self._scales, out=fields)
-        self._steps += 1
-        rate = lr * (1 - _DECAY**self._steps) ** 0.5
-        (self._ascend_on_cpu if layers.is_cpu else self._ascend)(layers, hidden, rate)
+            hidden = torch.addcmul(self._shifts, fields.sigmoid_(), self._scales, out=fields)
+            torch.mul(machine.parameters, self._shrink, out=self._gradient).addmm_(layers.T, hidden)
+            self._optimizer.step(rate)
+            if self._steps % _AVERAGING_INTERVAL == 0:
+                share = 1 / (1 + _AVERAGED_SHARE * self._steps / _AVERAGING_INTERVAL)
+                self._average.lerp_(machine.parameters, share)
+            self._steps += 1
 
-    def _ascend(self, layers: torch.Tensor, hidden: torch.Tensor, rate: float) -> None:
-        """There is no momentum: the chains lag behind the model, and with it the two oscillate."""
-        ascent = torch.mul(self._machine.parameters, self._shrink, out=self._ascent)
-        ascent.addmm_(layers.T, hidden)
-        torch.addcmul(self._epsilon, self._square, self._decay, out=self._square)
-        self._square.addcmul_(ascent, ascent, value=1 - _DECAY)
-        self._machine.parameters.addcmul_(ascent, self._square.rsqrt(), value=rate)
+    def state_dict(self) -> dict[str, Any]:
+        return {"steps": self._steps, "arrays": [each.cpu().numpy() for each in self._tensors()]}
 
-    def _ascend_on_cpu(self, layers: torch.Tensor, hidden: torch.Tensor, rate: float) -> None:
-        torch.mm(layers.T, hidden, out=self._ascent)
-        ascend(*self._arrays, rate, _DECAY, _EPSILON)
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._steps = state["steps"]
+        self._optimizer.set_steps(self._steps)
+        for tensor, array in zip(self._tensors(), state["arrays"], strict=True):
+            tensor.copy_(torch.from_numpy(array))
 
-    @cached_property
-    def _arrays(self) -> list[np.ndarray]:
-        tensors = self._machine.parameters, self._ascent, self._square, self._shrink
-        return [tensor.numpy() for tensor in tensors]
+    def _tensors(self) -> list[torch.Tensor]:
+        return [self._machine.parameters, self._average, self._chains, *self._optimizer.squares]
 
-
-def _minibatches(
-    machine: Machine, data: Bits, batch: int, rng: np.random.Generator
-) -> Iterator[torch.Tensor]:
-    shots = Categorical(data.counts)
-    count = batch * max(1, _PREFETCHED_CELLS // (batch * data.n))
-    while True:
-        yield from machine.layer(data.rows.take(shots.draw(count, rng), axis=0)).split(batch)
+    def _minibatches(self, count: int) -> Iterator[torch.Tensor]:
+        at_once = max(1, _PREFETCHED_CELLS // (self._batch * self._data.n))
+        for start in range(0, count, at_once):
+            drawn = self._shots.draw(self._batch * min(at_once, count - start), self._rng)
+            yield from self._machine.layer(self._data.rows.take(drawn, axis=0)).split(self._batch)

@@ -2,28 +2,45 @@
 
 from __future__ import annotations
 
-import copy
 import math
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
-from bornbench import progress
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError
 from bornbench.generators.rbm import chains
 from bornbench.generators.rbm.descent import PersistentDivergence
 from bornbench.generators.rbm.machine import Machine
+from bornbench.training import Trainer
 
 if TYPE_CHECKING:
     from bornbench.generators.rbm import RbmTraining
 
 CHECKS = 20
 EXACT_CHECK_BITS = 20
-_AVERAGED_SHARE = 0.1
-_AVERAGING_INTERVAL = 8
 _CHECKED_SHOTS = 10_000
+# Checkpoints are saved between blocks of steps.
+_BLOCK_STEPS, _BLOCK_PRODUCTS = 1024, 2**32
+
+
+@dataclass
+class _EarlyStopping:
+    """A descent, with the parameters to keep, their step, and the failed checks since."""
+
+    descent: PersistentDivergence
+    kept: np.ndarray
+    step: int = 0
+    misses: int = 0
+
+    def state_dict(self) -> dict[str, Any]:
+        return vars(self) | {"descent": self.descent.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.descent.load_state_dict(state["descent"])
+        self.kept, self.step, self.misses = state["kept"], state["step"], state["misses"]
 
 
 def fit(
@@ -40,43 +57,39 @@ def fit(
     """
     steps = settings.steps_for(train)
     lr, weight_decay = settings.rates(train)
-    live = _clone(machine)
     descent = PersistentDivergence(
-        live, train, rng, batch=settings.batch, sweeps=settings.sweeps, weight_decay=weight_decay
+        machine, train, rng, batch=settings.batch, sweeps=settings.sweeps, weight_decay=weight_decay
     )
+    learner = _EarlyStopping(descent, machine.to_numpy())
     parts = _at_most(train, rng), _at_most(validation, rng)
-    curves: dict[str, list[float]] = {"loss": [], "validation_loss": []}
-    best, best_error = np.full(len(parts[1].rows), np.inf), 0.0
-    kept_step, kept, misses, done = 0, machine.parameters.clone(), 0, 0
-    for check in np.unique(np.linspace(0, steps, CHECKS + 1).round()).astype(int).tolist():
-        for step in range(done, check):
-            descent.step(lr * (1 - step / steps) ** 2)
-            if step % _AVERAGING_INTERVAL == 0:
-                share = 1 / (1 + _AVERAGED_SHARE * step / _AVERAGING_INTERVAL)
-                machine.parameters.lerp_(live.parameters, share)
-        done = check
+
+    def check(step: int) -> None:
         log_z, error = _log_z(machine, rng)
         if not math.isfinite(log_z):
-            raise InputError(f"Training diverged by step {check}. Lower train.lr from {lr:g}.")
+            raise InputError(f"Training diverged by step {step}. Lower train.lr from {lr:g}.")
         losses = [log_z - machine.log_weight(part.rows) for part in parts]
-        for curve, values, part in zip(curves.values(), losses, parts, strict=True):
-            curve.append(float(np.average(values, weights=part.counts)))
-        progress.report(check, steps, **{name: at[-1] for name, at in curves.items()})
+        means = [np.average(a, weights=b.counts) for a, b in zip(losses, parts, strict=True)]
+        trainer.report(step, loss=means[0], validation_loss=means[1])
+        trainer.keep(means[1], losses=losses[1], error=error)
+        best = trainer.best
+        learner.misses += 1
+        if _within_error(losses[1] - best["losses"], parts[1], math.hypot(error, best["error"])):
+            learner.kept, learner.step, learner.misses = machine.to_numpy(), step, 0
 
-        if curves["validation_loss"][-1] <= min(curves["validation_loss"]):
-            best, best_error = losses[1], error
-        if _within_error(losses[1] - best, parts[1], math.hypot(error, best_error)):
-            kept_step, kept, misses = check, machine.parameters.clone(), 0
-        elif (misses := misses + 1) >= settings.patience:
-            break
-    machine.parameters = kept
-    return kept_step, curves
-
-
-def _clone(machine: Machine) -> Machine:
-    twin = copy.copy(machine)
-    twin.parameters = machine.parameters.clone()
-    return twin
+    checks = set(np.linspace(0, steps, CHECKS + 1).round().astype(int).tolist())
+    products = machine.parameters.numel() * settings.batch * settings.sweeps
+    block = max(1, min(_BLOCK_STEPS, _BLOCK_PRODUCTS // products))
+    ends = [0, *sorted(checks.union(range(0, steps, block)))]
+    with Trainer("rbm", steps, rng) as trainer:
+        for at in trainer.steps(len(ends) - 1, learner):
+            start, end = ends[at : at + 2]
+            descent.run([lr * (1 - step / steps) ** 2 for step in range(start, end)])
+            if end in checks:
+                check(end)
+            if learner.misses >= settings.patience:
+                break
+    machine.parameters.copy_(torch.from_numpy(learner.kept))
+    return learner.step, trainer.curves
 
 
 def _at_most(bits: Bits, rng: np.random.Generator) -> Bits:

@@ -14,7 +14,9 @@ from torch.nn.functional import softplus
 from bornbench.errors import InputError
 from bornbench.kernels.random import BATCH, fill_logistic, seed_streams
 
+MAX_CELLS = 2**27
 _CHUNK_CELLS = 2**17
+_LEAST_ROWS = 2**12  # that enumeration holds at once
 _LOW_BITS = 8
 _START_FIELD = 0.1
 
@@ -72,6 +74,10 @@ class Machine:
         parameters[:-1, :-1] = rng.normal(0, _START_FIELD / math.sqrt(n), (n, hidden))
         parameters[:-1, -1] = np.log(frequencies) - np.log1p(-frequencies)
         return cls(parameters, frequencies, device)
+
+    def to_numpy(self) -> np.ndarray:
+        """A copy of the parameters."""
+        return self.parameters.cpu().numpy().copy()
 
     def layer(self, rows: np.ndarray) -> Tensor:
         """V for rows of 0/1."""
@@ -133,6 +139,15 @@ class Machine:
         for part, out in zip(high.split(step), logs.split(step), strict=True):
             out[:] = _summed_over_hidden(part[:, None] + low)
         return logs.ravel()
+
+
+def require_size(n: int, hidden: int, batch: int) -> None:
+    """Refuse a machine too large to train, before anything is allocated."""
+    if max(n * hidden, max(batch, _LEAST_ROWS) * max(n, hidden)) > MAX_CELLS:
+        raise InputError(
+            f"{n:,} bits, {hidden:,} hidden units and batches of {batch:,} need arrays over the "
+            f"limit of {MAX_CELLS:,} numbers. Lower model.hidden or train.batch."
+        )
 
 
 def _summed_over_hidden(fields: Tensor) -> Tensor:
