@@ -176,6 +176,11 @@ def test_a_resumed_run_counts_the_time_before_its_stop(tmp_path, monkeypatch):
     assert run_with_stops(lambda: timed(train)[1], tmp_path, [3, 8])[0] == 10
 
 
+def test_a_samplers_warm_up_adds_nothing_to_its_curve(tmp_path):
+    _, reports, _ = run_with_stops(TRAININGS["vqc sampler"], tmp_path, [])
+    assert {total for _, total, _ in reports} == {3 * 201}
+
+
 def test_divergence_is_named():
     with pytest.raises(InputError, match="diverged at step 0"):
         minimize(lambda at: (0.0, at * np.nan), np.ones(2), optimizer="adam", steps=5)

@@ -9,6 +9,7 @@ from bornbench.backends import Backend, Native
 from bornbench.circuits.ansatz import Ansatz, Clique
 from bornbench.circuits.vqc import TrainedVqc, VqcTraining, train_vqc
 from bornbench.mrf.model import MRF
+from bornbench.progress import listening
 from bornbench.samplers.base import Draw, Draws, Sampler
 
 
@@ -58,5 +59,6 @@ class Vqc(Sampler):
 
     def warm_up(self) -> None:
         brief = VqcTraining(steps=1, restarts=1)
-        Sampler.warm_up(replace(self, ansatz=Clique(), backend=Native(), train=brief))
+        with listening(None):  # its curve is no part of the run's
+            Sampler.warm_up(replace(self, ansatz=Clique(), backend=Native(), train=brief))
         self.backend.warm_up()
