@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from bornbench.digests import digest
 from bornbench.reports import load_runs
 from bornbench.tracking import Store, tags
-from common import best_times, pin_to_one_core, print_table, ratio
+from common import best_times, pin_to_one_core, print_table
 
 GRAPHS = ["chain", "erdos_renyi", "two_clique", "barbell", "barbell_path"]
 SAMPLERS = ["amplitude", "gibbs", "block_gibbs", "tuned_block_gibbs", "parallel_tempering"]
@@ -27,15 +27,14 @@ def fill(store: Store, count: int) -> None:
     common |= {f"tag{number}": digest(number) for number in range(8)}
     plan = {tags.SWEEP_IDENTITY_TAG: "", tags.PLAN_TAG: json.dumps({"runs": count})}
     names = ["ess", "tau", "ess_per_s", *(f"metric{number}" for number in range(22))]
-    with tracking.together():
-        parent = tracking.create(experiment, "mine", 0, common | plan)
-        for cell in itertools.product(GRAPHS, SAMPLERS, "6789", map(str, range(count // 100))):
-            own = {tags.IDENTITY_TAG: digest(cell), tags.PARENT_TAG: parent.id}
-            run = tracking.create(experiment, " ".join(cell), 1, common | own)
-            params = dict(zip(["graph", "sampler", "n", "seed"], cell, strict=True))
-            tracking.set_params(run, params | {f"sampler.key{k}": "1" for k in range(8)})
-            points = [(name, 0, rng.lognormvariate(0, 1)) for name in names]
-            tracking.log(run, 2, points, {}, "FINISHED")
+    parent = tracking.create(experiment, "mine", 0, common | plan)
+    for cell in itertools.product(GRAPHS, SAMPLERS, "6789", map(str, range(count // 100))):
+        own = {tags.IDENTITY_TAG: digest(cell), tags.PARENT_TAG: parent.id}
+        run = tracking.create(experiment, " ".join(cell), 1, common | own)
+        params = dict(zip(["graph", "sampler", "n", "seed"], cell, strict=True))
+        params |= {f"sampler.key{k}": "1" for k in range(8)}
+        points = [(name, 0, rng.lognormvariate(0, 1)) for name in names]
+        tracking.log(run, 2, points, {}, "FINISHED", params)
 
 
 def measure(count: int) -> list[object]:
@@ -58,7 +57,7 @@ def measure(count: int) -> list[object]:
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     seconds = sum(os.times()[2:4]) - sum(before[2:4])
     size = Path("outputs/report/report.html").stat().st_size / 1e6
-    return [count, *times.values(), ratio(times["mlflow"] / times["ours"], 2), seconds, size]
+    return [count, *times.values(), times["mlflow"] / times["ours"], seconds, size]
 
 
 def main() -> None:

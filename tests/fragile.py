@@ -65,8 +65,7 @@ if os.environ.get("MISHAP"):
 # Runs in the driver. MISHAP is "<what> <n>": it strikes at the nth edge of a write to the store.
 MISHAP = """
 import itertools, os, signal
-from bornbench.tracking.sqlite_tracking import SqliteTracking
-from bornbench.tracking.tracking import ClientTracking
+from bornbench.tracking.client import Tracking
 
 what, when = os.environ["MISHAP"].split()
 edges = itertools.count(1)
@@ -83,7 +82,8 @@ def edge(name):
 
 def watched(call):
     def method(self, *arguments, **named):
-        edge("close" if named == {"final": False} else "")
+        closing = call.__name__ == "upload" and "bornbench.identity" not in arguments[0].tags
+        edge("close" if closing else "")
         result = call(self, *arguments, **named)
         edge("")
         return result
@@ -98,12 +98,11 @@ def every_other(call):
         return result
     return method
 
-for kind in SqliteTracking, ClientTracking:
-    for name in "create", "set_params", "log", "upload":
-        if what != "lose":
-            setattr(kind, name, watched(getattr(kind, name)))
-        elif name in ("create", "log"):
-            setattr(kind, name, every_other(getattr(kind, name)))
+for name in "create", "log", "upload", "set_status":
+    if what != "lose":
+        setattr(Tracking, name, watched(getattr(Tracking, name)))
+    elif name != "upload":
+        setattr(Tracking, name, every_other(getattr(Tracking, name)))
 """
 
 

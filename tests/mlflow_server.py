@@ -1,14 +1,19 @@
 """A real `mlflow server` on loopback, which can be killed and started again."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.request
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
+
+import pytest
 
 
 def free_port():
@@ -16,11 +21,39 @@ def free_port():
         return free.getsockname()[1]
 
 
+@contextmanager
+def postgres():
+    """The URI of a new PostgreSQL on loopback. Without one the test skips, or in CI fails."""
+    found = shutil.which("initdb") or max(
+        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=""
+    )
+    if not (found and find_spec("psycopg2")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs PostgreSQL and psycopg2")
+    programs, port = Path(found).resolve().parent, free_port()
+    user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as folder:  # pytest's are closed to other users
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            command = [programs / program, "--pgdata", "data", *arguments]
+            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+
+        run("initdb", "--username=mlflow", "--auth=trust", "--encoding=UTF8", "--no-locale", "-N")
+        options = f"-h 127.0.0.1 -p {port} -k '' -F"
+        run("pg_ctl", "start", "--log=log", f"--options={options}")
+        try:
+            yield f"postgresql+psycopg2://mlflow@127.0.0.1:{port}/postgres"
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")
+
+
 class MlflowServer:
     """`with MlflowServer(folder) as server:`, then set MLFLOW_TRACKING_URI to `server.uri`."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, database=None):
         self.folder = Path(folder)
+        self._database = database or f"sqlite:///{self.folder}/server.db"
         self.port = free_port()
         self.uri = f"http://127.0.0.1:{self.port}"
         self._process = None
@@ -49,7 +82,7 @@ class MlflowServer:
         self.folder.mkdir(parents=True, exist_ok=True)
         command = [sys.executable, "-m", "mlflow", "server", "--workers", "1"]
         command += ["--host", "127.0.0.1", "--port", str(self.port)]
-        command += ["--backend-store-uri", f"sqlite:///{self.folder}/server.db"]
+        command += ["--backend-store-uri", self._database]
         command += ["--artifacts-destination", str(self.folder / "artifacts")]
         settings = {
             "PATH": str(Path(sys.executable).parent),  # MLflow would ask a Docker that it finds

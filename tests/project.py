@@ -28,8 +28,8 @@ class Probe:
             raise ZeroDivisionError("on purpose")
         if self.mode == "die":
             os.kill(os.getpid(), signal.SIGKILL)
-        if self.mode == "bad_name":
-            return Result({"a[0]": 1})
+        if self.mode == "odd_name":
+            return Result({"a[0]": 1}, {"b(1)": [2, 3]})
         for step in range(1, 5001):
             report(step, 5000, live=1 / step)
         while self.mode == "wait" and not Path("go").exists():

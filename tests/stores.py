@@ -4,7 +4,8 @@ import itertools
 import json
 
 from bornbench.digests import digest
-from bornbench.tracking import Store, tags
+from bornbench.harness.execution.shared_store import SharedStore
+from bornbench.tracking import tags
 
 HOSTILE = "=1+1 <img src=x onerror=alert(1)> $\\frac{$ &%#_ 模型"
 
@@ -13,7 +14,7 @@ class MadeUpStore:
     """In the current folder, unless MLFLOW_TRACKING_URI says otherwise."""
 
     def __init__(self, folder):
-        self.store = Store()
+        self.store = SharedStore()
         self.tracking, self._folder = self.store.tracking, folder
         self._clock = itertools.count(1_800_000_000_000, 1000)
 
@@ -34,11 +35,9 @@ class MadeUpStore:
         decisive = tags.OWN_CODE_TAG, tags.INPUTS_TAG, tags.VERSIONS_TAG
         identity = digest([params, code, [own.get(key) for key in decisive]])
         own |= {tags.IDENTITY_TAG: identity} | ({tags.PARENT_TAG: head.id} if head else {})
-        with self.tracking.together():
-            run = self._create(sweep, " ".join(params.values()), own, code)
-            self.tracking.set_params(run, params)
-            points = [(key, 0, value) for key, value in metrics.items()]
-            self.tracking.log(run, next(self._clock), points, {}, status)
+        run = self._create(sweep, " ".join(params.values()), own, code)
+        points = [(key, 0, float(value)) for key, value in metrics.items()]
+        self.tracking.log(run, next(self._clock), points, {}, status, params)
         return identity
 
     def hostile_sweep(self):

@@ -1,28 +1,27 @@
-"""The rows that we write are MLflow's own, and what the first release stored still opens."""
+"""Whatever is logged comes back, from a file and from a server on PostgreSQL."""
 
 import math
 import shutil
 import sqlite3
-import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
-from types import SimpleNamespace
+from tempfile import mkdtemp
 
 import pytest
 
-from bornbench.checkpoint import Checkpoint, checkpoints_in
 from bornbench.errors import InputError
 from bornbench.harness.config.composer import Grid
 from bornbench.harness.config.identity import user_code
 from bornbench.harness.config.plan import make_plan
-from bornbench.harness.execution.recorder import Parent, Recorder, _is_valid_name
-from bornbench.tracking import Store, embedded
-from bornbench.tracking.sqlite_tracking import _COLUMNS, SqliteTracking
-from bornbench.tracking.tracking import IDENTITY_TAG, OWNER_TAG, ClientTracking
-from fragile import local_artifact
-
-RELEASED = Path(__file__).with_name("released")
+from bornbench.harness.execution.recorder import Parent, Recorder
+from bornbench.reports import load_runs
+from bornbench.reports.archive import Archive
+from bornbench.tracking import Store, client
+from bornbench.tracking.reading import read_records
+from bornbench.tracking.tags import CODE_TAG, IDENTITY_TAG, SWEEP_TAG
+from fragile import add_fragile, all_runs, assert_whole, ending, lines, statuses, until
+from mlflow_server import MlflowServer, postgres
 
 
 def store_in(folder, monkeypatch):
@@ -31,86 +30,98 @@ def store_in(folder, monkeypatch):
     return Store()
 
 
-def rows_left_by(tracking, store):
-    experiment = tracking.experiment("sweep", f"{store.embedded.artifact_root}/sweep")
-    assert tracking.experiment("sweep", None) == experiment
-    tags = {"mlflow.user": "me", IDENTITY_TAG: "i", OWNER_TAG: "o"}
-    run = tracking.create(experiment, "it's a run", 1000, tags)
-    tracking.set_params(run, {"a.b": "1", "long": "x" * 7000})
+@pytest.fixture(scope="module")
+def _postgres_server(tmp_path_factory):
+    with postgres() as database, MlflowServer(tmp_path_factory.mktemp("pg"), database) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.system)])
+def store(request, project, monkeypatch):
+    """Of the project's folder, and empty."""
+    if request.param == "postgres":
+        server = request.getfixturevalue("_postgres_server")
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", server.uri)
+        for run in all_runs(server.client):
+            server.client.delete_run(run.info.run_id)
+    return store_in(project.folder, monkeypatch)
+
+
+def test_odd_keys_and_long_texts_come_back(store):
+    names = ["a/b c:d-é.1", "a[0]", "a(0)", "", ".", "a//b", "../a", "/a", "x" * 251, "x" * 252]
+    texts = {"long": "é" * 9000, "nul": "a\0b", "not utf-8": "\udcff", "a+b": 'it\'s "so"'}
+    tracking = store.tracking
+    run = tracking.create("0", "n" * 300, 1, texts)
+    points = [(name, 0, float(number)) for number, name in enumerate(names)]
     for _ in range(2):
-        tracking.log(run, 2000, [("curve", 5, 1.0), ("curve", 2, 9.0), ("nan", 0, math.nan)], {})
-    tracking.log(
-        run, 3000, [("curve", 3, 7.0), ("low", 0, -math.inf)], {"t": "é" * 9000}, "FINISHED"
-    )
-    assert tracking.latest(IDENTITY_TAG, {"i"})["i"].metrics["curve"] == 1
-    assert [each.id for each in tracking.find({OWNER_TAG: "o"})] == [run.id]
-    rows = {}
-    for table, columns in _COLUMNS.items():
-        kept = [f'"{c}"' for c in columns.split() if c not in ("creation_time", "last_update_time")]
-        found = sorted(map(repr, store.embedded.query(f"SELECT {', '.join(kept)} FROM {table}")))
-        rows[table] = [
-            r.replace(run.id, "").replace(store.embedded.artifact_root, "") for r in found
-        ]
-    return rows
+        tracking.log(run, 2, [*points, ("nan", 0, math.nan)], {}, "FINISHED", texts)
+    (found,) = store.find({"a+b": texts["a+b"]})
+    assert found.metrics == {name: value for name, _, value in points}
+    assert found.params == texts | {"long": "é" * 6000, "nul": r"a\x00b", "not utf-8": r"\udcff"}
+    assert (found.name, found.tags["long"]) == ("n" * 250, "é" * 8000)
+    assert len(store.client.get_metric_history(run.id, names[0])) == 1
+    assert not store.find({"a+b": "it's"})
 
 
-def test_our_rows_equal_those_of_mlflows_client(tmp_path, monkeypatch):
-    ours = store_in(tmp_path / "ours", monkeypatch)
-    assert isinstance(ours.tracking, SqliteTracking), "MLflow's tables have changed"
-    theirs = store_in(tmp_path / "theirs", monkeypatch)
-    assert rows_left_by(ours.tracking, ours) == rows_left_by(ClientTracking(theirs.client), theirs)
+@pytest.mark.parametrize("wanted", [1, 9, 12, 90])
+def test_every_page_of_experiments_and_of_runs_is_read(store, monkeypatch, wanted):
+    monkeypatch.setattr(client, "_PAGE", 3)
+    monkeypatch.setattr(client, "_RUNS_PER_QUERY", 2)
+    tracking = store.tracking
+    for number in range(22):
+        experiment = tracking.experiment(f"page {number % 7}", None)
+        own = {IDENTITY_TAG: str(number % 11), SWEEP_TAG: "s", CODE_TAG: "c"}
+        tracking.set_status(tracking.create(experiment, "run", number, own), "FINISHED")
+    found = store.latest(IDENTITY_TAG, set(map(str, range(wanted))))
+    latest = {str(number): number + 11 for number in range(min(wanted, 11))}
+    assert {identity: run.started for identity, run in found.items()} == latest
+    assert [run.started for run in read_records(store)] == list(range(22))
 
 
-def test_tables_that_we_do_not_know_are_left_to_mlflow(tmp_path, monkeypatch):
-    store = store_in(tmp_path, monkeypatch)
-    store.embedded.prepare()
-    store.embedded.query("ALTER TABLE runs ADD COLUMN novelty TEXT")
-    assert isinstance(store.tracking, ClientTracking)
+@pytest.mark.system
+def test_a_hundred_input_files_and_an_odd_metric_lose_no_result(project, store):
+    files = [f"frames/{'a long name ' * 8}{number}.txt" for number in range(100)]
+    for file in files:
+        project.write(file, file)
+    command = [*project.add_probe(), f"experiment.files={files},{files[1:]}"]
+    command.append("experiment.mode=odd_name")
+    first, again = project.run(*command), project.run(*command)
+    assert first.split("2 finished, 0 failed")[0] == again.split("0 finished, 0 failed, 2 sk")[0]
+    runs = load_runs()
+    assert (list(runs["a[0]"]), list(runs["b(1)"])) == ([1, 1], [3, 3])
+    project.write(files[0], "edited")
+    assert "1 finished, 0 failed, 1 skipped" in project.run(*command)
 
 
-def test_a_store_of_another_revision_is_not_written_behind_mlflows_back(tmp_path, monkeypatch):
-    store = store_in(tmp_path, monkeypatch)
-    store.embedded.prepare()
-    store.embedded.query("UPDATE alembic_version SET version_num = 'ffffffffffff'")
-    with pytest.raises(InputError, match="schema"):
-        store.finished(["an identity"])
-
-
-@pytest.mark.parametrize("name", ["a/b c:d-é.1", "a[0]", "", ".", "a//b", "../a", "/a", "x" * 251])
-def test_metric_names_follow_mlflows_rules(name):
-    from mlflow.exceptions import MlflowException
-    from mlflow.utils.validation import _validate_metric
-
-    try:
-        _validate_metric(name, 1.0, 0, 0)
-    except MlflowException:
-        assert not _is_valid_name(name)
+@pytest.mark.system
+@pytest.mark.parametrize("victim", ["run", "parent", "experiment"])
+def test_a_deletion_during_a_sweep_loses_no_result(project, store, victim):
+    process = project.start(*add_fragile(project), "experiment.mode=wait", "seed=range(4)")
+    until(lambda: store.exists and statuses(store.client) == {"RUNNING": 3})
+    parent, job, _ = sorted(all_runs(store.client), key=lambda run: IDENTITY_TAG in run.data.tags)
+    if victim == "experiment":
+        store.client.delete_experiment(job.info.experiment_id)
     else:
-        assert _is_valid_name(name)
+        store.client.delete_run((job if victim == "run" else parent).info.run_id)
+    project.write("go", "")
+    assert "4 finished, 0 failed" in ending(process)
+
+    def artifact(run, name):
+        return Path(store.client.download_artifacts(run.info.run_id, "", mkdtemp(dir="."))) / name
+
+    assert_whole(store.client, 4, artifact)
+    assert len(lines(project, "computed.txt")) == 4
+    (sweep,) = Archive(store).sweeps
+    assert (len(sweep.runs), sweep.absent, bool(sweep.parent)) == (4, 0, True)
 
 
-def test_what_the_first_release_stored_opens_whole(project, monkeypatch):
-    (project.folder / "mlruns").mkdir()
-    with closing(sqlite3.connect(project.folder / "mlruns" / "mlflow.db")) as database:
-        database.execute("PRAGMA synchronous = OFF")
-        database.executescript((RELEASED / "store.sql").read_text())
-    project.run(*project.add_probe())
-    (parent,), (finished, failed, killed, new) = project.runs(parents=True), project.runs()
-    statuses = [run.info.status for run in (parent, finished, failed, killed, new)]
-    assert statuses == ["KILLED", "FINISHED", "FAILED", "KILLED", "FINISHED"]
-    assert finished.data.params["seed"] == "3"
-    assert finished.data.metrics == {"value": 6, "loss": 1, "live": 1 / 3}
-    history = project.client.get_metric_history(finished.info.run_id, "loss")
-    assert [point.value for point in history] == [3, 2, 1]
-    assert "on purpose" in failed.data.tags["bornbench.error"]
-    place = project.folder / "mlruns" / "artifacts" / "probe" / finished.info.run_id / "artifacts"
-    assert local_artifact(finished, "") == place
-    identity = finished.data.tags[IDENTITY_TAG]
-    assert (
-        store_in(project.folder, monkeypatch).finished({identity})[identity].metrics["value"] == 6
-    )
-    with checkpoints_in(RELEASED):
-        assert Checkpoint("checkpoint").load()["weights"].tolist() == [0.5, 1.5]
+def test_a_store_of_another_revision_is_refused_with_the_fix(tmp_path, monkeypatch):
+    store = store_in(tmp_path, monkeypatch)
+    store.embedded.prepare()
+    with closing(sqlite3.connect(store.embedded.database)) as database, database:
+        database.execute("UPDATE alembic_version SET version_num = 'ffffffffffff'")
+    with pytest.raises(InputError, match="mlflow db upgrade"):
+        read_records(store)
 
 
 def test_where_an_input_file_lies_is_no_part_of_a_run(project, monkeypatch):
@@ -132,19 +143,12 @@ def test_a_user_with_no_name_and_no_cache_can_log(tmp_path, monkeypatch, cache):
     def nobody(*_):
         raise KeyError
 
-    def make_store(_command, cwd, **_):
-        shutil.copyfile(made.database, Path(cwd, "empty.db"))
-        return subprocess.CompletedProcess([], 0)
-
-    made = store_in(tmp_path / "first", monkeypatch).embedded
-    made.prepare()
     store = store_in(tmp_path / "work", monkeypatch)
     Path("a file").touch()
     for name in "HOME", "LOGNAME", "USER", "LNAME", "USERNAME":
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", cache)
     monkeypatch.setattr(pytest.importorskip("pwd"), "getpwuid", nobody)
-    monkeypatch.setattr(embedded, "subprocess", SimpleNamespace(run=make_store))
     assert Recorder(store, Parent("sweep", "name", "identity"), 1, "owner").parent_run
     assert sorted(file.name for file in Path().iterdir()) == ["a file", "mlruns"]
 

@@ -21,6 +21,7 @@ def test_a_sweep_logs_prints_its_tables_and_resumes(project):
     assert "Table I." in first
     assert "Table II." in first
     assert "4 finished, 0 failed, 0 skipped" in first
+    assert "did not pass the checks" not in first
     runs = project.runs()
     (parent,) = project.runs(parents=True)
     assert {run.data.tags["mlflow.parentRunId"] for run in runs} == {parent.info.run_id}
@@ -48,9 +49,9 @@ def test_a_sweep_logs_prints_its_tables_and_resumes(project):
 
 
 def test_failed_jobs_are_recorded_and_the_rest_go_on(project):
-    command = [*project.add_probe(), "experiment.mode=raise,die,bad_name,ok", "seed=1,2"]
+    command = [*project.add_probe(), "experiment.mode=raise,die,ok", "seed=1,2"]
     output = project.run(*command, status=1)
-    assert "2 finished, 6 failed" in output
+    assert "2 finished, 4 failed" in output
     assert "ZeroDivisionError: on purpose" in output
     assert "The worker died" in output
     for run in project.runs():
@@ -63,8 +64,15 @@ def test_failed_jobs_are_recorded_and_the_rest_go_on(project):
     live = project.client.get_metric_history(run.info.run_id, "live")
     assert len(live) <= 1001
     assert (live[-1].step, live[-1].value) == (5000, 1 / 5000)
-    assert "0 finished, 6 failed, 2 skipped" in project.run(*command, status=1)
+    assert "0 finished, 4 failed, 2 skipped" in project.run(*command, status=1)
     assert [run.info.status for run in project.runs(parents=True)] == ["FAILED"]
+
+
+def test_the_closing_line_tells_errors_from_failed_checks(project):
+    output = project.run("graph=grid", "n=16", "sampler.draws=50", "sampler.burn_in=0")
+    assert "seed=0: failed" in output
+    assert "1 finished, 0 failed" in output
+    assert "ran to the end, 1 did not pass the checks" in output
 
 
 def test_a_run_is_redone_when_its_code_or_input_changes_or_it_is_deleted(project):

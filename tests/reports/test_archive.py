@@ -35,13 +35,11 @@ def test_a_job_that_another_sweep_had_run_is_in_both(made_up):
     assert sorted(load_runs("second").seed) == [0, 1, 5]
 
 
-def test_the_first_release_did_not_list_those_and_they_are_found_by_their_place(made_up):
-    first = made_up.parent("first", "first: 4 runs over n, seed", {})
-    for n, seed in (8, 0), (8, 1), (9, 0), (9, 1):
-        made_up.job(first, {"n": n, "seed": seed}, {"ess": n + seed})
-    second = made_up.parent("second", "second: 3 runs over seed", {})
-    made_up.job(second, {"n": 8, "seed": 2}, {"ess": 13})
-    assert means(sections()[0]) == [10]
+def test_a_parent_that_lists_no_plan_shows_the_runs_filed_under_it(made_up):
+    fill(made_up, made_up.parent("first", "first: 2 runs over seed", {}), [0, 1])
+    fill(made_up, made_up.parent("second", "second: 3 runs over seed", {}), [13])
+    assert [means(each) for each in sections()] == [[13], [0.5]]
+    assert sorted(load_runs().seed) == [0, 1, 13]
 
 
 def test_the_first_release_did_not_name_a_users_code_so_its_commands_stay_apart(made_up):

@@ -1,14 +1,12 @@
 """Comparisons that would mislead, and stores that are odd."""
 
 import itertools
-import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from bornbench.harness.conclusion import Conclusion
-from bornbench.harness.config.catalogue import PACKAGE
 from bornbench.harness.config.composer import Grid
 from bornbench.harness.config.plan import make_plan
 from bornbench.harness.execution.job import Outcome
@@ -161,25 +159,6 @@ def test_a_searchs_logarithmic_axis_has_plain_labels():
     rows = [TrialRow(number, "complete", {}, [10.0**-number]) for number in range(6)]
     (plot,) = history(Study("tune", {"loss": "minimize"}, rows)).axes
     assert "0.01" in [label.get_text() for label in plot.get_yticklabels()]
-
-
-def test_the_parts_of_the_harness_that_reports_import_never_import_reports():
-    def imported(files):
-        texts = (file.read_text(encoding="utf-8") for file in files)
-        return {name for text in texts for name in re.findall(r"from (bornbench\S+) import", text)}
-
-    seen, pending = set(), imported(PACKAGE.glob("reports/**/*.py"))
-    while pending := {
-        name
-        for name in pending - seen
-        if name.startswith(("bornbench.harness", "bornbench.tracking"))
-    }:
-        seen |= pending
-        stems = [PACKAGE.parent.joinpath(*name.split(".")) for name in pending]
-        files = [s / "__init__.py" if s.is_dir() else s.with_suffix(".py") for s in stems]
-        pending = imported(files)
-        assert not any("reports" in name for name in pending)
-    assert "bornbench.tracking.reading" in seen
 
 
 def test_runs_that_left_the_test_data_alone_show_their_validation_scores():

@@ -13,15 +13,17 @@ from bornbench.reports import Run, summarise
 from bornbench.reports.archive import Archive
 from bornbench.reports.blocks import Section
 from bornbench.reports.files import figure_names, sweep_files
-from bornbench.reports.runs import timed_on_one_machine
+from bornbench.reports.runs import finished, timed_on_one_machine
 from bornbench.reports.verdicts import meanings, tally
 from bornbench.reports.views import sweep_section
 from bornbench.tracking import Store
 from bornbench.tracking.reading import read_file, read_records
-from bornbench.tracking.tags import SHOWN_TAG, SWEEP_IDENTITY_TAG, SWEEP_TAG, machine_in
+from bornbench.tracking.tags import SHOWN_TAG, machine_in
 
 
 class Conclusion:
+    """The summary and the files of a sweep whose jobs have all ended."""
+
     def __init__(
         self, plan: Plan, parent: Parent, outcomes: Mapping[str, Outcome], store: Store
     ) -> None:
@@ -35,18 +37,16 @@ class Conclusion:
         here = machine_in(machine_tags(plan.options.threads))
         self._runs = timed_on_one_machine(runs, [outcome.ran_on or here for outcome in found])
         self.summary = summarise(self._runs, plan.headline, plan.options.tables)
+        self.failed_checks = sum(run.verdict == "failed" for run in finished(self._runs))
         self.stamp = digest([self.summary, plan.options.tables, plan.options.figures])
 
     def recalled(self, store: Store) -> dict[str, bytes] | None:
         """The figures that a finished parent has of these very results, which spares drawing."""
-        parent = self._parent
-        wanted = {SWEEP_TAG: parent.experiment, SWEEP_IDENTITY_TAG: parent.identity}
-        runs = store.patiently(partial(store.tracking.find, wanted | {SHOWN_TAG: self.stamp}))
-        latest = store.patiently(partial(parent.earlier_run, store))
-        if not latest or latest not in runs or latest.status != "FINISHED":
+        latest = store.patiently(partial(self._parent.earlier_run, store))
+        if not latest or latest.tags.get(SHOWN_TAG) != self.stamp or latest.status != "FINISHED":
             return None
         names = figure_names(self._section)
-        files = {name: read_file(store, latest.artifact_uri, name) or b"" for name in names}
+        files = {name: read_file(store, latest, name) or b"" for name in names}
         return files if all(files.values()) else None
 
     def made(self) -> dict[str, bytes]:

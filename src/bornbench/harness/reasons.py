@@ -7,7 +7,8 @@ from contextlib import suppress
 
 from bornbench.harness.execution.job import Job
 from bornbench.harness.output import warn
-from bornbench.tracking import Store
+from bornbench.tracking import Record, Store
+from bornbench.tracking.reading import lost_artifacts
 from bornbench.tracking.tags import (
     IDENTITY_TAG,
     INPUTS_HASH_TAG,
@@ -17,7 +18,6 @@ from bornbench.tracking.tags import (
     code_in,
     inputs_hash,
 )
-from bornbench.tracking.tracking import Finished
 
 _MAX_NAMES = 4
 _MAX_REASONS = 8
@@ -53,9 +53,9 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(names[:_MAX_NAMES]) + more
 
 
-def _reason(job: Job, run: Finished, store: Store) -> str:
+def _reason(job: Job, run: Record, store: Store) -> str:
     if run.tags[IDENTITY_TAG] == job.identity:
-        lost = store.lost_artifacts(run)
+        lost = lost_artifacts(store, run)
         return f"artifacts are missing ({listed(lost)})" if lost else ""
     causes = []
     if names := _changed(code_in(run.tags), job.code):

@@ -35,6 +35,7 @@ def write_report(sweeps: Sequence[str] = (), folder: Path | None = None) -> int:
 
 
 def require_folder(folder: Path) -> None:
+    """Refuse a file in place of the report's folder."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give --output a folder.")
 

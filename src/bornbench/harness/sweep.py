@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,10 +15,10 @@ from bornbench.harness.execution import spool
 from bornbench.harness.execution.job import Outcome
 from bornbench.harness.execution.recorder import Parent
 from bornbench.harness.execution.runner import running
+from bornbench.harness.execution.shared_store import SharedStore
 from bornbench.harness.output import say, warn
 from bornbench.harness.reasons import say_why
 from bornbench.harness.usage import command
-from bornbench.tracking import Store
 from bornbench.tracking.embedded import local_path
 from bornbench.tracking.tags import IDENTITY_TAG, PLAN_TAG, SHOWN_TAG, skipped_tags
 
@@ -29,7 +28,7 @@ def run_sweep(plan: Plan) -> int:
     began = time.perf_counter()
     for key in plan.idle_keys:
         warn(f"Note: no run of this command uses {key}.")
-    store = Store()
+    store = SharedStore()
     with store.explained():
         store.tidy()
         identities = {job.identity for job in plan.jobs}
@@ -38,8 +37,11 @@ def run_sweep(plan: Plan) -> int:
         if not plan.options.force:
             say_why([job for job in plan.jobs if job.identity not in outcomes], store, plan.name)
         skipped, parent = len(outcomes), _parent(plan, outcomes)
-        if skipped < len(plan.jobs) or not _shown_again(plan, parent, store, outcomes):
-            skipped += _run_and_report(plan, parent, store, outcomes)
+        done = skipped == len(plan.jobs)
+        conclusion = _shown_again(plan, parent, store, outcomes) if done else None
+        if not conclusion:
+            conclusion, done_by_others = _run_and_report(plan, parent, store, outcomes)
+            skipped += done_by_others
         if len(plan.jobs) == 1:
             _say_where_files_are(plan.jobs[0].identity, store)
     failed = sum(bool(outcome.error) for outcome in outcomes.values())
@@ -47,12 +49,17 @@ def run_sweep(plan: Plan) -> int:
         f"\n{len(outcomes) - skipped - failed} finished, {failed} failed, {skipped} skipped as "
         f"already finished, in {time.perf_counter() - began:.1f} s."
     )
+    if conclusion.failed_checks:
+        say(
+            "That line counts jobs that ended in an error as failed. Of those that ran to the end, "
+            f"{conclusion.failed_checks} did not pass the checks."
+        )
     say(f"To browse and compare the runs: {command()} ui")
     return 1 if failed else 0
 
 
-def _say_where_files_are(identity: str, store: Store) -> None:
-    for run in store.patiently(partial(store.tracking.find, {IDENTITY_TAG: identity}))[:1]:
+def _say_where_files_are(identity: str, store: SharedStore) -> None:
+    for run in store.find({IDENTITY_TAG: identity})[:1]:
         folder, here = local_path(run.artifact_uri), Path.cwd()
         if folder and (names := sorted(file.name for file in folder.glob("*"))):
             shown = folder.relative_to(here) if folder.is_relative_to(here) else folder
@@ -71,18 +78,23 @@ def _parent(plan: Plan, skipped: Iterable[str]) -> Parent:
     return Parent(plan.name, name if len(plan.jobs) > 1 else None, identity, options.force, tags)
 
 
-def _shown_again(plan: Plan, parent: Parent, store: Store, outcomes: dict[str, Outcome]) -> bool:
-    """With nothing left to run. False if the parent is missing, unfinished or out of date."""
+def _shown_again(
+    plan: Plan, parent: Parent, store: SharedStore, outcomes: dict[str, Outcome]
+) -> Conclusion | None:
+    """With nothing left to run. None if the parent is missing, unfinished or out of date."""
     conclusion = Conclusion(plan, parent, outcomes, store)
     files = conclusion.recalled(store) if parent.name else conclusion.made()
-    if files is not None:
-        say(conclusion.summary)
-        conclusion.save(files)
-    return files is not None
+    if files is None:
+        return None
+    say(conclusion.summary)
+    conclusion.save(files)
+    return conclusion
 
 
-def _run_and_report(plan: Plan, parent: Parent, store: Store, outcomes: dict[str, Outcome]) -> int:
-    """Returns how many jobs another command turned out to have done."""
+def _run_and_report(
+    plan: Plan, parent: Parent, store: SharedStore, outcomes: dict[str, Outcome]
+) -> tuple[Conclusion, int]:
+    """With how many jobs another command turned out to have done."""
     earlier, left = list(outcomes), [job for job in plan.jobs if job.identity not in outcomes]
     options = plan.options if left else replace(plan.options, launcher=None)
     with running(store, parent, options) as runner, TemporaryDirectory() as scratch:
@@ -99,7 +111,7 @@ def _run_and_report(plan: Plan, parent: Parent, store: Store, outcomes: dict[str
         status = "FAILED" if any(outcome.error for outcome in outcomes.values()) else "FINISHED"
         tags = {SHOWN_TAG: conclusion.stamp, **skipped_tags([*earlier, *runner.skipped])}
         runner.recorder.close(status, list(Path(scratch).iterdir()), tags)
-    return len(runner.skipped)
+    return conclusion, len(runner.skipped)
 
 
 def _kept(outcome: Outcome) -> Outcome:

@@ -2,18 +2,14 @@
 
 import os
 import sys
-from functools import partial
 from typing import NoReturn
 
 from bornbench.errors import InputError
 from bornbench.tracking import Store
 
-_LATEST_EXPERIMENT = """
-    SELECT experiment_id FROM runs WHERE lifecycle_stage = 'active' ORDER BY start_time DESC LIMIT 1
-"""
-
 
 def open_ui(port: int) -> NoReturn:
+    """Become MLflow's server, on loopback."""
     store = Store()
     if store.is_server:
         raise InputError("MLFLOW_TRACKING_URI names a server. Open that address in a browser.")
@@ -23,10 +19,9 @@ def open_ui(port: int) -> NoReturn:
         if not store.embedded.database.exists():
             raise InputError("There are no runs here. Go to the folder where you ran the sweep.")
         with store.explained():
-            store.patiently(store.embedded.prepare)
-            # Its front page opens every experiment on a view for language models, with no runs.
-            for (latest,) in store.patiently(partial(store.embedded.query, _LATEST_EXPERIMENT)):
-                address += f"/#/experiments/{latest}/runs?workflowType=machine_learning"
+            latest = store.patiently(lambda: next(store.tracking.search(page=1), None))
+        if latest:  # the front page opens every experiment on a view for language models
+            address += f"/#/experiments/{latest.experiment}/runs?workflowType=machine_learning"
         command += ["--default-artifact-root", store.embedded.artifact_root, "--no-serve-artifacts"]
     print(f"Starting the MLflow UI at {address} (Ctrl-C stops it).")
     print("If an experiment shows no runs, choose 'Model training' at the top left.", flush=True)

@@ -1,21 +1,22 @@
 """What a store holds, sorted into sweeps and searches. Each sweep has one version of the code."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import PurePath
 from typing import Any
 
+from bornbench.digests import digest
 from bornbench.errors import unknown
-from bornbench.reports import first_release
 from bornbench.reports.axes import CODE_HASH, FILE_HASH
 from bornbench.reports.cross_check import Objection, cross_check
 from bornbench.reports.papers import PARTS
 from bornbench.reports.provenance import build_of, file_hashes, release_of, shared_builds
 from bornbench.reports.runs import Run, timed_on_one_machine
-from bornbench.tracking import Store
-from bornbench.tracking.reading import Record, read_file, read_records
+from bornbench.tracking import Record, Store
+from bornbench.tracking.reading import read_file, read_records
 from bornbench.tracking.tags import (
     ERROR_TAG,
     HEADLINE_TAG,
@@ -41,6 +42,7 @@ _REASONS = {
 }
 # A command with no sweeps= is filed under its experiment, which may be a named sweep's name too.
 _ALSO_EXPERIMENTS = ("ess", "amplitude", "entanglement", "mps_scaling")
+_USERS_PART = re.compile(r"^(\w+):\n(?:  .*\n)*?  _target_: (?!bornbench\.)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,10 @@ class Archive:
         ranked = sorted(self.jobs, key=lambda job: (job.status == "FINISHED", job.started))
         self.best = {job.tags[IDENTITY_TAG]: job for job in ranked}
         self.searches = [each for each in self.records if each.tags.get(LEVEL_TAG) == "study"]
-        self._own_code = first_release.OwnCode(self.file)
         self._runs: dict[str, Run] = {}
 
     def file(self, record: Record, name: str) -> bytes | None:
-        return read_file(self.store, record.artifact_uri, name)
+        return read_file(self.store, record, name)
 
     def require(self, names: Iterable[str]) -> None:
         present = sorted({record.tags[SWEEP_TAG] for record in self.records})
@@ -110,8 +111,7 @@ class Archive:
 
     def _as_logged(self, record: Record) -> Run:
         if record.id not in self._runs:
-            own = record.tags.get(OWN_CODE_TAG)
-            code = json.loads(own) if own else self._own_code(record)
+            code = self._own_code(record)
             params = record.params | {f"{part}.{CODE_HASH}": code[part][:8] for part in code}
             params |= {f"{group}.{FILE_HASH}": each for group, each in file_hashes(record).items()}
             done = record.status == "FINISHED"
@@ -125,6 +125,13 @@ class Archive:
                 partial(self.file, record),
             )
         return self._runs[record.id]
+
+    def _own_code(self, record: Record) -> dict[str, str]:
+        """By part. Where a run does not say which version it had, each command counts as one."""
+        if own := record.tags.get(OWN_CODE_TAG):
+            return json.loads(own)
+        parts = _USERS_PART.findall((self.file(record, "config.yaml") or b"").decode())
+        return dict.fromkeys(parts, digest(record.tags.get(PARENT_TAG, record.id)))
 
     @cached_property
     def sweeps(self) -> list[Sweep]:
@@ -163,11 +170,11 @@ class Archive:
 
     def _of_parent(self, parent: Record, own: Sequence[Record]) -> Sweep:
         if PLAN_TAG in parent.tags:
-            plan, known = json.loads(parent.tags[PLAN_TAG]), self._by_short_identity
-            skipped = [known[each] for each in skipped_in(parent.tags) if each in known]
-        else:
-            plan = first_release.plan_of(parent, self.file(parent, "summary.txt"))
-            skipped = first_release.skipped_by(parent, own, plan["runs"], self.best.values())
+            plan = json.loads(parent.tags[PLAN_TAG])
+        else:  # only a named sweep printed a paper's tables
+            plan = {"named": (self.file(parent, "summary.txt") or b"").startswith(b"Table")}
+        known = self._by_short_identity
+        skipped = [known[each] for each in skipped_in(parent.tags) if each in known]
         return self._sweep(parent, own, skipped, plan)
 
     def _sweep(

@@ -25,7 +25,7 @@ from bornbench.reports.published import TOLERANCE, is_like_the_paper
 from bornbench.reports.runs import finished
 from bornbench.reports.verdicts import meanings, tally
 from bornbench.reports.views import FROM_FILES, sweep_section
-from bornbench.tracking.reading import Record
+from bornbench.tracking import Record
 from bornbench.tracking.tags import ERROR_TAG, ROLE_TAG, SWEEP_TAG, TRIAL_TAG
 
 MAX_SWEEPS = 40  # besides those of the papers

@@ -19,11 +19,16 @@ _FLAGS = {"true": True, "false": False}
 
 
 def load_runs(*sweeps: str, uri: str | None = None, trials: bool = False) -> pd.DataFrame:
-    """A row for each distinct job of these sweeps, or of all, with a column for each param and
-    metric. A job that was run twice counts once, and one that did not finish has no metrics.
+    """The runs of an MLflow store as a table.
 
-    The store is `uri`, or else MLFLOW_TRACKING_URI, or else mlruns/ in this folder. The trials of
-    searches are left out unless `trials` is true.
+    Args:
+        *sweeps: The names of the sweeps to read. All, if none is given.
+        uri: The store. By default `MLFLOW_TRACKING_URI`, or else mlruns/ in this folder.
+        trials: Whether to include the trials of searches.
+
+    Returns:
+        A row for each distinct job, with a column for each param and metric. A job that was run
+        twice counts once, and one that did not finish has no metrics.
     """
     import pandas as pd
 

@@ -7,7 +7,7 @@ from functools import cache
 
 from bornbench.digests import NUMERICAL, digest, is_ours
 from bornbench.reports.blocks import Cell, ReportTable
-from bornbench.tracking.reading import Record
+from bornbench.tracking import Record
 from bornbench.tracking.tags import (
     CODE_TAG,
     COMMIT_TAG,
@@ -27,6 +27,7 @@ def build_of(record: Record) -> str:
 
 
 def release_of(record: Record) -> str:
+    """The version of bornbench that made the run."""
     return json.loads(record.tags.get(VERSIONS_TAG, "{}")).get("bornbench", "")
 
 
@@ -81,10 +82,12 @@ def file_hashes(record: Record) -> dict[str, str]:
 
 
 def when(milliseconds: int) -> str:
+    """A time of MLflow's, to the minute."""
     return datetime.fromtimestamp(milliseconds / 1000, UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
 def provenance(records: Sequence[Record]) -> ReportTable:
+    """A row for each mix of code, library versions and machine."""
     groups: dict[tuple[str, ...], list[Record]] = {}
     for record in records:
         key = build_of(record), record.tags.get(VERSIONS_TAG, "{}"), machine_in(record.tags)

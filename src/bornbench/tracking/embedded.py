@@ -1,13 +1,14 @@
-"""An MLflow store in an SQLite file: making it, opening it, and following it when it has moved."""
+"""An MLflow store in an SQLite file: making it safely, and following it when it has moved.
 
+The client can change no artifact location, so that alone is done in SQL.
+"""
+
+import os
 import shutil
 import sqlite3
-import subprocess
-import sys
 import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,25 +16,21 @@ from urllib.parse import quote, urlsplit
 
 from filelock import FileLock
 
-from bornbench.errors import InputError
-from bornbench.harness.config.identity import versions
-from bornbench.harness.config.sources import cache_folder
+from bornbench.cache import cache_folder
 
 _BUSY_SECONDS = 0.5  # this wait is deaf to Ctrl-C, so longer ones are made of retries
-_MAKE_STORE = """
-from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-SqlAlchemyStore("sqlite:///empty.db", "artifacts").engine.dispose()
-"""
 
 
 @dataclass(frozen=True)
 class EmbeddedStore:
+    """The database, and the folder beside which it was opened."""
+
     folder: Path  # the working folder's mlruns/, which has the artifacts
     database: Path
 
     @property
     def uri(self) -> str:
-        return f"sqlite:///{quote(self.database.as_posix(), safe='/: ')}"
+        return _uri(self.database)
 
     @property
     def artifact_root(self) -> str:
@@ -55,30 +52,18 @@ class EmbeddedStore:
             with FileLock(self.database.with_name(f"{self.database.name}.lock")):
                 if not self.database.exists():
                     self._create()
-        if self.travels:
+        if self.travels and os.access(self.database, os.W_OK):  # a read-only copy is still read
             self._relocate()
 
-    def query(self, sql: str, *values: str) -> list[tuple]:
-        return self._connection.execute(sql, values).fetchall()
-
-    @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
-        connection = self._connection
-        if connection.in_transaction:
-            yield connection
-            return
-        try:
-            connection.execute("BEGIN IMMEDIATE")
-            yield connection
-            connection.commit()
-        finally:
-            connection.rollback()
+    def check(self) -> None:
+        """Raise if the file is locked or damaged, where MLflow would block for 20 s or more."""
+        if self.database.exists():
+            self._connection.execute("PRAGMA schema_version").fetchall()
 
     @cached_property
     def _connection(self) -> sqlite3.Connection:
-        # With "rw" a missing file is an error, and not made anew without its tables.
         address = f"{self.database.as_uri()}?mode=rw"
-        return sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)
+        return sqlite3.connect(address, _BUSY_SECONDS, uri=True)
 
     def _create(self) -> None:
         """Under another name, because a half-made database cannot be opened again."""
@@ -86,16 +71,16 @@ class EmbeddedStore:
         _write_empty_store(draft)
         with closing(sqlite3.connect(draft)) as connection, connection:
             connection.execute("PRAGMA journal_mode = MEMORY")
-            connection.execute(
-                "UPDATE experiments SET artifact_location = :root || '/0', "
-                "creation_time = :now, last_update_time = :now",
-                {"root": self.artifact_root, "now": int(draft.stat().st_mtime * 1000)},
-            )
+            place = f"{self.artifact_root}/0"
+            connection.execute("UPDATE experiments SET artifact_location = ?", [place])
         draft.rename(self.database)
 
     def _relocate(self) -> None:
         """MLflow stores absolute artifact paths, and shows nothing once they are wrong."""
-        places = dict(self.query("SELECT experiment_id, artifact_location FROM experiments"))
+        connection = self._connection
+        places = dict(
+            connection.execute("SELECT experiment_id, artifact_location FROM experiments")
+        )
         home = (places.get(0) or "").removesuffix("/0")
         moves = []
         for number, place in places.items():
@@ -107,7 +92,7 @@ class EmbeddedStore:
                 moves.append({"id": number, "old": place, "new": f"{self.artifact_root}/{name}"})
         if not moves:
             return
-        with self.transaction() as connection:
+        with connection:
             for table, column in ("experiments", "artifact_location"), ("runs", "artifact_uri"):
                 connection.executemany(
                     f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
@@ -119,13 +104,15 @@ class EmbeddedStore:
         folder = local_path(f"{self.artifact_root}/{name}")
         if not (folder and folder.is_dir()):
             return False
-        runs = self.query("SELECT run_uuid FROM runs WHERE experiment_id = ?", str(experiment))
+        query = "SELECT run_uuid FROM runs WHERE experiment_id = ?"
+        runs = self._connection.execute(query, [experiment]).fetchall()
         return (
             not runs or any((folder / run).exists() for (run,) in runs) or not any(folder.iterdir())
         )
 
 
 def local_path(uri: str) -> Path | None:
+    """Where an artifact URI lies on this machine, if it does."""
     from urllib.request import url2pathname
 
     parts = urlsplit(uri)
@@ -134,22 +121,21 @@ def local_path(uri: str) -> Path | None:
     return Path(uri) if Path(uri).is_absolute() else None
 
 
+def _uri(database: Path) -> str:
+    return f"sqlite:///{quote(database.as_posix(), safe='/: ')}"
+
+
 def _write_empty_store(file: Path) -> None:
-    """MLflow takes seconds to make one, so each version's is kept in the user's cache."""
+    """MLflow takes a second to make one, so each version's is kept in the user's cache."""
+    import mlflow
+
     cache = cache_folder()
-    template = cache / f"mlflow-{versions('mlflow').get('mlflow')}.db"
+    template = cache / f"mlflow-{mlflow.__version__}.db"
     if _is_sound(template):
         shutil.copyfile(template, file)
         return
-    with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-c", _MAKE_STORE]
-        made = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
-        if made.returncode:
-            reasons = [line for line in made.stderr.splitlines() if "Error" in line] or ["it died"]
-            raise InputError(
-                f"MLflow could not make a store in {tempfile.gettempdir()}: {reasons[-1]}\n"
-                "Check that there is room, and run the command again."
-            )
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        mlflow.MlflowClient(_uri(Path(scratch, "empty.db"))).search_experiments()
         shutil.copyfile(Path(scratch, "empty.db"), file)
     draft = cache / f"{uuid.uuid4().hex}.part"
     with suppress(OSError):  # the cache only saves time

@@ -14,6 +14,7 @@ CODE_TAG = "bornbench.code"
 VERSIONS_TAG = "bornbench.versions"
 MACHINE_TAG = "bornbench.machine"
 THREADS_TAG = "bornbench.threads"
+ORIGINAL_KEY = "bornbench.key."  # and a hash: the name of a metric or param that MLflow refuses
 
 # Of a job's run.
 IDENTITY_TAG = "bornbench.identity"
@@ -45,20 +46,23 @@ _SKIPPED_PER_TAG = 280
 
 
 def short_identity(identity: str) -> str:
+    """As a parent lists a job that it skipped."""
     return identity[:16]
 
 
 def machine_in(tags: Mapping[str, str]) -> str:
     """All that a run's timings depend on, beyond its identity."""
     threads = tags.get(THREADS_TAG, "1")
-    return tags.get(MACHINE_TAG, "") + f", {threads} threads a run" * (threads != "1")
+    return tags.get(MACHINE_TAG, "") + (f", {threads} threads a run" if threads != "1" else "")
 
 
 def inputs_hash(inputs: Mapping[str, str]) -> str:
+    """One hash of the contents of all input files."""
     return digest(list(inputs.values()))
 
 
 def code_tags(code: Mapping[str, str]) -> dict[str, str]:
+    """The tags that `code_in` reads."""
     return _code_tags(" ".join(map("=".join, code.items())))
 
 
@@ -79,6 +83,7 @@ def _code_in(text: str) -> dict[str, str]:
 
 
 def skipped_tags(identities: Iterable[str]) -> dict[str, str]:
+    """The tags that `skipped_in` reads."""
     words, size = sorted(map(short_identity, identities)), _SKIPPED_PER_TAG
     starts = range(0, len(words), size)
     return {f"{_SKIPPED}{start // size}": " ".join(words[start : start + size]) for start in starts}

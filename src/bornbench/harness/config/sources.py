@@ -3,7 +3,6 @@
 import ast
 import hashlib
 import json
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -13,6 +12,7 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
+from bornbench.cache import cache_folder
 from bornbench.digests import is_ours
 from bornbench.errors import InputError
 from bornbench.harness.config.catalogue import PACKAGE
@@ -163,14 +163,6 @@ def _read(name: str, file: Path) -> Module:
     with suppress(OSError):
         save(entry, json.dumps(found).encode())
     return Module(shown, file, content, *found)
-
-
-def cache_folder() -> Path:
-    """For what only saves time. Writing to it may fail."""
-    try:
-        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "bornbench")
-    except RuntimeError:  # there is no home
-        return Path(os.devnull)
 
 
 @cache

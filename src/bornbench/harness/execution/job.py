@@ -1,6 +1,5 @@
 """One run: what it is, and doing it."""
 
-import errno
 import logging
 import math
 import os
@@ -27,8 +26,8 @@ from bornbench.harness.execution import spool
 from bornbench.harness.execution.live import Relay, Update
 from bornbench.progress import Listener, listening
 from bornbench.spending import OverBudgetError
+from bornbench.tracking.store import NO_ROOM
 
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NOT_THE_JOBS_FAULT = (OSError, MemoryError, ImportError, EditedError, OverBudgetError)
 _MAX_BYTES_TO_ZIP = 2**22  # past this, compressing can take longer than the run did
 

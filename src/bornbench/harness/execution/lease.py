@@ -24,6 +24,8 @@ _VERSION = 1
 
 
 class Lease:
+    """A live command's scratch folder, and the jobs that it has claimed."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.owner = folder, folder.name
 
@@ -72,6 +74,7 @@ def owning(prefix: str) -> Iterator[Lease]:
 
 
 def is_alive(owner: str) -> bool:
+    """Whether that command still holds its lock."""
     return _is_held(_lock_of(_RUNNING / Path(owner).name))
 
 
@@ -102,6 +105,7 @@ def may_live_elsewhere(owner: str) -> bool:
 
 
 def forget(owner: str) -> None:
+    """Remove the scratch folder and the lock of a command that has ended."""
     with _turn():
         shutil.rmtree(_RUNNING / owner, ignore_errors=True)
         _lock_of(_RUNNING / owner).unlink(missing_ok=True)

@@ -5,15 +5,14 @@ from __future__ import annotations
 import getpass
 import itertools
 import json
-import posixpath
-import re
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from bornbench.digests import digest
 from bornbench.harness.config.catalogue import SHIPPED
@@ -22,7 +21,9 @@ from bornbench.harness.config.parts import TARGET
 from bornbench.harness.execution import spool
 from bornbench.harness.execution.job import Job, Outcome, this_machine
 from bornbench.harness.execution.live import MAX_CURVE_POINTS, Update
+from bornbench.harness.output import warn
 from bornbench.tracking import Store
+from bornbench.tracking.client import Point, Record, Tags
 from bornbench.tracking.tags import (
     ARTIFACTS_TAG,
     CODE_TAG,
@@ -47,7 +48,12 @@ from bornbench.tracking.tags import (
     inputs_hash,
     machine_in,
 )
-from bornbench.tracking.tracking import Entry, Point, Tags
+
+T = TypeVar("T")
+
+# A shorter job is stored in one go when it ends, which spares the store a third of its work.
+_SECONDS_BEFORE_SHOWN = 0.5
+_MAX_DELETIONS = 3  # during one write
 
 
 @dataclass(frozen=True)
@@ -60,67 +66,77 @@ class Parent:
     afresh: bool = False
     tags: Mapping[str, str] = field(default_factory=dict)
 
-    def earlier_run(self, store: Store) -> Entry | None:
+    def earlier_run(self, store: Store) -> Record | None:
         """One that is RUNNING in a tidy store belongs to another folder's command."""
         runs = store.tracking.find({SWEEP_IDENTITY_TAG: self.identity, SWEEP_TAG: self.experiment})
         return next((run for run in runs if run.status != "RUNNING"), None)
 
 
+@dataclass
+class _OpenJob:
+    job: Job
+    started: float
+    shown_from: float
+    run: Record | None = None
+    points: dict[Point, None] = field(default_factory=dict)  # an ordered set
+    logged: int | None = None  # how many of the points its run has; None before its params
+
+
 class Recorder:
-    """One MLflow experiment for each sweep name, and in it one parent run for each set of jobs."""
+    """One MLflow experiment for each sweep name, and in it one parent run for each set of jobs.
+
+    Times are in seconds. `received` is when the driver got a message, the same in each attempt:
+    MLflow drops a point that it has already only if the time is the same too.
+    """
 
     def __init__(self, store: Store, parent: Parent, threads: int, owner: str) -> None:
         self._store, self._parent, self._owner = store, parent, owner
-        self._open: dict[str, Entry] = {}  # by job identity
-        self._steps: dict[str, int] = {}  # the last step logged for each open run
-        self._in_doubt: set[str] = set()  # identities whose run may have been made unheard
+        self._open: dict[str, _OpenJob] = {}  # by identity
+        self._in_doubt: set[str] = set()  # identities whose run may exist without our knowing
+        self._deleted_parent: Record | None = None
         self._tags = {"mlflow.user": _user(), **_provenance(), **machine_tags(threads)}
         self._tags |= {SWEEP_TAG: parent.experiment, OWNER_TAG: owner}
 
-    def start(self, job: Job, started: float) -> None:
-        tracking = self._store.tracking
-        tags = {**self._tags, **_origins(job), **job.tags}
-        del tags[MACHINE_TAG]  # the outcome names it
-        if self.parent_run:
-            tags[PARENT_TAG] = self.parent_run.id
-        experiment = self._experiment
-        with tracking.together():
-            run = self._create(experiment, job.name, started, tags, IDENTITY_TAG, job.identity)
-            tracking.set_params(run, job.params)
-        self._in_doubt.discard(job.identity)
-        self._open[job.identity], self._steps[job.identity] = run, 0
+    def start(self, job: Job, started: float, received: float = 0.0) -> None:
+        """The job's run is made by its first update after a moment, or else when it finishes."""
+        self.despite_deletions(lambda: self.parent_run)
+        self._open[job.identity] = _OpenJob(job, started, received + _SECONDS_BEFORE_SHOWN)
 
-    def update(self, job: Job, update: Update, heard: float) -> None:
-        """MLflow drops a point that it has already, if the time is the same too."""
-        if points := [point for point in update.points if _is_valid_name(point[0])]:
-            self._store.tracking.log(self._open[job.identity], _milliseconds(heard), points, {})
-            self._steps[job.identity] = max(self._steps[job.identity], *(p[1] for p in points))
+    def unshown(self, now: float) -> list[Job]:
+        """The jobs that have gone on long enough to get a run, and need an update for that."""
+        return [each.job for each in self._open.values() if not each.run and now >= each.shown_from]
+
+    def update(self, job: Job, update: Update, received: float) -> None:
+        """Add to the job's curves."""
+        state = self._open[job.identity]
+        state.points |= dict.fromkeys(update.points)
+        if received >= state.shown_from:
+            self.despite_deletions(lambda: self._write(state, received, [], {}))
 
     def finish(self, job: Job, outcome: Outcome, folder: Path, ended: float) -> Outcome:
         """The status comes last, so that a finished run is whole. Returns what was recorded."""
-        # A lost worker names no machine, and nor does a record that 0.2.0 spooled.
-        machine = outcome.machine or ("" if outcome.error else this_machine())
-        for name in itertools.filterfalse(_is_valid_name, [*outcome.curve_ends, *outcome.metrics]):
-            rule = "Use at most 250 letters, digits, spaces and _ - . : /"
-            error = f"MLflow cannot store a metric named {name!r}. {rule}"
-            outcome = Outcome(error=error, cause="job")
-        run, tracking = self._open[job.identity], self._store.tracking
+        state, files = self._open[job.identity], spool.artifacts(folder)
+        names = "".join(f"{file.name}\n" for file in files)
         texts = {
             NOTES_TAG: "\n".join(outcome.notes),
             ERROR_TAG: outcome.error,
-            MACHINE_TAG: machine,
+            # A lost worker names no machine, and nor does a record that 0.2.0 spooled.
+            MACHINE_TAG: outcome.machine or ("" if outcome.error else this_machine()),
+            ARTIFACTS_TAG: names[:MAX_TAG_LENGTH].rpartition("\n")[0],
         }
-        tags = {key: text[:MAX_TAG_LENGTH] for key, text in texts.items() if text}
-        files = spool.artifacts(folder)
-        names = "".join(f"{file.name}\n" for file in files)
-        tags[ARTIFACTS_TAG] = names[:MAX_TAG_LENGTH].rpartition("\n")[0]
-        tracking.upload(run, files, final=True)
-        points = _points(outcome, self._steps[job.identity])
-        tracking.log(run, _milliseconds(ended), points, tags, outcome.status)
-        del self._open[job.identity], self._steps[job.identity]
+        tags = {key: text for key, text in texts.items() if text}
+        points = _points(outcome, max((step for _, step, _ in state.points), default=0))
+
+        def write() -> None:
+            run = self._write(state, ended, points, tags)
+            self._store.tracking.upload(run, files)
+            self._store.tracking.set_status(run, outcome.status, _milliseconds(ended))
+
+        self.despite_deletions(write)
+        del self._open[job.identity]
         return replace(outcome, ran_on=machine_in(self._tags | tags))
 
-    def add_summary(self, name: str, tags: Tags) -> Entry:
+    def add_summary(self, name: str, tags: Tags) -> Record:
         """A run that stands for no job, such as the mean of several. The caller ends it."""
         now = _milliseconds(time.time())
         return self._store.tracking.create(self._experiment, name, now, {**self._tags, **tags})
@@ -128,13 +144,51 @@ class Recorder:
     def close(self, status: str, files: Sequence[Path] = (), tags: Tags | None = None) -> None:
         """Give the parent these files and tags, and then its status."""
 
-        def once() -> None:
-            tracking = self._store.tracking
-            if self.parent_run:
-                tracking.upload(self.parent_run, files, final=False)
-                tracking.log(self.parent_run, _milliseconds(time.time()), [], tags or {}, status)
+        def write() -> None:
+            if run := self.parent_run:
+                self._store.tracking.upload(run, files)
+                self._store.tracking.log(run, _milliseconds(time.time()), [], tags, status)
 
-        self._store.patiently(once)
+        self._store.patiently(lambda: self.despite_deletions(write))
+
+    def despite_deletions(self, write: Callable[[], T]) -> T:
+        """A user may delete a run or the experiment at any time. New ones then take the write."""
+        from mlflow.exceptions import MlflowException
+
+        for _ in range(_MAX_DELETIONS):
+            try:
+                return write()
+            except MlflowException as error:
+                if error.error_code not in ("INVALID_PARAMETER_VALUE", "RESOURCE_DOES_NOT_EXIST"):
+                    raise
+            self._forget_deleted()
+        return write()
+
+    def _forget_deleted(self) -> None:
+        is_deleted, known = self._store.tracking.is_deleted, vars(self)
+        known.pop("_experiment", None)
+        if (parent := known.get("parent_run")) and is_deleted(parent):
+            warn("Note: the parent run was deleted from MLflow. This command goes on in a new one.")
+            self._deleted_parent = known.pop("parent_run")
+        for state in self._open.values():
+            if state.run and is_deleted(state.run):
+                state.run = state.logged = None
+
+    def _write(self, state: _OpenJob, now: float, last: Sequence[Point], tags: Tags) -> Record:
+        """Bring the job's run up to date, in as few calls as can be."""
+        job = state.job
+        if not state.run:
+            own = {**self._tags, **_origins(job), **job.tags}
+            del own[MACHINE_TAG]  # the outcome names it
+            if self.parent_run:
+                own[PARENT_TAG] = self.parent_run.id
+            own, tags = {**own, **tags}, {}
+            state.run = self._create(job, state.started, own)
+        points = [*list(state.points)[state.logged :], *last]
+        params = job.params if state.logged is None else {}
+        self._store.tracking.log(state.run, _milliseconds(now), points, tags, params=params)
+        state.logged = len(state.points)
+        return state.run
 
     @cached_property
     def _experiment(self) -> str:
@@ -152,38 +206,42 @@ class Recorder:
         return found
 
     @cached_property
-    def parent_run(self) -> Entry | None:
+    def parent_run(self) -> Record | None:
         """A sweep that resumes goes on under the parent that it had."""
-        parent, now = self._parent, time.time()
+        parent, tracking, now = self._parent, self._store.tracking, time.time()
         if not parent.name:
             return None
-        if run := self._earlier_parent:
-            renewed = {**parent.tags, OWNER_TAG: self._owner}
-            self._store.tracking.log(run, _milliseconds(now), [], renewed, "RUNNING")
-            return run
-        tags = {**self._tags, **parent.tags}
-        return self._create(
-            self._experiment, parent.name, now, tags, SWEEP_IDENTITY_TAG, parent.identity
+        afresh = parent.afresh or self._deleted_parent
+        ours = {OWNER_TAG: self._owner, SWEEP_IDENTITY_TAG: parent.identity}
+        # An attempt whose answer was lost may have made the run, or taken it up.
+        run = next(tracking.find(ours), None) or (
+            None if afresh else parent.earlier_run(self._store)
         )
+        if run:
+            tracking.log(run, _milliseconds(now), [], {**parent.tags, **ours}, "RUNNING")
+        else:
+            tags = {**self._tags, **parent.tags, **ours}
+            run = tracking.create(self._experiment, parent.name, _milliseconds(now), tags)
+        if self._deleted_parent:
+            for child in list(tracking.find({PARENT_TAG: self._deleted_parent.id})):
+                tracking.log(child, _milliseconds(now), [], {PARENT_TAG: run.id})
+        return run
 
-    @cached_property
-    def _earlier_parent(self) -> Entry | None:
-        return None if self._parent.afresh else self._parent.earlier_run(self._store)
-
-    def _create(
-        self, experiment: str, name: str, started: float, tags: Tags, key: str, identity: str
-    ) -> Entry:
+    def _create(self, job: Job, started: float, tags: Tags) -> Record:
         """A request whose answer was lost may still have made the run."""
-        tracking = self._store.tracking
-        if identity in self._in_doubt:
-            for run in tracking.find({OWNER_TAG: self._owner, key: identity}):
-                if run.status == "RUNNING":
-                    return run
-        self._in_doubt.add(identity)
-        return tracking.create(experiment, name, _milliseconds(started), {**tags, key: identity})
+        tracking, ours = self._store.tracking, {OWNER_TAG: self._owner, IDENTITY_TAG: job.identity}
+        made = tracking.find(ours) if job.identity in self._in_doubt else ()
+        if not (run := next((each for each in made if each.status == "RUNNING"), None)):
+            self._in_doubt.add(job.identity)
+            run = tracking.create(
+                self._experiment, job.name, _milliseconds(started), {**tags, **ours}
+            )
+        self._in_doubt.remove(job.identity)
+        return run
 
 
 def machine_tags(threads: int) -> dict[str, str]:
+    """Of this machine, with this many threads to a run."""
     return {MACHINE_TAG: this_machine(), THREADS_TAG: str(threads)}
 
 
@@ -217,12 +275,6 @@ def _provenance() -> dict[str, str]:
             commit = subprocess.run(command, capture_output=True, check=True, text=True).stdout
             tags[COMMIT_TAG] = commit.strip()
     return tags
-
-
-def _is_valid_name(name: str) -> bool:
-    """By MLflow's rules, under which one bad name loses the whole batch."""
-    plain_path = posixpath.normpath(name) == name != "." and not name.startswith(("..", "/"))
-    return plain_path and bool(re.fullmatch(r"[/\w.\- :]{1,250}", name))
 
 
 def _milliseconds(seconds: float) -> int:

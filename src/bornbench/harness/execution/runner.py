@@ -17,8 +17,8 @@ from bornbench.harness.execution.lease import Lease, ended, forget, owning
 from bornbench.harness.execution.live import Update
 from bornbench.harness.execution.pool import Pool
 from bornbench.harness.execution.recorder import Parent, Recorder
+from bornbench.harness.execution.shared_store import SharedStore
 from bornbench.harness.output import warn
-from bornbench.tracking import Store
 
 _SECONDS_BETWEEN_CLAIMS = 0.25
 
@@ -29,21 +29,23 @@ class Runner:
     """A job is claimed, then computed unless a result is there already, and then recorded."""
 
     def __init__(
-        self, store: Store, parent: Parent, options: Options, executor: Executor, lease: Lease
+        self, store: SharedStore, parent: Parent, options: Options, executor: Executor, lease: Lease
     ) -> None:
         self._store, self._parent, self._options = store, parent, options
         self._executor, self._lease = executor, lease
         self._unclaimed: dict[str, Job] = {}
         self._next_claim, self._has_waited = 0.0, False
         self._computing = 0
-        self._backlog: deque[tuple[Job, _Message, float]] = deque()  # heard, and not yet recorded
+        self._backlog: deque[tuple[Job, _Message, float]] = deque()  # not yet recorded
         self.skipped: list[str] = []  # jobs that another command finished first
 
     @cached_property
     def recorder(self) -> Recorder:
+        """Made when first needed, while the first jobs run."""
         return Recorder(self._store, self._parent, self._options.threads, self._lease.owner)
 
     def submit(self, job: Job) -> None:
+        """Queue a job. It begins once `results` is read."""
         self._unclaimed[job.identity] = job
         self._next_claim = 0.0
 
@@ -57,7 +59,7 @@ class Runner:
         steps: dict[str, str] = {}
         with bar:
             for job, message in self._recorded():
-                if isinstance(message, Update):
+                if isinstance(message, Update) and message.total:
                     steps[job.identity] = f"step {message.step:,}/{message.total:,}"
                 elif isinstance(message, Outcome):
                     steps.pop(job.identity, None)
@@ -84,8 +86,15 @@ class Runner:
                 for job, message in self._executor.collect():
                     self._backlog.append((job, message, time.time()))
                     self._computing -= isinstance(message, Outcome)
+                self._show_long_jobs()
             else:
                 time.sleep(0.02)
+
+    def _show_long_jobs(self) -> None:
+        now, pending = time.time(), {job.identity for job, _, _ in self._backlog}
+        for job in self.recorder.unshown(now):
+            if job.identity not in pending:
+                self._backlog.append((job, Update(0, 0, []), now))
 
     def _admit(self) -> Iterator[tuple[Job, Outcome]]:
         """Take up the jobs that no other command in this folder is at."""
@@ -121,13 +130,13 @@ class Runner:
             self._executor.submit(job, folder)
             self._computing += 1
 
-    def _record(self, job: Job, message: _Message, heard: float) -> _Message:
+    def _record(self, job: Job, message: _Message, received: float) -> _Message:
         if isinstance(message, Started):
-            self.recorder.start(job, message.time)
+            self.recorder.start(job, message.time, received)
         elif isinstance(message, Update):
-            self.recorder.update(job, message, heard)
+            self.recorder.update(job, message, received)
         else:
-            return self.recorder.finish(job, message, self._lease.folder / job.identity, heard)
+            return self.recorder.finish(job, message, self._lease.folder / job.identity, received)
         return message
 
     def _let_go(self, job: Job, outcome: Outcome) -> None:
@@ -138,7 +147,7 @@ class Runner:
 
 
 @contextmanager
-def running(store: Store, parent: Parent, options: Options) -> Iterator[Runner]:
+def running(store: SharedStore, parent: Parent, options: Options) -> Iterator[Runner]:
     """The caller ends with `runner.recorder.close`. An exception marks what is open as killed."""
     held, runner, settled = None, None, False
     try:

@@ -17,10 +17,12 @@ _VERSION = 1
 
 
 def artifacts(folder: Path) -> list[Path]:
+    """The files that a job has left in its folder."""
     return sorted(file for file in folder.glob("*") if not file.name.startswith(_RECORD))
 
 
 def seal(folder: Path, record: Mapping[str, Any]) -> None:
+    """Mark a job's folder as whole, with what it takes to log it."""
     draft = folder / f"{_RECORD}.part"
     draft.write_text(json.dumps({"version": _VERSION, "sizes": _sizes(folder), **record}))
     draft.replace(folder / _RECORD)
@@ -48,6 +50,7 @@ def take(folder: Path) -> dict[str, Any] | None:
 
 
 def discard(identities: Container[str]) -> None:
+    """Drop the spooled results of these jobs."""
     for folder in _SPOOL.glob("*"):
         if folder.name in identities:
             shutil.rmtree(folder, ignore_errors=True)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from bornbench.harness.config.composer import Grid
 from bornbench.harness.config.plan import Options
 from bornbench.harness.execution.runner import running
+from bornbench.harness.execution.shared_store import SharedStore
 from bornbench.harness.output import say, warn
 from bornbench.harness.search.conclusion import StudyConclusion
 from bornbench.harness.search.filing import Filer, parent_of
@@ -16,7 +17,6 @@ from bornbench.harness.search.problem import Problem
 from bornbench.harness.search.schedule import Schedule
 from bornbench.harness.search.verdicts import HopelessError, never_worked
 from bornbench.harness.usage import command
-from bornbench.tracking import Store
 from bornbench.tracking.tags import ERROR_TAG
 
 
@@ -34,7 +34,7 @@ def run_search(grid: Grid, flags: Sequence[str]) -> int:
     problem = Problem(grid)
     for note in _notes(problem):
         warn(f"Note: {note}")
-    store = Store()
+    store = SharedStore()
     with store.explained():
         store.tidy()  # a store that is down stops us before the study is touched
     with store.explained(), opened(problem) as journal:
@@ -79,7 +79,7 @@ def describe(grid: Grid) -> str:
     return "---\n".join([f"# study {problem.study}\n{node}", *runs])
 
 
-def _finish(problem: Problem, journal: Journal, store: Store) -> StudyConclusion:
+def _finish(problem: Problem, journal: Journal, store: SharedStore) -> StudyConclusion:
     """A study that is complete and published needs neither workers nor MLflow."""
     options = problem.plan.options
     schedule = Schedule(problem, journal)

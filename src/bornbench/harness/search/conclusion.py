@@ -9,6 +9,7 @@ from pathlib import Path
 from bornbench.digests import digest
 from bornbench.harness.config.identity import file_digest
 from bornbench.harness.execution.runner import Runner
+from bornbench.harness.execution.shared_store import SharedStore
 from bornbench.harness.output import save, show_as_latest
 from bornbench.harness.reasons import say_why
 from bornbench.harness.search.best import best_yaml
@@ -22,7 +23,6 @@ from bornbench.reports.blocks import Plot
 from bornbench.reports.formats.pictures import pictures
 from bornbench.reports.runs import mean_of
 from bornbench.reports.search import Study, TrialRow, recommendation, summary, trials_csv
-from bornbench.tracking import Store
 from bornbench.tracking.tags import ROLE_TAG
 
 _FILES = ("summary.txt", "trials.csv", "best.yaml", "history.png", "importance.png", "pareto.png")
@@ -32,7 +32,7 @@ _MIN_COMPLETE_FOR_IMPORTANCE = 5
 class StudyConclusion:
     """The winner of a study's trials, its final runs, and the files that show both."""
 
-    def __init__(self, problem: Problem, trials: Sequence[Trial], store: Store) -> None:
+    def __init__(self, problem: Problem, trials: Sequence[Trial], store: SharedStore) -> None:
         require_a_result(trials)
         self._problem, self._trials = problem, trials
         self._store, defaults = store, problem.defaults()

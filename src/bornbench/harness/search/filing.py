@@ -16,7 +16,7 @@ from bornbench.harness.output import save
 from bornbench.harness.search.journal import Trial
 from bornbench.harness.search.problem import Problem
 from bornbench.reports.search import TrialRow, shown
-from bornbench.tracking import Store
+from bornbench.tracking import Record, Store
 from bornbench.tracking.tags import (
     LEVEL_TAG,
     NOTES_TAG,
@@ -25,7 +25,6 @@ from bornbench.tracking.tags import (
     STUDY_TAG,
     TRIAL_TAG,
 )
-from bornbench.tracking.tracking import Entry
 
 _STATUSES = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
 _SECONDS_BETWEEN_BATCHES = 1.0
@@ -58,7 +57,8 @@ class Filer:
         """These trials and all their jobs have ended. In an outage they are left for later."""
         due = time.monotonic() >= max(self._next_batch, self._store.next_try)
         if due and len(trials) > (self._filed or 0):
-            self._store.attempt(partial(self._file_all, trials), may_give_up=False)
+            file = partial(self._recorder.despite_deletions, partial(self._file_all, trials))
+            self._store.attempt(file, may_give_up=False)
             self._next_batch = time.monotonic() + _SECONDS_BETWEEN_BATCHES
 
     def conclude(
@@ -77,14 +77,13 @@ class Filer:
         def once() -> None:
             tracking = self._store.tracking
             self._file_all(trials)
-            tracking.set_params(self._parent, params)
             points = [(name, 0, value) for name, value in metrics.items()]
-            tracking.log(self._parent, _now(), points, tags)
+            tracking.log(self._parent, _now(), points, tags, params=params)
 
-        self._store.patiently(once)
+        self._store.patiently(partial(self._recorder.despite_deletions, once))
 
     @property
-    def _parent(self) -> Entry:
+    def _parent(self) -> Record:
         parent = self._recorder.parent_run
         assert parent
         return parent
@@ -97,9 +96,8 @@ class Filer:
                 runs = self._store.tracking.find({PARENT_TAG: self._parent.id, STATE_TAG: state})
                 self._found[state] = {run.id for run in runs}
             self._filed = int(count) if parent == self._parent.id else 0
-        with self._store.tracking.together():
-            for trial in trials[self._filed :]:
-                self._file(trial)
+        for trial in trials[self._filed :]:
+            self._file(trial)
         self._filed = max(self._filed, len(trials))
         save(self._bookmark, f"{self._parent.id} {self._filed}".encode())
 
@@ -108,26 +106,27 @@ class Filer:
         tracking, status = self._store.tracking, _STATUSES[trial.state]
         ours = {TRIAL_TAG: str(trial.number), PARENT_TAG: self._parent.id}
         averaged = self._problem.instances > 1
-        runs = heads = tracking.find(ours)
+        runs = heads = list(tracking.find(ours))
         if len(runs) == 1 and runs[0].id in self._found.get(trial.state, ()):
             return
         if averaged:
-            heads = tracking.find(ours | {LEVEL_TAG: "trial"})
+            heads = [run for run in runs if run.tags[LEVEL_TAG] == "trial"]
         elif len(runs) > 1 and trial.state == "pruned":  # attempts cut short are KILLED too
-            heads = tracking.find(ours | {NOTES_TAG: trial.reason}) or runs
+            heads = [run for run in runs if run.tags.get(NOTES_TAG) == trial.reason] or runs
         head = min(heads, key=lambda run: (run.status != status, run.status), default=None)
         points = [("trial", 0, float(trial.number))]
+        params = {}
         if averaged or not head:
             name = f"trial {trial.number}"
             head = head or self._recorder.add_summary(name, ours | {LEVEL_TAG: "trial"})
             point = self._problem.shown_point(trial.params)
-            tracking.set_params(head, {key: shown(value) for key, value in point.items()})
+            params = {key: shown(value) for key, value in point.items()}
             values = zip(self._problem.settings.objectives, trial.values, strict=False)
             points += [(name, 0, value) for name, value in values]
         tags = {STATE_TAG: trial.state}
         if trial.reason or head.id in self._found.get("failed", ()):  # it may have been run again
             tags[NOTES_TAG] = trial.reason[:5000]
-        tracking.log(head, _now(), points, tags, None if head.status == status else status)
+        tracking.log(head, _now(), points, tags, None if head.status == status else status, params)
         for run in runs:
             if run.id != head.id:
                 tracking.log(run, _now(), [], {PARENT_TAG: head.id, LEVEL_TAG: "member"})
