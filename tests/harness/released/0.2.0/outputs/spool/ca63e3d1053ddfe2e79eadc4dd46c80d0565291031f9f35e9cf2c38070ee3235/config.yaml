@@ -1,0 +1,4 @@
+experiment:
+  _target_: bowl.Bowl
+  x: 0.5
+seed: 7
