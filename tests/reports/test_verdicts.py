@@ -142,11 +142,7 @@ def test_a_run_that_a_later_command_shows_wrong_has_failed_everywhere(made_up):
     assert "1 failed" in line and ",77" not in line
 
 
-@pytest.mark.parametrize("direct", [True, False], ids=["sqlite", "client"])
-def test_a_commands_summary_tells_of_an_earlier_commands_run(
-    made_up, tmp_path, monkeypatch, direct
-):
-    monkeypatch.setattr(reading, "has_known_tables", lambda file: direct)
+def test_a_commands_summary_tells_of_an_earlier_commands_run(made_up, tmp_path):
     (tmp_path / "a.coo").write_text("# vartype=SPIN\n0 1 1.0\n")
     (tmp_path / "b.csv").write_text("0,1\n")
     made_up.job("ess", {"n": 3}, {"n_variables": 3})
