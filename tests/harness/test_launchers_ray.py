@@ -172,7 +172,8 @@ def test_a_job_that_cannot_fit_this_machine_is_refused(namespace, tmp_path):
 
 
 def test_with_no_address_it_starts_a_quiet_ray_and_stops_it(namespace, tmp_path):
-    with Site(tmp_path / "work", tmp_path / "board", ["hydra/launcher=ray"], namespace) as site:
+    prefix = [*namespace, "env", "-u", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"]  # it must set its own
+    with Site(tmp_path / "work", tmp_path / "board", ["hydra/launcher=ray"], prefix) as site:
         command = "experiment=remote", "experiment.mode=wait", "threads=2", "workers=1"
         driver = site.start(*command, **SECRETS)
         site.waiting(1)

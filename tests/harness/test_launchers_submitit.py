@@ -2,7 +2,7 @@
 
 import pytest
 
-from launcher_checks import SameAsLocal, Site, Survives
+from launcher_checks import Site, Survives
 from mlflow_server import MlflowServer
 
 pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
@@ -15,7 +15,9 @@ def site(tmp_path):
         yield made
 
 
-class TestLocalExecutor(SameAsLocal, Survives):
+class TestLocalExecutor(Survives):
+    """Its jobs take the route of Slurm's, whose tests compare the results with local ones."""
+
     def test_results_reach_a_tracking_server(self, site, tmp_path):
         with MlflowServer(tmp_path / "server") as server:
             command = "experiment=remote", "seed=1,2"
