@@ -278,15 +278,19 @@ def test_the_mode_chooses_the_folder(words, multirun, folder, idle):
 def test_the_summary_goes_to_the_chosen_folder_and_the_runs_are_reused(project):
     project.write("here/notes.txt", "mine")
     words = project.add_probe()[1:]
+    probe = project.folder / "probe.py"
+    probe.write_text(probe.read_text().replace('"note.txt": "hello"', '"plot.png": b"pixels"'))
     project.run(*words, "hydra.run.dir=here")
     output = project.run("-m", *words, "seed=0,1", "hydra.sweep.dir=there/${now:%H-%M-%S}")
     assert "1 finished, 0 failed, 1 skipped" in output
-    assert {file.name for file in project.folder.glob("here/*")} == {"notes.txt", "summary.txt"}
+    names = {file.name for file in project.folder.glob("here/*")}
+    assert names == {"notes.txt", "summary.txt", "plot.png"}
     (summary,) = project.folder.glob("there/*/summary.txt")
     assert summary.read_text() in output
     assert not (project.folder / "outputs" / "probe").exists()
 
 
+@pytest.mark.system
 def test_a_search_writes_its_files_to_the_chosen_folder(project):
     output = project.run(*add_bowl(project), "search.trials=2", "hydra.sweep.dir=here")
     assert "sweeps=here/best.yaml" in output

@@ -16,11 +16,12 @@ from bornbench.harness.execution.job import Outcome
 from bornbench.harness.execution.recorder import Parent
 from bornbench.harness.execution.runner import running
 from bornbench.harness.execution.shared_store import SharedStore
-from bornbench.harness.output import say, warn
+from bornbench.harness.output import save, say, warn
 from bornbench.harness.reasons import say_why
 from bornbench.harness.usage import command
 from bornbench.tracking.embedded import local_path
-from bornbench.tracking.tags import IDENTITY_TAG, PLAN_TAG, SHOWN_TAG, skipped_tags
+from bornbench.tracking.reading import read_file
+from bornbench.tracking.tags import ARTIFACTS_TAG, IDENTITY_TAG, PLAN_TAG, SHOWN_TAG, skipped_tags
 
 
 def run_sweep(plan: Plan) -> int:
@@ -43,7 +44,7 @@ def run_sweep(plan: Plan) -> int:
             conclusion, done_by_others = _run_and_report(plan, parent, store, outcomes)
             skipped += done_by_others
         if len(plan.jobs) == 1:
-            _say_where_files_are(plan.jobs[0].identity, store)
+            _show_files(plan.jobs[0].identity, store, plan.folder)
     failed = sum(bool(outcome.error) for outcome in outcomes.values())
     say(
         f"\n{len(outcomes) - skipped - failed} finished, {failed} failed, {skipped} skipped as "
@@ -58,8 +59,12 @@ def run_sweep(plan: Plan) -> int:
     return 1 if failed else 0
 
 
-def _say_where_files_are(identity: str, store: SharedStore) -> None:
+def _show_files(identity: str, store: SharedStore, chosen: Path | None) -> None:
+    """Say where a lone run's files are, and copy its figures to the folder that the user chose."""
     for run in store.find({IDENTITY_TAG: identity})[:1]:
+        for name in run.tags.get(ARTIFACTS_TAG, "").split("\n"):
+            if chosen and name.endswith(".png") and (content := read_file(store, run, name)):
+                save(chosen / Path(name).name, content)
         folder, here = local_path(run.artifact_uri), Path.cwd()
         if folder and (names := sorted(file.name for file in folder.glob("*"))):
             shown = folder.relative_to(here) if folder.is_relative_to(here) else folder
