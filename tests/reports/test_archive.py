@@ -152,3 +152,14 @@ def test_the_frame_has_typed_columns_and_reading_changes_nothing(made_up, tmp_pa
     with pytest.raises(InputError, match="There are no runs"):
         load_runs()
     assert (list(Path().iterdir()), database.read_bytes()) == ([], before)
+
+
+def test_a_run_that_was_killed_before_it_got_its_params_is_counted(made_up):
+    head, *_ = parent = made_up.sweep("mine", 3)
+    fill(made_up, parent, [0, 1])
+    own = {key: head.tags[key] for key in (tags.SWEEP_TAG, tags.CODE_TAG, tags.VERSIONS_TAG)}
+    own |= {tags.IDENTITY_TAG: "bare", tags.PARENT_TAG: head.id}
+    run = made_up.tracking.create(head.experiment, "bare", head.started + 9000, own)
+    made_up.tracking.set_status(run, "KILLED")
+    assert [mean for mean in means(sections()[0]) if mean] == [0.5]
+    assert list(load_runs().state) == ["finished", "finished", "killed"]

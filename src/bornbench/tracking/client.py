@@ -23,7 +23,7 @@ _EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 # PostgreSQL enforces these, and the client does not always cut to them.
 _MAX_NAME, _MAX_PARAM, _MAX_TAG = 250, 6000, 8000
 _PAGE = 1000
-_RUNS_PER_QUERY = 8  # reading this many takes about as long as one more query
+_RUNS_PER_QUERY = 16  # reading this many takes about as long as one more query
 
 Tags: TypeAlias = Mapping[str, str]
 Point: TypeAlias = tuple[str, int, float]  # (metric, step, value)
