@@ -123,6 +123,15 @@ def test_a_model_that_replays_its_training_rows_is_called_a_copy(score_test):
     assert "is a copy" in result.notes[0]
 
 
+def test_a_model_that_replays_its_validation_rows_too_is_a_copy():
+    class Refitted(Replay):
+        def fit(self, train, validation, rng):
+            return Replay(bits=Bits.of(np.r_[train.rows, validation.rows]))
+
+    result = Generative(data=Given(two_modes(1000, 64)), model=Refitted()).run()
+    assert result.metrics["copied"] == 1
+
+
 def test_an_honest_fit_that_leans_towards_a_few_narrow_rows_is_no_copy():
     keys = {"data": Blobs(rows=1000, seed=1), "seed": 1, "score_test": False}
     result = Generative(model=Rbm(), **keys).run()

@@ -3,6 +3,7 @@
 import csv
 from pathlib import Path
 
+import numpy as np
 import optuna
 import pytest
 import yaml
@@ -105,3 +106,41 @@ def test_a_search_that_gains_nothing_recommends_the_defaults(project, change):
     assert beaten == ("Keep the defaults" in output) == ("overfit" in change)
     assert first["experiment.x"] == "0.0"
     assert yaml.safe_load((folder / "best.yaml").read_text())["experiment"]["x"] == 0
+
+
+@pytest.mark.system
+def test_a_simulator_cannot_win_on_speed(project):
+    search = ["search.maximize=ess_per_s", "search.trials=6"]
+    output = project.run("-m", "n=6", "sampler=choice(amplitude,gibbs)", *search)
+    assert "The speed is a simulator's" in output
+    assert "amplitude" not in next(project.folder.glob("outputs/*/best.yaml")).read_text()
+
+
+NEEDLE = """
+import numpy as np
+from bornbench.mrf import MRF
+
+class Needle:
+    def build(self):
+        edges = np.column_stack(np.triu_indices(60, 1))
+        weak = MRF.from_pairwise(np.full(60, -1.0), edges, np.full(len(edges), 1e-4))
+        reward = np.zeros((2,) * 20)
+        reward[(1, 1, 0, 1) * 5] = 60
+        return MRF.from_factors([2] * 60, [*weak.factors(), (range(20), reward)])
+"""
+
+
+@pytest.mark.system
+def test_trials_that_another_run_refutes_cannot_win(project):
+    """Nearly all the mass is where 20 bits spell one pattern, which no chain finds."""
+    rng, n = np.random.default_rng(0), 60
+    project.write("needle.py", NEEDLE)
+    project.write("graph/needle.yaml", "_target_: needle.Needle")
+    model = ["--config-dir", ".", "graph=needle", "sampler=sweep_gibbs"]
+    search = ["sampler.thin=choice(1,2)", "search.maximize=ess_per_s", "search.trials=2"]
+    assert "To run the" in project.run("-m", *model, *search)
+    rows = (rng.random((200, n)) < 0.27).astype(int)
+    rows[:, :20] = (1, 1, 0, 1) * 5
+    np.save(project.folder / "found.npy", rows)
+    project.run(*model[:3], "sampler=file", "sampler.path=found.npy", "sampler.independent=true")
+    assert "is shown wrong by found.npy" in project.run("-m", *model, *search, status=2)

@@ -168,7 +168,7 @@ class Generative:
             notes.append(UNTRAINED_NOTE)
         if draws is None and (self.score_test or trained.distribution() is None):
             draws = trained.draw(self.draws, stream(self.seed, "draws"))
-        metrics |= self._copying(trained, draws, train, validation, notes)
+        metrics |= self._copying(trained, draws, train, list(held.values()), notes)
         if not self.score_test:
             return Result(metrics, trained.curves, artifacts, notes)
 
@@ -186,10 +186,10 @@ class Generative:
         trained: Trained,
         draws: np.ndarray | None,
         train: Bits,
-        validation: Bits,
+        held: list[Bits],
         notes: list[str],
     ) -> dict[str, float]:
-        """The verdict uses no test shot, so a search reaches the same one as a full run."""
+        """`held` are the validation shots and, if they are scored, the test shots."""
         rng = stream(self.seed, "copying")
         if (distribution := trained.distribution()) is not None:
             # Narrow data needs many draws to show a copy, and these cost nothing.
@@ -198,7 +198,10 @@ class Generative:
             notes.append("The model cannot be sampled here, so it was not checked for copying.")
             return {"copied": 0}
         shots = Bits.of(draws)
-        rate, found = copy_rate(shots, train, rng), check_copying(shots, train, validation, rng)
+        rate, found = copy_rate(shots, train, rng), check_copying(shots, train, held[0], rng)
+        if len(held) > 1:  # it may have been fitted to the validation shots too
+            both = Bits(np.r_[train.rows, held[0].rows], np.r_[train.counts, held[0].counts])
+            found = max(found, check_copying(shots, both, held[1], rng), key=lambda f: f.copied)
         if found.copied:
             notes.append(
                 f"The model is a copy of its training data, so the run is not ranked. {rate:.0%} "

@@ -91,10 +91,7 @@ def _held_against_the_store(
     """Samplers' runs face all others on their models, of this command or of an earlier one."""
     sizes = {run.metrics.get("n_variables", 0) for run in runs if run.is_sampler} - {0}
     archive = Archive(store, [each for size in sizes for each in read_records(store, int(size))])
-    objections = {
-        identity: archive.objections.get(record.id) for identity, record in archive.best.items()
-    }
     return [
-        objection.applied(run) if not run.error and (objection := objections.get(identity)) else run
+        run if run.error else archive.objection_to(identity).applied(run)
         for run, identity in zip(runs, identities, strict=True)
     ]

@@ -109,6 +109,11 @@ class Archive:
         runs = {job.id: self._as_logged(job) for job in jobs}
         return cross_check(runs, {job.id: release_of(job) for job in jobs})
 
+    def objection_to(self, identity: str) -> Objection:
+        """What the other runs on its model say of the run with this identity; empty if nothing."""
+        record = self.best.get(identity)
+        return self.objections.get(record.id if record else "", Objection())
+
     def _as_logged(self, record: Record) -> Run:
         if record.id not in self._runs:
             code = self._own_code(record)

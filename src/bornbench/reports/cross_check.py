@@ -105,7 +105,7 @@ def _sentence(conflict: Conflict, claims: list[Claim], names: Mapping[int, str])
     if conflict.proof == "bound":
         return (
             f"{run} is shown wrong by {other}. Its draws put ln Z under {ours.log_z_upper:.6g}, "
-            f"but the other's states alone give {theirs.log_z_lower:.6g}.{means}"
+            f"but the other run shows that it is over {theirs.log_z_lower:.6g}.{means}"
         )
     if conflict.proof == "verified":
         return f"{run} is shown wrong by {other}, which is verified.{means}"

@@ -207,6 +207,13 @@ def _search(archive: Archive, parent: Record) -> Section:
         section.remarks.append(
             f"This search is {parent.status.lower()}. The same command goes on with it."
         )
+    name = parent.tags[SWEEP_TAG]
+    own = (job.id for job in archive.jobs if job.tags.get(SWEEP_TAG) == name)
+    if any(archive.objections[each].shown_wrong for each in archive.objections.keys() & own):
+        section.remarks.append(
+            f"Some runs of {name} are shown wrong by others. The files below date from the end of "
+            "the search; the same command ranks its trials afresh."
+        )
     blocks: dict[str, Block] = {}
     for name, title in ("summary.txt", "Summary"), ("best.yaml", "The winner, as a sweep"):
         if text := archive.file(parent, name):

@@ -18,7 +18,7 @@ _ORDER = [
 SIMULATOR = "simulator_"  # starts the name under which a simulator's timing is shown
 RATE = re.compile(r"(ess|draws)_per_.*")
 _ESS = ("ess", "ess_worst", "ess_hamming", "ess_se", "tau")
-_WALL_CLOCK = (
+WALL_CLOCK = (
     *("ess_per_s", "ess_per_s_amortized", "draws_per_s"),
     *("setup_seconds", "sampling_seconds"),
 )
@@ -111,7 +111,7 @@ class Run:
             share = scores["ess_worst"] / scores["ess"]  # releases to 0.2.0 divided `ess`
             scores |= {k: v * share for k, v in scores.items() if k.startswith("ess_per_")}
         if self.simulated:
-            scores = {SIMULATOR + k if k in _WALL_CLOCK else k: v for k, v in scores.items()}
+            scores = {SIMULATOR + k if k in WALL_CLOCK else k: v for k, v in scores.items()}
         return scores
 
     @property

@@ -3,7 +3,7 @@
 import json
 import textwrap
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -12,7 +12,7 @@ from typing import Any
 from bornbench.reports.estimates import VERDICT_FLAGS, half_width
 from bornbench.reports.formats.spreadsheet import csv_text
 from bornbench.reports.formats.text import WIDTH, messages, table
-from bornbench.reports.runs import SIMULATOR, Run, mean_of, ranked
+from bornbench.reports.runs import SIMULATOR, WALL_CLOCK, Run, mean_of, ranked
 from bornbench.reports.verdicts import meanings, tally
 
 _BEST_SHOWN = 5
@@ -21,6 +21,7 @@ _FRONT_SHOWN = 20
 FAULTS = {
     ("converged", 0): "The run did not converge.",
     ("copied", 1): "The model copies its training data.",
+    ("simulated", 1): "The speed is a simulator's, which is not ranked.",
 }
 
 
@@ -80,9 +81,14 @@ def shown(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def fault_in(metrics: Mapping[str, float]) -> str:
+def fault_in(metrics: Mapping[str, float], objectives: Iterable[str]) -> str:
     """Why a run with these metrics cannot win. Empty if it can."""
-    return next((text for (name, bad), text in FAULTS.items() if metrics.get(name) == bad), "")
+    faults = (
+        text
+        for (name, bad), text in FAULTS.items()
+        if metrics.get(name) == bad and (name != "simulated" or set(objectives) & set(WALL_CLOCK))
+    )
+    return next(faults, "")
 
 
 def recommendation(study: Study, finals: Mapping[str, Sequence[Run]]) -> TrialRow:
@@ -96,7 +102,7 @@ def recommendation(study: Study, finals: Mapping[str, Sequence[Run]]) -> TrialRo
         return study.winner
     name, way = next(iter(study.objectives.items()))
     ours, theirs = (
-        [None if _fault(run) else run.metrics.get(name) for run in finals[role]]
+        [None if _fault(run, study) else run.metrics.get(name) for run in finals[role]]
         for role in ("winner", "defaults")
     )
     gain = sum(a - b for a, b in zip(ours, theirs, strict=True) if a is not None and b is not None)
@@ -104,14 +110,15 @@ def recommendation(study: Study, finals: Mapping[str, Sequence[Run]]) -> TrialRo
     return defaults if lead < (0, 0) else study.winner
 
 
-def _fault(run: Run) -> str:
-    return run.error or fault_in(run.metrics)
+def _fault(run: Run, study: Study) -> str:
+    return run.error or fault_in(run.metrics, study.objectives)
 
 
 def summary(study: Study, finals: Mapping[str, Sequence[Run]], headline: Sequence[str]) -> str:
     """`finals` holds the runs of the "winner" and, if they can be run, of the "defaults"."""
     counts = Counter(row.state for row in study.rows)
     states = ", ".join(f"{counts[state]} {state}" for state in ("complete", "pruned", "failed"))
+    faults = [(f"{k} {run.name}", _fault(run, study)) for k in finals for run in finals[k]]
     sections = [
         f"{study.name}: {len(study.rows)} trials, {states}.",
         _best(study),
@@ -119,10 +126,7 @@ def summary(study: Study, finals: Mapping[str, Sequence[Run]], headline: Sequenc
         _verdicts(finals),
         _overruled(study, finals),
         messages("Failed trials", [(f"trial {r.number}", r.reason) for r in _failed(study)]),
-        messages(
-            "Failed final runs",
-            [(f"{k} {run.name}", _fault(run)) for k in finals for run in finals[k] if _fault(run)],
-        ),
+        messages("Failed final runs", [(name, fault) for name, fault in faults if fault]),
     ]
     return "\n\n".join(filter(None, sections))
 
@@ -189,6 +193,7 @@ def _side_by_side(
             for ours, theirs in zip(winner, defaults, strict=False)
             if metric in ours.metrics
             and metric in theirs.metrics
+            and (metric not in WALL_CLOCK or ours.simulated == theirs.simulated)
             and (metric.endswith(VERDICT_FLAGS) or (ours.is_ranked and theirs.is_ranked))
         ]
         if not pairs:

@@ -19,6 +19,7 @@ from bornbench.harness.search.problem import Problem
 from bornbench.harness.search.space import Point
 from bornbench.harness.search.verdicts import measured, require_a_result
 from bornbench.reports import Run
+from bornbench.reports.archive import Archive
 from bornbench.reports.blocks import Plot
 from bornbench.reports.formats.pictures import pictures
 from bornbench.reports.runs import mean_of
@@ -33,9 +34,9 @@ class StudyConclusion:
     """The winner of a study's trials, its final runs, and the files that show both."""
 
     def __init__(self, problem: Problem, trials: Sequence[Trial], store: SharedStore) -> None:
+        self._problem, self._store, defaults = problem, store, problem.defaults()
+        self._trials = trials = self._without_the_refuted(trials)
         require_a_result(trials)
-        self._problem, self._trials = problem, trials
-        self._store, defaults = store, problem.defaults()
         rows = [
             TrialRow(
                 each.number,
@@ -55,7 +56,7 @@ class StudyConclusion:
         wanted = {job.identity for jobs in self._jobs.values() for job in jobs}
         self._outcomes = {} if problem.plan.options.force else dict(store.finished(wanted))
         self._missing = wanted - self._outcomes.keys()
-        self._stamp = digest([problem.study, len(trials), sorted(wanted)])
+        self._stamp = digest([problem.study, [each.state for each in trials], sorted(wanted)])
 
     def is_published(self) -> bool:
         stamp = self.folder / ".published"
@@ -146,14 +147,34 @@ class StudyConclusion:
 
     @cached_property
     def _finals(self) -> dict[str, list[Run]]:
+        archive = self._archive()
         return {
             role: [
-                Run(job.name, job.params, measured(outcome), outcome.notes, outcome.error)
+                archive.objection_to(job.identity).applied(
+                    Run(job.name, job.params, measured(outcome), outcome.notes, outcome.error)
+                )
                 for job in jobs
                 for outcome in [self._outcomes[job.identity]]
             ]
             for role, jobs in self._jobs.items()
         }
+
+    def _archive(self) -> Archive:
+        """The store as it is now, if the runs are samplers', which are held against each other."""
+        return Archive(self._store, None if "verified" in self._problem.plan.headline else [])
+
+    def _without_the_refuted(self, trials: Sequence[Trial]) -> Sequence[Trial]:
+        """A trial fails if another run on its model shows one of its runs to be wrong."""
+        archive, problem = self._archive(), self._problem
+
+        def judged(trial: Trial) -> Trial:
+            for job in problem.trial_jobs(problem.space.point(trial.params)):
+                identity = problem.trial_identity(trial.number, job)
+                if reason := archive.objection_to(identity).shown_wrong:
+                    return replace(trial, state="failed", values=(), reason=reason)
+            return trial
+
+        return [judged(each) if each.values and archive.objections else each for each in trials]
 
     def _point(self, row: TrialRow) -> Point:
         return self._problem.space.point(self._trials[row.number].params)

@@ -65,6 +65,10 @@ class Problem:
         """One for each instance. Raises `InputError` if a part refuses the point."""
         return _jobs(self.grid.at(point | self._in_trials))
 
+    def trial_identity(self, number: int, job: Job) -> str:
+        """A run that a pruner watched stands for its trial, and for no other run."""
+        return digest([self.study, number, job.identity])
+
     def test_jobs(self, point: Point) -> list[Job]:
         """Ordinary runs. The empty point gives the defaults."""
         return _jobs(self.test_grid.at(point))

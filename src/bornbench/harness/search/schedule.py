@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from bornbench.digests import digest
 from bornbench.errors import InputError
 from bornbench.harness.execution.job import Job, Outcome
 from bornbench.harness.execution.runner import Runner
@@ -114,8 +113,7 @@ class Schedule:
         jobs = [
             replace(
                 job,
-                # A run that a pruner watched stands for this trial, and for no other run.
-                identity=digest([self._problem.study, trial.number, job.identity]),
+                identity=self._problem.trial_identity(trial.number, job),
                 pruner=self._pruner(trial.number, index, len(jobs)),
             )
             for index, job in enumerate(jobs)

@@ -40,7 +40,7 @@ def settle(
             if outcome.error and outcome.cause != "job":
                 trial.retry_above = time_limit if outcome.cause == "time_limit" else 0
             break
-        if reason := fault_in(metrics):
+        if reason := fault_in(metrics, settings.objectives):
             state = "failed"
             break
         names = sorted(name for name in metrics if not name.startswith("pruning/"))
