@@ -8,9 +8,9 @@ import zipfile
 import numpy as np
 import pytest
 
-from bornbench.data import containers
 from bornbench.data.files import BitsFile, read_bits
 from bornbench.errors import InputError
+from bornbench.formats import containers
 
 ROWS = [[0, 1, 1, 0], [1, 0, 0, 0], [1, 1, 0, 1], [0, 0, 0, 1], [1, 1, 1, 0]]
 COUNTS = [2718, 10, 1, 35, 101]

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bornbench.data import containers, npz_roles
+from bornbench.data import npz_roles
 from bornbench.data.bits import Bits
 from bornbench.data.column_names import role_of
 from bornbench.data.columns import Reading, read_columns
@@ -21,6 +21,7 @@ from bornbench.data.table import Table
 from bornbench.data.tallies import is_serial
 from bornbench.data.text_table import read_table
 from bornbench.errors import InputError, counted, require_at_least
+from bornbench.formats import containers
 
 _JSON = re.compile(rb'\s*(\{|\[\s*["\'{\[\]]|//.*\s*\{)')
 _JSON_ROWS = re.compile(rb"\s*\[\s*\[\s*[-\dtf]")

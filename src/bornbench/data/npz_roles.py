@@ -4,9 +4,9 @@ import math
 
 from bornbench.data.column_names import role_of
 from bornbench.data.column_roles import is_none
-from bornbench.data.containers import Layouts
 from bornbench.data.setting_names import full_key
 from bornbench.errors import InputError
+from bornbench.formats.containers import Layouts
 
 
 def bit_arrays(layouts: Layouts, count_column: int | str | None) -> list[str]:

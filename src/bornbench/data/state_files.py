@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bornbench.data import containers
 from bornbench.data.bits import Bits, require_size
 from bornbench.data.columns import Reading, read_columns
 from bornbench.data.files import BitsFile
 from bornbench.data.saved_draws import load_draws
 from bornbench.data.table import Table
 from bornbench.errors import InputError
+from bornbench.formats import containers
 from bornbench.kernels.cells import BIT, TEXT
 
 _CHAIN = re.compile(r"\.?chain(_?id)?|walker", re.IGNORECASE)

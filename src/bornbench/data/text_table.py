@@ -10,9 +10,9 @@ from statistics import median_high
 import numpy as np
 
 from bornbench.data.column_names import role_of
-from bornbench.data.containers import with_plain_signs
 from bornbench.data.table import MAX_OTHER_CELLS, TOO_MANY_OTHERS, Table, require_columns
 from bornbench.errors import InputError, counted
+from bornbench.formats.containers import with_plain_signs
 from bornbench.kernels.cells import FULL, RAGGED, cut_cells
 
 MAX_LINE_BYTES = 2**22

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bornbench.data import containers
 from bornbench.errors import InputError
+from bornbench.formats import containers
 
 
 def cached(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from bornbench.data import containers
 from bornbench.errors import InputError, counted
 from bornbench.fields import stores
 from bornbench.fields.arrays import read_arrays
@@ -16,6 +15,7 @@ from bornbench.fields.reading import Reading, Selection
 from bornbench.fields.series import FieldSeries
 from bornbench.fields.spurious import plausible_range
 from bornbench.fields.text_frames import read_frames
+from bornbench.formats import containers
 
 _SURVEYED_VALUES = 2**16
 # What the libraries raise for a damaged file.

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from bornbench.data.containers import is_compressed
 from bornbench.errors import InputError
 from bornbench.fields import names
 from bornbench.fields.reading import evenly_spaced
+from bornbench.formats.containers import is_compressed
 
 # A dash after a letter, as in frame-7, only joins words.
 _NUMBER = re.compile(

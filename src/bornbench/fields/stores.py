@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from bornbench.data import containers
 from bornbench.errors import InputError
 from bornbench.fields.series import MAX_VALUES
+from bornbench.formats import containers
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _PACKING = "_FillValue", "missing_value", "scale_factor", "add_offset"

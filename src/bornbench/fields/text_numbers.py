@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bornbench.data import containers
 from bornbench.errors import InputError
 from bornbench.fields import names
+from bornbench.formats import containers
 from bornbench.kernels.decimals import FULL, RAGGED, parse_rows
 
 MAX_CELLS = 2**28

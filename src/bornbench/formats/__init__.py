@@ -1,0 +1,1 @@
+"""Users' files, each read by the library that owns its format."""
