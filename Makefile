@@ -3,8 +3,10 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 AT_SCALE := $(patsubst %,benchmarks/%.py,startup scale scaling scaling_data commands)
 AGAINST_PEERS := $(filter-out $(AT_SCALE) %/common.py %_ablations.py,$(wildcard benchmarks/*.py))
+SMOKE := tests/formats tests/test_testing.py tests/harness/test_released.py tests/reports/test_files.py \
+	tests/harness/test_sweeps.py::test_a_sweep_logs_prints_its_tables_and_resumes
 
-.PHONY: run paper paper-iqp test test-system lint bench bench-scale ui
+.PHONY: run paper paper-iqp test test-system test-lowest lint bench bench-scale ui
 
 run: .venv/installed
 	$(BIN)/python -m src.run -m sweeps=ess
@@ -24,10 +26,15 @@ test: .venv/installed-dev
 test-system: .venv/installed-dev .venv/installed-ray .venv/installed-slurm
 	$(BIN)/python -m pytest --quiet --numprocesses auto --dist loadfile -m system
 
+# One test file or two for each library, on the oldest versions that pyproject.toml allows.
+test-lowest: .venv/lowest/installed
+	.venv/lowest/bin/python -m pytest --quiet -m "not system" $(SMOKE)
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench: $(addprefix .venv/,installed-dev installed-bench installed-ray installed-slurm peers/installed bare/installed)
 	set -e; for script in $(AGAINST_PEERS); do $(BIN)/python $$script; done
@@ -43,6 +50,12 @@ bench-scale: .venv/installed-dev .venv/installed-bench
 
 .venv/installed-%: .venv/installed
 	$(INSTALL) ".[$*]"
+	touch $@
+
+.venv/lowest/installed: pyproject.toml .ci/lower_bounds.py
+	$(PYTHON) -m venv .venv/lowest
+	$(PYTHON) .ci/lower_bounds.py > .venv/lowest/bounds.txt
+	.venv/lowest/bin/python -m pip install --quiet --no-compile --constraint .venv/lowest/bounds.txt --editable . pytest
 	touch $@
 
 # Without their requirements, which include TensorFlow and Jupyter and are not used here.
