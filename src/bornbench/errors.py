@@ -10,12 +10,14 @@ class InputError(ValueError):
 
 
 def require_at_least(minimum: float, **settings: float) -> None:
+    """Refuse, by name, a setting under the minimum."""
     for name, value in settings.items():
         if not value >= minimum:  # written this way round so that NaN is refused too
             raise InputError(f"{name} must be at least {minimum}, not {value}.")
 
 
 def require_between(low: float, high: float, **settings: float) -> None:
+    """Refuse, by name, a setting outside the closed range."""
     for name, value in settings.items():
         if not low <= value <= high:
             raise InputError(f"{name} must be from {low:,} to {high:,}, not {value:,}.")

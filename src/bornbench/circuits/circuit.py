@@ -156,6 +156,7 @@ class Circuit:
 
 
 def require_writable(cx_count: int) -> None:
+    """Refuse a circuit that is too long to write out gate by gate."""
     if cx_count > MAX_WRITTEN_CX:
         raise InputError(
             f"The circuit has {cx_count:,} CX gates, and at most {MAX_WRITTEN_CX:,} are written "

@@ -11,6 +11,8 @@ from bornbench.streams import stream
 
 @dataclass(frozen=True)
 class Uniform:
+    """`rows` rows of `n` fair, independent bits, drawn from `seed`."""
+
     n: int = 16
     seed: int = 0
     rows: int = 10_000

@@ -13,6 +13,7 @@ Rule = Literal["mean", "mode", "peak"]
 
 
 def require_rule(rule: str, codec: Codec | None = None) -> None:
+    """Refuse an unknown rule of decoding, or one that the codec cannot serve."""
     require_one_of(Rule, rule)
     if rule == "peak" and codec and codec.value_bits > MAX_PEAK_BITS:
         raise InputError(

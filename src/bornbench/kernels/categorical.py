@@ -30,6 +30,7 @@ def accumulate(weights: np.ndarray, cumulative: np.ndarray, guide: np.ndarray) -
 def invert(
     cumulative: np.ndarray, guide: np.ndarray, uniforms: np.ndarray, indices: np.ndarray
 ) -> None:
+    """Turn each uniform into the outcome whose cumulative weight first passes it."""
     for draw in range(len(uniforms)):
         uniform = uniforms[draw]
         index = guide[int(uniform * len(guide))]

@@ -14,6 +14,8 @@ _BLOCK = 512
 
 @intrinsic
 def popcount(_: Any, word: Any) -> Any:
+    """The number of bits that are 1."""
+
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.ctpop(values[0])
 
@@ -22,6 +24,8 @@ def popcount(_: Any, word: Any) -> Any:
 
 @intrinsic
 def trailing_zeros(_: Any, word: Any) -> Any:
+    """The place of the lowest bit that is 1."""
+
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.cttz(values[0], context.get_constant(types.boolean, False))
 

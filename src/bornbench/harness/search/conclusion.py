@@ -167,14 +167,14 @@ class StudyConclusion:
         """A trial fails if another run on its model shows one of its runs to be wrong."""
         archive, problem = self._archive(), self._problem
 
-        def judged(trial: Trial) -> Trial:
+        def checked(trial: Trial) -> Trial:
             for job in problem.trial_jobs(problem.space.point(trial.params)):
                 identity = problem.trial_identity(trial.number, job)
                 if reason := archive.objection_to(identity).shown_wrong:
                     return replace(trial, state="failed", values=(), reason=reason)
             return trial
 
-        return [judged(each) if each.values and archive.objections else each for each in trials]
+        return [checked(each) if each.values and archive.objections else each for each in trials]
 
     def _point(self, row: TrialRow) -> Point:
         return self._problem.space.point(self._trials[row.number].params)
