@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -75,6 +75,9 @@ class MRF:
         table_offsets: The same for `log_tables`.
         log_tables: The factors' tables, end to end. In each, the last variable varies fastest.
         evidence: The states that `given` has fixed, by variable.
+        labels: What the user calls each variable, or None for 0 to n - 1.
+        state_names: What the user calls each variable's states, such as (-1, 1) for a spin, or
+            None for 0, 1 and so on.
     """
 
     cardinalities: np.ndarray
@@ -83,11 +86,19 @@ class MRF:
     table_offsets: np.ndarray
     log_tables: np.ndarray
     evidence: Mapping[int, int] = field(default_factory=dict)
+    labels: tuple[Hashable, ...] | None = None
+    state_names: tuple[tuple[Hashable, ...], ...] | None = None
 
     def __post_init__(self) -> None:
         require_size(self.n, len(self.log_tables))
+        if self.labels is not None and not len(self.labels) == len(set(self.labels)) == self.n:
+            raise InputError(f"{self.n:,} variables need as many labels, all different.")
+        if self.state_names is not None and not np.array_equal(
+            list(map(len, self.state_names)), self.cardinalities
+        ):
+            raise InputError("state_names needs one name for each state of each variable.")
         if self.cardinalities.min() < 1:
-            raise InputError(f"Variable {self.cardinalities.argmin()} has no states.")
+            raise InputError(f"Variable {self.name(self.cardinalities.argmin())} has no states.")
         _require_known_variables(self.scopes, self.n)
         if not (self.log_tables < np.inf).all():
             raise InputError("A log potential is NaN or +inf. Use finite values, or -inf for zero.")
@@ -96,7 +107,9 @@ class MRF:
         memberships = np.sort(owners * self.n + self.scopes)
         if (repeated := memberships[1:][np.diff(memberships) == 0]).size:
             factor, variable = divmod(int(repeated[0]), self.n)
-            raise InputError(f"Factor {factor} names variable {variable} twice. Name it once.")
+            raise InputError(
+                f"Factor {factor} names variable {self.name(variable)} twice. Name it once."
+            )
         if self.n_factors:
             peaks = np.maximum.reduceat(self.log_tables, self.table_offsets[:-1])
             if peaks.min() == -np.inf:
@@ -145,7 +158,29 @@ class MRF:
             np.concatenate([np.arange(len(unary)), pairs.ravel()]),
             offsets_of(2**orders),
             np.concatenate([unary.ravel(), binary.ravel()]),
+            state_names=((-1, 1),) * len(unary) if spins else None,
         )
+
+    def named(
+        self,
+        labels: Iterable[Hashable] | None,
+        state_names: Iterable[Iterable[Hashable]] | None = None,
+    ) -> MRF:
+        """The same model with these labels and, if they are given, these names of states."""
+        names = None if labels is None else tuple(labels)
+        return replace(
+            self,
+            labels=None if names == tuple(range(self.n)) else names,
+            state_names=self.state_names if state_names is None else tuple(map(tuple, state_names)),
+        )
+
+    def name(self, variable: SupportsIndex) -> str:
+        """A variable's label as text, for messages and plots."""
+        return str(variable if self.labels is None else self.labels[variable])
+
+    def state_name(self, variable: SupportsIndex, state: SupportsIndex) -> str:
+        """The name of a variable's state as text, for messages and plots."""
+        return str(state if self.state_names is None else self.state_names[variable][state])
 
     @property
     def n(self) -> int:
@@ -246,8 +281,8 @@ class MRF:
         sizes = self.cardinalities[variables]
         if (wrong := np.flatnonzero((states < 0) | (states >= sizes))).size:
             raise InputError(
-                f"The evidence sets variable {variables[wrong[0]]} to {states[wrong[0]]}, "
-                f"but its states are 0 to {sizes[wrong[0]] - 1}."
+                f"The evidence sets variable {self.name(variables[wrong[0]])} to "
+                f"{states[wrong[0]]}, but its states are 0 to {sizes[wrong[0]] - 1}."
             )
         observed = np.full(self.n, -1)
         observed[variables] = states
@@ -266,19 +301,25 @@ class MRF:
             offsets_of(np.concatenate([np.diff(table_offsets), sizes])),
             np.concatenate([tables, indicators]),
             {**self.evidence, **evidence},
+            self.labels,
+            self.state_names,
         )
 
     def restricted_to_free(self) -> MRF:
         """The same weights over the free variables alone: variable k is `free_variables[k]`.
 
-        If none is free, the result has one variable with one state.
+        Each keeps its label. If none is free, the result has one variable with one state.
         """
         free = self.free_variables
         if len(free) == self.n:
             return self
         scope_offsets, scopes, table_offsets, tables = self._terms_given(self.fixed_states)
         sizes = self.cardinalities[free] if len(free) else np.ones(1, dtype=np.int64)
-        return MRF(sizes, scope_offsets, np.searchsorted(free, scopes), table_offsets, tables)
+        model = MRF(sizes, scope_offsets, np.searchsorted(free, scopes), table_offsets, tables)
+        if not len(free):
+            return model
+        labels, states, kept = self.labels or range(self.n), self.state_names, free.tolist()
+        return model.named([labels[k] for k in kept], states and [states[k] for k in kept])
 
     def _terms_given(self, observed: np.ndarray) -> tuple[np.ndarray, ...]:
         """`terms` without the observed variables, where -1 means not observed."""
