@@ -4,6 +4,7 @@ import codecs
 import logging
 import re
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -58,6 +59,10 @@ class BitsFile:
 
     def input_files(self) -> list[Path]:
         return [self.path, self.test_path] if self.test_path else [self.path]
+
+    def input_checks(self) -> list[Callable[[], object]]:
+        """What the harness calls before any job runs."""
+        return [self.load_test if self.test_path else self.load]
 
     def load(self) -> Bits:
         return _announced(self.path, self._read(self.path))

@@ -1,6 +1,7 @@
 """One sampler on one model: how many effective draws it makes, how fast, and how truly."""
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -64,6 +65,11 @@ class Ess:
             object.__setattr__(self, "headline", _FILE_HEADLINE)
         elif isinstance(self.graph, RandomGraph):  # a file's size shows once read
             self.sampler.require_variables(self.graph.n)
+
+    def input_checks(self) -> list[Callable[[], object]]:
+        """What the harness calls before any job runs: a file of draws must fit its model."""
+        check = getattr(self.sampler, "require_readable", None)
+        return [partial(check, self.graph)] if check else []
 
     def run(self) -> Result:
         model, sampler = self.graph.build(), self.sampler

@@ -1,7 +1,8 @@
 """Fields from users' files."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from bornbench.fields.text_frames import read_frames
 from bornbench.formats import containers
 
 _SURVEYED_VALUES = 2**16
+_CHECKED_BYTES, _CHECKED_FRAMES = 2**26, 32
 # What the libraries raise for a damaged file.
 _DAMAGED = (*containers.UNREADABLE, ValueError, TypeError, LookupError, OverflowError)
 
@@ -40,6 +42,12 @@ class FieldFile(Selection):
             return [self.path]
         paths = frame_files(self.path, self.pattern)
         return [paths[time] for time in self.times(len(paths))]
+
+    def input_checks(self) -> list[Callable[[], object]]:
+        """What the harness calls before any job runs. Of a large field, it reads the start."""
+        if sum(path.stat().st_size for path in self.input_files()) <= _CHECKED_BYTES:
+            return [self.load]
+        return [replace(self, frames=min(self.frames or _CHECKED_FRAMES, _CHECKED_FRAMES)).load]
 
     def load(self) -> FieldSeries:
         paths = self.input_files()

@@ -13,6 +13,7 @@ from bornbench.harness.conclusion import Conclusion
 from bornbench.harness.config.plan import Plan
 from bornbench.harness.execution import spool
 from bornbench.harness.execution.job import Outcome
+from bornbench.harness.execution.preflight import check_inputs
 from bornbench.harness.execution.recorder import Parent
 from bornbench.harness.execution.runner import running
 from bornbench.harness.execution.shared_store import SharedStore
@@ -35,8 +36,9 @@ def run_sweep(plan: Plan) -> int:
         identities = {job.identity for job in plan.jobs}
         outcomes = {} if plan.options.force else dict(store.finished(identities))
         spool.discard(outcomes)
+        check_inputs(left := [job for job in plan.jobs if job.identity not in outcomes])
         if not plan.options.force:
-            say_why([job for job in plan.jobs if job.identity not in outcomes], store, plan.name)
+            say_why(left, store, plan.name)
         skipped, parent = len(outcomes), _parent(plan, outcomes)
         done = skipped == len(plan.jobs)
         conclusion = _shown_again(plan, parent, store, outcomes) if done else None

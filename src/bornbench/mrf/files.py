@@ -2,7 +2,8 @@
 
 import logging
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -51,6 +52,10 @@ class ModelFile:
         if len(found) == 2 and read_evidence(found[0]) != read_evidence(found[1]):
             raise InputError(f"{found[0]} and {found[1]} differ. Choose with graph.evidence=.")
         return [self.path, *found[:1]]
+
+    def input_checks(self) -> list[Callable[[], object]]:
+        """What the harness calls before any job runs. One reading serves every beta."""
+        return [replace(self, beta=0.0).build]
 
     def build(self) -> MRF:
         text = read_text(self.path)

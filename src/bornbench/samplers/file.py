@@ -12,7 +12,7 @@ from bornbench.errors import InputError
 from bornbench.metrics.faults import Remedy
 from bornbench.metrics.scoring import Score, score_draws
 from bornbench.metrics.temperature import likelihood_beta
-from bornbench.mrf.model import MRF
+from bornbench.mrf.model import MRF, Graph
 
 # What the convergence rules advise, for draws that we did not make.
 _ADVICE = {
@@ -33,6 +33,10 @@ class DrawsFile(DrawsReader):
         super().__post_init__()
         if self.seconds is not None and not 0 < self.seconds < math.inf:
             raise InputError(f"seconds must be above 0, not {self.seconds}.")
+
+    def require_readable(self, graph: Graph) -> None:
+        """Refuse a file that does not hold draws of this graph's model."""
+        self.read(graph.build())
 
     def score(self, model: MRF, rng: np.random.Generator | None = None, beta: float = 1.0) -> Score:
         """`beta` is the power to which the model was raised: fitted ones are in its units."""

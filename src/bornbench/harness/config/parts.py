@@ -69,16 +69,17 @@ class Part:
 
     def paths(self) -> list[Path]:
         """The arguments of type `Path`, here and in the parts inside."""
-        return [path for part in self._family() for path in _paths_in(part.arguments)]
+        return [path for part in self.family() for path in _paths_in(part.arguments)]
 
     def texts_that_are_paths(self) -> list[Path]:
         """The files and folders that the strings of a user's parts name."""
-        users = [part.arguments for part in self._family() if not is_ours(part.target)]
+        users = [part.arguments for part in self.family() if not is_ours(part.target)]
         return [path for each in users for item in each.items() for path in named_by_text(*item)]
 
-    def _family(self) -> list["Part"]:
+    def family(self) -> list["Part"]:
+        """This part and those inside it."""
         inner = [part for part in self.arguments.values() if isinstance(part, Part)]
-        return [self, *(member for part in inner for member in part._family())]
+        return [self, *(member for part in inner for member in part.family())]
 
     def _undeclared(self, made: Any) -> dict[str, Any]:
         """The arguments that `input_files` does not speak for. Ours knows none of a subclass's."""

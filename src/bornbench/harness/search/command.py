@@ -5,8 +5,10 @@ import shlex
 import time
 from collections.abc import Sequence
 
+from bornbench.errors import InputError
 from bornbench.harness.config.composer import Grid
 from bornbench.harness.config.plan import Options
+from bornbench.harness.execution.preflight import check_inputs
 from bornbench.harness.execution.runner import running
 from bornbench.harness.execution.shared_store import SharedStore
 from bornbench.harness.output import say, warn
@@ -87,6 +89,12 @@ def _finish(problem: Problem, journal: Journal, store: SharedStore) -> StudyConc
         conclusion = StudyConclusion(problem, schedule.trials, store)
         if conclusion.is_published():
             return conclusion
+    try:
+        check_inputs([*problem.plan.jobs, *problem.test_jobs(problem.example)])
+    except InputError:
+        if not journal.trials:
+            journal.discard()
+        raise
     with running(store, parent_of(problem, afresh=not journal.trials), options) as runner:
         filer = Filer(problem, store, runner.recorder, journal.bookmark)
         try:
