@@ -1,11 +1,11 @@
 import logging
 import tracemalloc
 
-import h5netcdf
 import h5py
+import netCDF4
 import numpy as np
 import pytest
-from scipy.io import netcdf_file, savemat
+from scipy.io import savemat
 
 from bornbench.errors import InputError
 from bornbench.fields import arrays
@@ -36,18 +36,14 @@ def npz(path, content):
 def netcdf(path, kind, variables):
     """`variables` maps a name to its dimensions, values and attributes."""
     sizes = {d: n for ds, a, _ in variables.values() for d, n in zip(ds, a.shape, strict=True)}
-    with netcdf_file(path, "w") if kind == 3 else h5netcdf.File(path, "w") as file:
+    with netCDF4.Dataset(path, "w", format="NETCDF4" if kind == 4 else "NETCDF3_CLASSIC") as file:
         for name, size in sizes.items():
-            file.createDimension(name, size) if kind == 3 else file.dimensions.update({name: size})
+            file.createDimension(name, size)
         for name, (dimensions, array, attributes) in variables.items():
-            if kind == 3:
-                variable = file.createVariable(name, array.dtype, dimensions)
-                for key, value in attributes.items():
-                    setattr(variable, key, value)
-            else:
-                variable = file.create_variable(name, dimensions, array.dtype)
-                variable.attrs.update(attributes)
+            fill = attributes.get("_FillValue")
+            variable = file.createVariable(name, array.dtype, dimensions, fill_value=fill)
             variable[:] = array
+            variable.setncatts({key: v for key, v in attributes.items() if key != "_FillValue"})
 
 
 def check(series, expected):
@@ -112,10 +108,45 @@ def test_netcdf_dimensions_packing_and_fill(tmp_path, kind):
     assert series.y.tolist() == Y.tolist()
 
 
-@pytest.mark.parametrize("array", [SPEED, SPEED[:, None], np.stack([U, V], 1), np.stack([U, V], 3)])
+@pytest.mark.parametrize("array", [SPEED, SPEED[:, None]])
 def test_npy_has_time_first(tmp_path, array):
     np.save(tmp_path / "a.npy", np.asfortranarray(array, ">f8"))
     check(read_field(tmp_path / "a.npy"), SPEED)
+
+
+@pytest.mark.parametrize("axes", ["tcyx", "tyxc"])
+def test_a_fourth_axis_may_be_planes_or_components(tmp_path, axes):
+    np.save(tmp_path / "a.npy", np.stack([U, V], axes.index("c")))
+    with pytest.raises(InputError, match=r"data\.axes=tyxc"):
+        read_field(tmp_path / "a.npy")
+    check(read_field(tmp_path / "a.npy", axes=axes), SPEED)
+
+
+@pytest.mark.parametrize("form", ["velocity_{}", "Velocity{}", "{}-velocity", "vel_{}", "U{}"])
+def test_components_by_name(saved, form):
+    parts = {form.format("x"): U, form.format("y"): V, "vorticity_x": U, "vorticity_y": U}
+    check(read_field(saved(**parts, x=X, y=Y)), SPEED)
+
+
+@pytest.mark.parametrize("size", [512, 1024, 2**16])
+def test_hdf5_with_a_user_block(tmp_path, size):
+    with h5py.File(tmp_path / "a.h5", "w", userblock_size=size) as file:
+        file["p"], file["packed"] = U, np.arange(U.size, dtype="i2").reshape(U.shape)
+        file["packed"].attrs.update(scale_factor=0.5, valid_min=np.int16(1))
+    with (tmp_path / "a.h5").open("r+b") as stream:
+        stream.write(b"Run 7\n1 2 3\n")
+    check(read_field(tmp_path / "a.h5", variables="p"), U)
+    halves = np.r_[np.nan, 1 : U.size].reshape(U.shape) / 2
+    check(read_field(tmp_path / "a.h5", variables="packed", axes="tyx"), halves)
+
+
+@pytest.mark.parametrize(
+    "content", [b"\x89PNG\r\n\x1a\n\0\0", b"\xff\xd8\xff" * 9, b'{"u": 1}', b""]
+)
+def test_an_unknown_kind_is_told_the_formats(tmp_path, content):
+    (tmp_path / "a.dat").write_bytes(content)
+    with pytest.raises(InputError, match=r"\.npy, \.npz, \.mat.*HDF5, netCDF"):
+        read_field(tmp_path / "a.dat")
 
 
 def test_doubt_about_time_is_refused(tmp_path):
@@ -150,9 +181,14 @@ def test_objects_are_not_unpickled(tmp_path):
 
 
 @pytest.mark.parametrize("way", ["link", "virtual", "storage"])
-def test_hdf5_reads_no_other_file(tmp_path, way):
+@pytest.mark.parametrize("kind", ["HDF5", "netCDF"])
+def test_hdf5_reads_no_other_file(tmp_path, way, kind, monkeypatch):
+    if kind == "netCDF":
+        netCDF4.Dataset(tmp_path / "a.h5", "w").close()
+    monkeypatch.delattr(netCDF4, "Dataset")  # it would follow the link
     hdf5(other := tmp_path / "other.h5", {"u": U})
-    with h5py.File(tmp_path / "a.h5", "w") as file:
+    with h5py.File(tmp_path / "a.h5", "a") as file:
+        file["v"] = V
         if way == "link":
             file["u"] = h5py.ExternalLink(str(other), "run/u")
         elif way == "virtual":
@@ -161,7 +197,7 @@ def test_hdf5_reads_no_other_file(tmp_path, way):
             file.create_virtual_dataset("u", layout)
         else:
             file.create_dataset("u", U.shape, "u1", external=[(str(other), 0, U.size)])
-    with pytest.raises(InputError, match=r"other files|outside any struct or link"):
+    with pytest.raises(InputError, match="u is a link or lies in other files"):
         read_field(tmp_path / "a.h5")
 
 

@@ -6,7 +6,6 @@ import pytest
 
 from bornbench.errors import InputError
 from bornbench.fields.files import FieldFile, read_field
-from bornbench.fields.text_numbers import read_numbers
 
 CLEAN = "x,y,u,v\n0.5,0,3,4\n0.5,1.5,0.6,0.8\n2,0,-5,12\n2,1.5,0,2.5\n"
 SPEED = [[[5, 13], [1, 2.5]]]
@@ -27,7 +26,7 @@ def read(tmp_path):
         CLEAN,
         CLEAN.strip().upper(),
         CLEAN.replace("\n", ",checked by hand\n"),
-        CLEAN.partition("\n")[2],
+        CLEAN.replace("u,v", "velocity_x,velocity_y"),
         "\ufeff" + CLEAN.replace("\n", "\r\n\r\n"),
         CLEAN.replace("\n", ",\r"),
         CLEAN.replace(",", ";").replace(".", ","),
@@ -53,15 +52,17 @@ def test_missing_points(read, row):
 @pytest.mark.parametrize(
     "old, new, message",
     [
-        ("-5", "-5x", "line 4 has '-5x'"),
-        ("-5", "-5 1", "line 4 has '-5 1'"),
-        ("-5", "5e", "line 4 has '5e'"),
-        ("-5", "-", "line 4 has '-'"),
-        ("3,4", "3,four", "line 2 has 'four'"),
-        ("-5,12", "-5", "line 4 does not have 4 columns"),
-        ("-5,12", "-5,1,2", "line 4 does not have 4 columns"),
+        ("-5", "-5x", "line 4, column 3: '-5x'"),
+        ("-5", "-5 1", "line 4, column 3: '-5 1'"),
+        ("-5", "5e", "line 4, column 3: '5e'"),
+        ("-5", "-", "line 4, column 3: '-'"),
+        ("3,4", "3,four", "line 2, column 4: 'four'"),
+        ("0.5,0,", "0.5x,0,", "line 2, column 1: '0.5x'"),
+        ("-5,12", "-5,1,2", "line 4 has more than the 4 cells"),
+        ("x,y,u,v\n", "x,y,u,v\n7,9\n", "line 2, column 1"),
+        ("x,y,u,v\n", "", r"(?s)data\.columns.*0.5,0,3,4"),
         ("2,0,", "2,1.5,", "more than once"),
-        ("2,0,", ",0,", "row 3 of its numbers has no x"),
+        ("2,0,", ",0,", "line 4, column 1: an empty cell"),
         ("u,v", "p,T2", r"data\.variables"),
         ("x,y", "a,b", r"data\.coordinates"),
     ],
@@ -71,13 +72,60 @@ def test_mistakes_are_named(read, old, new, message):
         read(CLEAN.replace(old, new))
 
 
-@pytest.mark.parametrize("style", ["%.18e", "%g", "%+.25f", "%.17G", "%14.6f"])
-def test_numbers_match_python(style):
-    rng = np.random.default_rng(0)
-    cells = [style % value for value in rng.normal(size=999) * 10.0 ** rng.integers(-25, 25, 999)]
-    text = "".join(cell + " \t\n"[i % 3 * (i % 3 == 2)] for i, cell in enumerate(cells)).encode()
-    columns = read_numbers(text, 0, len(text)).columns
-    np.testing.assert_allclose(columns.T.ravel(), list(map(float, cells)), 1e-15)
+def test_the_first_rows_may_be_empty(read):
+    text = "x,y,u,v\n" + "".join(
+        f"{k // 2},{k % 2},{'3,4' if k > 97 else ','}\n" for k in range(100)
+    )
+    np.testing.assert_array_equal(read(text), [[[np.nan] * 49 + [5]] * 2])
+
+
+def flagged(name, flags):
+    lines = zip(CLEAN.splitlines(), [name, *flags], strict=True)
+    return "".join(f"{line},{flag}\n" for line, flag in lines)
+
+
+MASKED = [[[5, np.nan], [1, 2.5]]]
+
+
+@pytest.mark.parametrize(
+    "name, flags", [("isValid", "1101"), ("valid", "1101"), ("invalid", "0010"), ("Masked", "0010")]
+)
+def test_a_flag_whose_name_says_which_is_valid(read, name, flags):
+    np.testing.assert_allclose(read(flagged(name, flags)), MASKED)
+    np.testing.assert_allclose(read(flagged(name, flags), flags="none"), SPEED)
+
+
+@pytest.mark.parametrize("name", ["mask", "flags", "CHC", "Status", "Vector type [-]", "valid"])
+def test_other_flags_are_asked_about(read, name):
+    with pytest.raises(InputError, match=r"holds 0 \(1 times\).*data\.valid_flags"):
+        read(flagged(name, "1201"))
+    np.testing.assert_allclose(read(flagged(name, "1201"), valid_flags=[1, 2]), MASKED)
+
+
+def test_flags_by_any_name(read):
+    np.testing.assert_allclose(read(flagged("q", "0030"), flags="q", valid_flags=0), MASKED)
+    with pytest.raises(InputError, match=r"needs data\.flags"):
+        read(flagged("q", "0030"), valid_flags=0)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        'TITLE="run 1" VARIABLES="X mm", "Y mm", "U m/s", "V m/s", "CHC", DATASETAUXDATA a="1" '
+        "ZONE I=2, J=2, F=POINT",
+        'TITLE = "B1"\nVARIABLES = "x", "y", "Vx", "Vy", "CHC"\nZONE T="F 0", I=2, J=2, F=POINT',
+        'VARIABLES = "x [m]"\n"y [m]"\n"u"\n"v"\n"CHC"\nZONE I=2, J=2, K=1\nDATAPACKING=POINT',
+        "variables=x,y,u,v,chc\nzone i=2 j=2",
+    ],
+)
+@pytest.mark.parametrize("separator", [", ", " "])
+def test_tecplot(read, header, separator):
+    rows = flagged("", [1, 1, -1, 1]).replace(",", separator).splitlines()[1:]
+    np.testing.assert_allclose(read("\n".join([header, *rows]), valid_flags=1), MASKED)
+    with pytest.raises(InputError, match="4 points, but 3 rows"):
+        read("\n".join([header, *rows[:3]]), valid_flags=1)
+    with pytest.raises(InputError, match="BLOCK"):
+        read("\n".join([header + " F=BLOCK", *rows]), valid_flags=1)
 
 
 @pytest.mark.parametrize("second_line", ["x y z u v w", "328 x 308 points"])
@@ -116,15 +164,6 @@ def test_folders_of_matrices(tmp_path, caplog):
     with pytest.raises(InputError, match=r"data\.pattern"):
         read_field(tmp_path)
     assert FieldFile(tmp_path, "p_*", every=2).input_files() == paths[::2]
-
-
-def test_an_earlier_frame_never_changes_what_is_read():
-    rng = np.random.default_rng(0)
-    cells = rng.choice(["1", "12", "1.5", "1.50000001", "1.50000002", "-1", "nan"], (2, 3000, 6))
-    cells[1] = np.where(rng.random((3000, 6)) < 0.8, cells[0], cells[1])
-    old, new = ("".join(",".join(row) + "\n" for row in table).encode() for table in cells)
-    numbers = read_numbers(new, 0, len(new), read_numbers(old, 0, len(old)))
-    np.testing.assert_array_equal(numbers.columns.T, cells[1].astype(float))
 
 
 def test_points_may_come_and_go(tmp_path):

@@ -9,18 +9,19 @@ from bornbench.errors import InputError
 from bornbench.fields import names
 from bornbench.fields.reading import Reading, Rounding, Selection, evenly_spaced
 from bornbench.fields.series import FieldSeries, require_size
-from bornbench.fields.stores import Store, Stored
+from bornbench.formats.named_arrays import LazyArray, NamedArrays
 
 _SLAB_VALUES = 2**20
 _MAX_COORDINATES = 2**26
 _COUNTERS = "frame", "snapshot", "step", "nt"
 
 
-def read_arrays(store: Store, selection: Selection) -> Reading:
+def read_arrays(store: NamedArrays, selection: Selection) -> Reading:
+    """The field among a file's arrays, with its coordinates in rising order."""
     candidates = [
         name
         for name, each in store.items()
-        if len(each.shape) >= 3 and names.axis_of(name) not in "txy"
+        if (len(each.shape) >= 3 or each.is_external) and names.axis_of(name) not in "txy"
     ]
     if not candidates and not selection.wanted:
         shapes = names.listed([f"{name} {each.shape}" for name, each in store.items()])
@@ -30,6 +31,9 @@ def read_arrays(store: Store, selection: Selection) -> Reading:
         )
     chosen = names.choose(selection.wanted, list(store) if selection.wanted else candidates)
     parts = [store[name] for name in chosen]
+    for part in parts:
+        if part.is_external:
+            part.read()  # which refuses it
     shape = parts[0].shape
     if len({(part.shape, part.dimensions) for part in parts}) > 1:
         raise InputError(f"{names.listed(chosen)} lie on different grids. Set data.variables.")
@@ -44,22 +48,22 @@ def read_arrays(store: Store, selection: Selection) -> Reading:
     values = _gathered(parts, axes, selection)
     if assumed and _looks_transposed(values):
         raise _unclear_axes(shape)
-    said = [names.described(chosen, candidates), f"the axes {shape} as {axes}"]
-    said += ["the speed over axis c"] if "c" in axes else []
+    notes = [names.described(chosen, candidates), f"the axes {shape} as {axes}"]
+    notes += ["the speed over axis c"] if "c" in axes else []
     centres = {}
     for position, axis in (2, "x"), (1, "y"):
         if axis in grid and values.shape[position] > 1:
             line = _line(grid[axis], axis, axes, shape)
             if line[0] > line[-1]:
                 line, values = line[::-1], np.flip(values, position)
-                said.append(f"{axis} reversed, to increase")
+                notes.append(f"{axis} reversed, to increase")
             if not (np.diff(line) > 0).all():
                 raise InputError(f"its {axis} is not in order. Sort it or set data.coordinates.")
             centres[axis] = line
-    return Reading(FieldSeries(values, **centres), said)
+    return Reading(FieldSeries(values, **centres), notes)
 
 
-def _coordinates(store: Store, data: Stored, selection: Selection) -> Store:
+def _coordinates(store: NamedArrays, data: LazyArray, selection: Selection) -> NamedArrays:
     """The arrays that give t, x and y, where there are any."""
     found: dict[str, list[str]] = {"t": [], "x": [], "y": []}
     for name in [name for name in data.dimensions if name in store] or store:
@@ -79,7 +83,9 @@ def _coordinates(store: Store, data: Stored, selection: Selection) -> Store:
     return {axis: store[each[0]] for axis, each in found.items() if len(each) == 1}
 
 
-def _require_even_times(store: Store, field: str, position: int, selection: Selection) -> None:
+def _require_even_times(
+    store: NamedArrays, field: str, position: int, selection: Selection
+) -> None:
     count, dimension = store[field].shape[position], store[field].dimensions[position:][:1]
     # The axis's own coordinate comes first, then the field's group, then times before counters.
     ranks = {
@@ -111,7 +117,7 @@ def _require_even_times(store: Store, field: str, position: int, selection: Sele
         )
 
 
-def _named(data: Stored, selection: Selection) -> str | None:
+def _named(data: LazyArray, selection: Selection) -> str | None:
     """The axes as the user or the file's dimensions name them."""
     letters = "".join(map(names.axis_of, data.dimensions))
     if selection.axes or letters.count("t") != 1:
@@ -127,15 +133,12 @@ def _named(data: Stored, selection: Selection) -> str | None:
     return "".join(axes) if clear else None
 
 
-def _axes(data: Stored, grid: Store) -> tuple[str, bool]:
+def _axes(data: LazyArray, grid: NamedArrays) -> tuple[str, bool]:
     """A letter for each axis, "-" for an idle one, and whether time first is only the custom."""
     if named := _named(data, Selection()):
         return named, False
-    shape, letters = data.shape, [""] * len(data.shape)
-    if len(shape) > 3:
-        letters = ["-" if size == 1 else "" for size in shape]
-        if letters.count("") == 4 and len(few := [i for i in shape if i in (2, 3)]) == 1:
-            letters[shape.index(few[0])] = "c"
+    shape = data.shape
+    letters = ["-" if size == 1 and len(shape) > 3 else "" for size in shape]
     free = [i for i, letter in enumerate(letters) if not letter]
     if len(free) != 3:
         raise _unclear_axes(shape)
@@ -151,7 +154,7 @@ def _axes(data: Stored, grid: Store) -> tuple[str, bool]:
     return "".join(letters), assumed
 
 
-def _fits(order: str, sizes: list[int], grid: Store) -> bool:
+def _fits(order: str, sizes: list[int], grid: NamedArrays) -> bool:
     for axis, coordinate in grid.items():
         lengths = [length for length in coordinate.shape if length > 1]
         spanned = axis if len(lengths) == 1 else "yx"
@@ -182,7 +185,7 @@ def _unclear_axes(shape: tuple[int, ...]) -> InputError:
     )
 
 
-def _gathered(parts: list[Stored], axes: str, selection: Selection) -> np.ndarray:
+def _gathered(parts: list[LazyArray], axes: str, selection: Selection) -> np.ndarray:
     """(t, y, x), read in slabs along the slowest stored axis so that memory stays near its size."""
     sizes = dict(zip(axes, parts[0].shape, strict=True))
     if len(parts) * sizes.get("c", 1) > 3:
@@ -212,7 +215,7 @@ def _gathered(parts: list[Stored], axes: str, selection: Selection) -> np.ndarra
     return values
 
 
-def _line(coordinate: Stored, axis: str, axes: str, shape: tuple[int, ...]) -> np.ndarray:
+def _line(coordinate: LazyArray, axis: str, axes: str, shape: tuple[int, ...]) -> np.ndarray:
     size = shape[axes.index(axis)]
     if len(line := _profile(coordinate, axis)) != size:
         raise InputError(
@@ -222,7 +225,7 @@ def _line(coordinate: Stored, axis: str, axes: str, shape: tuple[int, ...]) -> n
     return line
 
 
-def _profile(coordinate: Stored, axis: str) -> np.ndarray:
+def _profile(coordinate: LazyArray, axis: str) -> np.ndarray:
     """A coordinate as a vector, also where it is stored as a mesh."""
     if np.prod(coordinate.shape, dtype=float) <= _MAX_COORDINATES:
         mesh = np.atleast_1d(coordinate.read().squeeze()).astype(np.float64)

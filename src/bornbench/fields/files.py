@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from bornbench.errors import InputError, counted
-from bornbench.fields import stores
 from bornbench.fields.arrays import read_arrays
 from bornbench.fields.frame_order import frame_files
 from bornbench.fields.reading import Reading, Selection
@@ -17,16 +17,35 @@ from bornbench.fields.series import FieldSeries
 from bornbench.fields.spurious import plausible_range
 from bornbench.fields.text_frames import read_frames
 from bornbench.formats import containers
+from bornbench.formats.named_arrays import open_arrays
 
 _SURVEYED_VALUES = 2**16
 _CHECKED_BYTES, _CHECKED_FRAMES = 2**26, 32
+_TEXT_KEYS = "columns", "pattern", "flags", "valid_flags"
 # What the libraries raise for a damaged file.
 _DAMAGED = (*containers.UNREADABLE, ValueError, TypeError, LookupError, OverflowError)
 
 
 @dataclass(frozen=True)
 class FieldFile(Selection):
-    """A .npy, .npz, .mat, HDF5 or netCDF file, or a folder of text frames that match `pattern`."""
+    """A .npy, .npz, .mat, HDF5 or netCDF file, or a folder of text frames.
+
+    Args:
+        path: The file or folder.
+        pattern: Which files of the folder are frames.
+        variables: The name of a scalar, or those of a velocity's components.
+        axes: A letter for each axis of an array: t, y, x, c (components) or z (planes).
+        coordinates: The names of x and y, or "none" for an even grid.
+        columns: A name for each column of a text frame.
+        flags: The columns that flag invalid vectors, or "none".
+        valid_flags: The values in those columns that mean a valid vector.
+        plane: Which plane, from 1.
+        fill_value: The value that marks a missing cell.
+        offset: A level to subtract from the field.
+        ignore_times: Do not check the file's times.
+        every: Read one frame in this many.
+        frames: Read at most this many.
+    """
 
     path: Path
     pattern: str | None = None
@@ -52,39 +71,46 @@ class FieldFile(Selection):
     def load(self) -> FieldSeries:
         paths = self.input_files()
         try:
-            series, said = self._read(paths)
+            series, notes = self._read(paths)
             findings = _survey(series.values)
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
         except _DAMAGED as error:
-            raise InputError(f"{self.path} cannot be read: {error}.") from None
+            raise InputError(f"{self.path} is damaged or cannot be read: {error}.") from None
         frames, height, width = series.values.shape
         for axis, centres in ("x", series.x), ("y", series.y):
             if centres is not None and len(centres) > 2:
                 steps = np.diff(centres)
-                said += [f"a grid stretched in {axis}"] * bool(steps.max() > 1.05 * steps.min())
-        said += [f"{self.offset:.15g} subtracted"] if self.offset else []
+                if steps.max() > 1.05 * steps.min():
+                    notes.append(f"a grid stretched in {axis}")
+        notes += [f"{self.offset:.15g} subtracted"] if self.offset else []
         logging.getLogger(__name__).info(
             f"Read {self.path.name} as {counted(frames, 'frame')} of {height} rows and "
-            f"{width} columns, with {'; '.join(said)}.{findings}"
+            f"{width} columns, with {'; '.join(notes)}.{findings}"
         )
         return series
 
     def _read(self, paths: list[Path]) -> Reading:
-        open_store = stores.opener(paths[0])
-        if open_store and self.path.is_dir():
-            raise InputError("a folder must hold text frames. Join its arrays in one file.")
-        for key in ("columns", "pattern") if open_store else ("axes",):
-            if getattr(self, key) is not None:
-                raise InputError(f"data.{key} does not apply to this kind of file.")
-        if not open_store:
-            return read_frames(paths, self)
-        with open_store(self.path) as store:
-            return read_arrays(store, self)
+        with ExitStack() as stack:
+            arrays = open_arrays(paths[0], stack)
+            if arrays is not None and self.path.is_dir():
+                raise InputError("a folder must hold text frames. Join its arrays in one file.")
+            for key in ("axes",) if arrays is None else _TEXT_KEYS:
+                if getattr(self, key) is not None:
+                    raise InputError(f"data.{key} does not apply to this kind of file.")
+            return read_frames(paths, self) if arrays is None else read_arrays(arrays, self)
 
 
 def read_field(path: str | Path, **settings: Any) -> FieldSeries:
-    """The field in a file or folder. The settings are those of `FieldFile`."""
+    """Read the field in a file or folder.
+
+    Args:
+        path: The file or folder.
+        **settings: Those of `FieldFile`.
+
+    Returns:
+        The frames, with NaN where a cell is masked or missing.
+    """
     return FieldFile(Path(path), **settings).load()
 
 
@@ -94,15 +120,15 @@ def _survey(values: np.ndarray) -> str:
     shown = missing < values[0].size
     if not shown.any():
         raise InputError("no frame has a valid cell. Check data.variables and data.fill_value.")
-    said = ""
+    notes = ""
     if empty := np.count_nonzero(~shown):
-        said += (
+        notes += (
             f" {empty:,} frame{'s have' if empty > 1 else ' has'} no valid cell, first frame "
             f"{shown.argmin() + 1}; the others keep their times."
         )
         missing[~shown] = 0
     if missing.any():
-        said += (
+        notes += (
             f" {missing.sum():,} values ({missing.sum() / values.size:.2%}) are masked or missing "
             f"and are left out, at most {missing.max():,} a frame (frame {missing.argmax() + 1})."
         )
@@ -111,7 +137,7 @@ def _survey(values: np.ndarray) -> str:
     most = values.max(axis=0, where=where, initial=-np.inf)
     if shown.sum() > 2 and (constant := least[least == most]).size:
         kinds, counts = np.unique(constant, return_counts=True)
-        said += (
+        notes += (
             f" {counts.max():,} cells are {kinds[counts.argmax()]:g} in every frame; if that marks "
             "a mask, set data.fill_value to what the file holds there."
         )
@@ -121,8 +147,8 @@ def _survey(values: np.ndarray) -> str:
     extreme = np.union1d(np.argsort(peaks[0])[:count], np.argsort(peaks[1])[-count:])
     low, high = plausible_range(values[np.flatnonzero(shown)[extreme]])
     if low > peaks[0].min() or high < peaks[1].max():
-        said += (
+        notes += (
             f" Some values look spurious: they reach from {peaks[0].min():.4g} to "
             f"{peaks[1].max():.4g}, and the field itself from about {low:.4g} to {high:.4g}."
         )
-    return said
+    return notes

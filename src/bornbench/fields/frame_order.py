@@ -62,6 +62,7 @@ def frame_files(folder: Path, pattern: str | None) -> list[Path]:
 
 
 def evenly_numbered(paths: Sequence[Path]) -> bool:
+    """Whether the numbers in the names rise in even steps."""
     return any(_even(keys, paths) for keys in _readings(paths))
 
 

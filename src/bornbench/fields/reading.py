@@ -15,24 +15,22 @@ _MAX_ROUNDING = 1e-3  # as a share of the field's range
 
 
 class Reading(NamedTuple):
+    """A field, and phrases that tell how it was read."""
+
     series: FieldSeries
-    said: list[str]
+    notes: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """Which part of a file is the field. None means "infer it".
-
-    `variables` is a scalar or the components of a velocity. `axes` spells an array's axes with t,
-    y, x, c (components) and z (planes). `columns` names those of a text frame. `plane` counts from
-    1. Of the frames, one in `every` is read, and at most `frames`. `offset` is subtracted from
-    the field. With `ignore_times`, an array of times in the file is not checked.
-    """
+    """Which part of a file is the field. `FieldFile` describes the settings."""
 
     variables: tuple[str, ...] | str | None = None
     axes: str | None = None
     coordinates: tuple[str, ...] | str | None = None
     columns: tuple[str, ...] | None = None
+    flags: tuple[str, ...] | str | None = None
+    valid_flags: tuple[float, ...] | float | None = None
     plane: int | None = None
     fill_value: float | None = None
     offset: float | None = None

@@ -68,6 +68,7 @@ class FieldSource(Protocol):
 
 
 def require_size(frames: int, height: int, width: int) -> None:
+    """Refuse a series that is over the limit, before it is allocated."""
     if frames * height * width > MAX_VALUES:
         raise InputError(
             f"{frames:,} frames of {height:,} x {width:,} are over the limit of {MAX_VALUES:,} "

@@ -1,7 +1,8 @@
 """A field out of text files, one a frame."""
 
-from dataclasses import dataclass
+import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,159 +11,171 @@ from bornbench.fields import names
 from bornbench.fields.frame_order import evenly_numbered
 from bornbench.fields.reading import Reading, Rounding, Selection
 from bornbench.fields.series import FieldSeries, require_size
-from bornbench.fields.text_numbers import Numbers, blocks, read_numbers, read_text
+from bornbench.formats.frames import read_frame
+from bornbench.formats.tables import TextTable
 
-_USUAL_COLUMNS = {3: "x y value", 4: "x y u v", 6: "x y z u v w"}
 _MATRIX_WIDTH = 16
 _NAME_COLUMNS = "Name each column, as in data.columns=[x,y,u,v,flag]"
+_FLAG = re.compile(r"(^|[ _])(is)?((in)?valid(ity)?|flags?|mask(ed)?|outlier|status)\d*($|[ _])")
+_OTHER_FLAGS = "chc", "vectortype", "typevector"
+_VALID_BY_NAME = {"valid": 1, "invalid": 0, "masked": 0, "outlier": 0}
+
+
+class _Points(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    values: np.ndarray
+    note: str
 
 
 def read_frames(paths: list[Path], selection: Selection) -> Reading:
     """One file at a time, so that memory holds the result and little more."""
-    earlier, rounding = None, Rounding(selection)
+    rounding = Rounding(selection)
     for index, path in enumerate(paths):
         try:
-            points = _points(path, selection, earlier)
+            points = _points(path, selection)
             if not index:
-                grid, first = _Grid.of(points), points
-                require_size(len(paths), len(grid.y), len(grid.x))
-                values = np.full((len(paths), len(grid.y), len(grid.x)), np.nan, np.float32)
-                cells, earlier = grid.cells(first), first.numbers
-            if points.said != first.said or points.shape != first.shape:
+                first, x, y = points, np.unique(points.x), np.unique(points.y)
+                if len(x) * len(y) > 4 * len(first.x):
+                    raise InputError(
+                        f"its {len(first.x):,} points are not on a rectangular grid: they have "
+                        f"{len(x):,} values of x and {len(y):,} of y. Interpolate them."
+                    )
+                cells = _cells(first, x, y)
+                require_size(len(paths), len(y), len(x))
+                values = np.full((len(paths), len(y), len(x)), np.nan, np.float32)
+            if points.note != first.note:
                 raise InputError(f"its columns or its size differ from those of {paths[0].name}.")
             same = np.array_equal(points.x, first.x) and np.array_equal(points.y, first.y)
-            places = cells if same else grid.cells(points)
+            places = cells if same else _cells(points, x, y)
             values[index].ravel()[places] = rounding.sampled(points.values)
         except InputError as error:
             raise InputError(f"{path.name}: {error}" if len(paths) > 1 else str(error)) from None
     rounding.require_harmless()
-    said = [first.said]
+    notes = [first.note]
     if len(paths) > 1:
-        said.append(f"the files {paths[0].name} to {paths[-1].name}")
+        notes.append(f"the files {paths[0].name} to {paths[-1].name}")
         if not evenly_numbered(paths):
-            said.append("the frames as evenly spaced in time, though their numbers are not")
-    return Reading(FieldSeries(values, grid.x, grid.y), said)
+            notes.append("the frames as evenly spaced in time, though their numbers are not")
+    return Reading(FieldSeries(values, x, y), notes)
 
 
-@dataclass(frozen=True)
-class _Points:
-    x: np.ndarray
-    y: np.ndarray
-    values: np.ndarray
-    said: str
-    numbers: Numbers
-    shape: tuple[int, ...] = ()  # of a bare matrix
-
-
-@dataclass(frozen=True)
-class _Grid:
-    x: np.ndarray
-    y: np.ndarray
-
-    @classmethod
-    def of(cls, points: _Points) -> "_Grid":
-        x, y = np.unique(points.x), np.unique(points.y)
-        if len(x) * len(y) > 4 * len(points.x):
+def _cells(points: _Points, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Where each point lies in a flattened frame."""
+    i, j = np.searchsorted(x[:-1], points.x), np.searchsorted(y[:-1], points.y)
+    cells = j * len(x) + i
+    for wrong, cause in (
+        ((x[i] != points.x) | (y[j] != points.y), "is off the first frame's grid"),
+        (np.bincount(cells)[cells] > 1, "is there more than once"),
+    ):
+        if wrong.any():
             raise InputError(
-                f"its {len(points.x):,} points are not on a rectangular grid: they have {len(x):,} "
-                f"values of x and {len(y):,} of y. Interpolate them, or check data.columns."
+                f"the point ({points.x[wrong][0]:g}, {points.y[wrong][0]:g}) {cause}. A file must "
+                "be one frame, and all on one grid; data.plane picks one of several planes."
             )
-        return cls(x, y)
-
-    def cells(self, points: _Points) -> np.ndarray | slice:
-        """Where each point lies in a flattened frame."""
-        if len(points.x) == len(self.x) * len(self.y):  # most files go row by row
-            x, y = (each.reshape(len(self.y), -1) for each in (points.x, points.y))
-            if (x == self.x).all() and (self.y == y.T).all():
-                return slice(None)
-        i, j = np.searchsorted(self.x[:-1], points.x), np.searchsorted(self.y[:-1], points.y)
-        cells = j * len(self.x) + i
-        for wrong, cause in (
-            ((self.x[i] != points.x) | (self.y[j] != points.y), "is off the first frame's grid"),
-            (np.bincount(cells)[cells] > 1, "is there more than once"),
-        ):
-            if wrong.any():
-                x, y = points.x[wrong][0], points.y[wrong][0]
-                raise InputError(
-                    f"the point ({x:g}, {y:g}) {cause}. A file must be one frame, and all on one "
-                    "grid; data.plane picks one of several planes."
-                )
-        return np.asarray(cells)
+    return np.asarray(cells)
 
 
-def _points(path: Path, selection: Selection, earlier: Numbers | None) -> _Points:
-    text = read_text(path)
-    runs = blocks(text)
-    by_comments = selection.plane is not None and len(runs) > 1
-    span = runs[selection.plane_index(len(runs))] if by_comments else (0, len(text))
-    numbers = read_numbers(text, *span, earlier)
-    table, header, flaws = numbers.columns, numbers.header, numbers.flaws
-    if by_comments and not header and span[0]:  # only the top of the file may name the columns
-        header = read_numbers(text, 0, text.find(b"\n", min(runs[0][1] - 1, 2**14)) + 1).header
-    header = list(selection.columns or header)
+def _points(path: Path, selection: Selection) -> _Points:
+    table, header, blocks = read_frame(path, names.has_coordinates, selection.plane)
+    rows, width = table.cells.shape
+    if not (header := list(selection.columns or header)) and width >= _MATRIX_WIDTH:
+        y, x = np.indices((rows, width), float).reshape(2, -1)
+        matrix = np.column_stack([table.numbers(k) for k in range(width)])
+        return _Points(x, y, selection.field([matrix.ravel()]), f"{rows} lines of {width} as y, x")
+    numeric = [k for k in range(width) if table.cells[k].dtype.kind in "biuf"]
+    # The cylinder wake's files name no columns, and have a block of rows for each value of z.
+    if not header and (width == 3 or (width == 6 and 1 < blocks >= table.cells[2].nunique())):
+        header = ["x", "y", "value"] if width == 3 else list("xyzuvw")
+    if not max(numeric, default=0) < len(header) <= width or len(set(header)) < len(header):
+        rows_shown = "".join(f"\n  {line[:100]}" for line in table.head)
+        raise InputError(
+            f"it does not say what its {width} columns are. {_NAME_COLUMNS}. It starts:{rows_shown}"
+        )
 
-    def require_numbers(used: list[int] | range) -> None:
-        for column in used:
-            if column in flaws:
-                raise InputError(flaws[column]())
+    def column(name: str) -> np.ndarray:
+        return table.numbers(header.index(name)).astype(float, copy=False)
 
-    if not header and len(table) >= _MATRIX_WIDTH:
-        require_numbers(range(len(table)))
-        y, x = np.indices(table.T.shape, float).reshape(2, -1)
-        return _Points(x, y, selection.field([table.T.ravel()]), "rows as y", numbers, table.shape)
-    while len(table) > max(len(header), 4) and np.isnan(table[-1]).all():  # trailing separators
-        table = table[:-1]
-    header = header or _USUAL_COLUMNS.get(len(table), "").split()
-    if len(header) != len(table) or len(set(header)) < len(header):
-        raise InputError(f"it is not clear what its {len(table)} columns are. {_NAME_COLUMNS}.")
-    columns = dict(zip(header, table, strict=True))
-    axes = _coordinates(header, selection)
-    require_numbers([header.index(name) for name in axes])
-    axes = _varying({name: columns[name] for name in axes})
+    axes = _coordinates(table, header, selection)
+    inside: np.ndarray | slice = slice(None)
     if len(axes) == 3:
-        levels = np.unique(columns[axes[2]])
-        if len(levels) * 4 > table.shape[1]:
+        if len(levels := np.unique(column(axes[2]))) * 4 > rows:
             raise InputError(f"its column {axes[2]} is no coordinate of a grid. {_NAME_COLUMNS}.")
-        selection.plane_index(len(runs) if len(runs) > 1 and not by_comments else len(levels))
-        inside = columns[axes[2]] == levels[selection.plane_index(len(levels))]
-        columns = {name: column[inside] for name, column in columns.items()}
-    elif not by_comments:
-        selection.plane_index(1)
-    others = [name for name in header if name and name not in axes]
+        inside = column(axes[2]) == levels[selection.plane_index(len(levels))]
+    else:
+        selection.plane_index(blocks if selection.plane else 1)
+    flags = _flags(header, selection)
+    others = [name for name in header if name and name not in axes + flags]
     if not selection.wanted:
-        words = [header[k] for k in flaws if k < len(header) and np.isnan(table[k]).all()]
+        words = [n for k, n in enumerate(header) if k not in numeric and _is_text(table, k)]
         others = [n for n in others if names.axis_of(n) not in "txyz" and n not in words]
     if not others:
         raise InputError(f"it has coordinates but no field. {_NAME_COLUMNS}.")
     chosen = names.choose(selection.wanted, others)
-    require_numbers([header.index(name) for name in chosen])
-    values = selection.field([columns[name] for name in chosen])
-    said = f"{names.described(chosen, others)} over {axes[0]} and {axes[1]}"
-    said += f" in plane {selection.plane}" if selection.plane else ""
-    return _Points(columns[axes[0]], columns[axes[1]], values, said, numbers)
+    values = selection.field([column(name) for name in chosen])
+    note = f"{names.described(chosen, others)} over {axes[0]} and {axes[1]}"
+    note += f" in plane {selection.plane}" if selection.plane else ""
+    for name in flags:
+        valid = _valid_flags(name, column(name), selection, table.head)
+        values[~np.isin(column(name), valid)] = np.nan
+        note += f", masked unless {name} is {' or '.join(f'{each:g}' for each in valid)}"
+    return _Points(column(axes[0])[inside], column(axes[1])[inside], values[inside], note)
 
 
-def _coordinates(header: list[str], selection: Selection) -> list[str]:
-    if isinstance(selection.coordinates, tuple | list):
+def _is_text(table: TextTable, column: int) -> bool:
+    return not table.cells[column].astype(str).str.match(r"[-+.]*\d").any()
+
+
+def _coordinates(table: TextTable, header: list[str], selection: Selection) -> list[str]:
+    """The coordinates that vary: two in a plane, three in a volume."""
+    if selection.coordinates and not isinstance(selection.coordinates, str):
         found = [names.find(name, header, "coordinates") for name in selection.coordinates]
     else:
         found = [name for axis in "xyz" for name in header if names.axis_of(name) == axis]
-    if len(found) < 2:
+    if len(found) < 2 or len(found) > max(2, len(set(map(names.axis_of, found)))):
         raise InputError(
             f"its columns {names.listed(header)} do not show which are x and y. Set "
             "data.coordinates to their two names."
         )
-    return found
-
-
-def _varying(columns: dict[str, np.ndarray]) -> list[str]:
-    """The coordinates that vary: two in a plane, three in a volume."""
-    spreads = {name: np.ptp(column) for name, column in columns.items()}
-    for name, spread in spreads.items():
-        if not np.isfinite(spread):
-            row = np.argmin(np.isfinite(columns[name])) + 1
-            raise InputError(f"row {row} of its numbers has no {name}. Correct or remove it.")
-    varying = [name for name in columns if spreads[name] > 1e-9 * max(spreads.values())]
+    columns = [table.numbers(header.index(name)).astype(float, copy=False) for name in found]
+    for name, column in zip(found, columns, strict=True):
+        if not (finite := np.isfinite(column)).all():
+            raise table.error(int(finite.argmin()), header.index(name), f"is no value of {name}.")
+    if len(columns[0]) > 2 and not any((each[1:] == each[0]).any() for each in columns[:2]):
+        raise table.error(0, 0, "starts a row that lies on no line of a rectangular grid.")
+    spreads = np.ptp(columns, axis=1)
+    varying = [n for n, spread in zip(found, spreads, strict=True) if spread > 1e-9 * spreads.max()]
     if len(varying) < 2:
         raise InputError(f"its points do not span a plane. {_NAME_COLUMNS}.")
     return varying
+
+
+def _flags(header: list[str], selection: Selection) -> list[str]:
+    """The columns that tell valid vectors from invalid ones."""
+    if selection.flags:
+        given = [selection.flags] if isinstance(selection.flags, str) else list(selection.flags)
+        return [] if given == ["none"] else [names.find(name, header, "flags") for name in given]
+    found = [
+        name
+        for name in header
+        if _FLAG.search(names.plain(name)) or names.joined(name) in _OTHER_FLAGS
+        if names.plain(name) not in map(names.plain, selection.wanted)
+    ]
+    if selection.valid_flags is not None and not found:
+        raise InputError(f"data.valid_flags needs data.flags, from {names.listed(header)}.")
+    return found
+
+
+def _valid_flags(name: str, flags: np.ndarray, selection: Selection, head: list[str]) -> np.ndarray:
+    if selection.valid_flags is not None:
+        return np.ravel(selection.valid_flags)
+    by_name = _VALID_BY_NAME.get(names.joined(name).removeprefix("is"))
+    kinds, counts = np.unique(flags[~np.isnan(flags)], return_counts=True)
+    if by_name is not None and set(kinds) <= {0, 1}:
+        return np.array([by_name])
+    found = names.listed([f"{k:g} ({n:,} times)" for k, n in zip(kinds, counts, strict=True)])
+    raise InputError(
+        f"its column {name} holds {found}, and tools differ in which means a valid vector. List "
+        "the valid values, as in data.valid_flags=[0] or data.valid_flags=[1,2], or set "
+        "data.flags=none. It starts:" + "".join(f"\n  {line[:100]}" for line in head)
+    )

@@ -78,6 +78,7 @@ def read_table(
     content: bytes,
     header: bool | Callable[[list[list[str]]], bool] | None = None,
     as_text: Callable[[Sequence[str]], bool] | None = None,
+    body: tuple[int, int] | None = None,
 ) -> TextTable:
     """Read a UTF-8 table with any separator, decimal mark, titles, comments and blank rows.
 
@@ -86,6 +87,8 @@ def read_table(
         header: Whether the first row names the columns, or a function that tells from the first
             rows' cells. By default it does if it has words above a column of numbers.
         as_text: Given a column's first cells, whether to keep it as written, as for bitstrings.
+        body: For rows cut out of a file, with nothing above them: the line that they start on, and
+            the least width, since rows may end in empty cells.
 
     Returns:
         The cells, and what stood above them.
@@ -94,7 +97,7 @@ def read_table(
     if not content.isascii():  # word processors' minus signs and spaces
         content = content.replace("\N{MINUS SIGN}".encode(), b"-").replace("\xa0".encode(), b" ")
     try:
-        return _read(content, header, as_text)
+        return _read(content, header, as_text, body)
     except UnicodeDecodeError:
         raise InputError("it is not UTF-8 text. Save it as UTF-8.") from None
     except csv.Error as error:
@@ -105,10 +108,12 @@ def _read(
     content: bytes,
     header: bool | Callable[[list[list[str]]], bool] | None,
     as_text: Callable[[Sequence[str]], bool] | None,
+    body: tuple[int, int] | None,
 ) -> TextTable:
+    first_line, least_width = body or (1, 0)
     filled = (
         (number, match, text)
-        for number, match in enumerate(_LINE.finditer(content), 1)
+        for number, match in enumerate(_LINE.finditer(content), first_line)
         if (text := _COMMENT.sub(b"", match[0]).decode().rstrip("\r\n")).strip(_SEPARATORS + '"')
     )
     sample = list(islice(filled, _SAMPLE_LINES))
@@ -117,11 +122,11 @@ def _read(
     texts = [text for *_, text in sample]
     separator = max(_SEPARATORS, key=lambda each: _fit(texts[len(texts) // 2 :][:5], each))
     rows = [_split(text, separator) for text in texts]
-    width = Counter(map(len, rows[len(rows) // 2 :][::-1])).most_common(1)[0][0]
+    width = max(least_width, Counter(map(len, rows[len(rows) // 2 :][::-1])).most_common(1)[0][0])
     if width > MAX_COLUMNS:
         raise InputError(f"{width:,} columns are over the limit of {MAX_COLUMNS:,}.")
 
-    top = next(k for k, row in enumerate(rows) if not _is_above(row, rows[k + 1 :], width))
+    top = next(k for k, row in enumerate(rows) if body or not _is_above(row, rows[k + 1 :], width))
     if not isinstance(header, bool):
         header = (header or _has_header)(rows[top:])
     if (first := top + header) == len(rows):
@@ -214,7 +219,8 @@ def _compact(chunk: pd.DataFrame, line: int, width: int) -> pd.DataFrame:
     values = numeric.to_numpy()
     with np.errstate(invalid="ignore"):
         small = values.astype(np.int8)
-    return chunk.astype(dict.fromkeys(numeric.columns[(small == values).all(axis=0)], np.int8))
+    types = dict.fromkeys(numeric.columns[(small == values).all(axis=0)], np.int8)
+    return chunk.astype(types) if types else chunk
 
 
 def _too_long(line: int, width: int) -> InputError:
