@@ -201,6 +201,15 @@ def test_hdf5_reads_no_other_file(tmp_path, way, kind, monkeypatch):
         read_field(tmp_path / "a.h5")
 
 
+def test_a_loop_of_groups_is_not_followed(tmp_path, monkeypatch):
+    monkeypatch.delattr(netCDF4, "Dataset")  # it would never return
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["p"], file["loop"] = U, file["/"]
+        file["p"].attrs["scale_factor"] = 2.0
+    with pytest.raises(InputError, match="loop is a link"):
+        read_field(tmp_path / "a.h5")
+
+
 def test_size_is_refused_before_allocating(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("w", (10**6, 1000, 1000), "f4", chunks=(1, 100, 100))

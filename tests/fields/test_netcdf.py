@@ -76,6 +76,15 @@ def test_attributes_of_another_type_still_mask(tmp_path):
     np.testing.assert_array_equal(read_field(path).values, [[[np.nan, 1], [2, np.nan]]])
 
 
+@pytest.mark.parametrize(
+    "mask", [{"valid_range": np.int16([0, 250])}, {"missing_value": np.int16(255)}]
+)
+def test_unsigned_bytes_with_attributes_of_a_wider_type(tmp_path, mask):
+    raw = np.array([[[255, 1], [2, 200]]], "u1").view("i1")
+    path = write(tmp_path / "a.nc", raw, _Unsigned="true", scale_factor=0.5, **mask)
+    np.testing.assert_array_equal(read_field(path).values, [[[np.nan, 0.5], [1, 100]]])
+
+
 def test_a_range_that_may_be_unpacked_is_refused(tmp_path):
     raw = np.arange(8, dtype="i2").reshape(2, 2, 2)
     path = write(tmp_path / "a.nc", raw, scale_factor=0.5, valid_range=np.float32([0, 4]))

@@ -58,6 +58,7 @@ def test_missing_points(read, row):
         ("-5", "-", "line 4, column 3: '-'"),
         ("3,4", "3,four", "line 2, column 4: 'four'"),
         ("0.5,0,", "0.5x,0,", "line 2, column 1: '0.5x'"),
+        ("0.5,0,", "#DIV/0!,0,", "line 2, column 1: '#DIV/0!'"),
         ("-5,12", "-5,1,2", "line 4 has more than the 4 cells"),
         ("x,y,u,v\n", "x,y,u,v\n7,9\n", "line 2, column 1"),
         ("x,y,u,v\n", "", r"(?s)data\.columns.*0.5,0,3,4"),

@@ -119,7 +119,9 @@ def _survey(values: np.ndarray) -> str:
     missing = np.array([np.count_nonzero(np.isnan(frame)) for frame in values])
     shown = missing < values[0].size
     if not shown.any():
-        raise InputError("no frame has a valid cell. Check data.variables and data.fill_value.")
+        raise InputError(
+            "no frame has a valid cell. Check data.variables, data.fill_value and data.flags."
+        )
     notes = ""
     if empty := np.count_nonzero(~shown):
         notes += (

@@ -11,6 +11,7 @@ from bornbench.formats.tables import TextTable, is_number, read_table
 
 UNITS = re.compile(r" *(\[[^][]*\]|\([^()]*\))| +([mcuµ]?m|px|pix|pixels?)(/\w+)?(?=\s*($|[\",;]))")
 _MAX_HEADER_BYTES = 2**20
+_COMMENT = re.compile(rb'[ "]*(%|#(?!N/A|[A-Z/0]+[!?]))')  # but not a spreadsheet's #DIV/0!
 _VARIABLES = re.compile(r'\bVARIABLES\s*=((?:[\s,]*"[^"]*")+|.*?(?=\bZONE\b|$))', re.I | re.M)
 
 
@@ -31,7 +32,7 @@ def read_frame(
     above, blocks = content[:start].decode(errors="replace"), []
     while start is not None:
         end = content.find(b"#", start)
-        while end > 0 and (content[end - 1] not in b"\r\n" or content.startswith(b"#N/A", end)):
+        while end > 0 and (content[end - 1] not in b"\r\n" or not _COMMENT.match(content, end)):
             end = content.find(b"#", end + 1)
         blocks.append((start, end if end > 0 else len(content)))
         start = _first_row(content, blocks[-1][1])
@@ -58,7 +59,7 @@ def _first_row(content: bytes, start: int) -> int | None:
         text = containers.with_plain_signs(line[0][:200]).decode(errors="replace")
         numbers = [is_number(cell) for cell in re.findall(r'[^\s,;|"]+', text)]
         mostly = sum(numbers) >= max(3, 0.7 * len(numbers))
-        if (numbers[:2] == [True, True] or mostly) and not text.lstrip(' "').startswith(("#", "%")):
+        if (numbers[:2] == [True, True] or mostly) and not _COMMENT.match(line[0]):
             return line.start()
     return None
 
@@ -79,5 +80,5 @@ def _names(above: str, is_header: Callable[[list[str]], bool]) -> list[str]:
         rows.append([cell.strip(' "') for cell in cells])
         while rows[-1] and not rows[-1][-1]:
             rows[-1].pop()
-    uncommented = rows and len(rows[0]) > 2 and not lines[-1].lstrip(' "').startswith(("#", "%"))
+    uncommented = rows and len(rows[0]) > 2 and not _COMMENT.match(lines[-1].encode())
     return next(filter(is_header, rows), rows[0] if uncommented else [])

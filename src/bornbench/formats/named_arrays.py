@@ -4,6 +4,7 @@ import math
 import mmap
 import warnings
 import zipfile
+from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -137,6 +138,8 @@ def _hdf5(file: Any, as_netcdf: Callable[[], NamedArrays]) -> NamedArrays:
     @cache
     def netcdf() -> NamedArrays:  # netCDF4 follows every link as it opens a file
         unsafe = outside + [name for name in links if name not in nodes]
+        groups = Counter([file["/"], *(n for n in nodes.values() if isinstance(n, h5py.Group))])
+        unsafe += [name for name, node in nodes.items() if groups[node] > 1]  # perhaps a loop
         return refuse(unsafe[0]) if unsafe else as_netcdf()
 
     if "_NCProperties" in file.attrs or any("_Netcdf4Dimid" in d.attrs for d in datasets.values()):
@@ -176,13 +179,8 @@ def _netcdf(path: Path, stack: ExitStack) -> NamedArrays:
     except PermissionError:  # it reads ahead, past the end of a file that is mostly header
         size = 2 * len(content) + 2**13
         groups = [opened(content[:].ljust(size, pad)) for pad in (b"\0", b"\1")]
-        ends = [
-            [np.ma.getdata(v[(-1,) * v.ndim]).tobytes() for v in file.variables.values() if v.size]
-            for file in groups
-        ]
-        if ends[0] != ends[1]:
+        if _last_values(groups[0]) != _last_values(groups.pop()):
             raise OSError("its end is missing") from None
-        groups.pop()
     for group in groups:
         groups += group.groups.values()
 
@@ -199,6 +197,13 @@ def _netcdf(path: Path, stack: ExitStack) -> NamedArrays:
     }
 
 
+def _last_values(file: Any) -> list[bytes]:
+    file.set_auto_maskandscale(False)
+    values = [each[(-1,) * each.ndim].tobytes() for each in file.variables.values() if each.size]
+    file.set_auto_maskandscale(True)
+    return values
+
+
 def _unpacked(variable: Any, index: Any) -> np.ndarray:
     """With NaN where it is masked."""
     attributes = {key: variable.getncattr(key) for key in variable.ncattrs()}
@@ -210,18 +215,25 @@ def _unpacked(variable: Any, index: Any) -> np.ndarray:
     # The library skips an attribute that the variable's type cannot hold, as -999.9 in a double.
     for key in attributes.keys() & _MASKING:
         given = np.ravel(attributes[key])
-        if given.dtype.kind in "iu" or given.dtype.str[1:] == variable.dtype.str[1:]:
-            continue
-        if packed and (key != "missing_value" or (given.astype(variable.dtype) != given).any()):
+        if packed and key != "missing_value" and given.dtype.kind == "f" != variable.dtype.kind:
             raise InputError(
                 f"the {key} of {variable.name} is not of its packed type, so it may mean packed "
                 f"or unpacked values. Store it as {variable.dtype}, or remove it with ncatted."
             )
-        given = given.astype(values.dtype)
-        if key == "missing_value" and not packed:
-            values[np.isin(values, given)] = np.nan
+        with np.errstate(invalid="ignore", over="ignore"):
+            cast = given.astype(float).astype(variable.dtype)
+        if given.dtype.kind in "iuf" and np.array_equal(given, cast, equal_nan=True):
+            continue
+        variable.set_auto_maskandscale(False)
+        raw = variable[index]
+        variable.set_auto_maskandscale(True)
+        if attributes.get("_Unsigned") in ("true", "True"):
+            raw = raw.view(raw.dtype.str.replace("i", "u"))
+        given = cast if raw.dtype.kind == "f" else given.astype(float)
+        if key == "missing_value":
+            values[np.isin(raw, given)] = np.nan
         if key in ("valid_range", "valid_min"):
-            values[values < given[0]] = np.nan
+            values[raw < given[0]] = np.nan
         if key in ("valid_range", "valid_max"):
-            values[values > given[-1]] = np.nan
+            values[raw > given[-1]] = np.nan
     return np.asarray(values)
