@@ -23,7 +23,10 @@ COMMANDS = [
     ["graph=file graph.path={data}/uai/Segmentation_11.uai sampler=parallel_tempering"],
     ["-m sweeps=entanglement"],
     ["-m sweeps=mps_scaling"],
-    ["experiment=correlation_map data=bits_file data.path={data}/bits/dwave_samples.zip"],
+    [
+        "experiment=correlation_map data=bits_file data.path={data}/bits/dwave_samples.zip"
+        " data.count_column=1"
+    ],
     ["experiment=correlation_map data=bits_file data.path={data}/bits/mnist_rand1k_28_thr50_z.npy"],
     ["experiment=generative data=bits_file data.path={data}/bits/mnist_rand1k_28_thr50_z.npy"],
     ["-m sweeps=support_mismatch"],

@@ -27,6 +27,7 @@ def cases(folder):
     for name, shape, separator, spelling in [
         ("5,000 x 16, CSV", (5_000, 16), ",", ["0", "1"]),
         ("500,000 x 16, CSV", (500_000, 16), ",", ["0", "1"]),
+        ("1,000,000 x 100, CSV", (1_000_000, 100), ",", ["0", "1"]),
         ("10,000 x 784, spins, spaces", (10_000, 784), " ", ["-1", "1"]),
         ("100,000 x 32, 0.0 and 1.0", (100_000, 32), ",", ["0.0", "1.0"]),
         ("100,000 x 64, CSV, gzip", (100_000, 64), ",", ["0", "1"]),
@@ -117,7 +118,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for name, path, *layout in cases(Path(folder)):
             contenders = {
-                "bornbench": partial(read_bits, path),
+                "bornbench": partial(
+                    read_bits, path, count_column=1 if "zip" in path.suffix else None
+                ),
                 "pandas": partial(with_pandas, path, *layout, "c"),
                 "pandas, pyarrow": partial(with_pandas, path, *layout, "pyarrow"),
                 "loadtxt": partial(with_numpy, path, *layout),

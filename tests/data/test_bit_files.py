@@ -63,11 +63,11 @@ def saved(save, *arrays, **named):
         ",0,1,2,3\n" + lines("{i},{b}\n"),
         '"V1" "V2" "V3" "V4"\n' + lines('"{i}" {b}\n', " "),
         lines("{i},{b}\n"),
-        lines('"cat, no. {i}",{b}\n'),
+        "name,a,b,c,d\n" + lines('"cat, no. {i}",{b}\n'),
         "Run 1\n\n# a comment\na,b,c,d\n" + PLAIN + "# the end\n",
         "Shots,,,\nSaved on Monday,,,\n" + PLAIN,
-        "a,b,c,d,Label\n" + lines("{b},1\n"),
-        "# a b c d label\n" + lines("{b} 0\n", " "),
+        "a,b,c,d,Label\n" + lines("{b},7\n"),
+        "# a b c d label\n" + lines("{b} 7\n", " "),
         saved(np.savetxt, ROWS),
         "0\n" + lines("{b}\n", ""),
         json.dumps(ROWS),
@@ -87,23 +87,16 @@ def test_forms_without_counts(read, text):
 @pytest.mark.parametrize(
     "text",
     [
-        lines("{c},{b}\n", ",", SPINS),
-        lines("{b} {c}\n", " "),
         lines("{b} {c}\n", ""),
         lines("{b}: {c}\n", ""),
-        lines("{c}\t{b}\n", ""),
+        "count\tbits\n" + lines("{c}\t{b}\n", ""),
         "Bitstring;Count;Probability\n" + lines("{b};{c};0,2\n", ""),
         "state,count\n" + lines("{b},{c}\n", " "),
         ",0,1,2,3,chain_break_fraction,energy,num_occurrences\n" + lines("{i},{b},0.0,-1.5,{c}\n"),
-        saved(np.savetxt, np.c_[COUNTS, ROWS]),
-        saved(np.save, np.c_[ROWS, COUNTS]),
         repr({"".join(map(str, row[::-1])): n for row, n in zip(ROWS, COUNTS, strict=True)}),
         saved(np.savez, samples=ROWS, counts=COUNTS),
-        saved(np.savez, samples=ROWS, shots=COUNTS),
-        saved(np.savez, x_train=ROWS, counts_train=COUNTS),
         saved(np.savez, samples=ROWS, counts=np.c_[COUNTS]),
         saved(np.savez, bitstrings=lines("{b} ", "").split(), counts=COUNTS),
-        ",1,2,3,count\n" + lines("{b},{c}\n"),
         *(
             f"{header}\n" + lines("{b},{c}\n", "")
             for header in (",0", "0,1", "bitstring,n", "outcome,hits")
@@ -118,52 +111,58 @@ def test_forms_with_counts(read, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("0,1\n1,0\n1,2\n", "row 3, column 2: '2'"),
-        ("1,1\n1,0\n2,1\n", "row 3, column 1: '2'.*count_column=1"),
-        ("0,x,1\n1,0,1\n0,0,1\n", "row 1, column 2: 'x'"),
-        ("NA,NA,NA\n1,0,1\n0,0,1\n", "row 1, column 1: 'NA'"),
-        ("0,1,2,1\n" + PLAIN, "row 1, column 3: '2'"),
-        ("a,b\n\n0,1\r\n0.5,1\n", r"row 2 \(line 4\), column 1 \('a'\): '0.5'"),
-        ("0,1,1\n1,,0\n", "row 2, column 2: an empty cell"),
-        (PLAIN + "#N/A,0,1,1\n", "row 6, column 1"),
-        ("-1,1,-1\n1,0,-1\n", "row 2, column 2: '0' is not -1 or 1"),
-        (PLAIN + "0,1\n", "row 6.*ends at column 2"),
-        ("0,1\n" + PLAIN, "row 2.*ends at column 4"),
-        ("01x1\n0101\n0111\n", "row 1, column 1.*character 3"),
-        ("0101\n0121\n0111\n", "row 2, column 1.*character 3"),
+        ("0,1\n1,0\n1,2\n", "line 3, column 2: '2'"),
+        ("1,1\n1,0\n2,1\n", "line 3, column 1: '2'.*count_column=1"),
+        ("0,x,1\n1,0,1\n0,0,1\n", "line 1, column 2: 'x'"),
+        ("NA,NA,NA\n1,0,1\n0,0,1\n", "line 1, column 1: an empty"),
+        ("0,1,2,1\n" + PLAIN, "line 1, column 3: '2'"),
+        ("a,b\n\n0,1\r\n0.5,1\n", r"line 4, column 1 \('a'\): '0.5'"),
+        ("0,1,1\n1,,0\n", "line 2, column 2: an empty cell"),
+        (PLAIN + "#N/A,0,1,1\n", "line 6, column 1"),
+        ("-1,1,-1\n1,0,-1\n", "line 2, column 2: '0' is not -1 or 1"),
+        (PLAIN + "0,1\n", "line 6, column 3: an empty"),
+        ("0,1\n" + PLAIN, "'0,1' does not have the 4 cells"),
+        ("01x1\n0101\n0111\n", "row 1: '01x1' is not made"),
+        ("0101\n0121\n0111\n", "row 2: '0121' is not made"),
         ("0101\n101\n0111\n", "row 2.*leading zeros"),
         ("01 10\n10 11\n", "count_column=2"),
-        ("0,1,1,3\n1,0,1,1\n1,1,0,2\n", "count_column=4 or data.label_columns=4"),
+        ("0,1,1,3\n1,0,1,1\n1,1,0,2\n", "count_column=4.*data.label_columns=4"),
         ("0,1,50\n0,1,7\n1,1,1\n", "count_column=3"),
-        (lines("{b},yes\n"), "row 1, column 5"),
+        (lines("{b},yes\n"), "line 1, column 5"),
         ("a,b,c,d,age\n" + lines("{b},{c}\n"), "label_columns=5"),
         ("x0,x1,x2,y\n" + PLAIN, "label_columns=4"),
         ('s,count\n01,"1,000"\n', "not a count"),
-        ("s,frequency\n01,0.5\n10,0.5\n", "not a count"),
+        ("s,frequency\n01,0.5\n10,0.5\n", "data.shots"),
         ("".join(f"1,{','.join(f'{i:05b}')}\n" for i in range(32)), "count_column=none"),
         (":", "no rows"),
         ("a,target,b,c\n" + PLAIN, "'target'.*label_columns=2"),
         (",a,b\n0,1,1\n0,0,1\n0,1,0\n", "label_columns=1"),
-        ("0,M,1\n1,F,1\n0,M,0\n", "row 1, column 2: 'M'"),
-        ("0,?,1\n1,?,1\n0,?,0\n", r"row 1, column 2: '\?'"),
-        ("0 01011\n1 00110\n", "one-bit register.*label_columns=none"),
+        ("0,M,1\n1,F,1\n0,M,0\n", "line 1, column 2: 'M'"),
+        ("0,?,1\n1,?,1\n0,?,0\n", r"line 1, column 2: '\?'"),
+        ("0 01011\n1 00110\n", "a variable, set data.label_columns=none"),
         ("a,b,c,d,shots\n" + lines("{b},{i}\n"), "count_column=5"),
         ('{"":5}', "empty"),
-        ("[[0, 1], [1, 2], [0, 0]]", "row 2, column 2: '2'"),
-        ("[[0, 1], 1]", "row 2 is not a list"),
+        ("011;1.000\n010;25\n", "not a count"),
+        ("011 4\n011 7\n010 2\n", "count_column=2"),
+        ('{"0x3": 5}', "data.width"),
+        ('{"5": 2, "12": 1}', "data.width"),
+        ('{"model": {"layers": 3}}', "unknown kind.*SamplerV2"),
+        (b"\x89HDF\r\n\x1a\n\0\0", "unknown kind.*SamplerV2"),
+        ("[[0, 1], [1, 2], [0, 0]]", "line 2, column 2: '2'"),
+        ("[[0, 1], 1]", "is not a bit"),
         (saved(np.savez, x=ROWS, shots=range(5)), "count_column=shots"),
         (saved(np.savez, x=ROWS, count_of_ones=np.sum(ROWS, 1)), "count_column=count_of_ones"),
         (saved(np.savez, x=ROWS, counts=COUNTS[1:]), "as many counts"),
         (saved(np.save, [[0.0]]).replace(b"<f8", b",f8"), "damaged"),
         ("\n# nothing\n", "no rows"),
-        ("a,b\n", "no rows of bits"),
+        ("a,b\n", "no rows"),
         (PLAIN.encode("utf-16"), "UTF-8"),
-        ('{"01": 0.5}', "not a count"),
+        ('{"01": 0.5}', "neither counts"),
         ('{"01": 1, "01": 2}', "twice"),
-        ('{"01": 1, "1": 2}', "row 2.*leading zeros"),
-        ('{"01": 1, "12": 2}', "row 2, column 2"),
+        ('{"01": 1, "1": 2}', "leading zeros"),
+        ('{"01": 1, "12": 2}', "row 2: '12'"),
         ('[{"01": 1}, {"01": 2}]', "2 results"),
-        ("[" * 100_000, "cannot be read|not valid JSON"),
+        ("[" * 100_000, "cannot be read|damaged"),
         (saved(np.save, [[0, 1], [1, 7], [0, 0]]), "row 2, column 2: '7'"),
         (saved(np.save, np.array([{}])), "unpickled"),
         (saved(np.save, np.zeros((2, 2, 2))), "reshaped"),
@@ -175,36 +174,34 @@ def test_forms_with_counts(read, text):
     ids=lambda value: repr(value[:25]),
 )
 def test_what_is_wrong_or_unclear_is_refused(read, text, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=f"(?s){message}"):
         read(text)
 
 
-@pytest.mark.parametrize(("n", "separator"), [(4, ""), (8, ""), (13, ""), (4, " "), (8, " ")])
-def test_a_tally_is_told_from_classes(read, n, separator):
-    rng = np.random.default_rng(0)
-    rows, counts = np.unique(rng.integers(0, 2, (9000, n)), axis=0, return_counts=True)
-    text = "".join(separator.join(map(str, row)) + " {}\n" for row in rows)
-    assert read(text.format(*counts)) == (rows.tolist(), counts.tolist())
-    if n > 4:
-        with pytest.raises(InputError, match="label_columns"):
-            read(text.format(*rng.integers(1, 11, len(rows))))
+@pytest.mark.parametrize(
+    ("content", "column"),
+    [
+        (lines("{c},{b}\n", ",", SPINS), 1),
+        (lines("{b} {c}\n", " "), 5),
+        (lines("{c}\t{b}\n", ""), 1),
+        ("a,b,c,d,shots\n" + lines("{b},{c}\n"), 5),
+        (saved(np.savetxt, np.c_[COUNTS, ROWS]), 1),
+        (saved(np.save, np.c_[ROWS, COUNTS]), 5),
+    ],
+    ids=range(6),
+)
+def test_whether_a_column_is_counts_is_asked_with_the_first_rows(read, content, column):
+    with pytest.raises(InputError, match=rf"(?s)starts:\n.*718.*data\.count_column={column}\."):
+        read(content)
+    assert read(content, count_column=column) == (ROWS, COUNTS)
+    assert read(content, label_columns=column) == (ROWS, ONES)
 
 
-@pytest.mark.parametrize("n", [14, 40])
-@pytest.mark.parametrize("separator", ["", " "])
-def test_scores_classes_and_identifiers_are_not_counts(read, n, separator):
-    rng = np.random.default_rng(0)
-    rows = np.unique(rng.integers(0, 2, (200, n)), axis=0)
-    text = "".join(separator.join(map(str, row)) + " {}\n" for row in rows)
-    for numbers in (
-        rng.binomial(60, 0.5, 200),
-        rng.choice([1, 2, 3], 200, p=[0.6, 0.3, 0.1]),
-        rng.choice([3, 8], 200),
-        rng.choice([1, 2], 200, p=[0.9, 0.1]),
-        rng.permutation(100_000)[:200] + 1,
-    ):
-        with pytest.raises(InputError, match=r"data\.count_column"):
-            read(text.format(*numbers))
+@pytest.mark.parametrize(("name", "key"), [("count", "count_column"), ("class", "label_columns")])
+def test_a_name_does_not_take_a_bit_away(read, name, key):
+    with pytest.raises(InputError, match=f"a variable, set data.{key}=none"):
+        read(f"a,b,{name},d\n" + PLAIN)
+    assert read(f"a,b,{name},d\n" + PLAIN, **{key: "none"}) == (ROWS, ONES)
 
 
 @pytest.mark.parametrize("shots", [1000, 8192])
@@ -224,7 +221,7 @@ def test_keys_settle_the_roles(read):
     assert read("a,b,c,target\n" + PLAIN, label_columns="none") == (ROWS, ONES)
     assert read("q,q,q,q\n" + PLAIN, header=True) == (ROWS, ONES)
     assert read("01 10\n10 11\n", count_column="none")[0] == [[0, 1, 1, 0], [1, 0, 1, 1]]
-    assert read("0 011 7\n1 010 2\n", label_columns="none") == (
+    assert read("0 011 7\n1 010 2\n", label_columns="none", count_column=3) == (
         [[0, 0, 1, 1], [1, 0, 1, 0]],
         [7, 2],
     )
@@ -242,7 +239,7 @@ def test_a_stray_value_anywhere_is_found(read, separator):
         assert read("\n".join(map(separator.join, cells)))[0] == cells.astype(int).tolist()
         row, column = rng.integers(cells.shape)
         cells[row, column] = rng.choice(["2", "10", "x", "0.5", "NaN", "37"])
-        with pytest.raises(InputError, match=f"row {row + 1}, column {column + 1}:"):
+        with pytest.raises(InputError, match=f"line {row + 1}, column {column + 1}:"):
             read("\n".join(map(separator.join, cells)))
 
 
@@ -280,8 +277,8 @@ def test_the_note_says_what_was_decided(read, caplog):
     caplog.set_level("INFO", "bornbench")
     read("id,a,b,c,d,count\n" + lines("{i},{b},{c}\n", ",", SPINS))
     assert caplog.messages == [
-        "Read bits.csv as 5 rows of 4 bits (2,865 shots), with the header skipped; -1 as 0 and +1 "
-        "as 1; column 6 ('count') as counts; column 1 ('id') left out as labels."
+        "Read bits.csv as 5 rows of 4 bits (2,865 shots), with column 6 ('count') as counts; "
+        "column 1 ('id') left out; -1 as 0 and +1 as 1."
     ]
 
 
@@ -308,13 +305,13 @@ def test_a_held_out_file_must_match(tmp_path):
         BitsFile(train, train).load_test()
 
 
-def test_public_files_need_no_keys(public_data):
+def test_public_files(public_data):
     folder = public_data / "bits"
-    for name in "16_spins_8_blobs_train.csv", "nltcs.test.data":
-        assert (read_bits(folder / name).rows == np.loadtxt(folder / name, delimiter=",")).all()
+    for path in *folder.glob("*.csv"), *folder.glob("*.data"):
+        assert np.array_equal(read_bits(path).rows, np.loadtxt(path, np.int8, delimiter=","))
     mnist = folder / "mnist_rand1k_28_thr50_z.npy"
     assert (read_bits(mnist).rows == np.load(mnist)).all()
-    bits = read_bits(folder / "dwave_samples.zip")
+    bits = read_bits(folder / "dwave_samples.zip", count_column=1)
     with zipfile.ZipFile(folder / "dwave_samples.zip") as archive:
         table = np.loadtxt(archive.open("dwave_samples.csv"), np.int16, delimiter=",")
     assert (bits.rows == (table[:, 1:] > 0)).all() and (bits.counts == table[:, 0]).all()

@@ -79,7 +79,8 @@ def test_sorted_and_grouped_rows_are_not_a_chain(n, count, noise):
 
 def test_the_public_files_are_left_whole(public_data):
     for path in (public_data / "bits").iterdir():
-        assert not independent_shots(BitsFile(path).load()).reason, path.name
+        source = BitsFile(path, count_column=1 if path.name == "dwave_samples.zip" else None)
+        assert not independent_shots(source.load()).reason, path.name
 
 
 @pytest.mark.parametrize("rows", [gibbs(10_000, 16), DEPENDENT["twice"]])

@@ -30,6 +30,15 @@ def test_text_columns_keep_their_leading_zeros():
     assert table.cells.to_numpy().tolist() == [["011", 25], ["001", 3]]
 
 
+def test_text_columns_keep_names_that_look_missing():
+    table = read_table(b"None,1\n\nNA,2\n", False, lambda cells: "None" in cells)
+    assert table.cells.to_numpy().tolist() == [["None", 1], ["NA", 2]]
+
+
+def test_a_row_of_nan_is_not_blank():
+    assert read_table(b"1,2\n,\nnan,NaN\n3,4\n\n").cells.index.tolist() == [1, 3, 4]
+
+
 def test_a_spreadsheets_error_is_a_missing_cell_and_no_comment():
     cells = read_table(b"x,y,u\n#N/A,2,1\n1,3,4 # fine\n").cells.to_numpy()
     np.testing.assert_array_equal(cells, [[np.nan, 2, 1], [1, 3, 4]])

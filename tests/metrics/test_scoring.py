@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from bornbench.data.saved_draws import draws_to_arrays
 from bornbench.errors import InputError
+from bornbench.formats.saved_draws import draws_to_arrays
 from bornbench.metrics import load_draws, score_draws, scoring
 from bornbench.mrf import MRF
 from oracles import all_states, brute_force, random_model

@@ -5,11 +5,11 @@ import json
 import numpy as np
 import pytest
 
-from bornbench.data.saved_draws import draws_to_arrays
 from bornbench.errors import InputError
 from bornbench.experiments import Ess
+from bornbench.formats.saved_draws import draws_to_arrays
 from bornbench.metrics import score_draws, scoring
-from bornbench.mrf import MRF, ModelFile, RandomGraph, random_mrf, read_mrf, solve
+from bornbench.mrf import MRF, ModelFile, RandomGraph, random_mrf, solve
 from bornbench.samplers import DrawsFile, Gibbs, score_file
 from oracles import random_model
 
@@ -53,7 +53,6 @@ def test_every_ordered_form_gives_the_same_states(save, tmp_path):
         save(json.dumps([hex(int(s, 2)) for s in strings(rows[:, ::-1])]), name="hex.json"),
         save(rows[:, shuffle], ",".join(f"x{v}" for v in shuffle), "d.csv"),
         save(rows[:, shuffle], ",".join(f"s[{v + 1}]" for v in shuffle), "e.csv"),
-        save(rows, "a,b,c,d,e,f,g,h", "f.csv"),
         tmp_path / "rows.npy",
     ]
     for file in files:
@@ -68,7 +67,7 @@ def test_chains_score_as_they_do_in_memory(model, save, tmp_path, monkeypatch):
     states = Gibbs(draws=500).sample(model, np.random.default_rng(0)).states
     np.save(tmp_path / "chains.npy", states)
     np.savez(tmp_path / "plain.npz", **draws_to_arrays(states))
-    monkeypatch.setattr("bornbench.data.saved_draws.MAX_PLAIN_BYTES", 0)
+    monkeypatch.setattr("bornbench.formats.saved_draws.MAX_PLAIN_BYTES", 0)
     np.savez(tmp_path / "packed.npz", **draws_to_arrays(states))
     interleaved = [[c, d, *states[c, d]] for d in range(500) for c in range(4)]
     table = save(interleaved, "chain,draw," + ",".join(f"v{v}" for v in range(model.n)), "t.csv")
@@ -85,7 +84,10 @@ def test_a_first_row_of_states_is_not_a_header(save):
     model = MRF.from_factors([5] * 6, [((v,), np.arange(5.0)) for v in range(6)])
     rows = np.array([[4, 2, 3, 4, 4, 4], *[[0, 1, 0, 2, 3, 4], [1, 0, 1, 4, 4, 2]] * 5])
     assert np.array_equal(read(model, save(rows)).states[0], rows)
-    assert np.array_equal(read(model, save(rows % 3 + 2, "a,b,c,d,e,f")).states[0], rows % 3 + 2)
+    named = read(model.named("abcdef"), save(rows % 3 + 2, "a,b,c,d,e,f"))
+    assert np.array_equal(named.states[0], rows % 3 + 2)
+    with pytest.raises(InputError, match=r"names or a draw"):
+        read(random_model(0, [3, 3, 3]), save(rows[:, :3] % 3, "0,1,2"))
     with pytest.raises(InputError, match=r"state 5.*sampler.first_state=1"):
         read(model, save(rows + 1))
 
@@ -118,7 +120,6 @@ def test_evidence_may_be_written_or_left_out(save):
     for content, header in [
         (rows, ""),
         (rows[:, sorted(free)], ""),
-        (rows[:, sorted(free)], "0,1,2,3,4,5"),
         (rows[:, free], ",".join(map(str, free))),
     ]:
         assert np.array_equal(read(model, save(content, header)).states[0], rows)
@@ -214,31 +215,19 @@ def test_an_annealer_that_names_its_own_qubits(save):
         assert metrics["converged"] and metrics["tv"] < 2 * metrics["tv_floor"]
 
 
-def test_labels_that_skip_numbers_and_a_packed_sample_set(save):
-    model = read_mrf(save(ISING, name="ising.txt"))
-    document = {
-        "type": "SampleSet",
-        "variable_labels": [12, 3, 7, 4],
-        "sample_data": {"data": [[0b0101], [0b1000]]},
-        "vectors": {"num_occurrences": {"data": [2, 1]}},
-    }
-    for text in json.dumps(document), "12,3,7,4,energy,count\n1,-1,1,-1,0.5,2\n-1,-1,-1,1,1,1\n":
-        ones = [(np.flatnonzero(row) + 1).tolist() for row in read(model, save(text)).states[0]]
-        assert ones == [[7, 12], [7, 12], [4]]
-
-
 @pytest.mark.parametrize(
     ("text", "keys", "message"),
     [
         ("0,1,1\n1,0,1\n", {}, "3 values a row, but the model has 8 variables"),
-        ("q5,q9,q20\n0,1,1\n1,0,1\n", {}, "from 5 to 20, which do not match"),
+        ("q5,q9,q20\n0,1,1\n1,0,1\n", {}, "the model has no 'q5', 'q9', 'q20'"),
         ("0,1,0,1,0,1,0,1\n0,1,0,1,0,1,0,2\n", {}, "sampler.label_columns=8"),
-        ("x7,x0,y1,x2,x3,x4,x5,x6\n" + "0,1,0,1,0,1,0,1\n" * 2, {}, "'y1' is not numbered"),
+        ("x7,x0,y1,x2,x3,x4,x5,x6\n" + "0,1,0,1,0,1,0,1\n" * 2, {}, "labels do not match"),
         ('{"01010101": 1000000000000}', {}, "over the limit"),
-        ('{"type": "SampleSet"}', {}, "damaged sample set"),
+        ('{"type": "SampleSet"}', {}, "JSON is damaged"),
         ("01010101\n11010101\n01010101\n", {"stacked_chains": 2}, "not 2 equal chains"),
         ("01010101\n11010101\n", {"burn_in": 2}, "only 2 draws"),
-        ("chain,bits\n0,01010101\n0,11010101\n1,01010101\n", {}, "from 1 to 2 draws"),
+        ("a,b,c,d,e,f,g,h\n" + "0,1,0,1,0,1,0,1\n" * 2, {}, "the model has no 'a'"),
+        ("1,2,3,4,5,6,7,8\n" + "0,1,0,1,0,1,0,1\n" * 2, {}, "no '8'; the draws have no '0'"),
     ],
 )
 def test_bad_files_are_refused_with_the_cause(text, keys, message, save):

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bornbench.errors import InputError
+from bornbench.formats.samples import MAX_SHOTS, require_size
 
-MAX_CELLS = 2**31
-MAX_SHOTS = 2**53  # sums of counts stay exact as floats
 MAX_HISTOGRAM_BITS = 28
 _MAX_HYPERGEOMETRIC = 10**9  # NumPy's limit
 _NEEDS_BITS = (
@@ -74,10 +73,6 @@ class Bits:
         starts = np.flatnonzero(np.append(True, (words[1:] != words[:-1]).any(axis=1)))
         return Bits(self.rows[order[starts]], np.add.reduceat(self.counts[order], starts))
 
-    def has_repeats(self) -> bool:
-        keys = np.sort(_sort_keys(self.packed()))
-        return bool((keys[1:] == keys[:-1]).any())
-
     def histogram(self) -> NDArray[np.float64]:
         """The frequency of each of the 2^n states; they sum to 1."""
         if self.n > MAX_HISTOGRAM_BITS:
@@ -135,14 +130,6 @@ def deal(counts: NDArray[np.int64], size: int, rng: np.random.Generator) -> NDAr
     if (total := counts.sum()) < _MAX_HYPERGEOMETRIC:
         return rng.multivariate_hypergeometric(counts, size)
     return rng.binomial(counts, min(1.0, size / total))
-
-
-def require_size(rows: int, n: int) -> None:
-    if rows * n > MAX_CELLS:
-        raise InputError(
-            f"{rows:,} rows of {n:,} bits are over the limit of {MAX_CELLS:,} bits in all. "
-            "Use fewer rows."
-        )
 
 
 def _sort_keys(words: NDArray[np.uint64]) -> np.ndarray:

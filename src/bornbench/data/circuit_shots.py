@@ -8,8 +8,9 @@ import numpy as np
 
 from bornbench.backends.native import Native
 from bornbench.circuits.circuit import Circuit, Gate
-from bornbench.data.bits import Bits, require_size
+from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least, require_between
+from bornbench.formats.samples import require_size
 from bornbench.iqp.gates import GateSet, count_up_to_weight
 from bornbench.streams import stream
 

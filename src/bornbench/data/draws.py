@@ -1,18 +1,20 @@
 """A file of draws made elsewhere, laid out as states of their model."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from bornbench.data import row_order, variables
-from bornbench.data.bits import MAX_CELLS
-from bornbench.data.columns import Reading
-from bornbench.data.setting_names import keys_under
-from bornbench.data.state_files import StatesFile
+from bornbench.data.files import keys_of
 from bornbench.errors import InputError, counted, require_at_least
+from bornbench.formats.qiskit_results import read_bit_array, read_outcomes
+from bornbench.formats.sample_files import read_samples
+from bornbench.formats.sample_sets import read_sample_set
+from bornbench.formats.samples import MAX_CELLS, SampleKeys, SampleTable
 from bornbench.mrf.model import MRF
 
 MAX_DRAWS = 2**26
@@ -29,6 +31,7 @@ class FileDraws(NamedTuple):
     ordered: bool
     misreading: str | None  # says which other reading fits decisively better
     notes: list[str]
+    table: SampleTable
 
 
 class _Layout(NamedTuple):
@@ -55,7 +58,7 @@ class _Layout(NamedTuple):
 
 @dataclass(frozen=True)
 class DrawsReader:
-    """The keys after `burn_in` are those of `BitsFile`. None means "infer it".
+    """The keys after `burn_in` are those of `BitsFile`. None leaves it to the file.
 
     `flip` swaps 0 and 1. `first_state` is the number written for state 0. `stacked_chains` is how
     many chains of equal length follow one another. `burn_in` draws are dropped from each chain.
@@ -63,7 +66,7 @@ class DrawsReader:
 
     path: Path
     flip: bool = False
-    first_state: int = 0
+    first_state: int | None = None
     ordered: bool | None = None
     stacked_chains: int = 1
     burn_in: int = 0
@@ -71,17 +74,19 @@ class DrawsReader:
     count_column: int | str | None = None
     label_columns: tuple[int | str, ...] | int | str | None = None
     header: bool | None = None
-    member: str | None = None
+    member: int | str | None = None
     width: int | None = None
+    shots: int | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "path", Path(self.path).expanduser())
         if not self.path.is_file():
             raise InputError(f"There is no file {self.path.absolute()}. Check sampler.path.")
-        if self.first_state not in (0, 1):
+        if self.first_state not in (None, 0, 1):
             raise InputError(f"first_state must be 0 or 1, not {self.first_state}.")
         require_at_least(1, stacked_chains=self.stacked_chains)
         require_at_least(0, burn_in=self.burn_in)
+        keys_of(self)
 
     def input_files(self) -> list[Path]:
         return [self.path]
@@ -89,96 +94,66 @@ class DrawsReader:
     def read(self, model: MRF) -> FileDraws:
         if self.flip and model.cardinalities.max() > 2:
             raise InputError("sampler.flip swaps 0 and 1, so it needs a binary model.")
-        file = StatesFile(
-            self.path,
-            None,
-            self.count_column,
-            self.label_columns,
-            self.header,
-            self.member,
-            self.bit_order,
-            self.width,
+        named = variables.named_states(model).values()
+        names = [name.casefold() for each in named for name in each]
+        numbers = [abs(int(name)) + 1 for name in names if name.lstrip("-").isdecimal()]
+        keys = keys_of(
+            self,
+            group="sampler",
             n=model.n,
-            levels=max(2, int(model.cardinalities.max())) + self.first_state,
+            largest=max(1, int(model.cardinalities.max()) - 1, *numbers) + (self.first_state or 0),
+            labels=frozenset(str(label).casefold() for label in model.labels or ()),
+            state_names=frozenset(names),
         )
-        with keys_under("sampler"):
-            reading = file.read()
+        table = read_samples(self.path, keys)
         try:
-            return self._laid_out(model, reading)
+            return self._laid_out(
+                model, replace(table, labels=None) if self.bit_order else table, keys
+            )
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
 
-    def _laid_out(self, model: MRF, reading: Reading) -> FileDraws:
-        rows, counts, said = reading.bits.rows, reading.bits.counts, list(reading.said)
-        if (total := reading.bits.total) > MAX_DRAWS or total * model.n > MAX_CELLS:
-            raise InputError(
-                f"{total:,} draws of {model.n:,} variables are over the limit of {MAX_DRAWS:,} "
-                f"draws or {MAX_CELLS:,} values. Give fewer."
-            )
-        named = None if self.bit_order else variables.by_name(model, reading.names)
-        placed = variables.by_position(model, rows.shape[1]) if named is None else named
-        if placed is None:
-            raise variables.wrong_width(model, rows.shape[1])
-        if reading.names:
-            said.append(f"columns matched by {'position' if named is None else 'name'}")
-        if len(unused := np.setdiff1d(model.free_variables, placed)):
-            model = model.given(dict.fromkeys(unused.tolist(), 0))
-            said.append(f"{counted(len(unused), 'unused variable')} left out")
-        layout = _Layout(placed, self.flip, self.first_state)
-        self._require_states(model, rows, layout)
-
+    def _laid_out(self, model: MRF, table: SampleTable, keys: SampleKeys) -> FileDraws:
+        model, rows, layout, table = _matched(model, table, keys, self.flip, self.first_state)
+        counts = np.ones(len(rows), np.int64) if table.counts is None else table.counts
+        total, clauses = int(counts.sum()), list(table.notes)
         seen = np.linspace(0, total - 1, min(total, _PROBES)).astype(np.int64)
         probes = rows[np.searchsorted(counts.cumsum(), seen, side="right")]
         weights = {
-            keys: model.log_weight(other.states(model, probes))
-            for keys, other in self._readings(model, layout, reading, named is not None).items()
+            override: model.log_weight(other.states(model, probes))
+            for override, other in self._readings(model, layout, table).items()
             if not other.misfits(model, probes).any() and (not other.first or rows.min() > 0)
         }
-        disorder = self._disorder(reading, probes, list(weights.values()))
+        disorder = self._disorder(table, probes, list(weights.values()))
         states = layout.states(model, rows)
         states = np.repeat(states, counts, axis=0) if total > len(rows) else states
-        states = states[None] if disorder else self._chains(states, reading)
+        if not disorder and table.chains is not None:
+            table = replace(table, chains=np.repeat(table.chains, counts))
+        states = states[None] if disorder else self._chains(states, table.chains, clauses)
 
         size = counted(states.shape[1], "draw")
         size = size if disorder else f"{counted(len(states), 'chain')} of {size}"
-        if self.burn_in and not disorder:
-            said.append(f"the first {self.burn_in:,} of each chain dropped")
-        notes = [f"Read {self.path.name} as {size}{', with ' * bool(said)}{'; '.join(said)}."]
+        how = f", with {'; '.join(clauses)}" if clauses else ""
+        notes = [f"Read {self.path.name} as {size}{how}."]
         if disorder:
             notes.append(
                 f"No mixing can be measured, since {disorder}. The draws are judged as independent."
             )
-        return FileDraws(model, states, not disorder, _misreading(weights, not disorder), notes)
+        misreading = _misreading(weights, not disorder)
+        return FileDraws(model, states, not disorder, misreading, notes, table)
 
-    def _require_states(self, model: MRF, rows: np.ndarray, layout: _Layout) -> None:
-        if layout.misfits(model, np.array([rows.min(axis=0), rows.max(axis=0)])).any():
-            row, column = divmod(int(layout.misfits(model, rows).argmax()), rows.shape[1])
-            variable, first = layout.variables[column], self.first_state
-            advice = "Check the order of the columns"
-            if rows.min() == 1 - first:
-                advice = f"If states count from {1 - first}, set sampler.first_state={1 - first}"
-            raise InputError(
-                f"row {row + 1} gives variable {variable} the state {rows[row, column]}, but its "
-                f"states are {first} to {model.cardinalities[variable] - 1 + first}. {advice}."
-            )
-
-    def _readings(
-        self, model: MRF, layout: _Layout, reading: Reading, by_name: bool
-    ) -> dict[str, _Layout]:
+    def _readings(self, model: MRF, layout: _Layout, table: SampleTable) -> dict[str, _Layout]:
         """The file as it was read, and as it would be with other keys."""
         orders = {"": layout.variables}
-        plain = variables.by_position(model, len(layout.variables)) if by_name else layout.variables
-        if plain is not None:
-            other = "left" if reading.order == "right" else "right"
-            orders[f"sampler.bit_order={other}"] = plain[::-1]
-            if by_name:
-                orders["sampler.bit_order=left"] = plain
+        if not table.labels and not table.words:
+            other = "left" if table.order == "right" else "right"
+            orders[f"sampler.bit_order={other}"] = layout.variables[::-1]
         values = {"": layout}
         if model.cardinalities.max() == 2:
             values[f"sampler.flip={str(not self.flip).lower()}"] = layout._replace(
                 flip=not self.flip
             )
-        elif not self.first_state:
+        elif not self.first_state and not table.words:
             values["sampler.first_state=1"] = layout._replace(first=1)
         return {
             f"{order} {value}".strip(): each._replace(variables=placed)
@@ -187,40 +162,100 @@ class DrawsReader:
         }
 
     def _disorder(
-        self, reading: Reading, probes: np.ndarray, weights: list[np.ndarray]
+        self, table: SampleTable, probes: np.ndarray, weights: list[np.ndarray]
     ) -> str | None:
         """Why the rows are not in the order drawn, if they are not."""
+        if table.distribution:
+            return "probabilities have no order"
         if self.ordered is not None:
             return None if self.ordered else "sampler.ordered is false"
-        if reading.counted:
+        if table.counts is not None:
             return "counts have no order"
         if any(map(row_order.is_monotone, weights)):
             return "the rows are sorted by energy"
         if row_order.is_sorted(probes):
             return "the rows are sorted"
-        return "equal rows are grouped" if row_order.is_grouped(reading.bits.rows) else None
+        return "equal rows are grouped" if row_order.is_grouped(table.values) else None
 
-    def _chains(self, states: np.ndarray, reading: Reading) -> np.ndarray:
-        chains = self.stacked_chains
-        if reading.chains is not None:
-            if len(reading.chains) != len(reading.bits.rows):
-                raise InputError("a chain has a row with a count of 0. Remove it.")
-            owners = np.repeat(reading.chains, reading.bits.counts)
-            lengths = np.unique(owners, return_counts=True)[1]
-            if lengths.min() < lengths.max():
-                raise InputError(
-                    f"its chains have from {lengths.min():,} to {lengths.max():,} draws. Cut them "
-                    "to one length, or set sampler.ordered=false to pool them."
-                )
-            chains, states = len(lengths), states.take(np.argsort(owners, kind="stable"), axis=0)
-        if len(states) % chains:
+    def _chains(
+        self, states: np.ndarray, owners: np.ndarray | None, notes: list[str]
+    ) -> np.ndarray:
+        if owners is not None:
+            ends = np.unique(owners, return_counts=True)[1].cumsum()
+            chains = np.split(states[np.argsort(owners, kind="stable")], ends[:-1])
+        elif len(states) % self.stacked_chains:
             raise InputError(
-                f"{len(states):,} draws are not {chains} equal chains. "
+                f"{len(states):,} draws are not {self.stacked_chains} equal chains. "
                 "Check sampler.stacked_chains."
             )
-        if self.burn_in >= (length := len(states) // chains):
-            raise InputError(f"a chain has only {length:,} draws. Lower sampler.burn_in.")
-        return states.reshape(chains, length, -1)[:, self.burn_in :]
+        else:
+            chains = np.split(states, self.stacked_chains)
+        shortest, longest = min(map(len, chains)), max(map(len, chains))
+        if (length := shortest - self.burn_in) < 1:
+            raise InputError(f"a chain has only {shortest:,} draws. Lower sampler.burn_in.")
+        if self.burn_in:
+            notes.append(f"the first {self.burn_in:,} of each chain dropped")
+        # As in split R-hat, the pieces of a long chain count as chains.
+        kept = [chain[self.burn_in + (len(chain) - self.burn_in) % length :] for chain in chains]
+        if shortest < longest:
+            spare = len(states) - sum(map(len, kept)) - self.burn_in * len(chains)
+            notes.append(
+                f"{len(chains)} chains of {shortest:,} to {longest:,} draws cut into equal "
+                f"pieces, which leaves out {counted(spare, 'early draw')}"
+            )
+        return np.concatenate(kept).reshape(-1, length, states.shape[1])
+
+
+def draws_of_object(model: MRF, source: Any, shots: int | None) -> FileDraws | None:
+    """From a dimod `SampleSet`, a Qiskit `BitArray`, or counts. None for anything else."""
+    keys = SampleKeys("", width=model.n, shots=shots, n=model.n)
+    if hasattr(source, "record") and hasattr(source, "variables"):
+        table = read_sample_set(source)
+    elif hasattr(source, "num_bits"):
+        table = read_bit_array(source.array, source.num_bits)
+    elif isinstance(source, Mapping):
+        strings = all(isinstance(key, str) for key in source)
+        table = read_outcomes(source, replace(keys, width=None) if strings else keys)
+    else:
+        return None
+    model, rows, layout, table = _matched(model, table.with_shots(keys).oriented(), keys)
+    states = layout.states(model, rows)
+    states = states if table.counts is None else np.repeat(states, table.counts, axis=0)
+    return FileDraws(model, states[None], table.counts is None, None, [], table)
+
+
+def _matched(
+    model: MRF, table: SampleTable, keys: SampleKeys, flip: bool = False, first: int | None = None
+) -> tuple[MRF, np.ndarray, _Layout, SampleTable]:
+    """The model without the variables left out, the rows as states, and where they belong."""
+    total = len(table.values) if table.counts is None else int(table.counts.sum())
+    if total > MAX_DRAWS or total * model.n > MAX_CELLS:
+        raise InputError(
+            f"{total:,} draws of {model.n:,} variables are over the limit of {MAX_DRAWS:,} "
+            f"draws or {MAX_CELLS:,} values. Give fewer."
+        )
+    if table.labels:
+        placed = variables.by_label(model, table.labels, keys)
+        table = table.noting("columns matched by label")
+    else:
+        placed = variables.by_position(model, table.values.shape[1], keys)
+        table = table.noting("columns in the model's order") if model.labels else table
+    if len(unused := np.setdiff1d(model.free_variables, placed)):
+        model = model.given(dict.fromkeys(unused.tolist(), 0))
+        table = table.noting(f"{counted(len(unused), 'unused variable')} left out")
+    rows = variables.state_indices(model, table, placed, first is None, keys)
+    layout = _Layout(placed, flip, first := 0 if table.words else first or 0)
+    if layout.misfits(model, np.array([rows.min(axis=0), rows.max(axis=0)])).any():
+        row, column = divmod(int(layout.misfits(model, rows).argmax()), rows.shape[1])
+        advice = "Check the order of the columns"
+        if rows.min() == 1 - first:
+            advice = f"If states count from {1 - first}, set sampler.first_state={1 - first}"
+        raise InputError(
+            f"row {row + 1} gives variable {model.name(placed[column])} the state "
+            f"{rows[row, column]}, but its states are {first} to "
+            f"{model.cardinalities[placed[column]] - 1 + first}. {advice}."
+        )
+    return model, rows, layout, table
 
 
 def _misreading(weights: dict[str, np.ndarray], ordered: bool) -> str | None:

@@ -12,6 +12,7 @@ def spaced(rows: np.ndarray, most: int) -> np.ndarray:
 
 
 def is_monotone(values: np.ndarray) -> bool:
+    """Whether they only rise, or only fall."""
     values = values[np.isfinite(values)]
     steps = np.diff(values)
     return _one_way(steps[np.abs(steps) > 1e-9 * np.abs(values).max(initial=1)])

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bornbench.data.bits import Bits, require_size
+from bornbench.data.bits import Bits
 from bornbench.errors import require_at_least
+from bornbench.formats.samples import require_size
 from bornbench.streams import stream
 
 

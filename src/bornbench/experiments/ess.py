@@ -8,10 +8,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from bornbench.data.saved_draws import draws_to_arrays
 from bornbench.errors import require_at_least
 from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import best_timed
+from bornbench.formats.saved_draws import draws_to_arrays
 from bornbench.metrics.scoring import score_draws
 from bornbench.metrics.transition import exact_mixing, has_exact_mixing
 from bornbench.mrf.families import RandomGraph
@@ -120,7 +120,7 @@ class Ess:
         return Result(
             {name: float(value) for name, value in metrics.items() if np.isfinite(value)},
             artifacts={
-                "draws.npz": draws_to_arrays(score.evidence.states),
+                "draws.npz": draws_to_arrays(draws.states, list(map(model.name, range(model.n)))),
                 "diagnostics.png": diagnostics_figure(score),
             },
             notes=notes,

@@ -29,6 +29,7 @@ _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, "
 
 
 def require_bytes(size: int) -> None:
+    """Refuse what is too large to unpack."""
     if size > MAX_BYTES:
         raise InputError(
             f"it is over the limit of {MAX_BYTES / 2**30:g} GiB, unpacked. Merge equal rows into "
@@ -37,10 +38,12 @@ def require_bytes(size: int) -> None:
 
 
 def is_compressed(path: Path) -> bool:
+    """By its suffix."""
     return path.suffix.lower() in _OPENERS
 
 
 def read_bytes(path: Path) -> bytes:
+    """The contents, unpacked if the file is compressed."""
     require_bytes(path.stat().st_size)
     if not is_compressed(path):
         return path.read_bytes()
@@ -76,6 +79,7 @@ def archived_files(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
 
 
 def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    """One file of an archive."""
     require_bytes(member.file_size)
     with archive.open(member) as stream:
         return stream.read(member.file_size + 1)  # bounded, since the stated size may be false

@@ -8,12 +8,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bornbench.errors import InputError
+from bornbench.formats.containers import with_plain_signs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +29,9 @@ _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _COMMENT = re.compile(
     rb'#(?!N/A|[A-Z/0]+[!?])(?:(?<![^\r\n]#)[^\r\n]*|(?<=\s#)[^"\r\n]*(?![^\r\n]))'
 )
+_MISSING = ["", "nan", "NaN", "NAN", "-nan", "-NaN", "NA", "N/A", "n/a", "#N/A", "<NA>", "None"]
+_MISSING += ["null", "NULL"]
+_REGISTERS = re.compile(r"[01]+( [01]+)+")
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|nan)|true|false", re.IGNORECASE)
 
 
@@ -94,8 +99,8 @@ def read_table(
         The cells, and what stood above them.
     """
     content = content.removeprefix(b"\xef\xbb\xbf")
-    if not content.isascii():  # word processors' minus signs and spaces
-        content = content.replace("\N{MINUS SIGN}".encode(), b"-").replace("\xa0".encode(), b" ")
+    if not content.isascii():
+        content = with_plain_signs(content)
     try:
         return _read(content, header, as_text, body)
     except UnicodeDecodeError:
@@ -120,7 +125,8 @@ def _read(
     if not sample:
         raise InputError("it has no rows.")
     texts = [text for *_, text in sample]
-    separator = max(_SEPARATORS, key=lambda each: _fit(texts[len(texts) // 2 :][:5], each))
+    middle = texts[len(texts) // 2 :][:5]
+    separator = max(_SEPARATORS, key=lambda each: _fit(middle, each, as_text))
     rows = [_split(text, separator) for text in texts]
     width = max(least_width, Counter(map(len, rows[len(rows) // 2 :][::-1])).most_common(1)[0][0])
     if width > MAX_COLUMNS:
@@ -154,10 +160,15 @@ def _split(line: str, separator: str) -> list[str]:
     return cells
 
 
-def _fit(lines: list[str], separator: str) -> tuple[int, bool]:
+def _fit(
+    lines: list[str], separator: str, as_text: Callable[[Sequence[str]], bool] | None
+) -> tuple[int, bool]:
     """How well a separator parts these lines: into numbers, and failing that at all."""
     rows = [_split(line, separator) for line in lines]
     numbers = sum(is_number(cell) for row in rows for cell in row)
+    firsts = [row[0] for row in rows if len(row) > 1 and _REGISTERS.fullmatch(row[0])]
+    if as_text and len(firsts) == len(rows) and as_text(firsts):  # 01 10,25 has no decimal comma
+        numbers += sum(len(cell.split()) for cell in firsts)
     return numbers, min(map(len, rows)) > 1
 
 
@@ -192,14 +203,23 @@ def _cells(
         decimal="," if separator != "," and content.find(b",", start) >= 0 else ".",
         names=range(width + spare),
         dtype=dict.fromkeys(text_columns, object),
+        keep_default_na=False,  # in a column of text, None and NA are names
+        na_values={k: [""] if k in text_columns else _MISSING for k in range(width + spare)},
         index_col=False,
         skipinitialspace=True,
         skip_blank_lines=False,
         chunksize=max(1, _CHUNK_CELLS // width),
         low_memory=False,
     )
+    lines = cache(lambda: content[start:].splitlines())
+    may_have_nan = any(content.find(letter, start) >= 0 for letter in (b"n", b"N"))
+
+    def is_blank(row: int) -> bool:
+        """pandas reads a row of NaN as it does an empty one."""
+        return not (may_have_nan and b"n" in lines()[row - line].lower())
+
     try:
-        return pd.concat(_compact(chunk, line, width) for chunk in chunks)
+        return pd.concat(_compact(chunk, line, width, is_blank) for chunk in chunks)
     except pd.errors.ParserError as error:
         found = re.search(r"line (\d+), saw", str(error))
         if found:
@@ -207,20 +227,28 @@ def _cells(
         raise InputError(f"it is not a text table: {str(error).strip()}") from None
 
 
-def _compact(chunk: pd.DataFrame, line: int, width: int) -> pd.DataFrame:
+def _compact(
+    chunk: pd.DataFrame, line: int, width: int, is_blank: Callable[[int], bool]
+) -> pd.DataFrame:
     """Without blank rows, indexed by line, and with small whole numbers in a byte each."""
+    import pandas as pd
+
     chunk.index += line
     if (long := chunk.iloc[:, width:].notna().any(axis=1)).any():
         raise _too_long(long.idxmax(), width)
     chunk = chunk.iloc[:, :width]
     if chunk[0].hasnans:
-        chunk = chunk.dropna(how="all")
-    numeric = chunk.select_dtypes("number")
-    values = numeric.to_numpy()
+        chunk = chunk.drop(list(filter(is_blank, chunk.index[chunk.isna().all(axis=1)])))
+    columns = {column: _smallest(cells.to_numpy()) for column, cells in chunk.items()}
+    return pd.DataFrame(columns, chunk.index)
+
+
+def _smallest(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind not in "if":
+        return values
     with np.errstate(invalid="ignore"):
         small = values.astype(np.int8)
-    types = dict.fromkeys(numeric.columns[(small == values).all(axis=0)], np.int8)
-    return chunk.astype(types) if types else chunk
+    return small if (small == values).all() else values
 
 
 def _too_long(line: int, width: int) -> InputError:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from bornbench.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from bornbench.data.saved_draws import load_draws
+    from bornbench.formats.saved_draws import load_draws
     from bornbench.metrics.autocorrelation import effective_sample_size, split_rhat
     from bornbench.metrics.distances import fidelity, kl_divergence, total_variation
     from bornbench.metrics.placement import explanation, place

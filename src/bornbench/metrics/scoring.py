@@ -3,10 +3,12 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bornbench.data.draws import draws_of_object
 from bornbench.errors import InputError
 from bornbench.metrics.convergence import MIN_ESS, chain_faults, overdrawn, truth_faults
 from bornbench.metrics.evidence import Evidence
@@ -40,18 +42,19 @@ class Score:
         return "verified" if self.metrics["verified"] else "unverified"
 
     def rates(self, **costs: float) -> dict[str, float]:
-        """`ess_worst` over each named cost. Draws that failed have no rate."""
-        if not self.metrics["converged"]:
+        """`ess_worst` over each named cost. Draws that failed, or have no ESS, have no rate."""
+        if not self.metrics["converged"] or "ess_worst" not in self.metrics:
             return {}
         return {name: self.metrics["ess_worst"] / cost for name, cost in costs.items() if cost > 0}
 
 
 def score_draws(
     model: MRF,
-    states: ArrayLike,
+    states: Any,
     *,
     independent: bool = False,
     ordered: bool = True,
+    shots: int | None = None,
     tau_exact: float | None = None,
     beta: float = 1.0,
     rng: np.random.Generator | None = None,
@@ -61,9 +64,11 @@ def score_draws(
 
     Args:
         model: The distribution that the draws should follow.
-        states: The draws, as `states[chain, draw, variable]`.
+        states: The draws, as `states[chain, draw, variable]`; a dimod `SampleSet`, matched by
+            label; or Qiskit's `BitArray`, counts or probabilities, where bit i is variable i.
         independent: The draws are independent by construction, and face no rules on mixing.
         ordered: False for counted or sorted draws. They are judged as independent, with no ESS.
+        shots: The number of shots behind probabilities.
         tau_exact: The Hamming weight's true autocorrelation time, if known.
         beta: The power to which the model was raised. `beta_pseudo` is in its units.
         rng: Simulates the floors, and picks the pairs to follow.
@@ -72,6 +77,9 @@ def score_draws(
     Returns:
         The metrics, with `converged` and `verified` among them, and the notes on any fault.
     """
+    if draws := draws_of_object(model, states, shots):
+        model, states, ordered = draws.model, draws.states, ordered and draws.ordered
+        independent = independent or draws.table.independent
     checked, rng = _checked(model, states), rng or stream(0, "floors")
     if not ordered:  # shuffled, so that evenly spaced draws are a fair sample
         rows = checked.reshape(-1, model.n)
@@ -191,7 +199,7 @@ def _checked(model: MRF, states: ArrayLike) -> np.ndarray:
     if wrong.any():
         variable = wrong.argmax()
         raise InputError(
-            f"The draws of variable {variable} must lie in 0 to "
+            f"The draws of variable {model.name(variable)} must lie in 0 to "
             f"{model.cardinalities[variable] - 1}. For spins s, pass (s + 1) // 2."
         )
     return np.ascontiguousarray(values, dtype=model.state_dtype)

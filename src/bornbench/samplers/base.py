@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 
 from bornbench.errors import InputError, require_at_least
+from bornbench.formats.extras import optional_module
 from bornbench.mrf.families import random_mrf
 from bornbench.mrf.model import MRF
 
@@ -31,6 +32,44 @@ class Draws:
     states: np.ndarray
     updates: int
     metrics: Mapping[str, float] = field(default_factory=dict)
+
+    def to_arviz(self, model: MRF) -> Any:
+        """Export the chains to ArviZ.
+
+        Args:
+            model: The model that was drawn from.
+
+        Returns:
+            Data whose posterior has `state` by chain, draw and `variable` (the labels as text),
+            and whose `lp` is the log weight.
+        """
+        arviz = optional_module("arviz", "arviz", "Exports to ArviZ")
+        return arviz.from_dict(
+            posterior={"state": self.states},
+            sample_stats={"lp": np.array([model.log_weight(chain) for chain in self.states])},
+            coords={"variable": list(map(model.name, range(model.n)))},
+            dims={"state": ["variable"]},
+        )
+
+    def to_sample_set(self, model: MRF) -> Any:
+        """Export the draws to dimod, chain after chain.
+
+        Args:
+            model: The model that was drawn from.
+
+        Returns:
+            A `dimod.SampleSet` with the model's labels: of spins if the model has spins, and
+            otherwise of the states' positions. The energy is minus the log weight.
+        """
+        dimod = optional_module("dimod", "dimod", "Sample sets")
+        rows = self.states.reshape(-1, model.n)
+        values = rows.astype(np.min_scalar_type(-int(model.cardinalities.max())))
+        vartype = "BINARY" if model.is_binary else "INTEGER"
+        if set(model.state_names or ()) == {(-1, 1)}:
+            values, vartype = 2 * values - 1, "SPIN"
+        labelled = values, list(model.labels or range(model.n))
+        energies = -model.log_weight(rows)
+        return dimod.SampleSet.from_samples(labelled, vartype, energies, sort_labels=False)
 
 
 Draw = Callable[[np.random.Generator], Draws]

@@ -44,14 +44,15 @@ class DrawsFile(DrawsReader):
         score = score_draws(
             draws.model,
             draws.states,
-            independent=self.independent,
+            independent=self.independent or draws.table.independent,
             ordered=draws.ordered,
             beta=beta,
             rng=rng,
             advice=_ADVICE,
         )
-        count = score.evidence.count
-        if self.seconds and not draws.ordered and score.metrics["converged"]:
+        count, seconds = score.evidence.count, self.seconds or draws.table.seconds
+        rated = seconds and not draws.table.distribution
+        if rated and not draws.ordered and score.metrics["converged"]:
             score = replace(
                 score,
                 metrics=score.metrics | {"ess": count, "ess_worst": count},
@@ -59,10 +60,12 @@ class DrawsFile(DrawsReader):
             )
         metrics, notes = score.metrics | _weight_metrics(score, beta), score.notes
         metrics |= {"n_draws": count, "n_variables": model.n}
-        if self.seconds:
-            metrics["sampling_seconds"] = self.seconds
-            if rates := score.rates(ess_per_s=self.seconds):
-                metrics |= rates | {"draws_per_s": count / self.seconds}
+        if seconds:
+            metrics["sampling_seconds"], costs = seconds, {"ess_per_s": seconds}
+            if not self.seconds and (setup := draws.table.setup_seconds):
+                metrics["setup_seconds"], costs["ess_per_s_amortized"] = setup, setup + seconds
+            if rated and (rates := score.rates(**costs)):
+                metrics |= rates | {"draws_per_s": count / seconds}
         if draws.misreading:
             metrics["misread"], notes = 1, []  # the faults found are then not the sampler's
         first = [draws.misreading] if draws.misreading else []

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bornbench.data.bits import Bits, require_size
+from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
+from bornbench.formats.samples import require_size
 from bornbench.metrics.convergence import chain_faults, truth_faults
 from bornbench.metrics.evidence import Evidence
 from bornbench.mrf.exact import TooWideError, solve
