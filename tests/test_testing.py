@@ -106,6 +106,8 @@ def test_a_subclass_of_our_simulator_gets_no_shortcuts():
         (ShotsOnly(lambda bits: bits[:, ::-1]), AssertionError, "column i"),
         (ShotsOnly(lambda bits: bits[np.lexsort(bits.T)]), AssertionError, "sorted"),
         (ShotsOnly(lambda bits: bits[1:]), InputError, r"\(4000, 4\) array"),
+        (ShotsOnly(lambda bits: bits * 0.9), InputError, "with other values"),
+        (ShotsOnly(lambda bits: bits * np.nan), InputError, "with other values"),
         (AerNoisy(cx_error=0.1), AssertionError, "miss their distribution"),
     ],
 )

@@ -112,10 +112,12 @@ class Backend:
         self.require_shots(shots)
         results = chain(map(np.asarray, self.run(batch, int(shots), rng)), repeat(np.empty(0)))
         for bits in islice(results, len(batch)):
-            if bits.shape != (shots, batch.n) or bits.min() < 0 or bits.max() > 1:
+            fits = bits.shape == (shots, batch.n)
+            if not (fits and np.array_equal(bits, bits.astype(bool))):
+                fault = "with other values" if fits else f"of shape {bits.shape}"
                 raise InputError(
                     f"{type(self).__name__}.run must give each circuit a ({shots}, {batch.n}) "
-                    f"array of 0 and 1. It gave one of shape {bits.shape}."
+                    f"array of 0 and 1. It gave one {fault}."
                 )
             yield bits.astype(np.uint8, copy=False)
 
