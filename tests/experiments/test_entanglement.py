@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from bluequbit_service import TOKEN, Service
-from bornbench.backends import Aer, BlueQubit, Native
+from bornbench.backends import Aer, Backend, BlueQubit, Native
 from bornbench.circuits.ansatz import Linear
 from bornbench.circuits.vqc import VqcTraining, train_vqc
 from bornbench.errors import InputError
@@ -158,3 +158,8 @@ def test_the_sampler_leaves_warming_up_to_its_back_end_but_takes_its_shots_there
     assert not prepared
     sampler.sample(random_mrf("chain", 2), np.random.default_rng(0))
     assert prepared == ["training", "shots"]
+
+
+def test_the_published_training_does_not_ask_for_shots_that_it_cannot_take():
+    with pytest.raises(InputError, match=r"needs exact probabilities\. Use backend=native\.$"):
+        EntanglementAsPublished(RandomGraph("chain", 3), backend=Backend())

@@ -17,7 +17,7 @@ from bornbench.circuits.vqc import (
     shifted,
     small_angles,
 )
-from bornbench.errors import require_at_least
+from bornbench.errors import InputError, require_at_least
 from bornbench.experiments.entanglement import score_vqc, scoring_circuits
 from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import timed
@@ -59,6 +59,8 @@ class EntanglementAsPublished:
         return replace(result, notes=[WARNING, *result.notes])
 
     def _settings(self, n: int) -> VqcTraining:
+        if not self.backend.max_exact_qubits:
+            raise InputError("The paper's training needs exact probabilities. Use backend=native.")
         published = VqcTraining(loss="kl", optimizer="sgd", restarts=1, gradient="parameter_shift")
         return replace(published, steps=self.steps, lr=self.lr).on(self.backend, n)
 
