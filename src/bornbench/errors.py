@@ -16,6 +16,13 @@ def require_at_least(minimum: float, **settings: float) -> None:
             raise InputError(f"{name} must be at least {minimum}, not {value}.")
 
 
+def require_positive(**settings: float) -> None:
+    """Refuse, by name, a setting that is not a finite number above 0."""
+    for name, value in settings.items():
+        if not 0 < value < float("inf"):
+            raise InputError(f"{name} must be above 0 and finite, not {value}.")
+
+
 def require_between(low: float, high: float, **settings: float) -> None:
     """Refuse, by name, a setting outside the closed range."""
     for name, value in settings.items():

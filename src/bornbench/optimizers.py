@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from bornbench.errors import InputError, require_at_least, require_one_of
+from bornbench.errors import InputError, require_at_least, require_one_of, require_positive
 from bornbench.kernels.adam import adam_step, corrections
 
 Optimizer = Literal["adam", "sgd", "lbfgs"]
@@ -54,8 +54,7 @@ def require_settings(optimizer: str, steps: int, lr: float, restarts: int = 1) -
     """Refuse settings that no optimiser can run with."""
     require_one_of(Optimizer, optimizer)
     require_at_least(0, steps=steps)
-    if not lr > 0:
-        raise InputError(f"lr must be above 0, not {lr}.")
+    require_positive(lr=lr)
     if restarts < 1:
         raise InputError(f"restarts counts the first start too: use 1 or more, not {restarts}.")
 

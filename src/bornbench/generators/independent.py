@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from bornbench.data.bits import Bits
-from bornbench.errors import InputError
+from bornbench.errors import require_positive
 from bornbench.generators.base import Generator, Trained
 from bornbench.generators.saved import read_arrays
 
@@ -55,8 +55,7 @@ class Independent(Generator):
     smoothing: float = 0.5
 
     def __post_init__(self) -> None:
-        if not 0 < self.smoothing < np.inf:
-            raise InputError(f"smoothing must be above 0 and finite, not {self.smoothing}.")
+        require_positive(smoothing=self.smoothing)
 
     def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> TrainedIndependent:
         ones = train.means * train.total + self.smoothing

@@ -12,7 +12,7 @@ import numpy as np
 
 from bornbench.categorical import Categorical
 from bornbench.data.bits import Bits
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import InputError, require_at_least, require_positive
 from bornbench.fields.codec import Codec
 from bornbench.fields.decoding import Rule, decode, require_rule
 from bornbench.generators.field_base import Anchors, TrainedFlow
@@ -60,8 +60,7 @@ class Adaptation:
         require_at_least(1, latent_size=self.latent_size, shots=self.shots)
         require_at_least(2, points=self.points)
         require_rule(self.decoder)
-        if not self.latent_lr > 0:
-            raise InputError(f"latent_lr must be above 0, not {self.latent_lr}.")
+        require_positive(latent_lr=self.latent_lr)
         if max(self.points, self.shots) > MAX_SHOTS:
             raise InputError(f"points and shots can each be at most {MAX_SHOTS:,}.")
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import InputError, require_at_least, require_positive
 from bornbench.generators.base import unmoved
 from bornbench.generators.field_base import Anchors, TrainedFlow
 from bornbench.generators.saved import read_arrays
@@ -66,9 +66,7 @@ class DcganTraining:
         require_at_least(2, batch=self.batch)
         if not 0 <= self.r1 < math.inf:
             raise InputError(f"r1 must be at least 0 and finite, not {self.r1}.")
-        for name, value in ("lr", self.lr), ("lr_ratio", self.lr_ratio):
-            if not 0 < value < math.inf:
-                raise InputError(f"{name} must be above 0 and finite, not {value}.")
+        require_positive(lr=self.lr, lr_ratio=self.lr_ratio)
         if not 0 <= self.shift <= 0.5:
             raise InputError(f"shift is a share of a side from 0 to 0.5, not {self.shift}.")
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from bornbench.categorical import bits_of, draw_indices
 from bornbench.data.bits import Bits
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import InputError, require_at_least, require_positive
 from bornbench.generators.base import Generator, Trained, refuse_flow_keys, unmoved
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.independent import Independent
@@ -49,8 +49,7 @@ class RbmTraining:
     def __post_init__(self) -> None:
         require_at_least(0, steps=self.steps or 0, weight_decay=self.weight_decay or 0)
         require_at_least(1, batch=self.batch, sweeps=self.sweeps, patience=self.patience)
-        if self.lr is not None and not self.lr > 0:
-            raise InputError(f"lr must be above 0, not {self.lr}.")
+        require_positive(lr=1 if self.lr is None else self.lr)
 
     def steps_for(self, data: Bits) -> int:
         """Narrow data, whose steps are cheap, gets more of them to settle the modes' weights."""
