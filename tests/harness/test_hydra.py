@@ -301,3 +301,9 @@ def test_a_search_writes_its_files_to_the_chosen_folder(project):
 def test_info_is_hydras_own(project):
     output = project.run("--info", "config", "graph=chain", "sampler.draws=77")
     assert all(text in output for text in ["Defaults Tree", "graph/chain", "draws: 77"])
+
+
+@pytest.mark.parametrize("flag", ["--config-dir", "--config-path"])
+def test_a_missing_folder_is_named_with_its_own_flag(flag, tmp_path, capsys):
+    assert main(["run", flag, str(tmp_path / "absent")]) == 2
+    assert f"{flag} {tmp_path / 'absent'} is not a folder" in capsys.readouterr().err

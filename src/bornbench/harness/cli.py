@@ -33,10 +33,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             from bornbench.harness.ui import open_ui
 
             open_ui(options.port)
+        for flag, folder in _folders(options):
+            if not folder.is_dir():
+                raise InputError(f"{flag} {folder} is not a folder.")
         with interrupts.heeded():
             from bornbench.harness.config.tables import register_tables
 
-            register_tables([*filter(None, [options.config_path]), *options.config_dir])
+            register_tables([folder for _, folder in _folders(options)])
             if options.command == "report":
                 from bornbench.harness.report import write_report
 
@@ -79,6 +82,11 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _folders(options: argparse.Namespace) -> list[tuple[str, Path]]:
+    flags = [("--config-path", options.config_path)] if options.config_path else []
+    return flags + [("--config-dir", folder) for folder in options.config_dir]
+
+
 def _run(options: argparse.Namespace) -> int:
     gc.set_threshold(20_000)  # at the usual 700, collections take a fifth of imports and compiling
     from bornbench.harness.config.composer import Grid
@@ -86,11 +94,7 @@ def _run(options: argparse.Namespace) -> int:
 
     if options.resolve and not options.cfg:
         raise InputError("--resolve goes with --cfg. Add --cfg job, hydra or all.")
-    flags = [("--config-path", options.config_path)] if options.config_path else []
-    flags += [("--config-dir", folder) for folder in options.config_dir]
-    for flag, folder in flags:
-        if not folder.is_dir():
-            raise InputError(f"{flag} {folder} is not a folder.")
+    flags = _folders(options)
     sys.path.extend(str(folder.resolve()) for _, folder in flags)
     # Python's cache misses an edit that keeps a file's size and second; the identity would not.
     sys.dont_write_bytecode |= bool(flags)

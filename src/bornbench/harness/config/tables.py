@@ -55,8 +55,6 @@ def register_tables(config_dirs: Sequence[Path]) -> None:
     """Let `tables=` and the report use the tables in these folders, and no others."""
     files: dict[str, Path] = {}
     for folder in config_dirs:
-        if not folder.is_dir():
-            raise InputError(f"--config-dir {folder} is not a folder.")
         for file in sorted(folder.resolve().glob("table/*.yaml")):
             if not re.fullmatch(r"[\w-]+", file.stem):
                 raise InputError(f"A table's name takes letters, digits, _ and -. Rename {file}.")
