@@ -1,5 +1,6 @@
 """Whatever is logged comes back, from a file and from a server on PostgreSQL."""
 
+import gc
 import math
 import shutil
 import sqlite3
@@ -158,3 +159,10 @@ def test_a_shadowed_copy_of_bornbench_is_no_part_of_a_run(project, monkeypatch):
     project.write("bornbench/progress.py", "")
     monkeypatch.setattr("sys.path", [*sys.path, str(project.folder)])
     assert list(user_code("mine.Experiment")) == [project.folder / "mine.py"]
+
+
+def test_reading_a_store_leaves_a_notebooks_garbage_collector_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    gc.unfreeze()
+    assert not Store().find({})
+    assert not gc.get_freeze_count()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import gc
 import logging
 import os
 import re
@@ -74,12 +73,8 @@ class Store:
     @cached_property
     def client(self) -> MlflowClient:
         """Connected, to a store that has answered once."""
-        gc.disable()  # collections during this long import are a fifth of its time
-        try:
-            import mlflow
-        finally:
-            gc.freeze()
-            gc.enable()
+        import mlflow
+
         self._check_interrupt()
         logging.getLogger("mlflow").setLevel(logging.CRITICAL)
         if self.embedded:

@@ -1,8 +1,11 @@
 """The store as the commands of one folder share it: what has finished, and whose runs are dead."""
 
+import gc
 import os
 from collections.abc import Collection, Mapping
-from functools import partial
+from functools import cached_property, partial
+from importlib import import_module
+from typing import Any
 
 from bornbench.digests import digest
 from bornbench.harness import interrupts
@@ -20,6 +23,17 @@ _SECONDS_TO_LAST_ANSWER = 3
 
 class SharedStore(Store):
     """The store of a command that runs jobs."""
+
+    @cached_property
+    def client(self) -> Any:
+        """The collector is a command's to steer, as it is not in a user's notebook."""
+        gc.disable()  # collections during this long import are a fifth of its time
+        try:
+            import_module("mlflow")
+        finally:
+            gc.freeze()
+            gc.enable()
+        return super().client
 
     @property
     def owner_prefix(self) -> str:
