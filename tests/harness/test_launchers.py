@@ -15,7 +15,7 @@ from bornbench.harness.config.catalogue import SHIPPED
 from bornbench.harness.config.composer import Grid
 from bornbench.harness.config.plan import make_plan
 from bornbench.harness.execution.executor import Started
-from bornbench.harness.execution.launchers.executors import launched
+from bornbench.harness.execution.launchers.executors import launched, worker_count
 from bornbench.harness.execution.launchers.node import Order, wants_gpu
 from clusters import stand_in_slurm, wait_until
 
@@ -69,7 +69,8 @@ def test_a_bad_choice_is_explained(overrides, message):
     [("hydra/launcher=basic", 1), ("hydra/launcher=joblib hydra.launcher.n_jobs=3", 3)],
 )
 def test_hydras_local_launchers_use_this_machines_workers(overrides, workers):
-    assert launched(make_plan(Grid(overrides.split())).options)._workers == workers
+    options = make_plan(Grid(overrides.split())).options
+    assert launched(options)._workers == worker_count(options) == workers
 
 
 @pytest.mark.parametrize(

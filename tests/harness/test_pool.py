@@ -44,7 +44,7 @@ def test_a_gpu_job_gets_a_fresh_process(device, forked, project, monkeypatch):
     with Pool(1) as pool:
         pool.submit(replace(job, params={"device": device}), project.folder / "job")
         pool.collect()
-        ((_, outcome),) = pool.collect()
+        ((_, outcome),) = next(filter(None, iter(pool.collect, None)))
     assert outcome.metrics == {"inherited": forked}
 
 
@@ -55,7 +55,7 @@ def test_a_worker_that_died_idle_fails_no_job(project):
         for name in "first", "second":
             pool.submit(job, project.folder / name)
             pool.collect()
-            ((_, outcome),) = pool.collect()
+            ((_, outcome),) = next(filter(None, iter(pool.collect, None)))
             assert outcome.error.startswith("AttributeError")
             (worker,) = pool._processes.values()
             worker.kill()

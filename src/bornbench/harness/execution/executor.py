@@ -29,4 +29,4 @@ class Executor(Protocol):
         """Queue a job, without waiting. Its files are in `folder` before its outcome is told."""
 
     def collect(self) -> list[News]:
-        """Wait for news. Each job has one `Started`, any number of updates, and one outcome."""
+        """Wait a moment for news. Each job has one `Started`, any updates, and one outcome."""

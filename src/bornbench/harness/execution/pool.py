@@ -30,7 +30,6 @@ class Pool:
     Args:
         workers: How many jobs run at once.
         time_limit: Seconds after which a job is stopped.
-        polling: Whether `collect` soon returns even without news.
         fork: Whether workers may be forks of this process.
         charge: The ledger of the jobs' paid back ends. By default, one of the pool's own.
     """
@@ -40,7 +39,6 @@ class Pool:
         workers: int,
         time_limit: float | None = None,
         *,
-        polling: bool = False,
         fork: bool = True,
         charge: Charge | None = None,
     ) -> None:
@@ -50,7 +48,7 @@ class Pool:
         self._may_fork = fork and sys.platform == "linux"
         self._charge = charge or Ledger()
         self._watchdog: tuple[Any, Connection] | None = None  # and where workers register
-        self._workers, self._time_limit, self._polling = workers, time_limit or math.inf, polling
+        self._workers, self._time_limit = workers, time_limit or math.inf
         self._processes: dict[Connection, Any] = {}
         self._running: dict[Connection, tuple[Job, float]] = {}  # with its deadline
 
@@ -70,8 +68,8 @@ class Pool:
         self._waiting.append((job, folder))
 
     def collect(self) -> list[News]:
-        news = self._start_jobs()
-        while not news:
+        """Soon returns even without news."""
+        if not (news := self._start_jobs()):
             wait(list(self._running), _SECONDS_BETWEEN_CHECKS)
             for connection, (job, deadline) in list(self._running.items()):
                 if message := self._receive(connection, deadline):
@@ -79,8 +77,6 @@ class Pool:
                 if isinstance(message, Outcome):
                     del self._running[connection]
             news += self._start_jobs()
-            if self._polling:
-                break
         return news
 
     def _start_jobs(self) -> list[News]:

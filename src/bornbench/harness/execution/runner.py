@@ -13,9 +13,9 @@ from bornbench.harness.config.plan import Options
 from bornbench.harness.execution import spool
 from bornbench.harness.execution.executor import Executor, Started
 from bornbench.harness.execution.job import Job, Outcome
+from bornbench.harness.execution.launchers.executors import launched
 from bornbench.harness.execution.lease import Lease, ended, forget, owning
 from bornbench.harness.execution.live import Update
-from bornbench.harness.execution.pool import Pool
 from bornbench.harness.execution.recorder import Parent, Recorder
 from bornbench.harness.execution.shared_store import SharedStore
 from bornbench.harness.output import warn
@@ -155,7 +155,7 @@ def running(store: SharedStore, parent: Parent, options: Options) -> Iterator[Ru
             if parent.name:
                 _wait_for_turn(held, f"parent-{parent.identity}")
             store.tidy()
-            with _executor(options) as executor:
+            with launched(options) as executor:
                 runner = Runner(store, parent, options, executor, held)
                 yield runner
         store.tidy()  # ourselves, and any command that has died meanwhile
@@ -174,14 +174,3 @@ def _wait_for_turn(held: Lease, name: str) -> None:
         warn("The same sweep is running in this folder. Waiting for it to end.")
         while not held.claim([name]):
             time.sleep(_SECONDS_BETWEEN_CLAIMS)
-
-
-def _executor(options: Options) -> Executor:
-    if options.launcher:
-        from bornbench.harness.execution.launchers.executors import launched
-
-        return launched(options)
-    from joblib import cpu_count
-
-    workers = options.workers or max(1, cpu_count() // options.threads)
-    return Pool(workers, options.time_limit, polling=True)

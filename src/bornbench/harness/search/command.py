@@ -1,13 +1,12 @@
 """Runs a search: its trials, then the winner and the defaults on the test data, then the report."""
 
-import math
 import shlex
 import time
 from collections.abc import Sequence
 
 from bornbench.errors import InputError
 from bornbench.harness.config.composer import Grid
-from bornbench.harness.config.plan import Options
+from bornbench.harness.execution.launchers.executors import worker_count
 from bornbench.harness.execution.preflight import check_inputs
 from bornbench.harness.execution.runner import running
 from bornbench.harness.execution.shared_store import SharedStore
@@ -98,10 +97,10 @@ def _finish(problem: Problem, journal: Journal, store: SharedStore) -> StudyConc
     with running(store, parent_of(problem, afresh=not journal.trials), options) as runner:
         filer = Filer(problem, store, runner.recorder, journal.bookmark)
         try:
-            schedule.run(runner, _workers(options), filer.catch_up)
+            schedule.run(runner, worker_count(options), filer.catch_up)
             conclusion = StudyConclusion(problem, schedule.trials, store)
         except HopelessError as error:
-            runner.recorder.close("FAILED", tags={ERROR_TAG: str(error)[:5000]})
+            runner.recorder.close("FAILED", tags={ERROR_TAG: str(error)})
             raise
         conclusion.run_finals(runner)
         files = conclusion.save()
@@ -116,15 +115,9 @@ def _notes(problem: Problem) -> list[str]:
     notes = [f"no run of this command uses {key}." for key in problem.plan.idle_keys]
     if settings.prune_on and not settings.curve:
         notes.append("a search with several objectives does not prune.")
-    if (busy := settings.parallel * problem.instances) < _workers(problem.plan.options):
+    if (busy := settings.parallel * problem.instances) < worker_count(problem.plan.options):
         notes.append(
             f"at most {busy} runs are under way at once. Raise search.parallel for more, "
             "which begins another study."
         )
     return notes
-
-
-def _workers(options: Options) -> float:
-    from joblib import cpu_count
-
-    return options.workers or (math.inf if options.launcher else cpu_count() // options.threads)

@@ -125,7 +125,7 @@ class Filer:
             points += [(name, 0, value) for name, value in values]
         tags = {STATE_TAG: trial.state}
         if trial.reason or head.id in self._found.get("failed", ()):  # it may have been run again
-            tags[NOTES_TAG] = trial.reason[:5000]
+            tags[NOTES_TAG] = trial.reason
         tracking.log(head, _now(), points, tags, None if head.status == status else status, params)
         for run in runs:
             if run.id != head.id:

@@ -62,9 +62,7 @@ class Node:
             self.close()
             os.environ.update(order.environment)
             self._fork = False  # a fork's NumPy would keep its number of threads
-        self._pool = self._pool or Pool(
-            1, order.time_limit, polling=True, fork=self._fork, charge=self._charge
-        )
+        self._pool = self._pool or Pool(1, order.time_limit, fork=self._fork, charge=self._charge)
         self._pool.submit(job, folder)
         news: list[Started | Update | Outcome] = []
         try:

@@ -43,7 +43,7 @@ class _Chunk:
 class SubmititExecutor(ClusterExecutor):
     """Deals the waiting jobs out to as many tasks as may run, and again what a task leaves."""
 
-    def __init__(self, options: Options, launcher: Launcher, cores: int) -> None:
+    def __init__(self, options: Options, launcher: Launcher, workers: float) -> None:
         super().__init__(options)
         given, self._cluster = launcher.given, launcher.name.removeprefix("submitit_")
         threads = None if given.get("cpus_per_gpu") else options.threads
@@ -56,14 +56,13 @@ class SubmititExecutor(ClusterExecutor):
         self._environment: dict[str, str] = {}
         if self._cluster == "slurm":
             settings = slurm.completed(settings, given, options.time_limit or 0)
-            allowed = settings["array_parallelism"]
-            self._most = min(options.workers or allowed, allowed)
+            workers = min(workers, settings["array_parallelism"])
         else:
-            self._most = options.workers or cores
             if "CUDA_VISIBLE_DEVICES" in os.environ:  # submitit would put GPU 0 in its place
                 self._environment["CUDA_VISIBLE_DEVICES"] = os.environ["CUDA_VISIBLE_DEVICES"]
             if settings["mem_gb"] or settings["cpus_per_task"] != options.threads:
                 warn("Note: submitit_local enforces neither mem_gb nor cpus_per_task.")
+        self._most = int(workers)
         require_at_least(1, timeout_min=settings["timeout_min"], array_parallelism=self._most)
         self._logs = settings.pop("submitit_folder")
         self._timeouts = settings.pop("max_num_timeout", 0)  # counted for each job, not each task
