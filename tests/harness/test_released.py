@@ -10,13 +10,11 @@ import sys
 import urllib.request
 from contextlib import closing
 from pathlib import Path
-from subprocess import PIPE, Popen
+from subprocess import PIPE, Popen, check_output
 
 import pytest
 
 from bornbench.checkpoint import Checkpoint, checkpoints_in
-from bornbench.harness.config.composer import Grid
-from bornbench.harness.config.plan import make_plan
 from bornbench.harness.report import write_report
 from bornbench.reports import load_runs
 from fragile import all_runs, local_artifact, until
@@ -24,6 +22,13 @@ from mlflow_server import free_port
 
 RELEASED = Path(__file__).with_name("released")
 BOWL = ["-m", "--config-dir", ".", "experiment=bowl", "workers=1"]
+# For a process of its own: this one may hold other tests' module of the same name.
+IDENTITY = """
+from pathlib import Path
+from bornbench.harness.config.composer import Grid
+from bornbench.harness.config.plan import make_plan
+print(make_plan(Grid(["experiment=bowl", "seed=8"], [Path.cwd()])).jobs[0].identity)
+"""
 
 
 def restore(release, project, monkeypatch):
@@ -75,10 +80,9 @@ def test_a_sweep_and_a_search_of_the_second_release(project, monkeypatch):
 def test_a_result_that_the_second_release_spooled_is_logged(project, monkeypatch):
     """Under today's identity, as if the job's code had not changed since."""
     restore("0.2.0", project, monkeypatch)
-    monkeypatch.setattr("sys.path", [*sys.path, str(project.folder)])
-    (job,) = make_plan(Grid(["experiment=bowl", "seed=8"], [project.folder])).jobs
+    identity = check_output([sys.executable, "-c", IDENTITY], text=True).strip()
     (spooled,) = Path("outputs/spool").iterdir()
-    spooled.rename(spooled.with_name(job.identity))
+    spooled.rename(spooled.with_name(identity))
     project.run(*BOWL, "seed=8")
     (run,) = (run for run in project.runs() if run.data.params["seed"] == "8")
     assert (run.info.status, run.data.metrics["value"]) == ("FINISHED", 14)  # of seed=7
