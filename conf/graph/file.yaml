@@ -1,3 +1,3 @@
-# Your own model: a UAI file, or an Ising or QUBO edge list. Set graph.path.
+# Your own model: UAI, BIF, dimod, bqpjson, an edge list or a matrix. Set graph.path.
 _target_: bornbench.mrf.files.ModelFile
 path: ???

@@ -1,12 +1,15 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
 from bornbench.errors import InputError
 from bornbench.mrf import ModelFile, read_mrf, solve
-from bornbench.mrf.uai import read_evidence
+from bornbench.mrf.uai import parse_evidence
 from oracles import all_states, brute_force
 
 UAI = "MARKOV\n3\n2 2 3\n3\n1 0\n2 2 1\n0\n\n2\n1 3\n\n6\n1 2 3 0.5 0 4e0\n\n1\n2\n"
+FUZZED = 100
 ROWS = "1 2 0.5\n3 2 -1.25\n3 3 2\n"
 
 
@@ -30,6 +33,7 @@ def weights(model):
         UAI,
         UAI.replace("\n", " "),
         UAI.replace("MARKOV", "\ufeffbayes # a comment").replace("\n", "\r\n"),
+        "c made by hand\n" + UAI.replace("\n\n", "\nc 2 tables\n% 3\n// 4\n"),
         "My model\n\n" + UAI.replace(" ", "\t"),
     ],
 )
@@ -79,14 +83,14 @@ def test_a_bad_uai_file_is_refused_with_its_cause(save, old, new, cause):
         ("0\n2 0\n", {}),
     ],
 )
-def test_evidence_forms(save, text, expected):
-    assert read_evidence(save(text)) == expected
+def test_evidence_forms(text, expected):
+    assert parse_evidence(text) == expected
 
 
 @pytest.mark.parametrize("text", ["", "1 0", "2 0 1", "2\n1 2 0\n0\n", "2 0 1 0 0", "0 1 1 2 0"])
-def test_unclear_evidence_is_refused(save, text):
+def test_unclear_evidence_is_refused(text):
     with pytest.raises(InputError):
-        read_evidence(save(text))
+        parse_evidence(text)
 
 
 @pytest.mark.parametrize("name", ["m.uai.evid", "m.evid"])
@@ -121,7 +125,18 @@ def test_missing_or_rival_files_are_refused_before_building(save, tmp_path):
         (ROWS.replace("0.5", "0.25\n2 1 0.25"), {"sum_repeats": True}, -1),
         (ROWS, {"vartype": "binary"}, 0),
         ("# vartype=BINARY\n" + ROWS, {}, 0),
-        ("# QUBO\n" + ROWS, {}, 0),
+        ("Spin glass model\n3 3\n" + ROWS, {}, -1),
+        (ROWS.replace(" ", ";").replace(".", ","), {}, -1),
+        ("10 20 0.5\n35 20 -1.25\n35 35 2\n", {}, -1),
+        ("a b 0.5\nc b -1.25\nc c 2\n", {}, -1),
+        (",source,target,weight\n0,1,2,0.5\n1,3,2,-1.25\n2,3,3,2\n", {}, -1),
+        ("3 3\n1 2 0.25\n2 3 -0.625\n3 3 2\n", {"format": "biq_mac"}, 0),
+        ("3 3\n" + ROWS, {"format": "edge_list"}, 0),
+        ("% vartype=BINARY\n# scale=2\n1 2 0.25\n3 2 -0.625\n% end\n3 3 1\n", {}, 0),
+        ("0,0.5,0\n0,0,-1.25\n0,0,2\n", {}, 0),
+        ("0,0.5,0\n0.5,0,-1.25\n0,-1.25,2\n", {"format": "half_matrix"}, -1),
+        (",a,b,c\na,0,0.25,0\nb,0.25,0,-1\nc,0,-0.25,2\n", {"format": "full_matrix"}, 0),
+        (",0,1,2\n0,0,0.5,0\n1,0,0,-1.25\n2,0,0,2\n", {}, 0),
         ("# type: BINARY\n" + ROWS, {}, 0),
         ("# Ising form of a QUBO\n" + ROWS, {"vartype": "spin"}, -1),
         ("2024 run, 3 spins\n" + ROWS, {}, -1),
@@ -136,23 +151,55 @@ def test_missing_or_rival_files_are_refused_before_building(save, tmp_path):
     ],
 )
 def test_edge_lists_give_the_boltzmann_weights(save, text, settings, low):
-    model = read_mrf(save(text), beta=0.5, **settings)
+    model = read_mrf(save(text), beta=0.5, **{"vartype": "spin" if low else "binary"} | settings)
     a, b, c = np.where(all_states(model), 1, low).T
     assert weights(model) == pytest.approx(np.exp(-0.5 * (0.5 * a * b - 1.25 * b * c + 2 * c)))
 
 
-def test_the_name_can_say_qubo_but_a_declaration_wins(save):
-    binary, spin = (weights(read_mrf(save(ROWS), vartype=kind)) for kind in ("binary", "spin"))
-    for name in "qubo.txt", "My_QUBO_3.csv", "m.qubo":
-        assert weights(read_mrf(save(ROWS, name))) == pytest.approx(binary)
-    assert weights(read_mrf(save("# vartype=SPIN\n" + ROWS, "qubo.txt"))) == pytest.approx(spin)
-    with pytest.raises(InputError, match="'qubo' and 'ising'"):
-        read_mrf(save(ROWS, "qubo_to_ising.txt"))
+def test_a_name_or_a_title_decides_nothing(save):
+    gset = read_mrf(save("3 2\n1 2 1\n2 3 -1\n", "converted_from_qubo.txt"))
+    assert solve(gset).log_z == pytest.approx(2.947003)
+    with pytest.raises(InputError, match=r"(?s)1 2 0.5\n.*vartype=spin.*vartype=binary"):
+        read_mrf(save("# QUBO\n" + ROWS, "m.qubo"))
+
+
+def test_the_variables_are_those_named_or_declared(save):
+    terms = "0 0 -1.0\n4 4 0.5\n9 9 -0.25\n0 4 2.0\n4 9 -1.5\n"
+    for header, shift in ("p qubo 0 10 3 2\n", 0), ("# vartype=BINARY\n# offset=2\n", -2):
+        model = read_mrf(save(header + terms))
+        assert model.labels == (0, 4, 9)
+        assert solve(model).log_z == pytest.approx(2.645939 + shift, abs=1e-6)
+    assert read_mrf(save("4 1\n1 2 1\n")).labels == (1, 2, 3, 4)
+
+
+def test_biq_mac_counts_each_pair_twice_once_asked(save):
+    path = save("3 5\n1 1 -3\n1 2 2\n2 2 -1\n2 3 -4\n3 3 2\n")
+    with pytest.raises(InputError, match=r"graph\.format=biq_mac"):
+        read_mrf(path)
+    assert solve(read_mrf(path, format="biq_mac")).log_z == pytest.approx(7.3315, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [UAI, "4 3\n1 2 0.5\n3 2 -1\n4 3 2\n", "# vartype=SPIN\ni,j,J\n1,2,0.5\n3,2,-1\n3,3,2\n"],
+)
+def test_any_text_gives_a_model_or_an_input_error(text, monkeypatch, save):
+    monkeypatch.setattr("bornbench.mrf.files._DAMAGED", ())  # our parsers must not lean on it
+    rng = np.random.default_rng(0)
+    pieces = [*'0129-.,;e#%c"\n\r\t x\xe9\u0663\x0c', "nan", "inf", "1e999", "9" * 20, "true", ""]
+    models = 0
+    for _ in range(FUZZED):
+        changed = text
+        for start in rng.integers(len(text), size=rng.integers(1, 4)):
+            changed = changed[:start] + rng.choice(pieces) + changed[start + rng.integers(3) :]
+        with suppress(InputError):
+            models += read_mrf(save(changed)).n > 0
+    assert 0 < models < FUZZED
 
 
 def test_the_limit_on_weights_applies_after_beta(save):
-    scaled = read_mrf(save("1 2 0.5e18\n3 2 -1.25e18\n3 3 2e18\n"), beta=1e-18)
-    assert weights(scaled) == pytest.approx(weights(read_mrf(save(ROWS))))
+    scaled = read_mrf(save("1 2 0.5e18\n3 2 -1.25e18\n3 3 2e18\n"), beta=1e-18, vartype="spin")
+    assert weights(scaled) == pytest.approx(weights(read_mrf(save(ROWS), vartype="spin")))
     with pytest.raises(InputError, match=r"Lower graph\.beta"):
         read_mrf(save(UAI), beta=1e308)
 
@@ -160,49 +207,63 @@ def test_the_limit_on_weights_applies_after_beta(save):
 def test_a_note_says_how_the_file_was_read(save, caplog):
     caplog.set_level("INFO", "bornbench")
     save("1 0 1", "m.evid")
-    for file in save(ROWS), save("0 1 1", "qubo.txt"), save(UAI, "m.uai"):
+    for file in (
+        save("#vartype=SPIN\n" + ROWS),
+        save("p qubo 0 9 0 1\n0 4 1", "q"),
+        save(UAI, "m.uai"),
+    ):
         read_mrf(file)
     ising, qubo, uai = caplog.messages
     assert ising == (
-        "Read model.txt as an Ising model (spins, numbered from 1) with 3 variables, "
+        "Read model.txt as an Ising model (spins) with 3 variables (1 to 3), "
         "2 couplings and 1 field; no evidence."
     )
-    assert "QUBO (binary, numbered from 0)" in qubo
+    assert "QUBO (bits) with 2 variables (0 to 4)" in qubo
     assert "3 factors; 1 observed, from m.evid." in uai
 
 
 def test_the_base_can_be_stated(save):
-    assert read_mrf(save(ROWS), base=0).edges.tolist() == [[1, 2], [2, 3]]
+    assert read_mrf(save("4 2\n1 2 1\n2 3 1"), base=0).edges.tolist() == [[1, 2], [2, 3]]
 
 
 @pytest.mark.parametrize(
     ("text", "settings", "cause"),
     [
         ("3 4\n" + ROWS, {}, "declares 4 rows, but 3"),
-        ("2 3\n" + ROWS, {}, "line 3: .* from 1 to 2"),
-        (ROWS + "\n1 3", {}, "line 5: a row needs 3"),
-        ("i,j,w\n3,3,\n" + ROWS, {}, "line 2: a row needs 3"),
-        (ROWS + "2 1 0.5", {}, "line 4: .* repeat"),
-        (ROWS + "1 3 nan", {}, "line 4: .* finite"),
-        (ROWS + "1.5 3 1", {}, "line 4: .* whole"),
-        (ROWS + "1 99999999999 1", {}, "line 4: .* 10,000,000"),
-        ("99999999999 3\n" + ROWS, {}, "line 1: a model needs"),
-        ("1;2;0,5\n", {}, "line 1: '0,5'"),
-        ("weight,a,b\n1,1,2\n", {}, "name the columns"),
-        ("3 3 2\n1 2 1\n2 3 1\n", {}, "line 1: .* sizes as `3 2`, or a field as `3 3 2.0`"),
-        ("1 x 0.5\n" + ROWS, {}, "line 1: 'x' is not a number"),
-        ("2024 01 run four\n" + ROWS, {}, "line 1: .* start it with #"),
+        ("2 3\n" + ROWS, {}, "line 3, .* from 1 to 2"),
+        (ROWS + "4 1 1\n\n1 3", {}, "line 6, .* no finite weight"),
+        ("1 2\n" + ROWS, {}, "declares 2 rows"),
+        ("1 3 1 1\n" + ROWS, {}, "1 3 1 1"),
+        ("a b\nb c 1\na c 1\n", {}, "`a b` is not"),
+        (ROWS + "2 1 0.5", {}, "line 4, .* repeat"),
+        (ROWS + "1 3 nan", {}, "line 4, .* finite"),
+        (ROWS + "1.5 3 1", {}, "line 4, .* whole"),
+        ("99999999999 3\n" + ROWS, {}, "a model needs"),
+        ("weight,a,b\n1,1,2\n", {}, "Call the columns"),
+        ("3 3 2\n1 2 1\n2 3 1\n", {}, "sizes as `3 2`, or a field as `3 3 2.0`"),
+        ("1 x 0.5\n" + ROWS, {}, "line 1, column 2: 'x' is not a number"),
+        ("2024 01 run four\n" + ROWS, {}, "Start a title with #"),
         ("# Ising form of a QUBO\n" + ROWS, {}, "graph.vartype=binary"),
         ("# made from a QUBO\n" + ROWS, {}, "graph.vartype=binary"),
         ("# type: binary tree\n" + ROWS, {}, "graph.vartype=binary"),
-        ("# vartype=SPIN\n# type: QUBO\n" + ROWS, {}, "line 2: .* earlier line"),
-        ("0 1 1e308\n1 2 1e308\n", {}, "line 1: .* Lower graph.beta"),
-        ("0 1 -1e18\n2 2 0.5\n", {}, "line 1: .* past 1e.10"),
-        (ROWS, {"beta": 1e308}, "Lower graph.beta"),
+        ("# vartype=SPIN\n# type: QUBO\n" + ROWS, {}, "earlier line"),
+        ("0 1 1e308\n1 2 1e308\n", {"vartype": "spin"}, "Lower graph.beta"),
+        ("0 1 -1e18\n2 2 0.5\n", {"vartype": "spin"}, "past 1e.10"),
+        (ROWS, {"beta": 1e308, "vartype": "spin"}, "Lower graph.beta"),
         ("%%MatrixMarket matrix coordinate real general\n4 4 3\n" + ROWS, {}, "Matrix Market"),
-        ("0 1 1\n", {"base": 1}, "line 1: .* from 1"),
+        ("0 1 1\n", {"base": 1}, "line 1, .* from 1"),
         ("# vartype=SPIN\n" + ROWS, {"vartype": "binary"}, "says it is spin"),
-        ("a b 1\n", {}, "holds no model"),
+        (",source,target\n0,1,2\n1,2,3\n2,3,4\n3,1,4\n", {}, "no weights"),
+        ("time,source,target\n0,1,2\n1,2,3\n", {"vartype": "spin"}, "no weights"),
+        ("1 2\n2 3\n3 4\n", {}, "no weights"),
+        ("3 3\n" + ROWS, {"vartype": "binary"}, "graph.format=biq_mac"),
+        ("3 1\n1 2 1\n", {"format": "biq_mac"}, "graph.format=gset"),
+        ("0 1 2\n1 0 1\n2 1 0\n", {"vartype": "spin"}, "graph.format=half_matrix"),
+        ("0 .5 2\n.5 0 1\n2 1 0\n", {}, "(?s)0 .5 2.*=full_matrix.*=half_matrix.*vartype=spin"),
+        ("0 .5 2\n1 0 1\n2 1 0\n", {"format": "half_matrix", "vartype": "spin"}, "not symmetric"),
+        ('{"a": 1}', {}, "bqpjson"),
+        ("PK\x03\x04\0\0", {}, "bqpjson"),
+        ("<html></html>", {}, "bqpjson"),
     ],
 )
 def test_a_bad_edge_list_is_refused_with_its_cause(save, text, settings, cause):
@@ -214,9 +275,9 @@ def test_public_uai_files(public_data):
     folder = public_data / "uai"
     for name, log10_z in ("ChestClinic", -0.95746371), ("paskin", 0.30103):
         assert solve(read_mrf(folder / f"{name}.uai")).log_z == pytest.approx(log10_z * np.log(10))
-    evidence = read_evidence(folder / "Pedigree_11.uai.evid")
+    evidence = parse_evidence((folder / "Pedigree_11.uai.evid").read_text())
     assert len(evidence) == 37
-    assert read_evidence(folder / "Pedigree_11.uai2012.evid") == evidence
+    assert parse_evidence((folder / "Pedigree_11.uai2012.evid").read_text()) == evidence
     with pytest.raises(InputError, match="zero everywhere"):
         read_mrf(folder / "sat-grid-pbl-0010.cnf.uai")
 
@@ -224,5 +285,5 @@ def test_public_uai_files(public_data):
 def test_public_ising_files(public_data):
     gset = read_mrf(public_data / "ising" / "G11.txt")
     assert (gset.n, len(gset.edges)) == (800, 1600)
-    cold = solve(read_mrf(public_data / "ising" / "chimera128_001.txt", beta=1e6))
+    cold = solve(read_mrf(public_data / "ising" / "chimera128_001.txt", beta=1e6, vartype="spin"))
     assert -cold.log_z / 1e6 == pytest.approx(-210.933333, abs=1e-4)

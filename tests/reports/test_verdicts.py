@@ -142,6 +142,14 @@ def test_a_run_that_a_later_command_shows_wrong_has_failed_everywhere(made_up):
     assert "1 failed" in line and ",77" not in line
 
 
+@pytest.mark.parametrize("other", [{"graph.evidence": '{"a": 1}'}, {"graph.format": "biq_mac"}])
+def test_runs_that_read_one_file_as_two_models_are_not_held_against_each_other(made_up, other):
+    same = {"graph.evidence": '{"a": -1}', "graph.format": "edge_list"}
+    on_file(made_up, "gibbs", 245, params=same, log_z_lower=255, log_z_upper=280)
+    on_file(made_up, "file", 286, params=same | other, log_z_lower=287, log_z_upper=290)
+    assert set(load_runs().verdict) == {"unverified"}
+
+
 def test_a_commands_summary_tells_of_an_earlier_commands_run(made_up, tmp_path):
     (tmp_path / "a.coo").write_text("# vartype=SPIN\n0 1 1.0\n")
     (tmp_path / "b.csv").write_text("0,1\n")

@@ -120,7 +120,7 @@ def _frozen_beside_moving(evidence: Evidence) -> Iterator[Fault]:
     elif (frozen := (changes.min(axis=1) == 0) & (np.median(changes, axis=1) > busy)).any():
         worst = frozen.argmax()
         yield Fault(
-            f"Variable {evidence.series.variable[worst]} is frozen in chain "
+            f"Variable {evidence.model.name(evidence.series.variable[worst])} is frozen in chain "
             f"{changes[worst].argmin()} and moves freely in others.",
             1,
         )
@@ -164,9 +164,10 @@ def _missed_marginals(evidence: Evidence, truth: Truth, effective: np.ndarray) -
     if len(missed):
         errors = (seen - exact)[missed]
         worst = missed[np.abs(errors).argmax()]
+        variable, state = evidence.series.variable[worst], evidence.series.state[worst]
         yield Fault(
-            f"The draws miss the truth: variable {evidence.series.variable[worst]} is in state "
-            f"{evidence.series.state[worst]} with frequency {seen[worst]:.3g}, "
+            f"The draws miss the truth: variable {evidence.model.name(variable)} is in state "
+            f"{evidence.model.state_name(variable, state)} with frequency {seen[worst]:.3g}, "
             f"not {exact[worst]:.3g}.",
             ((exact * (1 - exact))[missed] / errors**2).min(),
         )
@@ -182,8 +183,9 @@ def _missed_pairs(evidence: Evidence, exact_draws: np.ndarray, effective: float)
     pooled = np.average([seen, exact], axis=0, weights=[effective, len(exact_draws)])
     ratio = effective * _divergence(seen, pooled) + len(exact_draws) * _divergence(exact, pooled)
     if ratio[worst := ratio.argmax()] > surprise(len(pairs)):
+        one, other = map(evidence.model.name, pairs[worst])
         yield Fault(
-            f"The draws miss the truth: variables {pairs[worst, 0]} and {pairs[worst, 1]} differ "
+            f"The draws miss the truth: variables {one} and {other} differ "
             f"with frequency {seen[worst]:.3g}, not {exact[worst]:.3g}.",
             pooled[worst] * (1 - pooled[worst]) / (seen - exact)[worst] ** 2,
         )

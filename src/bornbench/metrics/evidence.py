@@ -127,13 +127,13 @@ class Evidence:
     @cached_property
     def followed(self) -> list[Followed]:
         """Every series that varies, with its time in draws."""
-        pairs, chains = self.pair_series.pairs, self.chains
+        pairs, chains, label = self.pair_series.pairs, self.chains, self.model.name
         found: list[tuple[Callable[[np.intp], str], Mixing | None, int]] = [
-            (lambda k: f"variable {self.series.variable[k]}", self.variable_mixing, chains),
+            (lambda k: f"variable {label(self.series.variable[k])}", self.variable_mixing, chains),
             (lambda _: "the Hamming weight", self.hamming_mixing, chains),
             (lambda _: "the log weight", self._log_weight_mixing_in_draws(), chains),
             (
-                lambda k: f"the product of variables {pairs[k, 0]} and {pairs[k, 1]}",
+                lambda k: f"the product of variables {label(pairs[k, 0])} and {label(pairs[k, 1])}",
                 _if_varying(self.pair_series.mixing),
                 chains,
             ),

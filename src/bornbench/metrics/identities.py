@@ -94,19 +94,22 @@ def _wrong_conditionals(
 
     row, other = tests[worst]
     limit = count * variance[worst] / excess[worst] ** 2
-    subject = f"Variable {variable[row]}"
+    model = evidence.model
+    subject = f"Variable {model.name(variable[row])}"
     if not np.ptp(conditionals.columns[variable[row]]):
         yield Fault(f"{subject} is frozen, though its neighbours leave it free to change.", 1)
     elif other == len(rows):
         seen = (conditionals.columns[variable[row]] == state[row]).mean()
         yield Fault(
-            f"{subject} is in state {state[row]} with frequency {seen:.3g}, where the other "
-            f"variables imply {chances[row].mean():.3g}.",
+            f"{subject} is in state {model.state_name(variable[row], state[row])} with frequency "
+            f"{seen:.3g}, where the other variables imply {chances[row].mean():.3g}.",
             limit,
         )
     else:
         yield Fault(
-            f"{subject} does not depend on variable {variable[other]} as the model says.", limit
+            f"{subject} does not depend on variable {model.name(variable[other])} as the model "
+            "says.",
+            limit,
         )
 
 

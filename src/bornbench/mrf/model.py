@@ -6,12 +6,14 @@ import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Protocol, SupportsIndex
+from typing import Any, NamedTuple, Protocol, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bornbench.errors import InputError
+from bornbench.errors import InputError, require_one_of
+from bornbench.formats import networks, quadratic
+from bornbench.formats.extras import optional_module
 from bornbench.kernels.weighing import add_log_weights
 
 MAX_VARIABLES = 10_000_000
@@ -66,7 +68,7 @@ def offsets_of(sizes: ArrayLike) -> np.ndarray:
 class MRF:
     """P(x) proportional to exp(sum of the factors' log tables at x).
 
-    Build one with `from_factors` or `from_pairwise`. A factor with no variables is a constant.
+    Build one with any of the `from_` methods. A factor with no variables is a constant.
 
     Args:
         cardinalities: Each variable's number of states.
@@ -160,6 +162,118 @@ class MRF:
             np.concatenate([unary.ravel(), binary.ravel()]),
             state_names=((-1, 1),) * len(unary) if spins else None,
         )
+
+    @classmethod
+    def from_bqm(cls, bqm: Any, beta: float = 1.0) -> MRF:
+        """The Boltzmann distribution exp(-beta E) / Z of a dimod model, with its offset.
+
+        Args:
+            bqm: A `dimod.BinaryQuadraticModel`.
+            beta: The inverse temperature.
+
+        Returns:
+            A model with the same labels, sorted where they can be.
+        """
+        return cls.from_quadratic(quadratic.from_bqm(bqm), beta)
+
+    @classmethod
+    def from_networkx(
+        cls,
+        graph: Any,
+        vartype: quadratic.Vartype,
+        beta: float = 1.0,
+        weight: str = "weight",
+        field: str | None = None,
+    ) -> MRF:
+        """exp(-beta E) / Z, with E = sum J_ij v_i v_j + sum h_i v_i over a graph.
+
+        Args:
+            graph: A `networkx.Graph`. A loop is a field.
+            vartype: "spin" or "binary".
+            beta: The inverse temperature.
+            weight: The attribute of each edge that holds J.
+            field: The attribute of a node that holds h, if any does.
+
+        Returns:
+            A model with the nodes as labels, sorted where they can be.
+        """
+        require_one_of(quadratic.Vartype, vartype)
+        return cls.from_quadratic(quadratic.from_networkx(graph, vartype, weight, field), beta)
+
+    @classmethod
+    def from_pgmpy(cls, network: Any) -> MRF:
+        """The product of a pgmpy network's tables.
+
+        Args:
+            network: A `DiscreteBayesianNetwork` or a `DiscreteMarkovNetwork`.
+
+        Returns:
+            A model with its nodes, in their order, and its names of states.
+        """
+        return cls.from_tables(networks.from_pgmpy(network))
+
+    @classmethod
+    def from_tables(cls, tables: networks.FactorTables) -> MRF:
+        """From what a reader of networks gives."""
+        require_size(len(tables.states), sum(table.size for _, table in tables.factors))
+        if not all((table >= 0).all() for _, table in tables.factors):
+            raise InputError("A table has a negative or NaN entry. Give weights, not logs.")
+        with np.errstate(divide="ignore"):
+            factors = [(scope, np.log(table)) for scope, table in tables.factors]
+        model = cls.from_factors(list(map(len, tables.states.values())), factors)
+        return model.named(tables.states, tables.states.values())
+
+    @classmethod
+    def from_quadratic(cls, energy: quadratic.Quadratic, beta: float = 1.0) -> MRF:
+        """exp(-beta E) / Z, from what a reader of Ising and QUBO models gives."""
+        require_size(n := len(energy.labels), 4 * len(energy.weights))
+        if not np.isfinite(np.append(energy.weights, energy.offset)).all():
+            raise InputError("A weight or the offset is infinite or NaN. Correct it.")
+        _require_moderate(np.append(energy.weights, energy.offset), beta)
+        labels, ends, gains, vartype, constant = energy.scaled(-beta)
+        ends = ends.astype(np.int64)
+        pairs, slots = np.unique(ends.min(axis=1) * n + ends.max(axis=1), return_inverse=True)
+        (low, high), gains = np.divmod(pairs, n), np.bincount(slots, gains)
+        is_field = low == high
+        model = cls.from_pairwise(
+            np.bincount(low[is_field], gains[is_field], n),
+            np.column_stack([low, high])[~is_field],
+            gains[~is_field],
+            spins=vartype == "spin",
+        )
+        if constant:
+            model = replace(
+                model,
+                scope_offsets=np.append(model.scope_offsets, len(model.scopes)),
+                table_offsets=np.append(model.table_offsets, len(model.log_tables) + 1),
+                log_tables=np.append(model.log_tables, constant),
+            )
+        return model.named(labels)
+
+    def to_bqm(self) -> Any:
+        """The dimod model whose energy is minus the log weight.
+
+        Returns:
+            A `dimod.BinaryQuadraticModel` with these labels: of spins if the states are named -1
+            and 1, and otherwise binary.
+        """
+        from bornbench.mrf.pairwise import as_pairwise
+
+        dimod = optional_module("dimod", "dimod", "dimod's models")
+        if (terms := as_pairwise(self)) is None or not np.isfinite(terms.fields).all():
+            raise InputError(
+                "A BQM needs two states a variable, factors of two variables at most, and no "
+                "zeros. To leave out observed variables, call restricted_to_free() first."
+            )
+        bqm = dimod.BinaryQuadraticModel.from_numpy_vectors(
+            -terms.fields,
+            (*np.ascontiguousarray(terms.edges.T), -terms.couplings),
+            -float(self.log_tables[self.table_offsets[:-1]].sum()),
+            "BINARY",
+            variable_order=self.labels,
+        )
+        is_spin = set(self.state_names or ()) == {(-1, 1)}
+        return bqm.change_vartype("SPIN" if is_spin else "BINARY")
 
     def named(
         self,

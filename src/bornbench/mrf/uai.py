@@ -1,42 +1,50 @@
 """The model and evidence formats of the UAI inference competitions."""
 
 import re
-from pathlib import Path
+from itertools import islice
 
 import numpy as np
 
 from bornbench.errors import InputError
 from bornbench.mrf.model import MAX_TABLE_ENTRIES, MAX_VARIABLES, MRF, offsets_of
-from bornbench.mrf.text_file import is_number, line_error, not_a_number, numbered_fields, read_text
 
-HEADER = re.compile(r"^[^\S\n]*(MARKOV|BAYES)(?=\s*(?:[\d#]|\Z))", re.IGNORECASE | re.MULTILINE)
+HEADER = re.compile(r"^[^\S\n]*(MARKOV|BAYES)(?=\s*(?:\d|\Z))", re.IGNORECASE | re.MULTILINE)
+_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?|nan)", re.I | re.ASCII)
 _PIECE = re.compile(r".{1,1000000}\S*", re.DOTALL)
 _UNDERFLOW = re.compile(r"-(?<=[eE]-)0*(32[4-9]|3[3-9]\d|[4-9]\d\d|[1-9]\d{3,})")
+
+
+def without_comments(text: str) -> str:
+    """Comments begin with #, % or //, or with a c that stands alone at the start of a line."""
+    return re.sub(r"(?:[#%]|//|\n[ \t]*[cC](?!\S)).*", _line_break, "\n" + text)[1:]
+
+
+def _line_break(comment: re.Match[str]) -> str:
+    return "\n" if comment[0].startswith("\n") else ""
 
 
 class _Numbers:
     """All the numbers in a text. A number's line is worked out only to report an error."""
 
-    def __init__(self, path: Path, text: str, first_line: int = 1) -> None:
-        self.path, self.text, self.first_line = path, re.sub("#.*", "", text), first_line
-        pieces = (match[0].replace("\n", " ") for match in _PIECE.finditer(self.text))
+    def __init__(self, text: str) -> None:
+        self.text = text
+        pieces = (" ".join(match[0].split()) for match in _PIECE.finditer(text))
         try:
-            parts = [np.loadtxt([piece], ndmin=1) for piece in pieces if not piece.isspace()]
-        except ValueError as error:
-            for line, fields in numbered_fields(self.text, first_line):
-                for field in fields:
-                    if not is_number(field):
-                        raise line_error(path, line, not_a_number(field)) from None
-            raise InputError(f"{path}: {error}") from None
+            parts = [np.loadtxt([piece], ndmin=1) for piece in pieces if piece]
+        except ValueError:
+            words = enumerate(match[0] for match in re.finditer(r"\S+", text))
+            position, word = next((k, word) for k, word in words if not _NUMBER.fullmatch(word))
+            advice = "Write decimals with a point." if "," in word else "Correct or remove it."
+            raise self.error(position, f"{word[:40]!r} is not a number. {advice}") from None
         self.values = np.concatenate([np.empty(0), *parts])
 
     def error(self, position: int, cause: str) -> InputError:
-        line = self.first_line
-        for line, fields in numbered_fields(self.text, self.first_line):  # noqa: B007
-            position -= len(fields)
-            if position < 0:
-                break
-        return line_error(self.path, line, cause)
+        word = next(islice(re.finditer(r"\S+", self.text), int(position), None), None)
+        return self.error_at(word.start() if word else len(self.text.rstrip()), cause)
+
+    def error_at(self, character: int, cause: str) -> InputError:
+        line = 1 + self.text.count("\n", 0, character)
+        return InputError(f"line {line}: {cause}")
 
     def require(self, count: int, what: str) -> None:
         if count > len(self.values):
@@ -56,11 +64,11 @@ class _Numbers:
         return int(self.integers(np.array([position]), low, high, what)[0])
 
 
-def parse_uai(path: Path, text: str) -> MRF:
+def parse_uai(text: str) -> MRF:
     """A MARKOV or a BAYES file: either is the product of its tables."""
-    if not (header := HEADER.search(text)):
-        raise line_error(path, 1, "a UAI model must begin with MARKOV or BAYES.")
-    numbers = _Numbers(path, text[header.end() :], 1 + text.count("\n", 0, header.end()))
+    if not (header := HEADER.search(text := without_comments(text))):
+        raise InputError("line 1: a UAI model must begin with MARKOV or BAYES.")
+    numbers = _Numbers("\n" * text.count("\n", 0, header.end()) + text[header.end() :])
     n = numbers.integer(0, 1, MAX_VARIABLES, "the number of variables")
     numbers.require(n + 1, f"all {n:,} cardinalities")
     cardinalities = numbers.integers(np.arange(1, n + 1), 1, MAX_TABLE_ENTRIES, "a cardinality")
@@ -74,10 +82,7 @@ def parse_uai(path: Path, text: str) -> MRF:
         raise numbers.error(position - 1, cause)
     table_offsets = offsets_of(sizes)
     log_tables = _read_tables(numbers, position, table_offsets)
-    try:
-        return MRF(cardinalities, scope_offsets, scopes, table_offsets, log_tables)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    return MRF(cardinalities, scope_offsets, scopes, table_offsets, log_tables)
 
 
 def _read_scopes(numbers: _Numbers, n: int) -> tuple[np.ndarray, np.ndarray, int]:
@@ -115,24 +120,22 @@ def _read_tables(numbers: _Numbers, position: int, offsets: np.ndarray) -> np.nd
         cause = f"an entry is {values[wrong[0]]}. Tables hold finite weights from 0 up, not logs."
         raise numbers.error(position + wrong[0], cause)
     if not values.all() and (tiny := _UNDERFLOW.search(numbers.text)):
-        line = numbers.first_line + numbers.text.count("\n", 0, tiny.start())
-        raise line_error(
-            numbers.path, line, "an entry is too small for float64. Rescale its table."
-        )
+        cause = "an entry is too small for float64. Rescale its table."
+        raise numbers.error_at(tiny.start(), cause)
     with np.errstate(divide="ignore"):
         return np.log(np.delete(values, heads))
 
 
-def read_evidence(path: Path) -> dict[int, int]:
+def parse_evidence(text: str) -> dict[int, int]:
     """`k` and then k pairs of variable and state, perhaps after a count of 1 for the sets."""
-    numbers = _Numbers(path, read_text(path))
+    numbers = _Numbers(without_comments(text))
     values = numbers.integers(np.arange(len(numbers.values)), 0, 2**31, "each number").tolist()
     if not values:
-        raise InputError(f"{path} is empty. For no evidence, write 0 or set graph.evidence=none.")
+        raise InputError("it is empty. For no evidence, write 0 or set graph.evidence=none.")
     # Some published files that observe nothing have one stray pair after the 0.
     if values[0] == 0 and len(values) in (1, 3):
         return {}
-    first, *rest = (fields for _, fields in numbered_fields(numbers.text))
+    first, *rest = filter(None, map(str.split, numbers.text.split("\n")))
     are_sets = len(first) == 1 and all(len(row) == 1 + 2 * float(row[0]) for row in rest)
     if are_sets and len(rest) == values[0] > 1:
         raise numbers.error(0, f"there are {values[0]} sets of evidence. Keep one to a file.")

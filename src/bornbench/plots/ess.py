@@ -139,5 +139,11 @@ def _frequencies(panel: _Panel, score: Score) -> None:
     span = [0, max(reference[shown].max(), by_chain[shown].max())]
     panel.frame("Marginals by chain", "exact" if score.truth else "all chains", span, span)
     panel.line(span, span, color="0.5", linewidth=0.8)
+    model, variable = score.evidence.model, series.variable[shown[0]]
+    state = model.state_name(variable, series.state[shown[0]])
+    furthest = f"furthest: {model.name(variable)[:16]} = {state[:10]}"
+    panel.figure.text(
+        0, span[1], furthest, transform=panel.transform, size=8, va="top", parse_math=False
+    )
     for chain, seen in enumerate(by_chain[shown].T):
         panel.line(reference[shown], seen, color=style.COLOURS[chain], linestyle="", marker=".")

@@ -65,7 +65,9 @@ def _model(run: Run) -> tuple[object, ...]:
         keys = set(filter(is_instance_key, params))
         if params.get("graph") == "file" and f"graph.{FILE_HASH}" in params:
             # The hash covers the model and its evidence, wherever they lie.
-            keys -= {"n", "seed", "graph.path", "graph.evidence"}
+            keys -= {"n", "seed", "graph.path"}
+            if not params.get("graph.evidence", "").startswith("{"):  # given in the command
+                keys -= {"graph.evidence"}
     suffix = PurePath(params.get("graph.path", "")).suffix.lower()  # it can pick the reader
     settings = frozenset((key, _by_value(params[key])) for key in keys)
     return settings, suffix, run.metrics.get("n_variables"), "verified" in run.metrics

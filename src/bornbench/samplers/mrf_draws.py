@@ -47,8 +47,8 @@ class MrfDraws:
         model = self.graph.build()
         if (most := model.cardinalities.max()) > 2:
             raise InputError(
-                f"Variable {model.cardinalities.argmax()} has {most} states, so its draws are not "
-                "bits. Use a binary model."
+                f"Variable {model.name(model.cardinalities.argmax())} has {most} states, so its "
+                "draws are not bits. Use a binary model."
             )
         require_size(self.rows, model.n)
         rng = stream(self.seed, "data")
