@@ -112,7 +112,7 @@ WRITERS = {
     "triples.uai": lambda n, path: write_uai(triples(n), path),
     "gset.txt": partial(write_edges, title="{n} {m}", base=1, separator=" "),
     "dimod.coo": partial(write_edges, title="# vartype=SPIN", base=0, separator=" "),
-    "table.csv": partial(write_edges, title="i,j,J", base=0, separator=","),
+    "table.csv": partial(write_edges, title="# vartype=SPIN\ni,j,J", base=0, separator=","),
     "qbsolv.qubo": partial(write_edges, title="p qubo 0 {n} 0 {m}", base=0, separator=" "),
 }
 

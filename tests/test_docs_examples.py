@@ -65,6 +65,8 @@ def folder(tmp_path_factory):
     ring = "".join(f"2 {i} {(i + 1) % 6}\n" for i in range(6))
     for name in "model.uai", "models/a.uai", "models/b.uai":
         project.write(name, f"MARKOV\n6\n{'2 ' * 6}\n6\n{ring}" + "4 2 1 1 2\n" * 6)
+    smoke = "variable smoke { type discrete [ 2 ] { yes, no }; }\n"
+    project.write("asia.bif", smoke + "probability ( smoke ) { table 0.5, 0.5; }\n")
     project.write("G11.txt", "4 4\n1 2 1\n2 3 -1\n3 4 1\n4 1 1\n")
     for name in "a b bits draws mine runs/a runs/b shots shots/a shots/b test train".split():  # noqa: SIM905
         table(f"{name}.csv", (rng.random((600, 1)) < 0.5) ^ (rng.random((600, 6)) < 0.2))

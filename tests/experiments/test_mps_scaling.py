@@ -35,7 +35,7 @@ def test_a_long_chain_has_finite_metrics():
 def test_observed_variables_count_neither_in_compression_nor_against_enumeration(tmp_path):
     (tmp_path / "ring.txt").write_text("".join(f"{i} {(i + 1) % 30} -1\n" for i in range(30)))
     (tmp_path / "ring.evid").write_text("24 " + " ".join(f"{i} {i % 2}" for i in range(24)))
-    graph = ModelFile(tmp_path / "ring.txt", evidence=tmp_path / "ring.evid")
+    graph = ModelFile(tmp_path / "ring.txt", evidence=tmp_path / "ring.evid", vartype="spin")
     metrics = MpsScaling(graph).run().metrics
     assert metrics["compression"] == pytest.approx(2**6 / metrics["n_params"])
     assert (metrics["fidelity"], metrics["fidelity_se"]) == (pytest.approx(1), 0)

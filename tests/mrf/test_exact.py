@@ -168,5 +168,5 @@ def test_the_experiment_refuses_a_model_too_wide_for_ln_z(family, n):
 def test_hardness_figures_count_free_variables(tmp_path):
     (tmp_path / "m.txt").write_text("".join(f"{i} {i} 1\n" for i in range(40)))
     (tmp_path / "m.evid").write_text("35 " + " ".join(f"{i} 0" for i in range(35)))
-    metrics = Exact(ModelFile(tmp_path / "m.txt")).run().metrics
+    metrics = Exact(ModelFile(tmp_path / "m.txt", vartype="spin")).run().metrics
     assert metrics["max_prob"] == pytest.approx((1 + np.exp(-2)) ** -5)

@@ -14,7 +14,7 @@ from bornbench.samplers import DrawsFile, Gibbs, score_file
 from oracles import random_model
 
 MODEL = random_mrf("erdos_renyi", 8, seed=1).tempered(0.5)
-ISING = "3 7 -0.8\n7 12 0.5\n12 4 -0.4\n3 4 0.3\n3 3 0.6\n12 12 -0.9\n7 7 0.2\n"
+ISING = "#vartype=SPIN\n3 7 -0.8\n7 12 0.5\n12 4 -0.4\n3 4 0.3\n3 3 0.6\n12 12 -0.9\n7 7 0.2\n"
 
 
 def exact(model, count=4000, seed=0):
