@@ -70,6 +70,11 @@ def test_what_is_no_quadratic_model_is_refused(tmp_path):
         MRF.from_networkx(nx.path_graph(3), "spin")
     with pytest.raises(InputError, match="restricted_to_free"):
         MRF.from_bqm(random_bqm(0)).given({0: 1}).to_bqm()
+    with dimod.BQM({0: 0, 1: 0}, {(0, 1): 1.5}, 0, "SPIN").to_file() as file:
+        bias = np.float64(1.5).tobytes()
+        (tmp_path / "m.bqm").write_bytes(file.read().replace(bytes(4) + bias, b"\xff" * 4 + bias))
+    with pytest.raises(InputError, match="do not fit"):
+        read_mrf(tmp_path / "m.bqm")
     saved = random_bqm(0).to_serializable()
     for change in {"quadratic_head": [-1, 0, 0, 0]}, {"linear_biases": [1]}, {"offset": None}:
         (path := tmp_path / "m.json").write_text(json.dumps(saved | change))

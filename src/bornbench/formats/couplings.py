@@ -20,7 +20,7 @@ _VARTYPES: dict[str, Vartype] = {
     "qubo": "binary",
 }
 _FIRST_NUMBERS = re.compile(rb'^[ \t"]*[-+.\d]+[ \t,;|"]+[-+.\d].*', re.MULTILINE)
-_SIZES = re.compile(rb"\W*(\d{1,18})[ \t,;|\"]+(\d{1,18})[\s,;|\"]*(#.*)?")
+_SIZES = re.compile(rb'[\s"]*(\d{1,18})[ \t,;|"]+(\d{1,18})[\s,;|"]*(\s#.*)?')
 _QBSOLV = re.compile(rb"^ *p\s+qubo\s+\S+\s+(\d{1,18})\s+(\d{1,18})\s+(\d{1,18})\b.*", re.M | re.I)
 _DECLARATION = re.compile(r"(vartype|^\W*type|^\W*offset|^\W*scale)\s*[=:]\s*(.*)", re.IGNORECASE)
 _WEIGHT = re.compile("w|weights?|val(ue)?|bias|coupling|coeff?(icient)?|[jq]|[jqw]_?ij")
@@ -51,7 +51,7 @@ class CouplingsReader:
             n, rows, declared = int(line[1]), int(line[2]) + int(line[3]), {"vartype": "binary"}
         elif self.format not in _MATRICES:
             first = _FIRST_NUMBERS.search(content, 0, 2**16)
-            if first and (sizes := _SIZES.fullmatch(first[0])) and first[0].strip()[:1] != b"-":
+            if first and (sizes := _sizes(first)):
                 content = content[: first.start()] + content[first.end() :]
                 n, rows = int(sizes[1]), int(sizes[2])
         table = read_table(content)
@@ -205,6 +205,14 @@ class CouplingsReader:
             return range(base, base + n), numbers.astype(np.int64) - base
         labels, ends = np.unique(numbers.astype(np.int64), return_inverse=True)
         return labels.tolist(), ends.reshape(-1, 2)
+
+
+def _sizes(line: re.Match[bytes]) -> re.Match[bytes] | None:
+    """`n m`, unless names of columns stand above: then it is a row that lacks its weight."""
+    above = line.string[: line.start()].decode().splitlines()
+    if any(_has_ends(_words(each)) for each in above if not each.startswith("#")):
+        return None
+    return _SIZES.fullmatch(line[0])
 
 
 def _settled(head: Sequence[str], vartype: Vartype | None, formats: dict[str, str]) -> Vartype:

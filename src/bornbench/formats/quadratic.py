@@ -1,5 +1,6 @@
 """Ising and QUBO models from dimod, bqpjson and NetworkX, in one form."""
 
+import io
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
@@ -60,6 +61,7 @@ def read_dimod(saved: bytes | dict[str, Any]) -> Quadratic:
     """From what `to_file` or `to_serializable` gave."""
     dimod = optional_module("dimod", "dimod", "dimod's models")
     if isinstance(saved, bytes):
+        _require_known_neighbours(saved)
         return from_bqm(dimod.BinaryQuadraticModel.from_file(saved))
     labels = list(dimod.variables.iter_deserialize_variables(saved["variable_labels"]))
     # dimod's compiled code trusts these.
@@ -67,6 +69,19 @@ def read_dimod(saved: bytes | dict[str, Any]) -> Quadratic:
     if len(saved["linear_biases"]) != len(labels) or not np.isin(ends, range(len(labels))).all():
         raise InputError("its terms do not fit its variables. Save it again.")
     return from_bqm(dimod.BQM.from_serializable(saved | {"variable_labels": labels}))
+
+
+def _require_known_neighbours(content: bytes) -> None:
+    """A damaged index would crash dimod's compiled code. The layout is in `to_file`'s docs."""
+    from dimod.serialization.fileview import read_header
+
+    header = read_header(stream := io.BytesIO(content), b"DIMODBQM").data
+    (n, couplings), bias = header["shape"], np.dtype(header["dtype"])
+    start = stream.tell() + bias.itemsize + n * (np.dtype(header["ntype"]).itemsize + bias.itemsize)
+    entry = np.dtype([("variable", header["itype"]), ("bias", bias)])
+    neighbours = np.frombuffer(content, entry, 2 * couplings, start)["variable"]
+    if ((neighbours < 0) | (neighbours >= n)).any():
+        raise InputError("its terms do not fit its variables. Save it again.")
 
 
 def read_bqpjson(document: dict[str, Any]) -> Quadratic:

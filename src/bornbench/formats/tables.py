@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -128,7 +128,9 @@ def _read(
     middle = texts[len(texts) // 2 :][:5]
     separator = max(_SEPARATORS, key=lambda each: _fit(middle, each, as_text))
     rows = [_split(text, separator) for text in texts]
-    width = max(least_width, Counter(map(len, rows[len(rows) // 2 :][::-1])).most_common(1)[0][0])
+    width = max(
+        1, least_width, Counter(map(len, rows[len(rows) // 2 :][::-1])).most_common(1)[0][0]
+    )
     if width > MAX_COLUMNS:
         raise InputError(f"{width:,} columns are over the limit of {MAX_COLUMNS:,}.")
 
@@ -197,7 +199,8 @@ def _cells(
     stream = io.BytesIO(content)
     stream.seek(start)
     spare = max(1, _LINE.match(content, start)[0].count(separator.encode()) + 1 - width)  # type: ignore[index]
-    chunks = pd.read_csv(
+    chunks = partial(
+        pd.read_csv,
         stream,
         sep=r"\s+" if separator == " " else separator,
         decimal="," if separator != "," and content.find(b",", start) >= 0 else ".",
@@ -219,7 +222,7 @@ def _cells(
         return not (may_have_nan and b"n" in lines()[row - line].lower())
 
     try:
-        return pd.concat(_compact(chunk, line, width, is_blank) for chunk in chunks)
+        return pd.concat(_compact(chunk, line, width, is_blank) for chunk in chunks())
     except pd.errors.ParserError as error:
         found = re.search(r"line (\d+), saw", str(error))
         if found:
