@@ -27,7 +27,6 @@ def cases(folder):
     for name, shape, separator, spelling in [
         ("5,000 x 16, CSV", (5_000, 16), ",", ["0", "1"]),
         ("500,000 x 16, CSV", (500_000, 16), ",", ["0", "1"]),
-        ("1,000,000 x 100, CSV", (1_000_000, 100), ",", ["0", "1"]),
         ("10,000 x 784, spins, spaces", (10_000, 784), " ", ["-1", "1"]),
         ("100,000 x 32, 0.0 and 1.0", (100_000, 32), ",", ["0.0", "1.0"]),
         ("100,000 x 64, CSV, gzip", (100_000, 64), ",", ["0", "1"]),
@@ -38,6 +37,11 @@ def cases(folder):
         path = folder / ("bits.gz" if "gzip" in name else "bits.txt")
         path.write_bytes(gzip.compress(text, 4) if "gzip" in name else text)
         yield name, path, separator, np.float32 if "0.0" in name else np.int8
+    characters = np.full((10**6, 200), ord(","), np.uint8)
+    characters[:, ::2] = rng.integers(ord("0"), ord("2"), (10**6, 100), np.uint8)
+    characters[:, -1] = ord("\n")
+    characters.tofile(path := folder / "bits.csv")
+    yield "1,000,000 x 100, CSV", path, ",", np.int8
     if public := os.environ.get("BORNBENCH_PUBLIC_DATA"):
         yield "D-Wave, zip", Path(public) / "bits" / "dwave_samples.zip", ",", np.int16
 

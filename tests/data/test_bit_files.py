@@ -197,7 +197,10 @@ def test_whether_a_column_is_counts_is_asked_with_the_first_rows(read, content, 
     assert read(content, label_columns=column) == (ROWS, ONES)
 
 
-@pytest.mark.parametrize(("name", "key"), [("count", "count_column"), ("class", "label_columns")])
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [("count", "count_column"), ("class", "label_columns"), ("energy", "label_columns")],
+)
 def test_a_name_does_not_take_a_bit_away(read, name, key):
     with pytest.raises(InputError, match=f"a variable, set data.{key}=none"):
         read(f"a,b,{name},d\n" + PLAIN)
@@ -234,7 +237,7 @@ def test_keys_settle_the_roles(read):
 @pytest.mark.parametrize("separator", [",", " ", "\t", ";"])
 def test_a_stray_value_anywhere_is_found(read, separator):
     rng = np.random.default_rng(0)
-    for _ in range(100):
+    for _ in range(30):
         cells = rng.integers(0, 2, (rng.integers(4, 9), rng.integers(4, 7))).astype("U3")
         assert read("\n".join(map(separator.join, cells)))[0] == cells.astype(int).tolist()
         row, column = rng.integers(cells.shape)

@@ -48,6 +48,7 @@ def test_a_spreadsheets_error_is_a_missing_cell_and_no_comment():
     ("content", "message"),
     [
         (b"\n\n", "no rows"),
+        (b'3 5\n7 2\n"nan', "not a text table"),
         (b"1,2\n1,2,3\n1,2\n2,3\n", "line 2 has more"),
         (b"1,2\n1,2,3,4,5\n1,2\n2,3\n", "line 2 has more"),
         ("1,2\n".encode("utf-16"), "UTF-8"),

@@ -16,7 +16,7 @@ from bornbench.experiments import Ess
 from bornbench.formats.saved_draws import draws_to_arrays
 from bornbench.metrics import score_draws
 from bornbench.mrf import MRF, RandomGraph, random_mrf, solve
-from bornbench.samplers import DrawsFile, Gibbs, score_file
+from bornbench.samplers import Draws, DrawsFile, Gibbs, score_file
 from oracles import random_model
 
 LABELS = [
@@ -71,6 +71,7 @@ def encoded(*circuits):
 
 
 @pytest.mark.parametrize("seed", range(20))
+@pytest.mark.filterwarnings("ignore:Setting a new column")  # dimod's, with tuples
 def test_sample_sets_come_back_by_label(seed, save):
     rng = np.random.default_rng(seed)
     n = rng.integers(3, 70)
@@ -132,7 +133,8 @@ def test_quasi_probabilities_are_scored_as_the_nearest_distribution(save):
     weights = np.exp(model.log_weight(np.array([[0, 0], [1, 0], [0, 1], [1, 1]])))
     tv = sum(abs(nearest.get(k, 0) - p) for k, p in enumerate(weights / weights.sum())) / 2
     table = "".join(f"{key[::-1]} {share}\n" for key, share in quasi.items())
-    for content in quasi, table, np.array([0.55, 0.47, -0.02, 0]):
+    scaled = {key: share * 1000.1 for key, share in quasi.items()}
+    for content in quasi, scaled, table, np.array([0.55, 0.47, -0.02, 0]):
         assert score_file(model, save(content), shots=1000).metrics["tv"] == pytest.approx(tv)
     assert score_draws(model, quasi, shots=1000).metrics["tv"] == pytest.approx(tv)
     found = score_file(model, save(weights / weights.sum()), shots=1000, seconds=1).metrics
@@ -152,6 +154,18 @@ def test_states_are_matched_by_name(save):
     with pytest.raises(InputError, match=r"size has no state '0'.*first_state=0"):
         states(model, save(rows))
     assert np.array_equal(states(model, save(rows), first_state=0)[0], rows)
+    reads = Draws(rows[None], 0).to_sample_set(model)
+    assert np.array_equal(states(model, save(reads.to_serializable(pack_samples=False)))[0], rows)
+
+
+def test_names_above_a_table_are_never_passed_over(save):
+    model, rows = random_mrf("chain", 3), "1,0,0\n1,1,0\n"
+    for named, header in (model, "# 2,0,1\n"), (model.named("abc"), "# c a b\n"):
+        assert states(named, save(header + rows)).tolist() == [[[0, 0, 1], [1, 0, 1]]]
+    with pytest.raises(InputError, match="labels do not match"):
+        states(model.named("abc"), save("# c a z\n" + rows))
+    with pytest.raises(InputError, match="3 names above 4 columns"):
+        states(model.named("abc"), save("c,a,b\n" + rows.replace("\n", ",5\n")), count_column=4)
 
 
 def test_chains_of_unequal_length_are_cut_into_equal_pieces(save):

@@ -106,10 +106,10 @@ class DrawsReader:
             state_names=frozenset(names),
         )
         table = read_samples(self.path, keys)
+        if self.bit_order and table.labels:
+            table = replace(table, labels=None).noting("labels ignored, since bit_order is set")
         try:
-            return self._laid_out(
-                model, replace(table, labels=None) if self.bit_order else table, keys
-            )
+            return self._laid_out(model, table, keys)
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
 

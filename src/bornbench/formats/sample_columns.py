@@ -53,10 +53,12 @@ def read_text(content: bytes, keys: SampleKeys) -> SampleTable:
         # NumPy writes its header as a comment, and R gives its row numbers no name.
         names = re.split(r'[\s,;|"]+', table.preamble[-1].lstrip("# "))
         names = ["", *names] if len(names) == width - 1 and _is_index(table, 0) else names
-        known = all(_NUMBERED.fullmatch(x) or x.casefold() in keys.labels for x in names if x)
+        known = sum(_is_name(keys, name) for name in set(names))
         roles = {role_of(name) for name in names} - {None, "aside", "weight"}
-        if len(names) == width and (known or roles):
+        if len(names) == width and (2 * known > width or roles):
             table = replace(table, header=names)
+        elif table.preamble[-1][0] != "#" and 2 * known > max(len(names), width):
+            raise InputError(f"it has {len(names)} names above {width} columns. Name each column.")
     return read_columns(table, keys)
 
 
@@ -125,6 +127,11 @@ def _with_one_header(content: bytes) -> bytes:
 
 def _is_value(keys: SampleKeys, cell: str) -> bool:
     return is_number(cell) or cell.casefold() in keys.state_names or bool(_BITSTRING.match(cell))
+
+
+def _is_name(keys: SampleKeys, cell: str) -> bool:
+    numbered = cell.isdecimal() and bool(keys.n)
+    return numbered or cell.casefold() in keys.labels or bool(_NUMBERED.fullmatch(cell))
 
 
 def _is_text(keys: SampleKeys, cells: Sequence[str]) -> bool:
@@ -220,9 +227,11 @@ def _is_bitstrings(table: TextTable, column: int, keys: SampleKeys, alone: bool)
 
 def _is_aside(table: TextTable, column: int, role: str | None, keys: SampleKeys) -> bool:
     """Whether the file says that a column is neither a variable nor counts."""
-    if role == "bookkeeping":
+    if role == "bookkeeping" and (keys.n or "num_occurrences" in (table.header or ())):
         return True
-    if role in ("label", "aside") or (column == 0 and table.header and not table.header[0]):
+    if role in ("label", "aside", "bookkeeping", "chain") or (
+        column == 0 and table.header and not table.header[0]
+    ):
         if _is_bitstrings(table, column, keys, alone=True) and not _is_index(table, column):
             return False
         if not _is_bits(table, column) or (role is None and _is_index(table, column)):
@@ -273,6 +282,8 @@ def _is_serial(table: TextTable, column: int) -> bool:
 def _refuse(table: TextTable, wrong: np.ndarray, column: int, what: str, keys: SampleKeys) -> None:
     if wrong.any():
         cause = f"is not {what}. {_question(table, column, keys)} Otherwise correct the cell."
+        if wrong[0] and not table.header and table.cells[column].dtype.kind == "O":
+            cause += f" If the row is names, set {keys.key('header')}=true."
         raise table.error(int(wrong.argmax()), column, cause)
 
 

@@ -20,7 +20,7 @@ from bornbench.formats.saved_draws import states_of_arrays
 from bornbench.formats.tables import MAX_COLUMNS, TextTable
 
 MAX_JSON_BYTES = 2**28
-_JSON = re.compile(rb"\s*(\{|\[\s*[\"'{\[\]]|\[[\d\s,]+\]\s*$)")
+_JSON = re.compile(rb"\s*(\{|\[\s*[\"'{\[\]]|\[[-+.e\d\s,]+\]\s*$)")
 _FORMATS = (
     "These are read: UTF-8 tables and bitstrings; .npy and .npz; and as JSON, counts, "
     "probabilities, lists of bitstrings or rows, Qiskit's Result and SamplerV2 result, dimod's "
@@ -144,12 +144,14 @@ def _from_vector(array: np.ndarray, keys: SampleKeys) -> SampleTable:
 
 
 def _from_chains(chains: list[np.ndarray], keys: SampleKeys) -> SampleTable:
-    if not keys.n or {each.shape[1:] for each in chains} != {chains[0].shape[-1:]}:
+    if not keys.n or not chains or {each.shape[1:] for each in chains} != {chains[0].shape[-1:]}:
         raise InputError(
             "it holds several tables. Save one, reshaped to (shots, bits), or for a sampler, "
             "chains of shape (draws, variables)."
         )
-    table = _from_array(np.concatenate(chains), keys)
+    rows = np.concatenate(chains)
+    whole = rows.dtype.kind in "iu" and rows.size and rows.shape[1] == keys.n
+    table = SampleTable(rows) if whole else _from_array(rows, keys)
     return replace(table, chains=np.repeat(np.arange(len(chains)), list(map(len, chains))))
 
 
@@ -171,7 +173,7 @@ def _from_archive(archive: zipfile.ZipFile, keys: SampleKeys) -> SampleTable:
             labels = tuple(map(str, array("labels").ravel())) if "labels" in layouts else None
             if labels is not None and len(labels) != states.shape[2]:
                 raise InputError("it does not have one label for each variable.")
-            table = _from_chains(list(states), replace(keys, count_column="none"))
+            table = _from_chains(list(states), keys)
             return replace(table, labels=labels, indices=True)
         if layouts and all(re.fullmatch(r"chain_?\d+", name) for name in files):
             return _from_chains(list(map(array, files)), keys)

@@ -83,13 +83,14 @@ class SampleTable:
             return self
         table, weights = self, self.counts.astype(float)
         total, whole = weights.sum(), ((weights >= 0) & (weights == np.floor(weights))).all()
-        if abs(total - 1) < 0.01 and (keys.shots or not whole):
+        scaled = keys.shots and not whole and abs(total / keys.shots - 1) < 0.01
+        if scaled or (abs(total - 1) < 0.01 and (keys.shots or not whole)):
             if not keys.shots:
                 raise InputError(
                     f"it holds probabilities. Set {keys.key('shots')} to the shots behind them."
                 )
             note = f"probabilities rounded to {keys.shots:,} shots"
-            if negative := -weights[weights < 0].sum():
+            if negative := -weights[weights < 0].sum() / total:
                 note += f", from the distribution nearest to them ({negative:.3g} was below 0)"
             shares = _nearest_distribution(weights / total)
             weights = np.diff(np.rint(shares.cumsum() * keys.shots), prepend=0)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 
+from bornbench.data.variables import named_states
 from bornbench.errors import InputError, require_at_least
 from bornbench.formats.extras import optional_module
 from bornbench.mrf.families import random_mrf
@@ -58,8 +59,9 @@ class Draws:
             model: The model that was drawn from.
 
         Returns:
-            A `dimod.SampleSet` with the model's labels: of spins if the model has spins, and
-            otherwise of the states' positions. The energy is minus the log weight.
+            A `dimod.SampleSet` with the model's labels: of the states' names where they are
+            whole numbers, such as spins, and else of their positions.
+            The energy is minus the log weight.
         """
         dimod = optional_module("dimod", "dimod", "Sample sets")
         rows = self.states.reshape(-1, model.n)
@@ -67,6 +69,10 @@ class Draws:
         vartype = "BINARY" if model.is_binary else "INTEGER"
         if set(model.state_names or ()) == {(-1, 1)}:
             values, vartype = 2 * values - 1, "SPIN"
+        for variable, names in named_states(model).items():
+            if all(name.lstrip("-").isdecimal() for name in names):
+                values, vartype = values.astype(np.int64, copy=False), "INTEGER"
+                values[:, variable] = np.array(names, np.int64)[rows[:, variable]]
         labelled = values, list(model.labels or range(model.n))
         energies = -model.log_weight(rows)
         return dimod.SampleSet.from_samples(labelled, vartype, energies, sort_labels=False)
