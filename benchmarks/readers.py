@@ -1,4 +1,4 @@
-"""Read bitstrings and text frames of fields, against pandas and numpy.loadtxt, on one core.
+"""Read bitstrings, text frames and edge lists, against pandas, NumPy and dimod, on one core.
 
 The peers are told the layout and the type, and check nothing. With BORNBENCH_PUBLIC_DATA set, the
 D-Wave file is read too.
@@ -18,6 +18,7 @@ import pandas as pd
 
 from bornbench.data.files import read_bits
 from bornbench.fields.files import read_field
+from bornbench.mrf import read_mrf
 from common import best_times, pin_to_one_core, print_table, ratio
 
 
@@ -116,6 +117,25 @@ def compare_frames():
     print_table("Seconds to read frames", ["Folder", *contenders, "Against the best"], rows)
 
 
+def compare_edge_lists():
+    from dimod.serialization import coo
+
+    def with_dimod(path):
+        with path.open() as file:
+            return coo.load(file)
+
+    first = np.arange(1_000_000) // 2
+    second = first + 1 + np.arange(len(first)) % 2 * 700
+    weights = np.random.default_rng(0).normal(size=len(first))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.coo")
+        np.savetxt(path, np.c_[first, second, weights], "%d %d %.6f", header="vartype=SPIN")
+        contenders = {"bornbench": partial(read_mrf, path), "dimod": partial(with_dimod, path)}
+        ours, theirs = best_times(contenders, repeats=2).values()
+    row = ["1,000,000 edges", ours, theirs, ratio(theirs / ours, 2)]
+    print_table("Seconds to read a model", ["File", *contenders, "Against dimod"], [row])
+
+
 def main():
     pin_to_one_core()
     rows = []
@@ -137,3 +157,4 @@ def main():
 if __name__ == "__main__":
     main()
     compare_frames()
+    compare_edge_lists()

@@ -11,6 +11,7 @@ import pytest
 from dimod.serialization import coo
 
 from bornbench.errors import InputError
+from bornbench.experiments.approximations import LoopyBp
 from bornbench.experiments.exact import Exact
 from bornbench.harness.config.composer import Grid
 from bornbench.harness.config.plan import make_plan
@@ -154,6 +155,7 @@ def test_evidence_by_name_reaches_the_marginals(tmp_path):
     assert saved["labels"].tolist() == ["rain", "wet"]
     assert saved["state_names"][0].tolist() == ["yes", "no", ""]
     assert saved["marginals"][0, 0] == pytest.approx(0.06 / 0.22)
+    assert LoopyBp(ModelFile(path)).run().artifacts["marginals.npz"]["labels"][1] == "wet"
     (tmp_path / "counted").write_text("1 0 1")
     for evidence, cause in [
         ({"snow": "yes"}, "no variable 'snow'. There are: rain, wet"),

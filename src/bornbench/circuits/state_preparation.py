@@ -36,6 +36,7 @@ def require_binary(model: MRF) -> None:
     if not model.is_binary:
         variable = int(np.argmax(model.cardinalities != 2))
         raise InputError(
-            f"A qubit holds 2 states, but variable {variable} has {model.cardinalities[variable]}. "
+            f"A qubit holds 2 states, but variable {model.name(variable)} has "
+            f"{model.cardinalities[variable]}. "
             "Use a binary model, or a classical method."
         )

@@ -114,5 +114,5 @@ def _scored(model: MRF, fit: Callable[[MRF], Approximation]) -> tuple[Approximat
         notes.append("The model is too wide for exact marginals, so these are not scored.")
         with suppress(TooWideError):
             metrics["log_z_error"] = found.log_z - log_partition(model)
-    artifacts = {"marginals.npz": {"marginals": found.marginals}}
+    artifacts = {"marginals.npz": {"marginals": found.marginals, **model.name_arrays()}}
     return found, Result(metrics, {"residual": found.residuals}, artifacts, notes)

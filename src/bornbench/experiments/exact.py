@@ -44,7 +44,7 @@ class Exact:
             "width": solution.width,
         }
         arrays = {"marginals": solution.marginals, "cardinalities": model.cardinalities}
-        arrays |= _names(model)
+        arrays |= model.name_arrays()
         del solution  # frees its tables before enumeration makes another
         if is_enumerable(free := model.restricted_to_free()):
             metrics |= _concentration(free)
@@ -53,17 +53,6 @@ class Exact:
 
 def _size_and_z(model: MRF, log_z: float) -> dict[str, float]:
     return {"log_z": log_z, "log10_z": log_z / float(np.log(10)), "n_variables": model.n}
-
-
-def _names(model: MRF) -> dict[str, np.ndarray]:
-    """As text, in the layout of the marginals."""
-    most, sizes = int(model.cardinalities.max()), model.cardinalities.tolist()
-    states = [
-        [model.state_name(variable, state) if state < size else "" for state in range(most)]
-        for variable, size in enumerate(sizes)
-    ]
-    labels = list(map(model.name, range(model.n)))
-    return {"labels": np.array(labels), "state_names": np.array(states)}
 
 
 def _concentration(model: MRF) -> dict[str, float]:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any, NamedTuple, Protocol, SupportsIndex
 
 import numpy as np
@@ -295,6 +296,14 @@ class MRF:
     def state_name(self, variable: SupportsIndex, state: SupportsIndex) -> str:
         """The name of a variable's state as text, for messages and plots."""
         return str(state if self.state_names is None else self.state_names[variable][state])
+
+    def name_arrays(self) -> dict[str, np.ndarray]:
+        """`labels[i]` and, if the states have names, `state_names[i, s]`: text, for saved files."""
+        arrays = {"labels": np.array(list(map(self.name, range(self.n))))}
+        if self.state_names:
+            columns = zip_longest(*(map(str, names) for names in self.state_names), fillvalue="")
+            arrays["state_names"] = np.array(list(columns)).T
+        return arrays
 
     @property
     def n(self) -> int:
