@@ -89,6 +89,8 @@ def _held_against_the_store(
     runs: Sequence[Run], identities: Sequence[str], store: Store
 ) -> list[Run]:
     """Samplers' runs face all others on their models, of this command or of an earlier one."""
+    if [run.verdict for run in runs] == ["verified"]:  # none could refute it, so spare the reading
+        return list(runs)
     sizes = {run.metrics.get("n_variables", 0) for run in runs if run.is_sampler} - {0}
     archive = Archive(store, [each for size in sizes for each in read_records(store, int(size))])
     return [

@@ -20,7 +20,7 @@ def check_sampler(sampler: Sampler, *, exact: bool = True, skip: Collection[str]
     """Run a sampler on five small models whose answers are known.
 
     They are `pairwise`, `evidence`, `higher_order`, `zeros` and `non_binary`. A sampler may refuse
-    all but the first, by raising ValueError.
+    all but the first, by raising `bornbench.errors.InputError`.
 
     Args:
         sampler: The sampler. Its `chains` and `draws` are overridden.
@@ -42,10 +42,8 @@ def check_sampler(sampler: Sampler, *, exact: bool = True, skip: Collection[str]
         model = models[name]
         try:
             draws = sampler.sample(model, default_rng(0))
-        except ValueError as error:
-            if type(error) in (ValueError, InputError) and name != "pairwise":
-                continue
-            raise
+        except InputError:
+            continue
         shape, states = (_CHAINS, _DRAWS, model.n), draws.states
         require(
             (states.shape, states.dtype) == (shape, model.state_dtype),
