@@ -111,7 +111,7 @@ def _registers(data: dict[str, Any], chosen: list[str], keys: SampleKeys) -> Sam
         containers.require_bytes(size := size + 8 * array.size)
         parts.append(read_bit_array(array, each["__value__"]["num_bits"]))
     joined = replace(parts[0], values=np.hstack([each.values for each in parts]))
-    return joined.noting(f"the registers {', '.join(names):.200} in that order")
+    return joined.noting(f"the register {', then '.join(names):.200}")
 
 
 def _decoded(text: str) -> np.ndarray:
