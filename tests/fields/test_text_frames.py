@@ -60,7 +60,7 @@ def test_missing_points(read, row):
         ("0.5,0,", "0.5x,0,", "line 2, column 1: '0.5x'"),
         ("0.5,0,", "#DIV/0!,0,", "line 2, column 1: '#DIV/0!'"),
         ("-5,12", "-5,1,2", "line 4 has more than the 4 cells"),
-        ("x,y,u,v\n", "x,y,u,v\n7,9\n", "line 2, column 1"),
+        ("x,y,u,v\n", "x,y,u,v\n7,9\n", "line 2 has only 2 of 4 cells"),
         ("x,y,u,v\n", "", r"(?s)data\.columns.*0.5,0,3,4"),
         ("2,0,", "2,1.5,", "more than once"),
         ("2,0,", ",0,", "line 4, column 1: an empty cell"),
@@ -205,3 +205,10 @@ def test_an_empty_frame_keeps_its_place(tmp_path):
     (tmp_path / "1.csv").write_text("x,y,u,v\n0.5,0,,\n0.5,1.5,,\n2,0,NaN,NaN\n2,1.5,,\n")
     (tmp_path / "2.csv").write_text(CLEAN)
     np.testing.assert_allclose(read_field(tmp_path).values, [np.full((2, 2), np.nan), *SPEED])
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+@pytest.mark.parametrize("row", ["2,1.5,0", "2,1.5"])
+def test_a_row_that_was_cut_off_is_refused(read, separator, row):
+    with pytest.raises(InputError, match=r"line 5 has only \d of 4 cells"):
+        read(CLEAN.replace("2,1.5,0,2.5\n", row).replace(",", separator))

@@ -58,3 +58,8 @@ def test_a_spreadsheets_error_is_a_missing_cell_and_no_comment():
 def test_bad_tables_are_refused_with_the_line(content, message):
     with pytest.raises(InputError, match=message):
         read_table(content).numbers(1)
+
+
+def test_thousands_are_not_taken_for_decimals():
+    with pytest.raises(InputError, match=r"line 1, column 2: '1,000' may be in thousands"):
+        read_table(b'1,"1,000"\n2,1.5\n').numbers(1)

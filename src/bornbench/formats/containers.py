@@ -31,10 +31,8 @@ _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, "
 def require_bytes(size: int) -> None:
     """Refuse what is too large to unpack."""
     if size > MAX_BYTES:
-        raise InputError(
-            f"it is over the limit of {MAX_BYTES / 2**30:g} GiB, unpacked. Merge equal rows into "
-            "counts, or use fewer rows."
-        )
+        limit = f"{MAX_BYTES / 2**30:g} GiB"
+        raise InputError(f"it is over the limit of {limit}, unpacked. Give a smaller file.")
 
 
 def is_compressed(path: Path) -> bool:

@@ -59,7 +59,13 @@ class TextTable:
         cells = self.cells[column]
         if cells.dtype.kind in "biuf":
             return cells.to_numpy()
-        values = pd.to_numeric(cells.astype("string").str.replace(",", "."), errors="coerce")
+        text = cells.astype("string")
+        if text.str.contains(",").any() and text.str.contains(".", regex=False).any():
+            grouped = text.str.fullmatch(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*").fillna(False)
+            if grouped.any():
+                cause = "may be in thousands, since its column has points and commas. Use one mark."
+                raise self.error(int(grouped.argmax()), column, cause)
+        values = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
         if (wrong := (values.isna() & cells.notna()).to_numpy()).any():
             raise self.error(int(wrong.argmax()), column, "is not a number. Correct or remove it.")
         return values.to_numpy(float, na_value=np.nan)
@@ -93,7 +99,7 @@ def read_table(
             rows' cells. By default it does if it has words above a column of numbers.
         as_text: Given a column's first cells, whether to keep it as written, as for bitstrings.
         body: For rows cut out of a file, with nothing above them: the line that they start on, and
-            the least width, since rows may end in empty cells.
+            the least width. Rows may end in empty cells, but must not stop short of them.
 
     Returns:
         The cells, and what stood above them.
@@ -128,9 +134,12 @@ def _read(
     middle = texts[len(texts) // 2 :][:5]
     separator = max(_SEPARATORS, key=lambda each: _fit(middle, each, as_text))
     rows = [_split(text, separator) for text in texts]
-    width = max(
-        1, least_width, Counter(map(len, rows[len(rows) // 2 :][::-1])).most_common(1)[0][0]
-    )
+    # A last row that was cut off has no vote on the width.
+    is_cut = len(rows) > 1 and all(map(is_number, rows[-2]))
+    is_cut = is_cut and all(len(rows[-1]) < len(row) for row in rows[-3:-1])
+    whole = rows[:-1] if is_cut else rows
+    usual = Counter(map(len, whole[len(whole) // 2 :][::-1])).most_common(1)[0][0]
+    width = max(1, least_width, usual)
     if width > MAX_COLUMNS:
         raise InputError(f"{width:,} columns are over the limit of {MAX_COLUMNS:,}.")
 
@@ -144,9 +153,26 @@ def _read(
     text_columns = [k for k, cells in enumerate(columns) if as_text and as_text(cells)]
     line, match, _ = sample[first]
     cells = _cells(content, match.start(), line, separator, width, text_columns)
+    if body:
+        _refuse_short_rows(cells, content, first_line, separator)
     above = content[: sample[top][1].start()].decode().splitlines()
     preamble = [text for each in above if (text := each.strip(_SEPARATORS + '"'))]
     return TextTable(cells, names, preamble, texts[top : top + 3])
+
+
+def _refuse_short_rows(cells: pd.DataFrame, content: bytes, line: int, separator: str) -> None:
+    """pandas fills up a row that was cut off, as if its last cells were empty."""
+    numeric = (k for k in cells.columns[::-1] if cells[k].dtype.kind in "biuf")
+    last = next((k for k in numeric if cells[k].notna().any()), 0)
+    suspects = cells.index[cells[last].isna()]
+    lines = content.splitlines() if len(suspects) else []
+    mark = None if separator == " " else separator.encode()
+    for number in suspects:
+        if (found := len(lines[number - line].split(mark))) <= last:
+            raise InputError(
+                f"line {number} has only {found} of {last + 1} cells. Check that the file is "
+                "whole, and write NaN for a missing value."
+            )
 
 
 def _split(line: str, separator: str) -> list[str]:
