@@ -290,3 +290,57 @@ def test_public_ising_files(public_data):
     assert (gset.n, len(gset.edges)) == (800, 1600)
     cold = solve(read_mrf(public_data / "ising" / "chimera128_001.txt", beta=1e6, vartype="spin"))
     assert -cold.log_z / 1e6 == pytest.approx(-210.933333, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# vartype=BINARY offset=3\n0 1 0.5\n",
+        "# offset=3, vartype=BINARY\n0 1 0.5\n",
+        "# vartype=BINARY, length scale: 5\n# offset=3\n0 1 0.5\n",
+        "i,j,w\n# offset=3\n0,1,0.5\n",
+        "0 1 0.5\r\n# offset=3\r\n",
+        "c offset=3\np qubo 0 2 0 1\n0 1 0.5\n",
+    ],
+)
+def test_an_offset_counts_wherever_it_is_declared(save, text):
+    assert weights(read_mrf(save(text), vartype="binary")) == pytest.approx(
+        np.exp([-3, -3, -3, -3.5])
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "form"),
+    [
+        ('"i" "j" "w"\n"1" 1 2 0.5\n"2" 2 3 -1\n', None),
+        ('"","V1","V2","V3"\n"1",0,0.5,0\n"2",0,0,-1\n"3",0,0,0\n', None),
+        (",a,b,c\n0,0,0.5,0\n1,0.5,0,-1\n2,0,-1,0\n", "half_matrix"),
+        ("0,1,2\n0.0,0.5,0.0\n0.0,0.0,-1.0\n0.0,0.0,0.0\n", "full_matrix"),
+        ("a b {'weight': 0.5}\nb c {'weight': np.int64(-1)}\n", None),
+        (",one,other,strength\n0,a,b,0.5\n1,b,c,-1\n2,a,c,0\n", None),
+        ("EU,NA,0.5\nNA,OC,-1\n", None),
+        ("3 2\r1 2 0.5\r2 3 -1\r", None),
+    ],
+)
+def test_tables_as_r_pandas_and_networkx_save_them(save, text, form):
+    expected = weights(read_mrf(save("1 2 0.5\n2 3 -1\n"), vartype="spin"))
+    assert weights(read_mrf(save(text), vartype="spin", format=form)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("# energy offset: 3\n" + ROWS, "may declare an offset"),
+        ("offset,3\n1,2,0.5\n2,3,1\n", "may declare an offset"),
+        ("0,1,2\n1,2,0.5\n2,3,1\n3,4,1\n", "pandas's names"),
+        ("0,1,2,3\n0.0,1.0,0.0,0.0\n0.0,0.0,1.0,0.0\n0.0,0.0,0.0,1.0\n", "lacks a row"),
+        ('"from" "to"\n"1" 5 2\n"2" 4 3\n"3" 6 4\n"4" 1 4\n', "no weights"),
+        (",a,b,c\n0,0,1,2\n1,0,0,1\n2,0,0,0\n", "graph.format=edge_list"),
+        ("node1,node2,id\n0,1,7\n1,2,8\n", "no weights"),
+        ("1 2 0.5\n2 3\n", "line 2, column 3"),
+        ("1 2 0.5\n2 3 1\n3 4", "line 3, column 3"),
+    ],
+)
+def test_names_offsets_and_cut_rows_are_never_passed_over(save, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read_mrf(save(text), vartype="spin")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,9 @@ _FIRST_NUMBERS = re.compile(rb'^[ \t"]*[-+.\d]+[ \t,;|"]+[-+.\d].*', re.MULTILIN
 _SIZES = re.compile(rb'[\s"]*(\d{1,18})[ \t,;|"]+(\d{1,18})[\s,;|"]*(\s#.*)?')
 _QBSOLV = re.compile(rb"^ *p\s+qubo\s+\S+\s+(\d{1,18})\s+(\d{1,18})\s+(\d{1,18})\b.*", re.M | re.I)
 _DECLARATION = re.compile(r"(vartype|^\W*type|^\W*offset|^\W*scale)\s*[=:]\s*(.*)", re.IGNORECASE)
+_NEXT_DECLARATION = re.compile(r"([=:] *[-+.,\w]*\w)[ ,;]+(?=(vartype|offset|scale) *[=:])", re.I)
+_OFFSET = re.compile(r'offset[\s=:,;|"]+[-+.]*\d', re.IGNORECASE)
+_NETWORKX = re.compile(rb"\{'weight': (?:np\.\w+\()?([^,(){}\s]+)\)?\}")
 _WEIGHT = re.compile("w|weights?|val(ue)?|bias|coupling|coeff?(icient)?|[jq]|[jqw]_?ij")
 _ENDS = re.compile(r"i j|u v|col(umn)? row|source target|dst src|from to|(\D+)[01] \2[12]")
 _INDEX = re.compile("|id|index|unnamed: 0")
@@ -42,11 +45,14 @@ class CouplingsReader:
         """An edge list or a matrix, under any titles and declarations."""
         if content[:14].lower() == b"%%matrixmarket":
             raise InputError("Matrix Market files are not read. Save rows of `i j weight`.")
-        content = content.replace(b"\n%", b"\n#%")
+        content = content if b"\n" in content else content.replace(b"\r", b"\n")
+        content = _NETWORKX.sub(rb"\1", content).replace(b"\n%", b"\n#%")
         content = b"#" + content if content.startswith(b"%") else content
         n = rows = None
         declared: dict[str, Any] = {}
+        comments = re.findall(rb"\n[ \t]*#(.*)", content)
         if line := _QBSOLV.search(content, 0, 2**16):
+            comments += re.findall(rb"(?im)^ *c\b(.*)", content)
             content = re.sub(rb"(?im)^ *[cp]\b.*", b"#", content)
             n, rows, declared = int(line[1]), int(line[2]) + int(line[3]), {"vartype": "binary"}
         elif self.format not in _MATRICES:
@@ -54,8 +60,9 @@ class CouplingsReader:
             if first and (sizes := _sizes(first)):
                 content = content[: first.start()] + content[first.end() :]
                 n, rows = int(sizes[1]), int(sizes[2])
-        table = read_table(content)
-        _read_declarations(table.preamble, declared)
+        table = _with_row_names(read_table(content, as_text=_are_names))
+        remarks = [each.decode(errors="replace").strip() for each in comments]
+        _read_declarations([*table.preamble, *remarks], declared)
         stated = declared.get("vartype")
         if stated and self.vartype not in (None, stated):
             raise InputError(f"it says it is {stated}. Remove graph.vartype={self.vartype}.")
@@ -110,15 +117,26 @@ class CouplingsReader:
         has_index = bool(names) and (names or [])[1:] == index
         titles = [names or [], *(_words(line.lstrip("#%")) for line in table.preamble)]
         is_named_list = width <= 4 and any(map(_has_ends, titles))
+        is_numbered = bool(names and not names[0] and width == height + 1 > 2) and _is_serial(index)
+        is_numbered = is_numbered and not (is_named_list or any(map(is_number, names or ())))
+        skipped = has_index or is_numbered
         is_list = width < 3 or is_named_list or cells[0].dtype.kind not in "biuf"
+        is_list = is_list or (width == 4 and is_numbered and cells[1].dtype.kind not in "biuf")
         if is_list and not (self.format or has_index):
             return None
-        matrix = np.column_stack([table.numbers(k) for k in range(has_index, width)])
-        labels = list(map(_label, names[has_index:])) if names else None
+        matrix = np.column_stack([table.numbers(k) for k in range(skipped, width)])
+        labels = list(map(_label, names[skipped:])) if names else None
         if not names and np.isnan(matrix[0, 0]) and np.array_equal(matrix[0, 1:], matrix[1:, 0]):
             return matrix[1:, 1:], list(map(_label, matrix[0, 1:]))
-        if not names and height > width > 3 and (matrix[0] == np.arange(width)).all():
-            matrix = matrix[1:]
+        width = matrix.shape[1]
+        if not names and (width > 3 or self.format) and (matrix[0] == np.arange(width)).all():
+            if height > width:
+                matrix = matrix[1:]
+            elif "." in "".join(table.head[1:]) and "." not in table.head[0]:
+                raise InputError(
+                    f"`{table.head[0][:60]}` could be names, above a matrix that lacks a row. "
+                    "Check that the file is whole. If it is a row, write its 0 as 0.0."
+                )
         if self.format or has_index:
             return matrix, labels
         if len(matrix) != width:
@@ -155,6 +173,11 @@ class CouplingsReader:
         is_field = ends[:, 0] == ends[:, 1]
         if n is None and not table.header:
             _refuse_possible_sizes(table)
+            if _words(table.head[0]) == ["0", "1", "2"] and not is_declared:
+                raise InputError(
+                    f"`{table.head[0]}` could be pandas's names for the columns or a coupling. "
+                    "Write names as `i,j,weight`, or the weight as 2.0."
+                )
         if not self.sum_repeats:
             codes = ends.min(axis=1) * len(labels) + ends.max(axis=1)
             repeats = np.ones(len(codes), bool)
@@ -207,6 +230,25 @@ class CouplingsReader:
         return labels.tolist(), ends.reshape(-1, 2)
 
 
+def _are_names(cells: Sequence[str]) -> bool:
+    """Among names, NA and None are names too."""
+    return len(set(cells)) > 1 and not any(map(is_number, cells))
+
+
+def _is_serial(cells: Sequence[object]) -> bool:
+    return all(str(cell) == str(k + (str(cells[0]) == "1")) for k, cell in enumerate(cells))
+
+
+def _with_row_names(table: TextTable) -> TextTable:
+    """R's write.table quotes the numbers of the rows, and gives them no name."""
+    if table.header or not table.preamble or not table.head[0].startswith('"1"'):
+        return table
+    names = _words(table.preamble[-1])
+    if len(names) + 1 != table.cells.shape[1] or table.head[0].rstrip().endswith('"'):
+        return table
+    return replace(table, header=["", *names]) if _is_serial(table.cells[0].tolist()) else table
+
+
 def _sizes(line: re.Match[bytes]) -> re.Match[bytes] | None:
     """`n m`, unless names of columns stand above: then it is a row that lacks its weight."""
     above = line.string[: line.start()].decode().splitlines()
@@ -229,8 +271,20 @@ def _settled(head: Sequence[str], vartype: Vartype | None, formats: dict[str, st
     raise InputError("\n".join(lines))
 
 
-def _read_declarations(preamble: list[str], declared: dict[str, Any]) -> None:
-    for found in filter(None, map(_DECLARATION.search, preamble)):
+def _read_declarations(lines: list[str], declared: dict[str, Any]) -> None:
+    for line in lines:
+        parted = _NEXT_DECLARATION.sub(r"\1\n", line) if _DECLARATION.search(line) else line
+        for part in parted.split("\n"):
+            _read_declaration(part, declared)
+
+
+def _read_declaration(line: str, declared: dict[str, Any]) -> None:
+    found = _DECLARATION.search(line)
+    if _OFFSET.search(line) and not (found and "offset" in found[1].lower()):
+        raise InputError(
+            f"`{line[:60]}` may declare an offset. Write `# offset=NUMBER`, or reword the line."
+        )
+    if found:
         key, text = re.sub(r"\W", "", found[1].lower()), found[2].lower().strip(' \t,;"')
         value: Any = float(text.replace(",", ".")) if re.fullmatch(_DECIMAL, text) else None
         if key.endswith("type"):
@@ -274,11 +328,12 @@ def _columns(table: TextTable) -> list[int]:
 
 
 def _is_index(name: str, column: int, names: list[str]) -> bool:
-    return bool(_INDEX.fullmatch(name.lower())) and (column == 0 or len(names) > 3)
+    return bool(_INDEX.fullmatch(name.lower())) and (column == 0 or len(names) > 3 or bool(name))
 
 
 def _has_ends(names: Sequence[str]) -> bool:
     lower = [name.lower() for name in names]
+    lower = lower[1:] if len(lower) == 4 and not lower[0] else lower
     if len(lower) > 4 or all(name[-1:].isdigit() for name in lower):  # x0, x1, x2 are variables
         return False
     return any(_ENDS.fullmatch(f"{one} {other}") for one in lower for other in lower)
