@@ -318,3 +318,10 @@ def test_public_files(public_data):
     with zipfile.ZipFile(folder / "dwave_samples.zip") as archive:
         table = np.loadtxt(archive.open("dwave_samples.csv"), np.int16, delimiter=",")
     assert (bits.rows == (table[:, 1:] > 0)).all() and (bits.counts == table[:, 0]).all()
+
+
+@pytest.mark.parametrize("text", ["bitstring,count\n1,7\n10,9\n11,2\n", '{"1":7,"10":9,"11":2}'])
+def test_bitstrings_that_lost_their_zeros_are_not_taken_for_numbers(tmp_path, text):
+    (tmp_path / "shots").write_text(text)
+    with pytest.raises(InputError, match="lost their leading zeros"):
+        read_bits(tmp_path / "shots", width=4)

@@ -11,6 +11,7 @@ import pytest
 from qiskit.primitives import BitArray, DataBin, SamplerPubResult
 
 from bornbench.data import read_bits
+from bornbench.data.draws import DrawsReader
 from bornbench.errors import InputError
 from bornbench.experiments import Ess
 from bornbench.formats.saved_draws import draws_to_arrays
@@ -248,3 +249,21 @@ def test_draws_go_out_with_their_labels():
     data = draws.to_arviz(model)
     assert np.array_equal(data.posterior["state"].sel(variable="b"), draws.states[..., 0])
     np.testing.assert_allclose(data.sample_stats["lp"].values.ravel(), -reads.record.energy)
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("# c,a,b\n1,0,0\n0,1,0\n", "abc"),
+        ('"c" "a" "b"\n"1" 1 0 0\n"2" 0 1 0\n', "abc"),
+        ("# (1, 0) (0, 0) (0, 1)\n1 0 0\n0 1 0\n", [(0, 0), (0, 1), (1, 0)]),
+    ],
+)
+def test_names_as_numpy_and_r_write_them_are_matched_or_refused(tmp_path, text, labels):
+    def model(labels):
+        return MRF.from_bqm(dimod.BQM(dict.fromkeys(labels, 1), {}, 0, "BINARY"))
+
+    (path := tmp_path / "draws.txt").write_text(text)
+    assert DrawsReader(path).read(model(labels)).states.tolist() == [[[0, 0, 1], [1, 0, 0]]]
+    with pytest.raises(InputError, match="labels do not match"):
+        DrawsReader(path).read(model("def"))

@@ -21,6 +21,7 @@ from bornbench.formats.samples import (
     bits_of_bytes,
     bits_of_integers,
     bits_of_strings,
+    refuse_unpadded,
 )
 
 _WRAPPERS = "__value__", "pub_results", "results", "data", "counts", "quasi_dists"
@@ -35,6 +36,8 @@ def read_outcomes(outcomes: Mapping[Any, Any] | Sequence[Any], keys: SampleKeys)
     if texts[0][:2].lower() in ("0x", "0b"):
         table = bits_of_integers([int(each, 0) for each in texts], keys.width or keys.n, keys)
     elif not isinstance(next(iter(outcomes)), str) or _are_decimal(texts, keys.width):
+        if isinstance(next(iter(outcomes)), str):
+            refuse_unpadded(map(int, texts))
         table = bits_of_integers(list(map(int, texts)), keys.width, keys)
     else:
         table = SampleTable(bits_of_strings(texts), order="right", indices=True)

@@ -10,7 +10,13 @@ from functools import partial
 import numpy as np
 
 from bornbench.errors import InputError
-from bornbench.formats.samples import SampleKeys, SampleTable, bits_of_integers, bits_of_strings
+from bornbench.formats.samples import (
+    SampleKeys,
+    SampleTable,
+    bits_of_integers,
+    bits_of_strings,
+    refuse_unpadded,
+)
 from bornbench.formats.tables import TextTable, is_number, read_table
 
 _ROLES = {
@@ -26,6 +32,7 @@ _ROLES = {
 _ROLE = re.compile("|".join(f"(?P<{role}>{names})" for role, names in _ROLES.items()))
 _BITSTRING = re.compile(r"[01][01 ]+")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]000")
+_NAMES = re.compile(r'\w+(?:(?:[,;\t|]|"[ ,;\t]")\w+)+')  # a,b,c or "a" "b" "c", but no sentence
 _NUMBERED = re.compile(r"\D+\d+\]?")
 
 
@@ -51,11 +58,13 @@ def read_text(content: bytes, keys: SampleKeys) -> SampleTable:
             )
     if table.preamble and not table.header and keys.header is None:
         # NumPy writes its header as a comment, and R gives its row numbers no name.
-        names = re.split(r'[\s,;|"]+', table.preamble[-1].lstrip("# "))
+        last = table.preamble[-1].lstrip("# ")
+        names = re.findall(r'\([^()]*,[^()]*\)|[^\s,;|"]+', last)
+        is_list = bool(keys.n) and bool(_NAMES.fullmatch(last) or all(x[0] == "(" for x in names))
         names = ["", *names] if len(names) == width - 1 and _is_index(table, 0) else names
         known = sum(_is_name(keys, name) for name in set(names))
         roles = {role_of(name) for name in names} - {None, "aside", "weight"}
-        if len(names) == width and (2 * known > width or roles):
+        if len(names) == width and (2 * known > width or roles or is_list):
             table = replace(table, header=names)
         elif table.preamble[-1][0] != "#" and 2 * known > max(len(names), width):
             raise InputError(f"it has {len(names)} names above {width} columns. Name each column.")
@@ -84,7 +93,8 @@ def read_columns(table: TextTable, keys: SampleKeys) -> SampleTable:
         raise InputError("it has no column of bits or states.")
 
     if numbered and len(left) == 1:
-        found = bits_of_integers(_whole(table, left[0], keys).tolist(), keys.width, keys)
+        refuse_unpadded(outcomes := _whole(table, left[0], keys).tolist())
+        found = bits_of_integers(outcomes, keys.width, keys)
     elif strings := [c for c in strings if c in left]:
         found = _registers(table, left, strings, keys)
     else:

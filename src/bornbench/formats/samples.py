@@ -147,6 +147,16 @@ def bits_of_integers(outcomes: list[int], width: int | None, keys: SampleKeys) -
     return bits_of_bytes(packed.reshape(-1, size), width).noting("outcomes as numbers")
 
 
+def refuse_unpadded(outcomes: Iterable[int]) -> None:
+    """A spreadsheet, or `bin`, drops a bitstring's leading zeros, and 0011 then reads as eleven."""
+    texts = sorted(map(str, set(outcomes) - {0, 1}))
+    if len(texts) > 1 and not any(each.strip("01") for each in texts):
+        raise InputError(
+            f"its outcomes ({', '.join(texts[:3]):.60}, ...) may be bitstrings that lost their "
+            "leading zeros. Write each as a bitstring, with every bit."
+        )
+
+
 def bits_of_bytes(packed: np.ndarray, width: int) -> SampleTable:
     """From `packed[shot, byte]`, as in Qiskit's `BitArray.array`."""
     require_size(len(packed), width)
