@@ -69,6 +69,7 @@ def test_links_lead_somewhere(page):
             assert heading in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
 
 
+@pytest.mark.system
 def test_the_example_back_end_and_generator_run(project):
     examples = blocks(SHIPPED / "docs" / "extending.md", "python")
     for group, name in ("backend", "Reference"), ("model", "Coins"):

@@ -92,6 +92,7 @@ def test_local_mode_needs_no_token_and_sends_nothing(service, monkeypatch):
     assert service.requests == []
 
 
+@pytest.mark.system
 def test_a_local_run_does_not_stand_for_one_in_the_cloud(service, project):
     project.run(*COMMAND, BLUEQUBIT_EXECUTION_MODE="local", BLUEQUBIT_API_TOKEN="")
     assert service.requests == []
@@ -150,6 +151,7 @@ def test_the_cap_holds_for_the_total(service, figure):
     assert len(service.jobs) == 5  # one was the check of bit order
 
 
+@pytest.mark.system
 def test_the_cap_holds_for_a_whole_sweep(service, project):
     service.estimate = 20  # and a run has two jobs
     command = "-m", *COMMAND, "seed=range(6)", "workers=2", "backend.max_cost=1"
@@ -277,6 +279,7 @@ def test_ctrl_c_cancels_even_a_job_whose_submission_is_unanswered(service, proje
     assert service.statuses == ["CANCELED"] * 2
 
 
+@pytest.mark.system
 def test_the_token_is_written_nowhere(service, project):
     home = project.folder / "home"
     home.mkdir()

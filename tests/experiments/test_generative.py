@@ -132,6 +132,7 @@ def test_a_model_that_replays_its_validation_rows_too_is_a_copy():
     assert result.metrics["copied"] == 1
 
 
+@pytest.mark.system
 def test_an_honest_fit_that_leans_towards_a_few_narrow_rows_is_no_copy():
     keys = {"data": Blobs(rows=1000, seed=1), "seed": 1, "score_test": False}
     result = Generative(model=Rbm(), **keys).run()
@@ -172,6 +173,7 @@ def test_constant_data_scores_its_closed_form(n):
     )
 
 
+@pytest.mark.system
 def test_the_command_compares_the_baselines(project):
     settings = "train.steps=500", "n=9", "workers=1"
     project.run("-m", "experiment=generative", "model=independent,rbm", *settings)
@@ -182,6 +184,7 @@ def test_the_command_compares_the_baselines(project):
     assert files >= {"model.npz", "draws.npz", "fit.png"}
 
 
+@pytest.mark.system
 def test_the_rbm_reaches_its_mark_on_nltcs(public_data):
     folder = public_data / "bits"
     data = BitsFile(path=folder / "nltcs.train.data", test_path=folder / "nltcs.test.data")

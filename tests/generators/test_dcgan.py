@@ -38,6 +38,7 @@ def generated(trained, count=11):
     return trained.generate(np.arange(count), np.random.default_rng(1))
 
 
+@pytest.mark.system
 def test_it_learns_both_of_two_masked_snapshots_in_the_units_of_the_data():
     y, x = np.mgrid[:16, :16] / 16
     fields = 300 + 20 * np.stack([x**2, y**2])
@@ -144,6 +145,7 @@ def test_bad_settings_are_refused(settings, message):
 PAGE = SHIPPED / "docs" / "reference" / "turbulence_models.md"
 
 
+@pytest.mark.system
 def test_the_docs_network_runs_from_the_command_line_and_reloads(project):
     project.write("my_gan.py", example := blocks(PAGE, "python")[-1])
     project.write("model/my_gan.yaml", blocks(PAGE, "yaml")[0])

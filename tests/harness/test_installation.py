@@ -44,6 +44,7 @@ def test_a_gibbs_run_loads_no_heavy_library():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses process groups")
+@pytest.mark.system
 def test_the_ui_serves_this_folders_runs_and_artifacts(project):
     project.run(*project.add_probe())
     port = free_port()

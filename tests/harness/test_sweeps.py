@@ -75,6 +75,7 @@ def test_the_closing_line_tells_errors_from_failed_checks(project):
     assert "ran to the end, 1 did not pass the checks" in output
 
 
+@pytest.mark.system
 def test_a_run_is_redone_when_its_code_or_input_changes_or_it_is_deleted(project):
     project.write("input.txt", "a")
     command = [*project.add_probe(), "experiment.files=[input.txt]", "seed=5"]
@@ -90,6 +91,7 @@ def test_a_run_is_redone_when_its_code_or_input_changes_or_it_is_deleted(project
     assert len(project.runs()) == 1
 
 
+@pytest.mark.system
 def test_an_interrupted_sweep_leaves_true_statuses_and_resumes_after_a_move(project):
     command = [*project.add_probe(), "experiment.mode=ok,wait", "seed=1"]
     process = project.start(*command)
