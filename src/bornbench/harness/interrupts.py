@@ -5,10 +5,12 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NoReturn
 
 STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGHUP", "SIGTERM")]
 _received: list[int] = []
+_is_deferring: ContextVar[bool] = ContextVar("is_deferring", default=False)
 
 
 @contextmanager
@@ -31,6 +33,18 @@ def heeded() -> Iterator[None]:
             signal.signal(number, handler)
 
 
+@contextmanager
+def deferred() -> Iterator[None]:
+    """Inside, a first stop signal waits for the end. A second one does not."""
+    before, token = len(_received), _is_deferring.set(True)
+    try:
+        yield
+    finally:
+        _is_deferring.reset(token)
+    if len(_received) > before and not _is_deferring.get():
+        raise KeyboardInterrupt
+
+
 def check() -> None:
     """Raise KeyboardInterrupt if a stop signal has come, whoever caught it since."""
     if _received:
@@ -40,7 +54,8 @@ def check() -> None:
 def interrupt(number: int, _frame: Any) -> None:
     """A signal handler."""
     _received.append(number)
-    raise KeyboardInterrupt
+    if len(_received) > 1 or not _is_deferring.get():
+        raise KeyboardInterrupt
 
 
 def leave(status: int) -> NoReturn:

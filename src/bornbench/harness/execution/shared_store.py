@@ -21,6 +21,17 @@ _OURS = f"tags.`{OWNER_TAG}` != ''"
 _SECONDS_TO_LAST_ANSWER = 3
 
 
+class _Uninterrupted:
+    """Ctrl-C inside a transaction would leave SQLite locked, and our runs RUNNING."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(self._client, name)
+        return interrupts.deferred()(member) if callable(member) else member
+
+
 class SharedStore(Store):
     """The store of a command that runs jobs."""
 
@@ -33,7 +44,7 @@ class SharedStore(Store):
         finally:
             gc.freeze()
             gc.enable()
-        return super().client
+        return _Uninterrupted(super().client) if self.embedded else super().client
 
     @property
     def owner_prefix(self) -> str:
