@@ -8,7 +8,7 @@ import numpy as np
 
 from bornbench.metrics.autocorrelation import MIN_DRAWS
 from bornbench.metrics.evidence import Evidence, Followed
-from bornbench.metrics.faults import Fault, Remedy, surprise
+from bornbench.metrics.faults import FAR_APART, Fault, Remedy, surprise
 from bornbench.metrics.indicators import disagreements
 from bornbench.metrics.truth import Truth, true_frequencies
 
@@ -21,7 +21,6 @@ _HALF_CHAIN_ESS = 12
 _DISPERSION_SLACK = 4
 # Changes come in bursts, so a still series needs several times the Poisson evidence.
 _BURST = 4
-_FAR_APART = 20  # autocorrelation times
 _MAX_HASHED, _COMMONEST = 2**27, 64
 
 
@@ -81,7 +80,7 @@ def overdrawn(evidence: Evidence, log_z_lower: float, independent: bool) -> Iter
     A chain's visits count once a block, and only in blocks that are far apart.
     """
     model, states = evidence.model, evidence.states
-    length = 1 if independent else min(evidence.draws, math.ceil(_FAR_APART * evidence.worst_tau))
+    length = 1 if independent else min(evidence.draws, math.ceil(FAR_APART * evidence.worst_tau))
     whole = states[:, : evidence.draws // length * length].reshape(len(states), -1, length, model.n)
     blocks = whole[:, :: 1 if independent else 2].reshape(-1, length, model.n)
     blocks = blocks[:: -(-blocks.size // _MAX_HASHED)]

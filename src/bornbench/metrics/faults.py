@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 # The nominal chance that one rule refuses a sound run.
 FALSE_ALARM = 1e-6
+# Draws of a chain this many autocorrelation times apart are taken as independent.
+FAR_APART = 20
 
 
 class Remedy(Enum):

@@ -12,13 +12,11 @@ import numpy as np
 from bornbench.kernels.identities import sum_identities
 from bornbench.metrics.conditionals import Conditionals, rigid_clusters
 from bornbench.metrics.evidence import Evidence
-from bornbench.metrics.faults import Fault, surprise
+from bornbench.metrics.faults import FAR_APART, Fault, surprise
 from bornbench.mrf.model import offsets_of
 
 _MAX_TESTS, _PRODUCT_BUDGET = 2**22, 2**31
 _LEAST_BATCHES, _MAX_BATCHES, _TAUS_A_BATCH = 8, 128, 4
-# Draws of a chain this many autocorrelation times apart are taken as independent.
-_FAR_APART = 20
 # A chance under this is lost to float32.
 _ROUNDING = 1e-7
 
@@ -159,7 +157,7 @@ def _repeated(
     hashes[variable] = 0
     first, second = _matched(np.einsum("v,vk->k", hashes, columns))
     if tau:
-        first, second = (each[second - first >= _FAR_APART] for each in (first, second))
+        first, second = (each[second - first >= FAR_APART] for each in (first, second))
     expected = np.square(chances[conditionals.variable == variable][:, first]).sum(axis=0)
     excess = (columns[variable, first] == columns[variable, second]).sum() - expected.sum()
     variance = (expected * (1 - expected)).sum() + _ROUNDING * (1 + len(first))
