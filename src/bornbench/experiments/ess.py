@@ -12,7 +12,7 @@ from bornbench.errors import require_at_least
 from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import best_timed
 from bornbench.formats.saved_draws import draws_to_arrays
-from bornbench.metrics.scoring import score_draws
+from bornbench.metrics.scoring import Score, score_draws
 from bornbench.metrics.transition import exact_mixing, has_exact_mixing
 from bornbench.mrf.families import RandomGraph
 from bornbench.mrf.model import MRF, Graph
@@ -87,10 +87,11 @@ class Ess:
         backend = getattr(sampler, "backend", None)
         # Any other back end might charge for a repeat.
         calls = 5 if backend is None or backend.allows_shortcuts else 1
-        draw, setup_seconds = best_timed(partial(sampler.prepare, model), rng, calls)
+        draw, setup_seconds = best_timed(partial(sampler.set_up, model), rng, calls)
         draws, sampling_seconds = best_timed(draw, rng, calls)
 
-        exact = _exact_metrics(model, sampler)
+        thin = draws.metrics.get("thin", getattr(sampler, "thin", 1))
+        exact = _exact_metrics(model, sampler, int(thin))
         score = score_draws(
             model,
             draws.states,
@@ -111,9 +112,10 @@ class Ess:
             **rates,
             "setup_seconds": setup_seconds,
             "sampling_seconds": sampling_seconds,
+            "updates": draws.updates,
             "n_variables": model.n,
         }
-        notes = score.notes
+        notes = [*score.notes, *_short_of_target(sampler, score)]
         if backend and backend.is_simulator:
             metrics["simulated"] = 1
             notes = [*notes, "The times and rates are a simulator's, not a quantum device's."]
@@ -127,10 +129,20 @@ class Ess:
         )
 
 
-def _exact_metrics(model: MRF, sampler: Sampler) -> dict[str, float]:
+def _short_of_target(sampler: Sampler, score: Score) -> list[str]:
+    target = getattr(sampler, "target_ess", None)
+    if not target or score.metrics["ess_worst"] >= target or "point_mass" in score.metrics:
+        return []
+    return [
+        f"The worst ESS is under the target of {target:g}. Raise sampler.max_updates if the run "
+        "used them all, and else sampler.target_ess."
+    ]
+
+
+def _exact_metrics(model: MRF, sampler: Sampler, thin: int) -> dict[str, float]:
     if sampler.independent:
         return {"tau_exact": 1.0, "spectral_gap": 1.0}
     blocks = sampler.random_scan_blocks(model) if has_exact_mixing(model) else None
-    if blocks is None or not (exact := exact_mixing(model, blocks, getattr(sampler, "thin", 1))):
+    if blocks is None or not (exact := exact_mixing(model, blocks, thin)):
         return {}
     return {"spectral_gap": exact.spectral_gap} | ({"tau_exact": exact.tau} if exact.tau else {})

@@ -3,20 +3,23 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
 
 from bornbench.data.variables import named_states
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import InputError, require_at_least, require_positive
 from bornbench.formats.extras import optional_module
 from bornbench.mrf.families import random_mrf
 from bornbench.mrf.model import MRF
+from bornbench.mrf.pairwise_sweeps import SweepCounts
+from bornbench.samplers.run_length import Advance, draw_to_target, most_draws
 
 if TYPE_CHECKING:
     from bornbench.metrics.scoring import Score
 
 MAX_DRAW_BYTES = 2**33
+DEFAULT_MAX_UPDATES = 2e9
 
 
 @dataclass(frozen=True)
@@ -109,10 +112,14 @@ class Sampler(ABC):
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
         """Do the set-up, and return the function that draws. The two are timed apart."""
 
+    def set_up(self, model: MRF, rng: np.random.Generator) -> Draw:
+        """As `prepare`, and a chain with a `target_ess` also finds how long it must run."""
+        return self.prepare(model, rng)
+
     def sample(self, model: MRF, rng: np.random.Generator) -> Draws:
         """Set up and draw, in one call."""
         self.require_room(model)
-        return self.prepare(model, rng)(rng)
+        return self.set_up(model, rng)(rng)
 
     def warm_up(self) -> None:
         """Load whatever the first call would, so that it stays out of the timings.
@@ -141,7 +148,7 @@ class Sampler(ABC):
             raise InputError(
                 f"{self.chains:,} chains of {self.draws:,} draws of {model.n:,} variables need "
                 f"{size / 2**30:,.1f} GiB; the limit is {MAX_DRAW_BYTES // 2**30} GiB. "
-                "Lower sampler.draws or sampler.chains, and raise sampler.thin to run as long."
+                "Lower sampler.draws, chains or target_ess; a higher sampler.thin runs as long."
             )
 
 
@@ -152,16 +159,57 @@ class MarkovChain(Sampler):
     Args:
         burn_in: The steps that each chain takes first.
         thin: The steps that it then takes for every draw.
+        target_ess: Run for longer, with more burn-in and thinning, if the worst ESS would be under
+            this. Pilot runs choose the length, and count as set-up.
+        max_updates: The most that the pilots and the run may then take. By default 2e9.
     """
 
     burn_in: int = 1000
     thin: int = 1
+    target_ess: float | None = None
+    max_updates: float | None = None
+
+    # True where each call of the function from `start` goes on from where the last one stopped.
+    resumes: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_at_least(0, burn_in=self.burn_in)
         require_at_least(1, thin=self.thin)
+        for name in ("target_ess", "max_updates"):
+            if (value := getattr(self, name)) is not None:
+                require_positive(**{name: value})
+        if self.max_updates and not self.target_ess:
+            raise InputError("max_updates bounds a run to a target. Set sampler.target_ess too.")
 
     @property
     def steps_per_chain(self) -> int:
         return self.burn_in + self.draws * self.thin
+
+    def set_up(self, model: MRF, rng: np.random.Generator) -> Draw:
+        if self.target_ess is None:
+            return self.prepare(model, rng)
+        return draw_to_target(self, self.target_ess, model, rng)
+
+    def start(self, model: MRF, rng: np.random.Generator) -> Advance:
+        """A function that runs the chains for any length. By default each call starts afresh."""
+
+        def advance(counts: SweepCounts, rng: np.random.Generator) -> Draws:
+            return replace(self.untargeted(), **counts._asdict()).prepare(model, rng)(rng)
+
+        return advance
+
+    def untargeted(self) -> Self:
+        """The same chain, at the fixed length that its other settings give."""
+        return replace(self, target_ess=None, max_updates=None)
+
+    def update_budget(self, model: MRF) -> float:
+        """The most updates that a run to a target may take."""
+        return self.max_updates or DEFAULT_MAX_UPDATES
+
+    def warm_up(self) -> None:
+        Sampler.warm_up(replace(self, target_ess=1, max_updates=1e6) if self.target_ess else self)
+
+    def require_room(self, model: MRF) -> None:
+        draws = most_draws(self, self.target_ess or 0)
+        Sampler.require_room(replace(self, draws=draws), model)

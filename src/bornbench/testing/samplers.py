@@ -23,7 +23,7 @@ def check_sampler(sampler: Sampler, *, exact: bool = True, skip: Collection[str]
     all but the first, by raising `bornbench.errors.InputError`.
 
     Args:
-        sampler: The sampler. Its `chains` and `draws` are overridden.
+        sampler: The sampler. Its `chains`, `draws` and `target_ess` are overridden.
         exact: Its draws must be verified. Otherwise a fidelity of 0.9 is enough.
         skip: Models to leave out.
 
@@ -36,6 +36,8 @@ def check_sampler(sampler: Sampler, *, exact: bool = True, skip: Collection[str]
     models, passed = _models(), []
     if unknown := set(skip) - models.keys():
         raise InputError(f"There is no model {min(unknown)!r}. Skip any of {', '.join(models)}.")
+    if isinstance(sampler, MarkovChain):
+        sampler = sampler.untargeted()
     sampler = replace(sampler, chains=_CHAINS, draws=_DRAWS)
     _check_repeatable(replace(sampler, chains=2, draws=200), models["pairwise"])
     for name in (name for name in models if name not in skip):

@@ -1,0 +1,114 @@
+"""How long a chain must run for a given ESS, from pilot runs that are then thrown away.
+
+A run that stops when its own estimate first looks good overstates its ESS. So the length is fixed
+before the run that counts begins (Stein's two-stage rule, 1945).
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bornbench import progress
+from bornbench.metrics.convergence import chain_faults
+from bornbench.metrics.evidence import Evidence
+from bornbench.metrics.faults import Remedy
+from bornbench.mrf.model import MRF
+from bornbench.mrf.pairwise_sweeps import SweepCounts
+
+if TYPE_CHECKING:
+    from bornbench.samplers.base import Draws, MarkovChain
+
+Advance = Callable[[SweepCounts, np.random.Generator], "Draws"]
+
+_LEAST_PILOT_ESS, _LEAST_PILOT_DRAWS = 64, 256
+_PILOT_SHARE_OF_TARGET = 1 / 16
+# The run is longer than the pilot says by this many times the pilot's 1 / sqrt(ESS).
+_MARGIN = 8
+_BURN_IN_TAUS = 10
+# Chains that all stay in one state, even at this thinning, will show nothing more.
+_STILL_THIN = 16
+
+
+@dataclass(frozen=True)
+class _Pilots:
+    tau: float  # in steps; infinite if no pilot mixed
+    ess: float
+    updates: int
+    updates_per_step: float
+
+
+def draw_to_target(
+    chain: "MarkovChain", target: float, model: MRF, rng: np.random.Generator
+) -> Callable[[np.random.Generator], "Draws"]:
+    """Run the pilots, and return the function that makes the run whose length they chose."""
+    advance, budget = chain.start(model, rng), chain.update_budget(model)
+    pilots = _run_pilots(chain, target, model, advance, budget, rng)
+    counts = _final_counts(chain, target, pilots, budget)
+    metrics = {"pilot_updates": pilots.updates, **counts._asdict()}
+    total = pilots.updates + math.ceil(_steps(counts) * pilots.updates_per_step)
+
+    def draw(rng: np.random.Generator) -> "Draws":
+        progress.report(pilots.updates, total)
+        draws = advance(counts, rng)
+        return replace(draws, metrics={**draws.metrics, **metrics})
+
+    return draw
+
+
+def most_draws(chain: "MarkovChain", target: float) -> int:
+    """The draws that a chain may keep: its own number, or more if the target needs them."""
+    return max(chain.draws, math.ceil(4 * target / chain.chains))
+
+
+def _run_pilots(
+    chain: "MarkovChain",
+    target: float,
+    model: MRF,
+    advance: Advance,
+    budget: float,
+    rng: np.random.Generator,
+) -> _Pilots:
+    """Double the length until the chains mix, or until half the budget would be gone."""
+    needed = max(_LEAST_PILOT_ESS, target * _PILOT_SHARE_OF_TARGET)
+    draws = max(_LEAST_PILOT_DRAWS, math.ceil(8 * needed / chain.chains))
+    spent = advance(SweepCounts(0, 1, 1), rng).updates
+    per_step, thin = float(max(1, spent)), 1
+    while True:
+        burn_in = 0 if chain.resumes and thin > 1 else draws * thin // 2
+        counts = SweepCounts(burn_in, draws, thin)
+        if spent + _steps(counts) * per_step > budget / 2:
+            return _Pilots(math.inf, needed, spent, per_step)
+        pilot = advance(counts, rng)
+        spent, per_step = spent + pilot.updates, max(1, pilot.updates) / _steps(counts)
+        evidence = Evidence(model, pilot.states, rng)
+        if thin >= _STILL_THIN and (pilot.states == pilot.states[0, 0]).all():
+            return _Pilots(1, needed, spent, per_step)
+        tau = max(1, evidence.worst_tau)
+        ess = evidence.count / tau
+        progress.report(spent, math.ceil(budget), pilot_ess=ess)
+        faults = (f for f in chain_faults(evidence, None) if f.remedy is not Remedy.MORE_CHAINS)
+        if ess >= needed and not any(faults):
+            return _Pilots(tau * thin, ess, spent, per_step)
+        thin *= 2
+
+
+def _final_counts(
+    chain: "MarkovChain", target: float, pilots: _Pilots, budget: float
+) -> SweepCounts:
+    wanted = (1 + _MARGIN / math.sqrt(pilots.ess)) * target * pilots.tau / chain.chains
+    wanted = max(wanted, chain.draws * chain.thin)
+    affordable = (budget - pilots.updates) / pilots.updates_per_step
+    burn_in = 0 if chain.resumes else max(chain.burn_in, _BURN_IN_TAUS * pilots.tau)
+    if burn_in + wanted > affordable:
+        burn_in = min(burn_in, max(0, affordable) / 4)
+        wanted = affordable - burn_in
+    steps = max(1, int(wanted))
+    thin = -(-steps // most_draws(chain, target))
+    return SweepCounts(int(burn_in), steps // thin, thin)
+
+
+def _steps(counts: SweepCounts) -> int:
+    return counts.burn_in + counts.draws * counts.thin
