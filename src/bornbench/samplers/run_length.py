@@ -25,8 +25,9 @@ Advance = Callable[[SweepCounts, np.random.Generator], "Draws"]
 
 _LEAST_PILOT_ESS, _LEAST_PILOT_DRAWS = 64, 256
 _PILOT_SHARE_OF_TARGET = 1 / 16
-# The run is longer than the pilot says by this many times the pilot's 1 / sqrt(ESS).
-_MARGIN = 8
+# An ESS of N is known to a few times 1 / sqrt(N), and the least of many falls further. So the run
+# is longer than the pilot says, by this many such errors of the pilot's and of its own.
+_PILOT_MARGIN, _RUN_MARGIN = 4, 12
 _BURN_IN_TAUS = 10
 # Chains that all stay in one state, even at this thinning, will show nothing more.
 _STILL_THIN = 16
@@ -53,6 +54,7 @@ def draw_to_target(
     def draw(rng: np.random.Generator) -> "Draws":
         progress.report(pilots.updates, total)
         draws = advance(counts, rng)
+        progress.report(pilots.updates + draws.updates, pilots.updates + draws.updates)
         return replace(draws, metrics={**draws.metrics, **metrics})
 
     return draw
@@ -98,8 +100,8 @@ def _run_pilots(
 def _final_counts(
     chain: "MarkovChain", target: float, pilots: _Pilots, budget: float
 ) -> SweepCounts:
-    wanted = (1 + _MARGIN / math.sqrt(pilots.ess)) * target * pilots.tau / chain.chains
-    wanted = max(wanted, chain.draws * chain.thin)
+    margin = (1 + _PILOT_MARGIN / math.sqrt(pilots.ess)) * (1 + _RUN_MARGIN / math.sqrt(target))
+    wanted = max(margin * target * pilots.tau / chain.chains, chain.draws * chain.thin)
     affordable = (budget - pilots.updates) / pilots.updates_per_step
     burn_in = 0 if chain.resumes else max(chain.burn_in, _BURN_IN_TAUS * pilots.tau)
     if burn_in + wanted > affordable:
