@@ -11,6 +11,7 @@ import yaml
 from bornbench.backends import Native
 from bornbench.errors import InputError
 from bornbench.mrf import MRF, random_mrf
+from bornbench.mrf.pairwise import as_pairwise
 from bornbench.samplers import MarkovChain
 from oracles import all_states, brute_force, random_model
 
@@ -23,6 +24,8 @@ CONFIGS = {
 CLASSES = {name: resolve_name(config["_target_"]) for name, config in CONFIGS.items()}
 CHAINS = [name for name in CLASSES if issubclass(CLASSES[name], MarkovChain)]
 BINARY_ONLY = {"amplitude", "mps", "vqc"}
+# Samplers of a narrow class of models, and how they refuse one that is not binary and pairwise.
+PAIRWISE_ONLY = {"swendsen_wang": "Ising or Potts"}
 
 
 def frustrated():
@@ -50,6 +53,10 @@ def make(name, **settings):
 
 
 def sample(name, model, seed=0, **settings):
+    if name in PAIRWISE_ONLY and as_pairwise(model) is None:
+        with pytest.raises(InputError, match=PAIRWISE_ONLY[name]):
+            make(name).sample(model, np.random.default_rng(seed))
+        pytest.skip("the model is refused, as it should be")
     return make(name, **settings).sample(model, np.random.default_rng(seed))
 
 

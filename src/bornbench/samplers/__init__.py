@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from bornbench.samplers.mps import MpsSampler
     from bornbench.samplers.parallel_tempering import ParallelTempering
     from bornbench.samplers.sweep_gibbs import SweepGibbs
+    from bornbench.samplers.swendsen_wang import SwendsenWang
     from bornbench.samplers.tuned_block_gibbs import TunedBlockGibbs
     from bornbench.samplers.vqc import Vqc
 
@@ -31,6 +32,7 @@ __all__ = [
     "ParallelTempering",
     "Sampler",
     "SweepGibbs",
+    "SwendsenWang",
     "TunedBlockGibbs",
     "Vqc",
     "score_file",
