@@ -12,6 +12,7 @@ from bornbench.metrics.distances import fidelity, total_variation
 from bornbench.metrics.scoring import score_draws
 from bornbench.mrf.enumeration import probabilities
 from bornbench.mrf.families import RandomGraph
+from bornbench.mrf.hard_families import HardModel
 from bornbench.mrf.model import Graph
 from bornbench.samplers.amplitude import Amplitude, require_encodable
 from bornbench.streams import stream
@@ -35,7 +36,7 @@ class AmplitudeCheck:
         require_at_least(0, seed=self.seed)
         if self.shots is not None:
             self.backend.require_shots(self.shots)
-        if isinstance(self.graph, RandomGraph):
+        if isinstance(self.graph, RandomGraph | HardModel):
             require_encodable(self.graph.n, self.backend)
 
     def run(self) -> Result:

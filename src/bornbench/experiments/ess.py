@@ -15,6 +15,7 @@ from bornbench.formats.saved_draws import draws_to_arrays
 from bornbench.metrics.scoring import Score, score_draws
 from bornbench.metrics.transition import exact_mixing, has_exact_mixing
 from bornbench.mrf.families import RandomGraph
+from bornbench.mrf.hard_families import HardModel
 from bornbench.mrf.model import MRF, Graph
 from bornbench.plots.ess import diagnostics_figure
 from bornbench.samplers.base import RecordedDraws, Sampler
@@ -63,7 +64,7 @@ class Ess:
         require_at_least(0, seed=self.seed)
         if not isinstance(self.sampler, Sampler):
             object.__setattr__(self, "headline", _FILE_HEADLINE)
-        elif isinstance(self.graph, RandomGraph):  # a file's size shows once read
+        elif isinstance(self.graph, RandomGraph | HardModel):  # a file's size shows once read
             self.sampler.require_variables(self.graph.n)
 
     def input_checks(self) -> list[Callable[[], object]]:

@@ -3,16 +3,40 @@
 from bornbench.mrf.exact import Solution, TooWideError, log_partition, solve
 from bornbench.mrf.families import RandomGraph, random_mrf
 from bornbench.mrf.files import ModelFile, read_mrf
+from bornbench.mrf.hard_families import (
+    EA2D,
+    EA3D,
+    HARD_FAMILIES,
+    SK,
+    DenseGlass,
+    Ferromagnet,
+    HardModel,
+    HeavyHex,
+    Potts,
+    Wishart,
+    hard_mrf,
+)
 from bornbench.mrf.model import MRF, Factor, Graph
 
 __all__ = [
+    "EA2D",
+    "EA3D",
+    "HARD_FAMILIES",
     "MRF",
+    "SK",
+    "DenseGlass",
     "Factor",
+    "Ferromagnet",
     "Graph",
+    "HardModel",
+    "HeavyHex",
     "ModelFile",
+    "Potts",
     "RandomGraph",
     "Solution",
     "TooWideError",
+    "Wishart",
+    "hard_mrf",
     "log_partition",
     "random_mrf",
     "read_mrf",

@@ -81,6 +81,7 @@ class MRF:
         labels: What the user calls each variable, or None for 0 to n - 1.
         state_names: What the user calls each variable's states, such as (-1, 1) for a spin, or
             None for 0, 1 and so on.
+        planted: States known to be heavy, one a row, against which draws are checked.
     """
 
     cardinalities: np.ndarray
@@ -91,6 +92,7 @@ class MRF:
     evidence: Mapping[int, int] = field(default_factory=dict)
     labels: tuple[Hashable, ...] | None = None
     state_names: tuple[tuple[Hashable, ...], ...] | None = None
+    planted: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         require_size(self.n, len(self.log_tables))
