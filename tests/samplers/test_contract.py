@@ -57,7 +57,8 @@ def sample(name, model, seed=0, **settings):
         with pytest.raises(InputError, match=PAIRWISE_ONLY[name]):
             make(name).sample(model, np.random.default_rng(seed))
         pytest.skip("the model is refused, as it should be")
-    return make(name, **settings).sample(model, np.random.default_rng(seed))
+    length = {"target_ess": None} if name in CHAINS else {}
+    return make(name, **length | settings).sample(model, np.random.default_rng(seed))
 
 
 @cache

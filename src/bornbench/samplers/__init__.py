@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from bornbench.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from bornbench.samplers.adaptive_tempering import AdaptiveTempering
     from bornbench.samplers.amplitude import Amplitude
     from bornbench.samplers.base import Draws, MarkovChain, Sampler
     from bornbench.samplers.block_gibbs import BlockGibbs
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from bornbench.samplers.vqc import Vqc
 
 __all__ = [
+    "AdaptiveTempering",
     "Amplitude",
     "BlockGibbs",
     "Draws",

@@ -1,0 +1,74 @@
+"""Parallel tempering that chooses its own ladder and moves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bornbench.errors import require_between
+from bornbench.mrf.model import MRF
+from bornbench.mrf.pairwise_sweeps import SweepCounts
+from bornbench.samplers.base import Draw, Draws, MarkovChain
+from bornbench.samplers.replicas.engines import engine_for
+from bornbench.samplers.replicas.ladder import Replicas
+from bornbench.samplers.replicas.tuning import Tuned, tune
+from bornbench.samplers.run_length import Advance
+
+_TUNING_SHARE = 1 / 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdaptiveTempering(MarkovChain):
+    """Non-reversible parallel tempering on a self-tuned ladder (Syed et al., JRSS B 2022).
+
+    A step moves every replica and offers each pair of neighbours a swap. The model decides the
+    moves, and pilot runs the ladder. Draws come from the rung at beta = 1.
+
+    Args:
+        target_ess: As for any chain, but 200 by default.
+        min_beta: The hottest rung, from 0 to 1. By default, the coldest that mixes quickly alone.
+    """
+
+    target_ess: float | None = 200
+    min_beta: float | None = None
+
+    resumes = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.min_beta is not None:
+            require_between(0, 1, min_beta=self.min_beta)
+
+    def tuned(self, model: MRF, rng: np.random.Generator) -> Tuned:
+        """The replicas on their tuned ladder, ready to `advance`."""
+        budget = _TUNING_SHARE * self._whole_budget(model)
+        return tune(engine_for(model), self.chains, budget, rng, self.min_beta)
+
+    def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
+        replicas, spent = self.tuned(model, rng)
+        counts = SweepCounts(self.burn_in, self.draws, self.thin)
+        return lambda rng: _advance(replicas.on(replicas.betas), spent, counts, rng)
+
+    def start(self, model: MRF, rng: np.random.Generator) -> Advance:
+        replicas, spent = self.tuned(model, rng)
+        return lambda counts, rng: _advance(replicas, spent, counts, rng)
+
+    def update_budget(self, model: MRF) -> float:
+        return (1 - _TUNING_SHARE) * self._whole_budget(model)
+
+    def _whole_budget(self, model: MRF) -> float:
+        return self.max_updates or engine_for(model).update_budget
+
+
+def _advance(
+    replicas: Replicas, tuning_updates: int, counts: SweepCounts, rng: np.random.Generator
+) -> Draws:
+    segment = replicas.advance(counts, rng)
+    metrics = {
+        "rungs": len(replicas.betas),
+        "min_beta": replicas.betas[-1],
+        "round_trips": segment.round_trips,
+        "communication_barrier": segment.rejection_rates.sum(),
+        "tuning_updates": tuning_updates,
+        **{f"move_{name}": 1 for name in replicas.engine.moves},
+    }
+    return Draws(segment.states, segment.updates, metrics)

@@ -1,0 +1,100 @@
+"""A ladder's reach, length and spacing, from pilot runs (Syed et al., JRSS B 2022)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bornbench.metrics.evidence import Evidence
+from bornbench.mrf.pairwise_sweeps import SweepCounts
+from bornbench.samplers.replicas.ladder import Engine, Replicas, Segment
+
+MAX_RUNGS = 512
+
+_PROBE = SweepCounts(burn_in=64, draws=64, thin=4)
+_PROBE_VALUES, _PROBE_CHAINS = 2**16, (2, 16)
+_QUICK_TAU = 24  # steps: a rung that mixes this fast needs no hotter one
+_COOLEST_SHARE, _BISECTIONS = 2.0**-12, 2
+
+_FIRST_RUNGS, _FIRST_STEPS, _ROUND_DRAWS = 8, 16, 256
+_LEAST_STEPS = 256
+_RUNGS_PER_BARRIER = 2
+_SETTLED = 0.05  # the change in the barrier, from one round to the next, at which tuning stops
+
+
+class Tuned(NamedTuple):
+    """Replicas that have warmed up on their ladder, and the updates that this took."""
+
+    replicas: Replicas
+    updates: int
+
+
+def tune(
+    engine: Engine,
+    chains: int,
+    budget: float,
+    rng: np.random.Generator,
+    min_beta: float | None = None,
+) -> Tuned:
+    """Space the rungs from 1 to `min_beta` so that swaps are rejected equally often.
+
+    Args:
+        engine: The moves.
+        chains: How many independent chains.
+        budget: No round starts that would take the updates past this.
+        rng: The source of randomness.
+        min_beta: The hottest rung, which may be 0. By default, the coldest that mixes quickly.
+    """
+    spent = 0
+    if min_beta is None:
+        min_beta, spent = _coldest_quick_beta(engine, budget / 2, rng)
+    if min_beta == 1:
+        return Tuned(Replicas.scattered(engine, np.ones(1), chains, rng), spent)
+    replicas = Replicas.scattered(engine, np.linspace(1, min_beta, _FIRST_RUNGS), chains, rng)
+    steps, previous = _FIRST_STEPS, math.inf
+    while True:
+        draws = min(steps, _ROUND_DRAWS)
+        segment = replicas.advance(SweepCounts(steps // 2, draws, steps // draws), rng)
+        spent += segment.updates
+        barrier = segment.rejection_rates.sum()
+        replicas = replicas.on(_respaced(segment))
+        settled = steps >= _LEAST_STEPS and abs(barrier - previous) <= _SETTLED * max(1, barrier)
+        next_updates = 2 * segment.updates * len(replicas.betas) / len(segment.betas)
+        if settled or spent + next_updates > budget:
+            return Tuned(replicas, spent)
+        steps, previous = 2 * steps, barrier
+
+
+def _respaced(segment: Segment) -> np.ndarray:
+    """Rungs at equal steps of the cumulative barrier."""
+    rates = segment.rejection_rates + 1e-6
+    cumulative = np.append(0, np.cumsum(rates))
+    rungs = min(MAX_RUNGS, 1 + math.ceil(_RUNGS_PER_BARRIER * cumulative[-1]))
+    return np.interp(np.linspace(0, cumulative[-1], rungs), cumulative, segment.betas)
+
+
+def _coldest_quick_beta(
+    engine: Engine, budget: float, rng: np.random.Generator
+) -> tuple[float, int]:
+    """(beta, updates). Halve beta until chains with no swaps mix quickly, and then bisect."""
+    model, spent = engine.model, 0
+    if not len(model.free_variables):
+        return 1.0, spent
+    chains = int(np.clip(_PROBE_VALUES // model.n, *_PROBE_CHAINS))
+    starts = Replicas.scattered(engine, np.ones(1), chains, rng)
+
+    def is_quick(beta: float) -> bool:
+        nonlocal spent
+        probe = starts.on(np.array([beta])).advance(_PROBE, rng)
+        spent += probe.updates
+        return Evidence(model, probe.states, rng).worst_tau * _PROBE.thin <= _QUICK_TAU
+
+    quick = 1.0
+    while not is_quick(quick):
+        quick /= 2
+        if quick < _COOLEST_SHARE or spent > budget:
+            return 0.0, spent
+    for step in range(_BISECTIONS if quick < 1 else 0):
+        if spent <= budget and is_quick(colder := quick * 2 ** (0.5 ** (step + 1))):
+            quick = colder
+    return quick, spent
