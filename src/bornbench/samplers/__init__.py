@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from bornbench.samplers.junction_tree import JunctionTree
     from bornbench.samplers.mps import MpsSampler
     from bornbench.samplers.parallel_tempering import ParallelTempering
+    from bornbench.samplers.population_annealing import PopulationAnnealing
     from bornbench.samplers.sweep_gibbs import SweepGibbs
     from bornbench.samplers.swendsen_wang import SwendsenWang
     from bornbench.samplers.tuned_block_gibbs import TunedBlockGibbs
@@ -32,6 +33,7 @@ __all__ = [
     "MarkovChain",
     "MpsSampler",
     "ParallelTempering",
+    "PopulationAnnealing",
     "Sampler",
     "SweepGibbs",
     "SwendsenWang",

@@ -1,0 +1,154 @@
+"""Population annealing, with a schedule that sets itself."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bornbench import progress
+from bornbench.errors import InputError, require_at_least, require_positive
+from bornbench.metrics.log_z import LogZEstimate
+from bornbench.mrf.annealing import PILOT_SIZE, Annealed, Annealing
+from bornbench.mrf.model import MRF
+from bornbench.mrf.starts import scattered_starts
+from bornbench.samplers.base import Draw, Draws, Sampler
+
+MIN_FAMILIES = 10
+MAX_POPULATION_VALUES = 2**28
+
+_DEFAULT_NANOSECONDS = 3e10
+# The schedule aims at this many families, whose size stays in this range.
+_FAMILIES, _FAMILY_SIZES = 32, (3, 8)
+# The pilot's variance, and then the run's own estimate of it, are each off by about a third.
+_VARIANCE_MARGIN = 2
+_WIPED_OUT = (
+    "Every member of a population broke one of the model's zeros: raise sampler.max_updates or "
+    "sampler.draws, or use sampler=adaptive_tempering."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PopulationAnnealing(Sampler):
+    """Population annealing (Hukushima and Iba 2003; Machta 2010).
+
+    Uniform draws are cooled to beta = 1 with a Gibbs sweep at each step, and resampled by weight.
+    Pilots fix the schedule first, so the estimate of Z is unbiased. Each population is returned
+    as a chain with relatives side by side, where their likeness shows as autocorrelation.
+
+    Args:
+        chains: Independent populations.
+        draws: The members of each.
+        sweeps: Steps from beta = 0 to 1. By default, enough to keep the families small.
+        max_updates: The most that the pilots and the run may take, unless `sweeps` is given. By
+            default about half a minute's work, reckoned from the model's size.
+    """
+
+    chains: int = 16
+    draws: int = 512
+    sweeps: int | None = None
+    max_updates: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.sweeps is not None:
+            require_at_least(4, sweeps=self.sweeps)
+        if self.max_updates is not None:
+            require_positive(max_updates=self.max_updates)
+            if self.sweeps:
+                raise InputError("sweeps fixes the length that max_updates bounds. Give one.")
+
+    def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
+        annealing, _, pilot_updates = self._tune(model, rng)
+        free = model.free_variables
+
+        def draw(rng: np.random.Generator) -> Draws:
+            states = np.empty((self.chains, self.draws, model.n), model.state_dtype)
+            states[:] = model.fixed_states.clip(0)
+            sizes = []
+            for chain, run in zip(states, self._runs(annealing, self.draws, rng), strict=True):
+                if not run.possible:
+                    raise InputError(_WIPED_OUT)
+                chain[:, free if len(free) < model.n else slice(None)] = run.states[:, : len(free)]
+                sizes.append(run.family_size)
+            metrics = _metrics(annealing, self.draws, sizes) | {"pilot_updates": pilot_updates}
+            return Draws(states, self.chains * self.draws * annealing.updates_per_member, metrics)
+
+        return draw
+
+    def estimate_log_z(
+        self, model: MRF, rng: np.random.Generator, target_se: float | None = None
+    ) -> LogZEstimate:
+        """Estimate ln Z, with an error from the spread between the populations.
+
+        Args:
+            model: The MRF.
+            rng: For the pilots and the run.
+            target_se: Enlarge the populations, within `max_updates`, if the pilot says that the
+                error would be over this.
+
+        Returns:
+            The estimate. It has a fault if the families collapsed.
+        """
+        annealing, pilot, updates = self._tune(model, rng)
+        size, member_updates = self.draws, self.chains * annealing.updates_per_member
+        if target_se:
+            # The variance of ln Z is about the excess family size over the number of members.
+            wanted = _VARIANCE_MARGIN * (pilot.family_size - 0.9) / target_se**2 / self.chains
+            affordable = (self._budget(annealing) - updates) / member_updates
+            size = max(size, int(min(wanted, affordable, _largest_size(annealing.model))))
+        runs = ((run.log_z, run.family_size) for run in self._runs(annealing, size, rng))
+        log_zs, sizes = zip(*runs, strict=True)
+        metrics, faults = _metrics(annealing, size, sizes), []
+        if min(log_zs) == -math.inf:
+            faults.append(_WIPED_OUT)
+        elif metrics["families"] < MIN_FAMILIES:
+            faults.append(
+                f"A population descends from {metrics['families']:.1f} ancestors in effect, and "
+                f"under {MIN_FAMILIES} cannot be trusted: raise sampler.draws, and "
+                f"sampler.{'sweeps' if self.sweeps else 'max_updates'}."
+            )
+        updates += size * member_updates
+        return LogZEstimate.pooled(np.array(log_zs), updates, metrics, faults)
+
+    def _tune(self, model: MRF, rng: np.random.Generator) -> tuple[Annealing, Annealed, int]:
+        free = model.restricted_to_free()
+        if (size := max(self.draws, PILOT_SIZE)) > _largest_size(free):
+            raise InputError(
+                f"A population of {size:,} states of {free.n:,} variables is over the limit of "
+                f"{MAX_POPULATION_VALUES:,} values. Lower sampler.draws, or use a smaller model."
+            )
+        annealing = Annealing.of(free)
+        if annealing.penalty:
+            scattered_starts(free, 1, rng)  # refuses zeros that contradict each other
+        if self.sweeps:
+            return annealing.tuned(0, self.sweeps, rng)
+        # The pilots together take under three times the sweeps of the last.
+        members, budget = self.chains * self.draws + 3 * PILOT_SIZE, self._budget(annealing)
+        if budget < (least := members * annealing.updates_per_member):
+            raise InputError(
+                f"The shortest schedule takes {least:.2g} updates, and {budget:.2g} are allowed. "
+                "Raise sampler.max_updates, or lower sampler.draws."
+            )
+        most_sweeps = int((budget / members / free.n - 2) * 16 / 17)
+        return annealing.tuned(np.clip(self.draws / _FAMILIES, *_FAMILY_SIZES), most_sweeps, rng)
+
+    def _budget(self, annealing: Annealing) -> float:
+        return self.max_updates or _DEFAULT_NANOSECONDS / annealing.update_cost
+
+    def _runs(
+        self, annealing: Annealing, size: int, rng: np.random.Generator
+    ) -> Iterator[Annealed]:
+        for done in range(self.chains):
+            progress.report(done, self.chains)
+            yield annealing.run(size, rng)
+
+
+def _largest_size(model: MRF) -> int:
+    """A member's weights and ancestry take as much room as about 16 variables."""
+    return MAX_POPULATION_VALUES // (model.n + 16)
+
+
+def _metrics(annealing: Annealing, size: int, family_sizes: Sequence[float]) -> dict[str, float]:
+    families = size / float(np.mean(family_sizes))
+    return {"sweeps": annealing.sweeps, "population": size, "families": families}
