@@ -29,15 +29,24 @@ def exchange(
     ladders: Ladders, ladder: int, log_weights: np.ndarray, rng: np.random.Generator
 ) -> None:
     """Offer the even pairs a swap and then the odd ones. `log_weights` is by replica."""
+    for parity in range(2):
+        offer_swaps(ladders, ladder, parity, log_weights, rng)
+
+
+@helper(allocates=False, forceinline=True)
+def offer_swaps(
+    ladders: Ladders, ladder: int, parity: int, log_weights: np.ndarray, rng: np.random.Generator
+) -> None:
+    """Offer a swap to the rungs k and k + 1 for every k of this parity, and count round trips."""
     betas, holders, headings = ladders.betas, ladders.holders[ladder], ladders.headings
     last = len(betas) - 1
-    for parity in range(2 if last else 0):
-        for pair in range(parity, last, 2):
-            cold, hot = holders[pair], holders[pair + 1]
-            loss = (betas[pair] - betas[pair + 1]) * (log_weights[cold] - log_weights[hot])
-            # Without a branch, which would be mispredicted half the time.
-            shift = (hot - cold) * (loss <= rng.standard_exponential())
-            holders[pair], holders[pair + 1] = cold + shift, hot - shift
+    for pair in range(parity, last, 2):
+        cold, hot = holders[pair], holders[pair + 1]
+        loss = (betas[pair] - betas[pair + 1]) * (log_weights[cold] - log_weights[hot])
+        # Without a branch, which would be mispredicted half the time.
+        shift = (hot - cold) * (loss <= rng.standard_exponential())
+        holders[pair], holders[pair + 1] = cold + shift, hot - shift
+    if last:
         if headings[holders[0]] == _COOLING:
             headings[holders[0]] = _WARMING
         ladders.round_trips[ladder] += headings[holders[last]] == _WARMING

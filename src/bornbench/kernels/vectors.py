@@ -177,3 +177,27 @@ def unpack_bits(_: Any, bits: Any, width: Any) -> Any:
         return builder.zext(truths, context.get_value_type(result))
 
     return result(bits, width), build
+
+
+@intrinsic
+def add_where(_: Any, vector: Any, bits: Any, term: Any) -> Any:
+    """Floats with `term` added in each lane k for which bit k of an integer is set."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        low = builder.trunc(values[1], ir.IntType(vector.width))
+        truths = builder.bitcast(low, ir.VectorType(ir.IntType(1), vector.width))
+        sums = builder.fadd(values[0], _spread(context, builder, values[2], term, vector))
+        return builder.select(truths, sums, values[0])
+
+    return vector(vector, bits, term), build
+
+
+@intrinsic
+def to_double(_: Any, vector: Any) -> Any:
+    """Lanes of float32 as float64."""
+    result = Vector(types.float64, vector.width)
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fpext(values[0], context.get_value_type(result))
+
+    return result(vector), build

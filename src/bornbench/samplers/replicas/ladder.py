@@ -39,6 +39,10 @@ class Engine(ABC):
     def update_budget(self) -> float:
         """The updates that take about a minute and a half, judged from the model alone."""
 
+    def fitting_rungs(self, rungs: int, chains: int) -> int:
+        """The most rungs that take no longer than so many."""
+        return rungs
+
     @abstractmethod
     def run(
         self,

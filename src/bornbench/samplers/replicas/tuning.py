@@ -57,7 +57,7 @@ def tune(
         segment = replicas.advance(SweepCounts(steps // 2, draws, steps // draws), rng)
         spent += segment.updates
         barrier = segment.rejection_rates.sum()
-        replicas = replicas.on(_respaced(segment))
+        replicas = replicas.on(_respaced(segment, engine))
         settled = steps >= _LEAST_STEPS and abs(barrier - previous) <= _SETTLED * max(1, barrier)
         next_updates = 2 * segment.updates * len(replicas.betas) / len(segment.betas)
         if settled or spent + next_updates > budget:
@@ -65,11 +65,12 @@ def tune(
         steps, previous = 2 * steps, barrier
 
 
-def _respaced(segment: Segment) -> np.ndarray:
+def _respaced(segment: Segment, engine: Engine) -> np.ndarray:
     """Rungs at equal steps of the cumulative barrier."""
     rates = segment.rejection_rates + 1e-6
     cumulative = np.append(0, np.cumsum(rates))
     rungs = min(MAX_RUNGS, 1 + math.ceil(_RUNGS_PER_BARRIER * cumulative[-1]))
+    rungs = engine.fitting_rungs(rungs, len(segment.states))
     return np.interp(np.linspace(0, cumulative[-1], rungs), cumulative, segment.betas)
 
 
