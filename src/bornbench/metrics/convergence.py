@@ -11,6 +11,7 @@ from bornbench.metrics.evidence import Evidence, Followed
 from bornbench.metrics.faults import FAR_APART, Fault, Remedy, surprise
 from bornbench.metrics.indicators import disagreements
 from bornbench.metrics.truth import Truth, true_frequencies
+from bornbench.mrf.zero_field import ZeroFieldSolution
 
 RHAT_LIMIT = 1.1
 MIN_ESS = 50
@@ -70,6 +71,8 @@ def truth_faults(
     slowest = 1.0 if independent else max(typical, evidence.worst_tau)
     if truth.draws is not None:
         yield from _missed_pairs(evidence, truth.draws, evidence.count / slowest)
+    if truth.zero_field:
+        yield from _missed_correlations(evidence, truth.zero_field, slowest, independent)
     if tv is not None and truth.probabilities is not None:
         yield from _missed_table(tv, truth.probabilities, evidence.count / slowest)
 
@@ -187,6 +190,25 @@ def _missed_pairs(evidence: Evidence, exact_draws: np.ndarray, effective: float)
             f"The draws miss the truth: variables {one} and {other} differ "
             f"with frequency {seen[worst]:.3g}, not {exact[worst]:.3g}.",
             pooled[worst] * (1 - pooled[worst]) / (seen - exact)[worst] ** 2,
+        )
+
+
+def _missed_correlations(
+    evidence: Evidence, truth: ZeroFieldSolution, least_tau: float, independent: bool
+) -> Iterator[Fault]:
+    """Chernoff's bound on every edge. With no field the marginals are all 1/2, and show little."""
+    series = evidence.coupled_series
+    tau = np.fmax(least_tau, series.mixing.tau) if series.mixing and not independent else least_tau
+    seen, exact = series.frequency, (1 - truth.correlations) / 2
+    # Rounding must not make a rare event look impossible.
+    exact = np.clip(seen, exact - truth.error, exact + truth.error)
+    ratio = evidence.count / tau * _divergence(seen, exact)
+    if ratio[worst := ratio.argmax()] > surprise(len(seen)):
+        one, other = map(evidence.model.name, series.pairs[worst])
+        yield Fault(
+            f"The draws miss the truth: spins {one} and {other} have correlation "
+            f"{1 - 2 * seen[worst]:.3g}, not {truth.correlations[worst]:.3g}.",
+            exact[worst] * (1 - exact[worst]) / (seen - exact)[worst] ** 2,
         )
 
 

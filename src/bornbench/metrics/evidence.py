@@ -11,6 +11,7 @@ from bornbench.metrics.autocorrelation import MIN_DRAWS, Mixing, series_mixing
 from bornbench.metrics.conditionals import Conditionals, probe_stride
 from bornbench.metrics.indicators import Disagreements, Indicators, disagreements, indicators
 from bornbench.mrf.model import MRF
+from bornbench.mrf.zero_field import as_zero_field
 
 # Past this many table look-ups, the log weight is taken at evenly spaced draws only.
 _LOOKUP_BUDGET = 2**28
@@ -109,6 +110,14 @@ class Evidence:
             edges = self.rng.choice(edges, _MAX_FOLLOWED_EDGES, replace=False)
         pairs = np.concatenate([edges, self.distant_pairs])
         return disagreements(self.states, pairs, mixed=self.ordered)
+
+    @cached_property
+    def coupled_series(self) -> Disagreements:
+        """Of every coupled pair of an Ising model with no field, in its solution's order."""
+        spins = as_zero_field(self.model)
+        return disagreements(
+            self.states, spins.edges if spins else self.model.edges, mixed=self.ordered
+        )
 
     @cached_property
     def hamming_mixing(self) -> Mixing | None:

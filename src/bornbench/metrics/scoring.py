@@ -88,7 +88,7 @@ def score_draws(
     evidence, truth = Evidence(model, checked, rng, ordered), find_truth(model, rng)
     metrics = _weight_metrics(evidence, beta)
     if truth:
-        metrics |= distances(model, evidence.states, evidence.series, truth, rng)
+        metrics |= distances(evidence, truth)
     faults = [] if independent else list(chain_faults(evidence, truth))
     faults += truth_faults(evidence, truth, metrics.get("tv"), independent)
     faults += identity_faults(evidence, independent)

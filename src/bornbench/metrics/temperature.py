@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bornbench.metrics.conditionals import Conditionals
-from bornbench.mrf.exact import solve
+from bornbench.mrf.exact import mean_log_weight
 from bornbench.mrf.model import MAX_LOG_POTENTIAL, MRF
 
 _MAX_BETA = 1e4
@@ -28,14 +28,14 @@ def likelihood_beta(model: MRF, log_weights: np.ndarray, effective: float) -> Fi
     """The beta at which P^beta has the draws' mean log weight. The model must be solvable.
 
     `log_weights` are finite and worth `effective` independent ones. None if no finite beta fits.
+    A planar model raises `TooWideError` if the search reaches a beta too cold to solve.
     """
     free, target = model.restricted_to_free(), log_weights.mean()
 
     @cache
     def excess(beta: float) -> float:
         beta = beta if abs(beta) > 1e-6 else 1e-6
-        solution = solve(free.tempered(beta))
-        return (solution.log_z - solution.entropy_bits * math.log(2)) / beta - target
+        return mean_log_weight(free.tempered(beta)) / beta - target
 
     size = np.abs(free.log_tables).max(where=np.isfinite(free.log_tables), initial=1)
     limit = min(_MAX_BETA, MAX_LOG_POTENTIAL / size / 2)

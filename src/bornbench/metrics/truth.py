@@ -1,16 +1,18 @@
 """What exact inference knows of a model, and how far draws are from it."""
 
-import math
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from bornbench.categorical import Categorical
 from bornbench.metrics.distances import fidelity, kl_divergence, total_variation
+from bornbench.metrics.evidence import Evidence
 from bornbench.metrics.indicators import Indicators
 from bornbench.mrf import enumeration
 from bornbench.mrf.exact import TooWideError, solve
 from bornbench.mrf.model import MRF
+from bornbench.mrf.zero_field import ZeroFieldSolution, solve_zero_field
 
 _FLOOR_REPEATS = 8
 _HISTOGRAM_BITS = 14
@@ -22,13 +24,15 @@ class Truth:
     """`marginals[variable, state]`, the mean of the log weight, and the table if it fits.
 
     The table is over the free variables alone. `draws` are exact, and given only where the table
-    is too large for a histogram to show much.
+    is too large for a histogram to show much. `zero_field` stands in for both where the model is
+    too wide for the junction tree.
     """
 
     marginals: np.ndarray
     mean_log_weight: float
     probabilities: np.ndarray | None
     draws: np.ndarray | None
+    zero_field: ZeroFieldSolution | None = None
 
 
 def find_truth(model: MRF, rng: np.random.Generator) -> Truth | None:
@@ -36,9 +40,12 @@ def find_truth(model: MRF, rng: np.random.Generator) -> Truth | None:
     try:
         solution = solve(model)
     except TooWideError:
+        with suppress(TooWideError):
+            if spins := solve_zero_field(model):
+                return Truth(np.full((model.n, 2), 0.5), spins.mean_log_weight, None, None, spins)
         return None
     # The entropy first: its pass through the tree leaves the marginals too.
-    mean_log_weight = solution.log_z - solution.entropy_bits * math.log(2)
+    mean_log_weight = solution.mean_log_weight
     free = model.restricted_to_free()
     count = min(_MAX_EXACT_DRAWS, max(1, _MAX_EXACT_VALUES // model.n))
     return Truth(
@@ -54,21 +61,25 @@ def true_frequencies(truth: Truth, series: Indicators) -> np.ndarray:
     return truth.marginals[series.variable, series.state].clip(0, 1)
 
 
-def distances(
-    model: MRF, states: np.ndarray, series: Indicators, truth: Truth, rng: np.random.Generator
-) -> dict[str, float]:
+def distances(evidence: Evidence, truth: Truth) -> dict[str, float]:
     """Each distance beside its floor: its mean for as many exact independent draws."""
-    count = states.shape[0] * states.shape[1]
+    model, series, count, rng = evidence.model, evidence.series, evidence.count, evidence.rng
     expected = true_frequencies(truth, series)
     simulated = rng.binomial(count, expected, (_FLOOR_REPEATS, len(expected))) / count
     found = {
         "marginal_max_error": np.abs(series.frequency - expected).max(),
         "marginal_max_error_floor": np.abs(simulated - expected).max(axis=1).mean(),
     }
+    if spins := truth.zero_field:
+        differ = (1 - spins.correlations) / 2
+        simulated = rng.binomial(count, differ, (_FLOOR_REPEATS, len(differ))) / count
+        seen = evidence.coupled_series.frequency
+        found["correlation_max_error"] = 2 * np.abs(seen - differ).max()
+        found["correlation_max_error_floor"] = 2 * np.abs(simulated - differ).max(axis=1).mean()
     if (table := truth.probabilities) is not None:
         exact = Categorical(table)
         floors = [_joint_distances(exact.draw(count, rng), table) for _ in range(_FLOOR_REPEATS)]
-        indices = enumeration.FreeStates(model).indices(states)
+        indices = enumeration.FreeStates(model).indices(evidence.states)
         for name, value in _joint_distances(indices, table).items():
             found[name] = value
             found[f"{name}_floor"] = np.mean([floor[name] for floor in floors])

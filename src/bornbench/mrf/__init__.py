@@ -17,6 +17,7 @@ from bornbench.mrf.hard_families import (
     hard_mrf,
 )
 from bornbench.mrf.model import MRF, Factor, Graph
+from bornbench.mrf.zero_field import ZeroFieldSolution, solve_zero_field
 
 __all__ = [
     "EA2D",
@@ -36,9 +37,11 @@ __all__ = [
     "Solution",
     "TooWideError",
     "Wishart",
+    "ZeroFieldSolution",
     "hard_mrf",
     "log_partition",
     "random_mrf",
     "read_mrf",
     "solve",
+    "solve_zero_field",
 ]

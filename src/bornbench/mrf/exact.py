@@ -1,6 +1,7 @@
 """Exact inference: ln Z, marginals, entropy and independent draws."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
@@ -18,20 +19,23 @@ from bornbench.mrf.enumeration import log_weights
 from bornbench.mrf.junction_tree import CliqueTree
 from bornbench.mrf.model import MRF
 from bornbench.mrf.repulsive import repulsive_log_partition
+from bornbench.mrf.zero_field import as_zero_field, solve_zero_field
 
-__all__ = ["MAX_ENTRIES", "Solution", "TooWideError", "log_partition", "solve"]
+__all__ = ["MAX_ENTRIES", "Solution", "TooWideError", "log_partition", "mean_log_weight", "solve"]
 
 MAX_ENTRIES = 2**28
 # ln Z alone discards each table after use, so it may pass through this many times as many entries.
 _TURNOVER = 16
 _MAX_SETS = 2**23
 _ENUMERATED_BITS = 14  # up to here, listing the states is quicker than planning a tree
+# Up to this many table entries a variable, a tree is quicker than a Pfaffian.
+_NARROW_ENTRIES = 2**14
 
 
 class Solution:
     """What `solve` returns: `log_z`, `marginals`, `entropy_bits`, `width` and `sample`.
 
-    Each is computed when first read.
+    It has `mean_log_weight` too. Each is computed when first read.
 
     Args:
         model: The MRF.
@@ -59,6 +63,10 @@ class Solution:
     def entropy_bits(self) -> float:
         self.marginals, entropy = self._tree.distribute(with_entropy=True)
         return entropy / math.log(2)
+
+    @property
+    def mean_log_weight(self) -> float:
+        return self.log_z - self.entropy_bits * math.log(2)
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Exact independent draws, with shape (count, n)."""
@@ -136,6 +144,8 @@ def solve(model: MRF, max_entries: int = MAX_ENTRIES) -> Solution:
 def log_partition(model: MRF, max_entries: int = MAX_ENTRIES) -> float:
     """ln Z alone, by variable elimination (Dechter 1999). It reaches further than `solve`.
 
+    A wide model with no field, planar or a uniform torus, goes to `solve_zero_field`.
+
     Args:
         model: The MRF.
         max_entries: The most table entries held at once.
@@ -146,6 +156,36 @@ def log_partition(model: MRF, max_entries: int = MAX_ENTRIES) -> float:
     max_entries = _checked_limit(max_entries)
     if _is_small(model, max_entries):
         return _Listed(model, max_entries).log_z
+    return _by_either("log_z", model, max_entries, lambda: _eliminated(model, max_entries))
+
+
+def mean_log_weight(model: MRF) -> float:
+    """The exact mean of `model.log_weight`, by `solve` or `solve_zero_field`."""
+    return _by_either("mean_log_weight", model, MAX_ENTRIES, lambda: solve(model).mean_log_weight)
+
+
+def _by_either(name: str, model: MRF, max_entries: int, by_tree: Callable[[], float]) -> float:
+    """The zero-field solution's figure of this name, unless the tree is quicker or the only way."""
+    if as_zero_field(model) is None or _fits(model, min(max_entries, _NARROW_ENTRIES * model.n)):
+        return by_tree()
+    try:
+        return getattr(solve_zero_field(model), name)
+    except TooWideError as refusal:
+        try:
+            return by_tree()
+        except TooWideError as wide:
+            raise TooWideError(f"{wide} {refusal}") from None
+
+
+def _fits(model: MRF, max_entries: int) -> bool:
+    try:
+        find_elimination(model, min(max_entries, MAX_ENTRIES))
+    except TooWideError:
+        return False
+    return True
+
+
+def _eliminated(model: MRF, max_entries: int) -> float:
     is_dense = model.n > 32 and len(model.edges) > 5 * model.n
     if is_dense and (log_z := repulsive_log_partition(model, _MAX_SETS)) is not None:
         return log_z

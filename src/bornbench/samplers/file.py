@@ -1,6 +1,7 @@
 """Draws made elsewhere, by an annealer, a quantum device or another program, and their score."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from bornbench.errors import InputError
 from bornbench.metrics.faults import Remedy
 from bornbench.metrics.scoring import Score, score_draws
 from bornbench.metrics.temperature import likelihood_beta
+from bornbench.mrf.exact import TooWideError
 from bornbench.mrf.model import MRF, Graph
 
 # What the convergence rules advise, for draws that we did not make.
@@ -86,9 +88,11 @@ def _weight_metrics(score: Score, beta: float) -> dict[str, float]:
     metrics = {"impossible_share": 1 - weights.size / evidence.log_weights.size}
     if truth and weights.size:
         metrics["mean_log_weight_exact"] = truth.mean_log_weight
-        if fit := likelihood_beta(evidence.model, weights, evidence.effective_weighed):
-            metrics |= {"beta_eff": beta * fit.beta, "beta_eff_se": beta * fit.se}
-    elif "beta_pseudo" in score.metrics:
+        with suppress(TooWideError):
+            if fit := likelihood_beta(evidence.model, weights, evidence.effective_weighed):
+                metrics |= {"beta_eff": beta * fit.beta, "beta_eff_se": beta * fit.se}
+            return metrics
+    if "beta_pseudo" in score.metrics:
         metrics |= {f"beta_eff{end}": score.metrics[f"beta_pseudo{end}"] for end in ("", "_se")}
     return metrics
 
