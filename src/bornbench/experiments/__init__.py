@@ -8,8 +8,9 @@ if TYPE_CHECKING:
     from bornbench.experiments.correlation_map import CorrelationMap
     from bornbench.experiments.ess import Ess
     from bornbench.experiments.generative import Generative
+    from bornbench.experiments.log_z import LogZ
     from bornbench.experiments.result import Result
     from bornbench.experiments.turbulence import Turbulence
 
-__all__ = ["CorrelationMap", "Ess", "Generative", "Result", "Turbulence"]
+__all__ = ["CorrelationMap", "Ess", "Generative", "LogZ", "Result", "Turbulence"]
 __getattr__, __dir__ = lazy_exports(__name__)

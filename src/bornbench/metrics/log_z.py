@@ -1,13 +1,19 @@
-"""An estimate of ln Z, with its error, from independent estimates of Z."""
+"""An estimate of ln Z, its error, and the checks that it faces whatever sampler made it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-# Past this spread of ln Z, the mean of Z rests on values too rare to have been seen.
-_MAX_SPREAD = 1.0
+from bornbench.mrf.model import MRF
+
+# A pilot's variance, and then the run's own estimate of it, are each off by about a third.
+VARIANCE_MARGIN = 2
+
+_MAX_ERRORS = 5
+_ROUNDING = 1e-6  # of ln Z, since vector kernels work in float32
+_LEAST_PLANTED_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -15,7 +21,7 @@ class LogZEstimate:
     """What a sampler's `estimate_log_z` returns.
 
     Args:
-        log_z: The estimate. It is NaN where there is none.
+        log_z: The estimate.
         se: Its standard error, widened by Student's t so that 1.96 of them make a 95% interval.
             It is NaN where there are `faults`.
         updates: The variables redrawn, pilots included.
@@ -29,26 +35,38 @@ class LogZEstimate:
     metrics: Mapping[str, float] = field(default_factory=dict)
     faults: Sequence[str] = ()
 
-    @classmethod
-    def pooled(
-        cls, log_zs: np.ndarray, updates: int, metrics: Mapping[str, float], faults: Sequence[str]
-    ) -> "LogZEstimate":
-        """From the mean of independent estimates of Z, with the jackknife's error."""
-        from scipy.special import stdtrit
+    def __post_init__(self) -> None:
+        if self.faults:
+            object.__setattr__(self, "se", math.nan)
 
-        count = len(log_zs)
-        log_z = float(np.logaddexp.reduce(log_zs)) - math.log(count)
-        if not faults and count < 2:
-            faults = ["One run shows no error: raise sampler.chains."]
-        if not faults and (spread := np.std(log_zs, ddof=1)) > _MAX_SPREAD:
-            faults = [
-                f"Independent runs differ by {spread:.2g} in ln Z, which is too much to tell its "
-                "error: raise sampler.max_updates."
-            ]
-        if faults:
-            return cls(
-                log_z if math.isfinite(log_z) else math.nan, math.nan, updates, metrics, faults
-            )
-        left_out = np.log1p(-np.exp(log_zs - log_z) / count)
-        student = stdtrit(count - 1, 0.975) / 1.96
-        return cls(log_z, float(student * left_out.std() * math.sqrt(count - 1)), updates, metrics)
+    @property
+    def tolerance(self) -> float:
+        """The most that chance and rounding can explain."""
+        return _MAX_ERRORS * self.se + _ROUNDING * (1 + abs(self.log_z))
+
+
+def standard_error(values: np.ndarray) -> float:
+    """Of the mean of independent values, widened so that 1.96 of them make Student's interval."""
+    from scipy.special import stdtrit
+
+    student = stdtrit(values.size - 1, 0.975) / 1.96
+    return float(student * values.std(ddof=1) / math.sqrt(values.size))
+
+
+def planted_share(model: MRF, states: np.ndarray) -> float:
+    """The share of these states that are among the model's planted ones."""
+    if model.planted is None:
+        return 0.0
+    return float(sum((states == planted).all(axis=-1).mean() for planted in model.planted))
+
+
+def planted_faults(model: MRF, log_z: float, se: float, seen: float) -> Iterator[str]:
+    """The planted states weigh enough to move the estimate, but were `seen` too seldom."""
+    if model.planted is None:
+        return
+    log_share = np.logaddexp.reduce(model.log_weight(model.planted)) - log_z
+    if log_share > math.log(max(2 * se, 4 * seen, _LEAST_PLANTED_SHARE)):
+        yield (
+            f"The run missed the planted states: their log weight is {log_share + log_z:.2f}, "
+            f"and they are {100 * seen:.2g}% of its draws."
+        )

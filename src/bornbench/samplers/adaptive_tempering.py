@@ -1,15 +1,17 @@
 """Parallel tempering that chooses its own ladder and moves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bornbench.errors import require_between
-from bornbench.mrf.model import MRF
+from bornbench.errors import InputError, require_between
+from bornbench.metrics.log_z import LogZEstimate
+from bornbench.mrf.model import MRF, Graph
 from bornbench.mrf.pairwise_sweeps import SweepCounts
 from bornbench.samplers.base import Draw, Draws, MarkovChain
 from bornbench.samplers.replicas.engines import engine_for
 from bornbench.samplers.replicas.ladder import Replicas
+from bornbench.samplers.replicas.stepping_stones import stepping_stones, without_zeros
 from bornbench.samplers.replicas.tuning import Tuned, tune
 from bornbench.samplers.run_length import Advance
 
@@ -51,6 +53,30 @@ class AdaptiveTempering(MarkovChain):
     def start(self, model: MRF, rng: np.random.Generator) -> Advance:
         replicas, spent = self.tuned(model, rng)
         return lambda counts, rng: _advance(replicas, spent, counts, rng)
+
+    def estimate_log_z(
+        self, model: MRF, rng: np.random.Generator, target_se: float | None = None
+    ) -> LogZEstimate:
+        """Estimate ln Z by stepping stones, on a ladder that reaches beta = 0.
+
+        Args:
+            model: An MRF with no zeros but its evidence.
+            rng: For the pilots and the run.
+            target_se: Run for longer, within `max_updates`, if the error would be over this.
+
+        Returns:
+            The estimate. It has a fault if the replicas made too few round trips.
+        """
+        if self.min_beta:
+            raise InputError("ln Z needs a ladder that reaches 0. Leave sampler.min_beta out.")
+        free = without_zeros(model)
+        tuned = replace(self, min_beta=0).tuned(free, rng)
+        steps = self.draws * self.thin
+        return stepping_stones(tuned, steps, target_se, self.update_budget(free), rng)
+
+    def require_log_z(self, graph: Graph) -> None:
+        """Refuse a model whose ln Z is out of a ladder's reach."""
+        without_zeros(graph.build())
 
     def update_budget(self, model: MRF) -> float:
         return (1 - _TUNING_SHARE) * self._whole_budget(model)

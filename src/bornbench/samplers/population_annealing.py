@@ -8,7 +8,13 @@ import numpy as np
 
 from bornbench import progress
 from bornbench.errors import InputError, require_at_least, require_positive
-from bornbench.metrics.log_z import LogZEstimate
+from bornbench.metrics.log_z import (
+    VARIANCE_MARGIN,
+    LogZEstimate,
+    planted_faults,
+    planted_share,
+    standard_error,
+)
 from bornbench.mrf.annealing import PILOT_SIZE, Annealed, Annealing
 from bornbench.mrf.model import MRF
 from bornbench.mrf.starts import scattered_starts
@@ -20,8 +26,8 @@ MAX_POPULATION_VALUES = 2**28
 _DEFAULT_NANOSECONDS = 3e10
 # The schedule aims at this many families, whose size stays in this range.
 _FAMILIES, _FAMILY_SIZES = 32, (3, 8)
-# The pilot's variance, and then the run's own estimate of it, are each off by about a third.
-_VARIANCE_MARGIN = 2
+# Past this spread of ln Z, the mean of Z rests on values too rare to have been seen.
+_MAX_SPREAD = 1.0
 _WIPED_OUT = (
     "Every member of a population broke one of the model's zeros: raise sampler.max_updates or "
     "sampler.draws, or use sampler=adaptive_tempering."
@@ -90,26 +96,39 @@ class PopulationAnnealing(Sampler):
         Returns:
             The estimate. It has a fault if the families collapsed.
         """
+        require_at_least(2, chains=self.chains)
         annealing, pilot, updates = self._tune(model, rng)
         size, member_updates = self.draws, self.chains * annealing.updates_per_member
         if target_se:
             # The variance of ln Z is about the excess family size over the number of members.
-            wanted = _VARIANCE_MARGIN * (pilot.family_size - 0.9) / target_se**2 / self.chains
+            wanted = VARIANCE_MARGIN * (pilot.family_size - 0.9) / target_se**2 / self.chains
             affordable = (self._budget(annealing) - updates) / member_updates
             size = max(size, int(min(wanted, affordable, _largest_size(annealing.model))))
-        runs = ((run.log_z, run.family_size) for run in self._runs(annealing, size, rng))
-        log_zs, sizes = zip(*runs, strict=True)
-        metrics, faults = _metrics(annealing, size, sizes), []
-        if min(log_zs) == -math.inf:
-            faults.append(_WIPED_OUT)
-        elif metrics["families"] < MIN_FAMILIES:
-            faults.append(
-                f"A population descends from {metrics['families']:.1f} ancestors in effect, and "
-                f"under {MIN_FAMILIES} cannot be trusted: raise sampler.draws, and "
-                f"sampler.{'sweeps' if self.sweeps else 'max_updates'}."
+        log_zs, sizes, planted = np.transpose(
+            [
+                (run.log_z, run.family_size, planted_share(model, run.states))
+                for run in self._runs(annealing, size, rng)
+            ]
+        )
+        metrics = _metrics(annealing, size, sizes.tolist())
+        log_z, se = float(np.logaddexp.reduce(log_zs)) - math.log(self.chains), math.nan
+        if not (faults := list(self._faults(log_zs, metrics["families"]))):
+            left_out = np.log1p(-np.exp(log_zs - log_z) / self.chains)
+            se = (self.chains - 1) * standard_error(left_out)  # the jackknife's
+            faults += planted_faults(model, log_z, se, planted.mean())
+        return LogZEstimate(log_z, se, updates + size * member_updates, metrics, faults)
+
+    def _faults(self, log_zs: np.ndarray, families: float) -> Iterator[str]:
+        remedy = f"raise sampler.{'sweeps' if self.sweeps else 'max_updates'} or sampler.draws"
+        if log_zs.min() == -math.inf:
+            yield _WIPED_OUT
+        elif families < MIN_FAMILIES:
+            yield (
+                f"A population descends from {families:.1f} ancestors in effect, and under "
+                f"{MIN_FAMILIES} cannot be trusted: {remedy}."
             )
-        updates += size * member_updates
-        return LogZEstimate.pooled(np.array(log_zs), updates, metrics, faults)
+        elif (spread := log_zs.std(ddof=1)) > _MAX_SPREAD:
+            yield f"The populations differ by {spread:.2g} in ln Z, which is too much: {remedy}."
 
     def _tune(self, model: MRF, rng: np.random.Generator) -> tuple[Annealing, Annealed, int]:
         free = model.restricted_to_free()
