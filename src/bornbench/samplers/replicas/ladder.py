@@ -39,6 +39,10 @@ class Engine(ABC):
     def update_budget(self) -> float:
         """The updates that take about a minute and a half, judged from the model alone."""
 
+    def for_ladder(self) -> "Engine":
+        """The engine to use once the model turns out to need more than one rung."""
+        return self
+
     def fitting_rungs(self, rungs: int, chains: int) -> int:
         """The most rungs that take no longer than so many."""
         return rungs

@@ -1,6 +1,6 @@
 """The engine for binary pairwise models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +20,9 @@ from bornbench.mrf.pairwise_sweeps import MAX_LOCKSTEP_FIELD, PairwiseSweeps, Sw
 from bornbench.samplers.replicas.ladder import Engine
 
 # Rough costs in nanoseconds, which set the default budget.
-_BUDGET, _VISIT_COST, _NEIGHBOUR_COST = 9e10, 0.5, 0.02
+_BUDGET, _VISIT_COST, _NEIGHBOUR_COST, _HOUDAYER_COST = 9e10, 0.4, 0.02, 0.5
+# From the cubic lattice's mean degree on, one cluster spans the model and the move gains nothing.
+_HOUDAYER_DEGREE, _HOUDAYER_INTERVAL = 6, 3
 _HOUDAYER_SHARE = 0.4  # of the rungs, from the coldest: on the rest, sweeps do as well
 _NO_FIELD = 1e-12  # as a share of a variable's couplings: rounding
 
@@ -61,8 +63,12 @@ class LaneEngine(Engine):
 
     @property
     def update_budget(self) -> float:
-        degree = 2 * len(self.pairwise.edges) / self.model.n
-        return _BUDGET / (_VISIT_COST + _NEIGHBOUR_COST * degree)
+        clusters = _HOUDAYER_COST if self._degree < _HOUDAYER_DEGREE else 0
+        return _BUDGET / (_VISIT_COST + _NEIGHBOUR_COST * self._degree + clusters)
+
+    def for_ladder(self) -> "LaneEngine":
+        is_sparse = self._degree < _HOUDAYER_DEGREE
+        return replace(self, houdayer_interval=_HOUDAYER_INTERVAL) if is_sparse else self
 
     def fitting_rungs(self, rungs: int, chains: int) -> int:
         return -(-rungs * chains // LANES) * LANES // chains
@@ -100,6 +106,10 @@ class LaneEngine(Engine):
         values = _unpacked(lanes.bits)[places.ravel()]
         states[np.ix_(ladders.holders.ravel(), graph.variables)] = values
         return (counts.burn_in + counts.draws * counts.thin) * len(states) * len(graph.variables)
+
+    @property
+    def _degree(self) -> float:
+        return 2 * np.count_nonzero(self.pairwise.couplings) / self.model.n
 
     def _overlaps(self, taking_part: np.ndarray) -> Overlaps:
         n = len(self._graph.variables)

@@ -17,7 +17,7 @@ _QUICK_TAU = 24  # steps: a rung that mixes this fast needs no hotter one
 _COOLEST_SHARE, _BISECTIONS = 2.0**-12, 2
 
 _FIRST_RUNGS, _FIRST_STEPS, _ROUND_DRAWS = 8, 16, 256
-_LEAST_STEPS = 256
+_LEAST_STEPS, _LEAST_ROUND_TRIPS = 256, 4
 _RUNGS_PER_BARRIER = 2
 _SETTLED = 0.05  # the change in the barrier, from one round to the next, at which tuning stops
 
@@ -50,6 +50,7 @@ def tune(
         min_beta, spent = _coldest_quick_beta(engine, budget / 2, rng)
     if min_beta == 1:
         return Tuned(Replicas.scattered(engine, np.ones(1), chains, rng), spent)
+    engine = engine.for_ladder()
     replicas = Replicas.scattered(engine, np.linspace(1, min_beta, _FIRST_RUNGS), chains, rng)
     steps, previous = _FIRST_STEPS, math.inf
     while True:
@@ -58,7 +59,8 @@ def tune(
         spent += segment.updates
         barrier = segment.rejection_rates.sum()
         replicas = replicas.on(_respaced(segment, engine))
-        settled = steps >= _LEAST_STEPS and abs(barrier - previous) <= _SETTLED * max(1, barrier)
+        travelled = steps >= _LEAST_STEPS and segment.round_trips >= _LEAST_ROUND_TRIPS * chains
+        settled = travelled and abs(barrier - previous) <= _SETTLED * max(1, barrier)
         next_updates = 2 * segment.updates * len(replicas.betas) / len(segment.betas)
         if settled or spent + next_updates > budget:
             return Tuned(replicas, spent)
