@@ -54,9 +54,13 @@ def _absorb(
     table: np.ndarray,
     source: np.ndarray,
     base: int,
+    power: float,
     in_logs: bool,
 ) -> bool:
-    """Combine `source`, laid out by `work.strides`, into a bucket's table. True on underflow."""
+    """Combine `source`, laid out by `work.strides`, into a bucket's table. True on underflow.
+
+    Logs are first multiplied by `power`.
+    """
     indices, filled = work.indices, 1
     indices[0] = base
     variable = buckets.variables[bucket]
@@ -71,7 +75,7 @@ def _absorb(
     tiny = False
     for index in range(len(table)):
         if in_logs:
-            table[index] += source[indices[index]]
+            table[index] += power * source[indices[index]]
         else:
             table[index] *= source[indices[index]]
             tiny |= (table[index] > 0) & (table[index] < TINY)
@@ -107,6 +111,7 @@ def _eliminate(
     plan: BlockPlan,
     work: Workspace,
     block: int,
+    beta: float,
     state: np.ndarray,
     at: int,
     in_logs: bool,
@@ -142,13 +147,13 @@ def _eliminate(
             if inside == 1:  # a factor of this variable alone, given the border
                 for value in range(size):
                     entry = factors[np.uint64(base + value * graph.link_strides[link])]
-                    own[value] = own[value] + entry if in_logs else own[value] * entry
+                    own[value] = own[value] + beta * entry if in_logs else own[value] * entry
                     tiny |= (own[value] > 0) & (own[value] < TINY)
             elif not taken:
                 for place in places:
                     other = graph.scopes[place]
                     work.strides[other] = graph.scope_strides[place] * work.eliminated[other]
-                tiny |= _absorb(graph, buckets, work, bucket, table, factors, base, in_logs)
+                tiny |= _absorb(graph, buckets, work, bucket, table, factors, base, beta, in_logs)
 
         child = work.first_child[bucket - first]
         while child >= 0:
@@ -157,7 +162,7 @@ def _eliminate(
                 work.strides[buckets.separators[child, axis]] = stride
                 stride *= graph.cardinalities[buckets.separators[child, axis]]
             base = plan.table_offsets[child] - origin
-            tiny |= _absorb(graph, buckets, work, bucket, table, work.messages, base, in_logs)
+            tiny |= _absorb(graph, buckets, work, bucket, table, work.messages, base, 1.0, in_logs)
             child = work.next_sibling[child - first]
 
         tiny |= _sum_out(table, own, work.messages[start:end], in_logs)
@@ -168,6 +173,56 @@ def _eliminate(
     for bucket in range(first, last):
         work.eliminated[buckets.variables[bucket]] = 0
     return in_logs or not tiny
+
+
+@helper(allocates=False, forceinline=True)
+def redraw_blocks(
+    graph: Incidence,
+    plan: BlockPlan,
+    work: Workspace,
+    first_block: int,
+    last_block: int,
+    beta: float,
+    unused: int,
+    rng: np.random.Generator,
+    state: np.ndarray,
+) -> int:
+    """Redraw some blocks under P^beta, for which `plan.weights` and any kept tables must be.
+
+    Newly kept tables go into `work.tables` from `unused` on. Returns where they end.
+    """
+    buckets, borders, sizes, tables = plan.buckets, plan.borders, graph.cardinalities, work.tables
+    for block in range(first_block, last_block):
+        first, last = buckets.offsets[block], buckets.offsets[block + 1]
+        origin, at, key = plan.table_offsets[first], 0, plan.key_offsets[block]
+        if key >= 0:
+            stride = 1
+            for place in range(borders.offsets[block], borders.offsets[block + 1]):
+                other = borders.variables[np.uint64(place)]
+                key += state[other] * stride
+                stride *= sizes[other]
+            at = work.kept_at[key]
+        if at == 0:
+            if key >= 0:
+                at = work.kept_at[key] = unused
+                unused += plan.table_offsets[last] - origin
+            for in_logs in False, True:
+                if _eliminate(graph, plan, work, block, beta, state, at, in_logs):
+                    break
+        for bucket in range(np.uint64(first), np.uint64(last)):
+            variable = buckets.variables[bucket]
+            size = stride = sizes[variable]
+            row = at + plan.table_offsets[bucket] - origin
+            for axis in range(buckets.widths[bucket]):
+                other = buckets.separators[bucket, axis]
+                row += state[other] * stride
+                stride *= sizes[other]
+            target = rng.random() * tables[np.uint64(row + size - 1)]
+            new = np.int64(tables[np.uint64(row)] <= target)
+            for value in range(1, size - 1):
+                new += tables[row + value] <= target
+            state[variable] = new
+    return unused
 
 
 @kernel(allocates=False)
@@ -184,7 +239,6 @@ def run_blocks(
     out: np.ndarray,
 ) -> int:
     """A step redraws the blocks of a random group, or the next. Returns the variables redrawn."""
-    buckets, borders, sizes, tables = plan.buckets, plan.borders, graph.cardinalities, work.tables
     updates, unused = 0, len(work.messages)
     for chain in range(len(states)):
         state, step, groups = states[chain], 0, len(group_offsets) - 1
@@ -192,36 +246,8 @@ def run_blocks(
             for _ in range(thin if draw else burn_in + thin):
                 group = np.uint64(step % groups) if in_turn else np.uint64(rng.random() * groups)
                 step += 1
-                for block in range(group_offsets[group], group_offsets[group + 1]):
-                    first, last = buckets.offsets[block], buckets.offsets[block + 1]
-                    origin, at, key = plan.table_offsets[first], 0, plan.key_offsets[block]
-                    if key >= 0:
-                        stride = 1
-                        for place in range(borders.offsets[block], borders.offsets[block + 1]):
-                            other = borders.variables[np.uint64(place)]
-                            key += state[other] * stride
-                            stride *= sizes[other]
-                        at = work.kept_at[key]
-                    if at == 0:
-                        if key >= 0:
-                            at = work.kept_at[key] = unused
-                            unused += plan.table_offsets[last] - origin
-                        for in_logs in False, True:
-                            if _eliminate(graph, plan, work, block, state, at, in_logs):
-                                break
-                    for bucket in range(np.uint64(first), np.uint64(last)):
-                        variable = buckets.variables[bucket]
-                        size = stride = sizes[variable]
-                        row = at + plan.table_offsets[bucket] - origin
-                        for axis in range(buckets.widths[bucket]):
-                            other = buckets.separators[bucket, axis]
-                            row += state[other] * stride
-                            stride *= sizes[other]
-                        target = rng.random() * tables[np.uint64(row + size - 1)]
-                        new = np.int64(tables[np.uint64(row)] <= target)
-                        for value in range(1, size - 1):
-                            new += tables[row + value] <= target
-                        state[variable] = new
-                    updates += last - first
+                first, last = group_offsets[group], group_offsets[group + 1]
+                unused = redraw_blocks(graph, plan, work, first, last, 1.0, unused, rng, state)
+                updates += plan.buckets.offsets[last] - plan.buckets.offsets[first]
             record(state, out[chain, draw])
     return updates

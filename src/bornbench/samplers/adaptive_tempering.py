@@ -1,6 +1,8 @@
 """Parallel tempering that chooses its own ladder and moves."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, fields, replace
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from bornbench.samplers.replicas.tuning import Tuned, tune
 from bornbench.samplers.run_length import Advance
 
 _TUNING_SHARE = 1 / 8
+_CHOICE_SHARE = _TUNING_SHARE / 2  # the part of that which the choice of moves may take
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,17 +45,19 @@ class AdaptiveTempering(MarkovChain):
 
     def tuned(self, model: MRF, rng: np.random.Generator) -> Tuned:
         """The replicas on their tuned ladder, ready to `advance`."""
-        budget = _TUNING_SHARE * self._whole_budget(model)
-        return tune(engine_for(model), self.chains, budget, rng, self.min_beta)
+        engine, spent = engine_for(model, _CHOICE_SHARE * (self.max_updates or math.inf), rng)
+        budget = _TUNING_SHARE * (self.max_updates or engine.update_budget) - spent
+        tuned = tune(engine, self.chains, budget, rng, self.min_beta)
+        return tuned._replace(updates=spent + tuned.updates)
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
-        replicas, spent = self.tuned(model, rng)
-        counts = SweepCounts(self.burn_in, self.draws, self.thin)
-        return lambda rng: _advance(replicas.on(replicas.betas), spent, counts, rng)
+        return self._chain(model, rng).prepare(model, rng)
+
+    def set_up(self, model: MRF, rng: np.random.Generator) -> Draw:
+        return self._chain(model, rng).set_up(model, rng)
 
     def start(self, model: MRF, rng: np.random.Generator) -> Advance:
-        replicas, spent = self.tuned(model, rng)
-        return lambda counts, rng: _advance(replicas, spent, counts, rng)
+        return self._chain(model, rng).start(model, rng)
 
     def estimate_log_z(
         self, model: MRF, rng: np.random.Generator, target_se: float | None = None
@@ -70,19 +75,38 @@ class AdaptiveTempering(MarkovChain):
         if self.min_beta:
             raise InputError("ln Z needs a ladder that reaches 0. Leave sampler.min_beta out.")
         free = without_zeros(model)
-        tuned = replace(self, min_beta=0).tuned(free, rng)
+        chain = replace(self, min_beta=0)._chain(free, rng)
         steps = self.draws * self.thin
-        return stepping_stones(tuned, steps, target_se, self.update_budget(free), rng)
+        return stepping_stones(chain.tuned, steps, target_se, chain.update_budget(free), rng)
 
     def require_log_z(self, graph: Graph) -> None:
         """Refuse a model whose ln Z is out of a ladder's reach."""
         without_zeros(graph.build())
 
-    def update_budget(self, model: MRF) -> float:
-        return (1 - _TUNING_SHARE) * self._whole_budget(model)
+    def _chain(self, model: MRF, rng: np.random.Generator) -> "_TunedChain":
+        settings = {field.name: getattr(self, field.name) for field in fields(MarkovChain)}
+        return _TunedChain(tuned=self.tuned(model, rng), **settings)
 
-    def _whole_budget(self, model: MRF) -> float:
-        return self.max_updates or engine_for(model).update_budget
+
+@dataclass(frozen=True, kw_only=True)
+class _TunedChain(MarkovChain):
+    """The chain that tuning leaves. Its default budget depends on the moves that were chosen."""
+
+    tuned: Tuned
+
+    resumes = True
+
+    def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
+        replicas, spent = self.tuned
+        counts = SweepCounts(self.burn_in, self.draws, self.thin)
+        return lambda rng: _advance(replicas.on(replicas.betas), spent, counts, rng)
+
+    def start(self, model: MRF, rng: np.random.Generator) -> Advance:
+        return partial(_advance, *self.tuned)
+
+    def update_budget(self, model: MRF) -> float:
+        whole = self.max_updates or self.tuned.replicas.engine.update_budget
+        return (1 - _TUNING_SHARE) * whole
 
 
 def _advance(

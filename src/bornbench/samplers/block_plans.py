@@ -44,16 +44,20 @@ def new_scratch(n: int) -> Scratch:
 
 
 def plan_blocks(
-    model: MRF, graph: Incidence, neighbours: Neighbours, buckets: Buckets
+    model: MRF,
+    graph: Incidence,
+    neighbours: Neighbours,
+    buckets: Buckets,
+    max_kept: int = MAX_KEPT_ENTRIES,
 ) -> BlockPlan:
     """Lay out the tables, and choose the blocks whose tables are kept for every border state."""
     starts = buckets.offsets[:-1]
     # Every free variable has two states or more, which bounds how many are listed.
-    room = len(starts) * (MAX_KEPT_ENTRIES.bit_length() + 1)
+    room = len(starts) * (max_kept.bit_length() + 1)
     borders = Neighbours(np.zeros(len(starts) + 1, np.int64), np.empty(room, np.uint32))
     keys = np.empty(len(starts), np.int64)
     marks = np.full(model.n, -1)
-    find_borders(neighbours, graph.cardinalities, buckets, MAX_KEPT_ENTRIES, marks, borders, keys)
+    find_borders(neighbours, graph.cardinalities, buckets, max_kept, marks, borders, keys)
 
     needs = np.add.reduceat(buckets.sizes, starts) * keys
     large = (np.maximum.reduceat(buckets.sizes, starts) > MAX_REBUILT_TABLE) & (
@@ -61,22 +65,25 @@ def plan_blocks(
     )
     order = np.lexsort((needs, ~large))
     kept = np.empty(len(starts), bool)
-    kept[order] = needs[order].cumsum() <= MAX_KEPT_ENTRIES
+    kept[order] = needs[order].cumsum() <= max_kept
     if (large & ~kept).any():
         raise too_large(np.diff(buckets.offsets)[large].max())
     key_offsets = offsets_of(keys * kept)
 
-    _, relative, _ = scaled_tables(model)
-    weights = np.maximum(np.exp(relative), (relative > -np.inf) * (TINY / 2))
     return BlockPlan(
         buckets=buckets,
         table_offsets=offsets_of(buckets.sizes),
-        weights=weights,
+        weights=plain_weights(scaled_tables(model)[1]),
         borders=borders,
         key_offsets=np.where(kept, key_offsets[:-1], -1),
         kept_keys=int(key_offsets[-1]),
         kept_entries=int(needs[kept].sum()),
     )
+
+
+def plain_weights(relative: np.ndarray) -> np.ndarray:
+    """`BlockPlan.weights`, from log tables less their peaks."""
+    return np.maximum(np.exp(relative), (relative > -np.inf) * (TINY / 2))
 
 
 def too_large(variables: int) -> InputError:

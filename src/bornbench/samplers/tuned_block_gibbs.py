@@ -39,7 +39,9 @@ _SPLIT_BONUS = 2.0
 _WEAKEST = 1e-9
 
 
-class _Partitions(NamedTuple):
+class Partitions(NamedTuple):
+    """Several ways to split the free variables into blocks."""
+
     buckets: Buckets
     offsets: np.ndarray  # partition p has the blocks offsets[p]:offsets[p + 1]
 
@@ -80,7 +82,7 @@ class TunedBlockGibbs(MarkovChain):
             return random_scan(self, model)
         graph = incidence_of(model)
         neighbours = block_plans.neighbours_of(model, graph)
-        buckets, offsets = self._grow(model, graph, neighbours)
+        buckets, offsets = self.grow(model, graph, neighbours)
         if self._table_limit(model) == _TREE_TABLE and (pairs := as_pairwise(model)):
             return self._tree_scan(model, pairs, buckets, offsets)
         plan = block_plans.plan_blocks(model, graph, neighbours, buckets)
@@ -89,7 +91,7 @@ class TunedBlockGibbs(MarkovChain):
     def blocks(self, model: MRF) -> list[list[list[int]]]:
         """The blocks of each partition, for inspection."""
         graph = incidence_of(model)
-        buckets, offsets = self._grow(model, graph, block_plans.neighbours_of(model, graph))
+        buckets, offsets = self.grow(model, graph, block_plans.neighbours_of(model, graph))
         blocks = [sorted(block.tolist()) for block in np.split(buckets.variables, buckets.offsets)]
         return [blocks[first + 1 : last + 1] for first, last in pairwise(offsets)]
 
@@ -116,7 +118,8 @@ class TunedBlockGibbs(MarkovChain):
 
         return draw
 
-    def _grow(self, model: MRF, graph: Incidence, neighbours: Neighbours) -> _Partitions:
+    def grow(self, model: MRF, graph: Incidence, neighbours: Neighbours) -> Partitions:
+        """The blocks of every partition, as the kernels take them."""
         n, free = model.n, model.free_variables
         max_block = self.max_block or min(_DEFAULT_BLOCK, (len(free) + 1) // 2)
         max_table = self._table_limit(model)
@@ -158,4 +161,4 @@ class TunedBlockGibbs(MarkovChain):
             block_of = np.searchsorted(buckets.offsets[: end + 1], scratch.bucket_of, "right")
             strengths[block_of[owners] != block_of[neighbours.variables]] *= _SPLIT_BONUS
         used = buckets._replace(offsets=buckets.offsets[: offsets[-1] + 1])
-        return _Partitions(used, np.array(offsets))
+        return Partitions(used, np.array(offsets))
