@@ -162,7 +162,7 @@ def _largest_spread(freedom: int, tests: int) -> float:
 def _missed_marginals(evidence: Evidence, truth: Truth, effective: np.ndarray) -> Iterator[Fault]:
     """Chernoff's bound, which unlike a z-score holds for rare states too."""
     seen, exact = evidence.series.frequency, true_frequencies(truth, evidence.series)
-    missed = np.flatnonzero(effective * _divergence(seen, exact) > surprise(len(seen)))
+    missed = np.flatnonzero(effective * coin_divergence(seen, exact) > surprise(len(seen)))
     if len(missed):
         errors = (seen - exact)[missed]
         worst = missed[np.abs(errors).argmax()]
@@ -183,7 +183,9 @@ def _missed_pairs(evidence: Evidence, exact_draws: np.ndarray, effective: float)
     seen = evidence.pair_series.frequency
     exact = disagreements(exact_draws[None], pairs).frequency
     pooled = np.average([seen, exact], axis=0, weights=[effective, len(exact_draws)])
-    ratio = effective * _divergence(seen, pooled) + len(exact_draws) * _divergence(exact, pooled)
+    ratio = effective * coin_divergence(seen, pooled) + len(exact_draws) * coin_divergence(
+        exact, pooled
+    )
     if ratio[worst := ratio.argmax()] > surprise(len(pairs)):
         one, other = map(evidence.model.name, pairs[worst])
         yield Fault(
@@ -202,7 +204,7 @@ def _missed_correlations(
     seen, exact = series.frequency, (1 - truth.correlations) / 2
     # Rounding must not make a rare event look impossible.
     exact = np.clip(seen, exact - truth.error, exact + truth.error)
-    ratio = evidence.count / tau * _divergence(seen, exact)
+    ratio = evidence.count / tau * coin_divergence(seen, exact)
     if ratio[worst := ratio.argmax()] > surprise(len(seen)):
         one, other = map(evidence.model.name, series.pairs[worst])
         yield Fault(
@@ -212,7 +214,7 @@ def _missed_correlations(
         )
 
 
-def _divergence(seen: np.ndarray, exact: np.ndarray) -> np.ndarray:
+def coin_divergence(seen: np.ndarray, exact: np.ndarray) -> np.ndarray:
     """KL between coins of these chances."""
     tiny = 1e-15
     heads, tails = (

@@ -34,25 +34,29 @@ def forward_bound(model: MRF, rng: np.random.Generator) -> float:
     return _log_states(model) + _least_log_ratio(free, starts, _betas(free), rng)
 
 
-def reverse_bound(model: MRF, draws: np.ndarray, rng: np.random.Generator) -> float:
+def reverse_bound(
+    model: MRF, draws: np.ndarray, rng: np.random.Generator, effort: int = 1
+) -> float:
     """An upper bound on ln Z if `draws[draw, variable]` are a sample of the model, in order.
 
     Evenly spaced ones must be independent. With fewer than there are particles it is infinite.
+    `effort` multiplies the sweeps, which tightens it.
     """
     if len(draws) < _PARTICLES:
         return math.inf
     starts = draws[:: len(draws) // _PARTICLES][:_PARTICLES]
-    return _log_states(model) - _least_log_ratio(model, starts, _betas(model)[::-1].copy(), rng)
+    betas = _betas(model, effort)[::-1].copy()
+    return _log_states(model) - _least_log_ratio(model, starts, betas, rng)
 
 
 def _log_states(model: MRF) -> float:
     return float(np.log(model.cardinalities[model.free_variables]).sum())
 
 
-def _betas(model: MRF) -> np.ndarray:
+def _betas(model: MRF, effort: int = 1) -> np.ndarray:
     """Closer together at high temperature, where the log weight varies most."""
-    sweeps = _LOOKUP_BUDGET // (_PARTICLES * (len(model.scopes) + 8 * model.n))
-    return np.linspace(0, 1, min(sweeps, _MAX_SWEEPS) + 2) ** 2
+    sweeps = effort * _LOOKUP_BUDGET // (_PARTICLES * (len(model.scopes) + 8 * model.n))
+    return np.linspace(0, 1, min(sweeps, effort * _MAX_SWEEPS) + 2) ** 2
 
 
 def _least_log_ratio(

@@ -15,6 +15,7 @@ from bornbench.metrics.evidence import Evidence
 from bornbench.metrics.faults import Fault, Remedy
 from bornbench.metrics.identities import identity_faults
 from bornbench.metrics.partition_bounds import forward_bound, reverse_bound, seen_log_mass
+from bornbench.metrics.planted import planted_faults, planted_metrics
 from bornbench.metrics.temperature import pseudo_likelihood_beta
 from bornbench.metrics.truth import Truth, distances, find_truth
 from bornbench.mrf.model import MRF
@@ -86,7 +87,7 @@ def score_draws(
         checked = rows.take(rng.permutation(len(rows)), axis=0)[None]
         independent = True
     evidence, truth = Evidence(model, checked, rng, ordered), find_truth(model, rng)
-    metrics = _weight_metrics(evidence, beta)
+    metrics = _weight_metrics(evidence, beta) | planted_metrics(evidence)
     if truth:
         metrics |= distances(evidence, truth)
     faults = [] if independent else list(chain_faults(evidence, truth))
@@ -95,6 +96,8 @@ def score_draws(
     if not truth and not faults:
         faults += _missed_mass(evidence, metrics)
         faults += overdrawn(evidence, metrics["log_z_lower"], independent)
+    if not faults:
+        faults += planted_faults(evidence, independent, metrics["log_z_lower"], bool(truth))
     notes = _add_ess(evidence, independent, tau_exact, metrics, faults) if ordered else []
 
     too_few = independent and evidence.count < MIN_ESS

@@ -428,6 +428,7 @@ class MRF:
             {**self.evidence, **evidence},
             self.labels,
             self.state_names,
+            self.planted,
         )
 
     def restricted_to_free(self) -> MRF:

@@ -11,6 +11,7 @@ from bornbench.errors import InputError, require_at_least
 from bornbench.formats.samples import require_size
 from bornbench.metrics.convergence import chain_faults, truth_faults
 from bornbench.metrics.evidence import Evidence
+from bornbench.metrics.planted import planted_faults
 from bornbench.mrf.exact import TooWideError, solve
 from bornbench.mrf.model import MRF, Graph
 from bornbench.samplers.base import MarkovChain
@@ -94,5 +95,6 @@ def _objection(evidence: Evidence) -> str:
     """Why these cannot pass for independent draws of their model, if they cannot."""
     for fault in (*chain_faults(evidence, None), *truth_faults(evidence, None, None, False)):
         return fault.reason
-    tau = evidence.worst_tau
-    return f"It took {tau:.1f} draws to get an independent one." if tau > MAX_TAU else ""
+    if (tau := evidence.worst_tau) > MAX_TAU:
+        return f"It took {tau:.1f} draws to get an independent one."
+    return next((fault.reason for fault in planted_faults(evidence, independent=False)), "")
