@@ -154,6 +154,7 @@ def test_a_file_that_is_no_mps_is_refused(tmp_path):
         (lambda: random_mrf("chain", 200_001), 2, "200,000 variables"),
         (lambda: random_mrf("two_clique", 42, 0, "clique_table"), 2, "variables in a factor"),
         (lambda: random_mrf("grid", 900), 512, "Lower chi"),
+        (lambda: random_mrf("erdos_renyi", 1000), 32, "too dense"),
     ],
 )
 def test_limits_are_refused(model, chi, message):

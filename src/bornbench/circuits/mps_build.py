@@ -9,7 +9,7 @@ from bornbench.circuits.mps import Mps
 from bornbench.circuits.mps.beam import likely_states, superpose
 from bornbench.circuits.mps.frontier import follow_conditionals
 from bornbench.circuits.mps.growth import CUTOFF, VanishedError, grow
-from bornbench.circuits.mps.layout import Layout, affordable, lay_out
+from bornbench.circuits.mps.layout import Layout, affordable, lay_out, require_reach
 from bornbench.circuits.mps.order import candidate_orders
 from bornbench.circuits.mps.polish import fitted_product, narrowed
 from bornbench.circuits.mps.terms import Terms, merged_terms, with_foresight
@@ -151,6 +151,8 @@ def _require_fit(model: MRF) -> None:
                 f"An MPS takes at most {limit:,} {what}, not {count:,}. "
                 "Use a smaller model, or a classical sampler."
             )
+    if np.diff(model.scope_offsets).max(initial=0) == 2:
+        require_reach(len(model.edges) / model.n)  # known before any order is sought
 
 
 def _is_stiff(terms: Terms) -> bool:

@@ -29,9 +29,11 @@ _DEFAULT_BUCKETS = 2**20
 _DEFAULT_BLOCK = 256
 _DEFAULT_TABLE = 256
 _LARGEST_DEFAULT_TABLE = 1024
-# With this table, binary blocks are trees: the default for pairwise models past the size below.
+# With this table, binary blocks are trees: the default for pairwise models past any size below.
 _TREE_TABLE = 4
 _MOST_FOR_WIDE_BLOCKS = 4096
+_MOST_EDGES_FOR_WIDE_BLOCKS = 8192
+_MOST_DEGREE_FOR_WIDE_BLOCKS = 48
 # Blocks are seeded, and so drawn, this many variables at a time, whose factors stay in cache.
 _TILE = 1024
 # After each partition, the couplings that it cut count this many times more, so seams move.
@@ -56,8 +58,8 @@ class TunedBlockGibbs(MarkovChain):
         max_block: The most variables in a block. By default 256, or half the free variables if
             that is fewer, so that the sampler stays a Markov chain.
         max_table: The most entries in a table that drawing a block needs. By default 256, or up to
-            1,024 if a pair of variables needs that, or 4 for a large binary pairwise model, whose
-            blocks are then trees.
+            1,024 if a pair of variables needs that, or 4 for a large or dense binary pairwise
+            model, whose blocks are then trees.
         partitions: By default 8, or as few as 2 for very small and very large models.
     """
 
@@ -99,7 +101,9 @@ class TunedBlockGibbs(MarkovChain):
         free = model.free_variables
         if self.max_table:
             return self.max_table
-        if len(free) > _MOST_FOR_WIDE_BLOCKS and as_pairwise(model):
+        most_edges = min(_MOST_EDGES_FOR_WIDE_BLOCKS, _MOST_DEGREE_FOR_WIDE_BLOCKS * len(free) // 2)
+        is_large = len(free) > _MOST_FOR_WIDE_BLOCKS or len(model.edges) > most_edges
+        if is_large and as_pairwise(model):
             return _TREE_TABLE
         pair_table = int(model.cardinalities[free].max(initial=1)) ** 2
         return min(max(_DEFAULT_TABLE, pair_table), _LARGEST_DEFAULT_TABLE)

@@ -11,6 +11,7 @@ from bornbench.mrf.model import MRF
 
 MAX_ENTRIES = 2**29
 MAX_WORK = 2e12  # the sum over site updates of the joint bond cubed
+MAX_REACH = 150  # the mean number of sites from a variable back to its furthest neighbour
 _UPDATE_OVERHEAD = 50**3  # what the calls of one site update cost, however small its matrices
 
 
@@ -21,6 +22,11 @@ class Layout(NamedTuple):
     frontiers: np.ndarray
     spans: np.ndarray
     widths: np.ndarray
+
+    @property
+    def reach(self) -> float:
+        """The mean number of sites that a variable's pair factors reach back."""
+        return float(self.spans[: len(self.order)].mean()) - 1
 
     def cost(self, bond: int) -> tuple[float, float]:
         """Bounds on the work of growing at this bond, and on the numbers held."""
@@ -53,8 +59,20 @@ def lay_out(model: MRF, order: np.ndarray) -> Layout:
     )
 
 
+def require_reach(reach: float) -> None:
+    """Refuse a model whose pairs reach at least this far in every order."""
+    if reach > MAX_REACH:
+        raise InputError(
+            f"The model is too dense for an MPS: on average a variable's neighbours reach back "
+            f"{reach:,.0f} sites or more, and the limit is {MAX_REACH}. Use a smaller or sparser "
+            "model, or a Markov chain such as sampler=sweep_gibbs."
+        )
+
+
 def affordable(layouts: list[Layout], bond: int) -> list[Layout]:
     """Those within the limits, cheapest first."""
+    require_reach(min(layout.reach for layout in layouts))
+    layouts = [layout for layout in layouts if layout.reach <= MAX_REACH]
     costs = sorted(((*layout.cost(bond), layout) for layout in layouts), key=lambda row: row[0])
     kept = [
         layout for work, entries, layout in costs if work <= MAX_WORK and entries <= MAX_ENTRIES
