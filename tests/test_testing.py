@@ -39,7 +39,13 @@ def test_our_samplers_pass(name):
             check_sampler(sampler)
     else:
         passed = check_sampler(sampler, exact=name != "vqc")
-        assert len(passed) == {"amplitude": 4, "mps": 4, "vqc": 4, "swendsen_wang": 2}.get(name, 5)
+        assert len(passed) == {
+            "amplitude": 4,
+            "dimod": 2,
+            "mps": 4,
+            "vqc": 4,
+            "swendsen_wang": 2,
+        }.get(name, 5)
 
 
 @pytest.mark.parametrize("name", choices("backend"))

@@ -19,6 +19,7 @@ from bornbench.mrf.hard_families import HardModel
 from bornbench.mrf.model import MRF, Graph
 from bornbench.plots.ess import diagnostics_figure
 from bornbench.samplers.base import RecordedDraws, Sampler
+from bornbench.samplers.file import temperature_metrics
 from bornbench.streams import stream
 
 _warmed: set[str] = set()
@@ -64,7 +65,10 @@ class Ess:
         require_at_least(0, seed=self.seed)
         if not isinstance(self.sampler, Sampler):
             object.__setattr__(self, "headline", _FILE_HEADLINE)
-        elif isinstance(self.graph, RandomGraph | HardModel):  # a file's size shows once read
+            return
+        if self.sampler.is_external:
+            object.__setattr__(self, "headline", (*self.headline, "beta_eff"))
+        if isinstance(self.graph, RandomGraph | HardModel):  # a file's size shows once read
             self.sampler.require_variables(self.graph.n)
 
     def input_checks(self) -> list[Callable[[], object]]:
@@ -86,8 +90,9 @@ class Ess:
         # With one stream per seed, a sweep's runs would share their luck and not average it out.
         rng = stream(self.seed, f"{type(sampler).__name__} {zlib.crc32(model.scopes.tobytes())}")
         backend = getattr(sampler, "backend", None)
-        # Any other back end might charge for a repeat.
-        calls = 5 if backend is None or backend.allows_shortcuts else 1
+        # Any other back end or client might charge for a repeat.
+        is_free = not sampler.is_external and (backend is None or backend.allows_shortcuts)
+        calls = 5 if is_free else 1
         draw, setup_seconds = best_timed(partial(sampler.set_up, model), rng, calls)
         draws, sampling_seconds = best_timed(draw, rng, calls)
 
@@ -109,6 +114,7 @@ class Ess:
         metrics = {
             **draws.metrics,
             **score.metrics,
+            **(temperature_metrics(score, beta) if sampler.is_external else {}),
             **exact,
             **rates,
             "setup_seconds": setup_seconds,

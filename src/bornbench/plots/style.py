@@ -28,6 +28,7 @@ _FAMILIES = [
     "clique linear full random",
     "iqp iqp_published rbm dcgan iqp_published_free independent iqp_graph",
     "chain barbell barbell_path erdos_renyi two_clique grid",
+    "sk dense_glass ea2d ea3d ferromagnet potts wishart heavy_hex",
 ]
 _KNOWN = {name: place for family in _FAMILIES for place, name in enumerate(family.split())}
 _KNOWN |= {"VQC": 9, "entanglement": 9, "MPS": 8, "mps_scaling": 8}

@@ -104,6 +104,8 @@ class Sampler(ABC):
 
     # True where draws are independent by construction, so that repeats are not a frozen chain.
     independent: ClassVar[bool] = False
+    # True where another's program draws: a call may be paid for, and its temperature is fitted.
+    is_external: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         require_at_least(1, chains=self.chains, draws=self.draws)

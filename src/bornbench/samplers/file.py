@@ -60,7 +60,7 @@ class DrawsFile(DrawsReader):
                 metrics=score.metrics | {"ess": count, "ess_worst": count},
                 notes=[*score.notes, "The ESS and the rate take the reads as independent."],
             )
-        metrics, notes = score.metrics | _weight_metrics(score, beta), score.notes
+        metrics, notes = score.metrics | temperature_metrics(score, beta), score.notes
         metrics |= {"n_draws": count, "n_variables": model.n}
         if seconds:
             metrics["sampling_seconds"], costs = seconds, {"ess_per_s": seconds}
@@ -82,7 +82,8 @@ def score_file(model: MRF, path: str | Path, **settings: Any) -> Score:
     return DrawsFile(Path(path), **settings).score(model)
 
 
-def _weight_metrics(score: Score, beta: float) -> dict[str, float]:
+def temperature_metrics(score: Score, beta: float) -> dict[str, float]:
+    """`beta_eff`, in the units of `beta`, and what goes with it."""
     evidence, truth = score.evidence, score.truth
     weights = evidence.log_weights[np.isfinite(evidence.log_weights)]
     metrics = {"impossible_share": 1 - weights.size / evidence.log_weights.size}
