@@ -9,8 +9,6 @@ import numpy as np
 from bornbench.mrf.model import MRF
 from bornbench.mrf.population import NewPopulation, populations_of
 
-PILOT_SIZE = 256
-
 _FIRST_SWEEPS, _MAX_STAGES = 4, 32
 _RESAMPLE_UNDER = 0.7  # the weights' effective share of the population
 _EVEN_SHARE = 0.1  # of the spacing is kept from the round before, against the pilot's noise
@@ -65,6 +63,9 @@ class Annealing:
     def updates_per_member(self) -> int:
         return (self.sweeps + self.settling_sweeps) * self.model.n
 
+    def sweeps_within(self, updates_per_member: float) -> int:
+        return int((updates_per_member / self.model.n - 2) * 16 / 17)
+
     def run(self, size: int, rng: np.random.Generator) -> Annealed:
         """Anneal one population. Resampling when its weights call for it leaves Z unbiased."""
         population, ancestors = self.new_population(size, rng), np.arange(size)
@@ -96,26 +97,23 @@ class Annealing:
         return Annealed(states, log_z, family_size, possible, lengths)
 
     def tuned(
-        self, family_size: float, most_sweeps: int, rng: np.random.Generator
-    ) -> tuple["Annealing", Annealed, int]:
-        """Double the sweeps until a pilot's families are this small, respacing the stages.
+        self, size: int, family_size: float, most_sweeps: int, rng: np.random.Generator
+    ) -> "Pilot":
+        """Double the sweeps until a pilot of `size` has families this small, respacing the stages.
 
         Each round gives the stages equal lengths (Syed, Bouchard-Cote, Chern and Doucet 2024). A
         stage's length grows with the autocorrelation inside it, so slow betas get more sweeps.
-
-        Returns:
-            The schedule, the last pilot, and the updates of all the pilots.
         """
         annealing, updates = self, 0
         while True:
-            pilot = annealing.run(PILOT_SIZE, rng)
-            updates += PILOT_SIZE * annealing.updates_per_member
-            diverse, sweeps = pilot.family_size <= family_size, annealing.sweeps
-            if sweeps >= most_sweeps or (diverse and pilot.possible >= _LEAST_POSSIBLE):
-                return annealing._respaced(pilot.lengths, sweeps), pilot, updates
-            annealing = annealing._respaced(pilot.lengths, min(2 * sweeps, most_sweeps))
-            if pilot.possible < _LEAST_POSSIBLE:
-                annealing = annealing._harder(1.4 if pilot.possible else 2)
+            run, sweeps = annealing.run(size, rng), annealing.sweeps
+            updates += size * annealing.updates_per_member
+            enough = run.family_size <= family_size and run.possible >= _LEAST_POSSIBLE
+            if enough or sweeps >= most_sweeps:
+                return Pilot(annealing._respaced(run.lengths, sweeps), run.family_size, updates)
+            annealing = annealing._respaced(run.lengths, min(2 * sweeps, most_sweeps))
+            if run.possible < _LEAST_POSSIBLE:
+                annealing = annealing._harder(1.4 if run.possible else 2)
 
     def _harder(self, factor: float) -> "Annealing":
         harder = Annealing.of(self.model, min(factor * self.penalty, _MAX_PENALTY))
@@ -125,6 +123,14 @@ class Annealing:
         distances = np.append(0, np.cumsum(lengths + _EVEN_SHARE * lengths.mean() + 1e-9))
         even = np.linspace(0, distances[-1], min(sweeps, _MAX_STAGES) + 1)
         return replace(self, bounds=np.interp(even, distances, self.bounds), sweeps=sweeps)
+
+
+class Pilot(NamedTuple):
+    """The schedule that tuning chose, its last run's family size, and the updates of all runs."""
+
+    annealing: Annealing
+    family_size: float
+    updates: int
 
 
 def _systematic(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -15,7 +15,7 @@ from bornbench.metrics.log_z import (
     planted_share,
     standard_error,
 )
-from bornbench.mrf.annealing import PILOT_SIZE, Annealed, Annealing
+from bornbench.mrf.annealing import Annealed, Annealing, Pilot
 from bornbench.mrf.model import MRF
 from bornbench.mrf.starts import scattered_starts
 from bornbench.samplers.base import Draw, Draws, Sampler
@@ -28,9 +28,13 @@ _DEFAULT_NANOSECONDS = 3e10
 _FAMILIES, _FAMILY_SIZES = 32, (3, 8)
 # Past this spread of ln Z, the mean of Z rests on values too rare to have been seen.
 _MAX_SPREAD = 1.0
+_SMALL_PILOT, _LARGE_PILOT = 256, 4096
+_PILOT_SLACK = 1.5  # so that the large pilot does not overrule the small one by chance
+# For ln Z, the rest of the budget is kept for larger populations.
+_SCHEDULE_SHARE = 1 / 3
 _WIPED_OUT = (
     "Every member of a population broke one of the model's zeros: raise sampler.max_updates or "
-    "sampler.draws, or use sampler=adaptive_tempering."
+    "sampler.draws."
 )
 
 
@@ -65,7 +69,7 @@ class PopulationAnnealing(Sampler):
                 raise InputError("sweeps fixes the length that max_updates bounds. Give one.")
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
-        annealing, _, pilot_updates = self._tune(model, rng)
+        annealing, _, pilot_updates = self._tune(model, 1, rng)
         free = model.free_variables
 
         def draw(rng: np.random.Generator) -> Draws:
@@ -90,20 +94,21 @@ class PopulationAnnealing(Sampler):
         Args:
             model: The MRF.
             rng: For the pilots and the run.
-            target_se: Enlarge the populations, within `max_updates`, if the pilot says that the
-                error would be over this.
+            target_se: The error to aim for. The populations grow, within `max_updates`, if the
+                pilot says that they are too small for it or for their families.
 
         Returns:
             The estimate. It has a fault if the families collapsed.
         """
         require_at_least(2, chains=self.chains)
-        annealing, pilot, updates = self._tune(model, rng)
-        size, member_updates = self.draws, self.chains * annealing.updates_per_member
+        annealing, family_size, updates = self._tune(model, _SCHEDULE_SHARE, rng)
+        wanted, member_updates = _FAMILIES * family_size, self.chains * annealing.updates_per_member
         if target_se:
             # The variance of ln Z is about the excess family size over the number of members.
-            wanted = VARIANCE_MARGIN * (pilot.family_size - 0.9) / target_se**2 / self.chains
-            affordable = (self._budget(annealing) - updates) / member_updates
-            size = max(size, int(min(wanted, affordable, _largest_size(annealing.model))))
+            members = VARIANCE_MARGIN * (family_size - 0.9) / target_se**2
+            wanted = max(wanted, members / self.chains)
+        affordable = (self._budget(annealing) - updates) / member_updates
+        size = max(self.draws, int(min(wanted, affordable, _largest_size(annealing.model))))
         log_zs, sizes, planted = np.transpose(
             [
                 (run.log_z, run.family_size, planted_share(model, run.states))
@@ -130,9 +135,13 @@ class PopulationAnnealing(Sampler):
         elif (spread := log_zs.std(ddof=1)) > _MAX_SPREAD:
             yield f"The populations differ by {spread:.2g} in ln Z, which is too much: {remedy}."
 
-    def _tune(self, model: MRF, rng: np.random.Generator) -> tuple[Annealing, Annealed, int]:
+    def _tune(self, model: MRF, share: float, rng: np.random.Generator) -> Pilot:
+        """The schedule, short enough that pilots and run fit in this share of the budget.
+
+        Small pilots come first. Large ones then show the heavy modes that few members find.
+        """
         free = model.restricted_to_free()
-        if (size := max(self.draws, PILOT_SIZE)) > _largest_size(free):
+        if (size := max(self.draws, _SMALL_PILOT)) > _largest_size(free):
             raise InputError(
                 f"A population of {size:,} states of {free.n:,} variables is over the limit of "
                 f"{MAX_POPULATION_VALUES:,} values. Lower sampler.draws, or use a smaller model."
@@ -141,16 +150,21 @@ class PopulationAnnealing(Sampler):
         if annealing.penalty:
             scattered_starts(free, 1, rng)  # refuses zeros that contradict each other
         if self.sweeps:
-            return annealing.tuned(0, self.sweeps, rng)
-        # The pilots together take under three times the sweeps of the last.
-        members, budget = self.chains * self.draws + 3 * PILOT_SIZE, self._budget(annealing)
-        if budget < (least := members * annealing.updates_per_member):
+            return annealing.tuned(_SMALL_PILOT, 0, self.sweeps, rng)
+        large = max(_SMALL_PILOT, self.chains * self.draws // 4)
+        large = min(large, _LARGE_PILOT, _largest_size(free))
+        # The rounds of a pilot together take under three times the sweeps of the last.
+        members = self.chains * self.draws + 3 * (_SMALL_PILOT + large)
+        if (budget := self._budget(annealing)) < (least := members * annealing.updates_per_member):
             raise InputError(
                 f"The shortest schedule takes {least:.2g} updates, and {budget:.2g} are allowed. "
                 "Raise sampler.max_updates, or lower sampler.draws."
             )
-        most_sweeps = int((budget / members / free.n - 2) * 16 / 17)
-        return annealing.tuned(np.clip(self.draws / _FAMILIES, *_FAMILY_SIZES), most_sweeps, rng)
+        most_sweeps = annealing.sweeps_within(share * budget / members)
+        family_size = np.clip(self.draws / _FAMILIES, *_FAMILY_SIZES)
+        first = annealing.tuned(_SMALL_PILOT, family_size, most_sweeps, rng)
+        second = first.annealing.tuned(large, _PILOT_SLACK * family_size, most_sweeps, rng)
+        return second._replace(updates=first.updates + second.updates)
 
     def _budget(self, annealing: Annealing) -> float:
         return self.max_updates or _DEFAULT_NANOSECONDS / annealing.update_cost
