@@ -2,6 +2,8 @@
 
 Each time runs from a model in the tool's own form to the answer, and includes the search for an
 order. Set BORNBENCH_PUBLIC_DATA to add the models in its uai/ folder.
+
+A second table times the models with no field, which are too wide for any of the peers.
 """
 
 import os
@@ -17,14 +19,16 @@ from dwave.samplers import TreeDecompositionSampler
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
-from bornbench.mrf import random_mrf
+from bornbench.mrf import planar, random_mrf, solve_zero_field
 from bornbench.mrf.exact import log_partition, solve
 from bornbench.mrf.files import read_mrf
+from bornbench.mrf.hard_families import hard_mrf
 
 DRAWS = 12_000
 GENERATED = [("erdos_renyi", 12), ("erdos_renyi", 24), ("erdos_renyi", 30), ("grid", 196)]
 GENERATED += [("chain", 1000)]
 PUBLIC = ["Grids_12", "CSP_12", "Promedus_24", "Segmentation_11"]
+ZERO_FIELD = [("ea2d", 32**2), ("ea2d", 100**2), ("ea2d", 316**2), ("ferromagnet", 1000**2)]
 
 
 def ours(model):
@@ -124,6 +128,17 @@ def compare(name, model):
             yield name, task, 1e3 * own, best, 1e3 * times[best], times[best] / own
 
 
+def zero_field(family, n):
+    model = hard_mrf(family, n)
+
+    def work():
+        planar._dissection.cache_clear()  # so that each run finds its own embedding
+        return solve_zero_field(model)
+
+    taken, solution = seconds(work)
+    return f"{family} {n}", taken, solution.error
+
+
 def main():
     models = {f"{family} {n}": random_mrf(family, n) for family, n in GENERATED}
     if folder := os.environ.get("BORNBENCH_PUBLIC_DATA"):
@@ -131,6 +146,9 @@ def main():
     with threadpool_limits(1):
         rows = [row for name, model in models.items() for row in compare(name, model)]
     print(tabulate(rows, ["model", "task", "ms", "fastest peer", "ms", "ratio"], floatfmt=".2f"))
+    solve_zero_field(hard_mrf("ea2d", 16))  # compiles
+    rows = [zero_field(family, n) for family, n in ZERO_FIELD]
+    print(tabulate(rows, ["model", "s for ln Z and correlations", "error"], floatfmt=".2g"))
 
 
 if __name__ == "__main__":

@@ -103,6 +103,11 @@ def test_the_error_estimate_holds_until_a_cold_glass_is_refused(kind):
             outcomes.add("refused")
         else:
             assert abs(found.log_z - exact.log_z) <= found.error <= 2 * planar.MAX_ERROR
+            for (one, other), correlation in zip(
+                edges[::16], found.correlations[::16], strict=True
+            ):
+                agree = solve(model.given({one: 1})).marginals[other, 1]
+                assert abs(correlation - (2 * agree - 1)) <= found.error
             outcomes.add("solved")
     assert len(outcomes) == 2
 

@@ -16,9 +16,11 @@ _Number = tuple[float, float]
 _ZERO, _ONE = (0.0, 0.0), (1.0, 0.0)
 
 
-@intrinsic
-def _fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+def _fused_multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     return float64(float64, float64, float64), lambda _, builder, __, args: builder.fma(*args)
+
+
+_fma: Any = intrinsic(_fused_multiply_add)
 
 
 @helper(allocates=False)
