@@ -8,9 +8,6 @@ import numpy as np
 
 from bornbench.mrf.model import MRF
 
-# A pilot's variance, and then the run's own estimate of it, are each off by about a third.
-VARIANCE_MARGIN = 2
-
 _MAX_ERRORS = 5
 _ROUNDING = 1e-6  # of ln Z, since vector kernels work in float32
 _LEAST_PLANTED_SHARE = 0.01

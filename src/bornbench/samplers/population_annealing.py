@@ -8,13 +8,7 @@ import numpy as np
 
 from bornbench import progress
 from bornbench.errors import InputError, require_at_least, require_positive
-from bornbench.metrics.log_z import (
-    VARIANCE_MARGIN,
-    LogZEstimate,
-    planted_faults,
-    planted_share,
-    standard_error,
-)
+from bornbench.metrics.log_z import LogZEstimate, planted_faults, planted_share, standard_error
 from bornbench.mrf.annealing import Annealed, Annealing, Pilot
 from bornbench.mrf.model import MRF
 from bornbench.mrf.starts import scattered_starts
@@ -28,6 +22,8 @@ _DEFAULT_NANOSECONDS = 3e10
 _FAMILIES, _FAMILY_SIZES = 32, (3, 8)
 # Past this spread of ln Z, the mean of Z rests on values too rare to have been seen.
 _MAX_SPREAD = 1.0
+# A pilot's variance, and then the run's own estimate of it, are each off by about a third.
+_VARIANCE_MARGIN = 2
 _SMALL_PILOT, _LARGE_PILOT = 256, 4096
 _PILOT_SLACK = 1.5  # so that the large pilot does not overrule the small one by chance
 # For ln Z, the rest of the budget is kept for larger populations.
@@ -105,7 +101,7 @@ class PopulationAnnealing(Sampler):
         wanted, member_updates = _FAMILIES * family_size, self.chains * annealing.updates_per_member
         if target_se:
             # The variance of ln Z is about the excess family size over the number of members.
-            members = VARIANCE_MARGIN * (family_size - 0.9) / target_se**2
+            members = _VARIANCE_MARGIN * (family_size - 0.9) / target_se**2
             wanted = max(wanted, members / self.chains)
         affordable = (self._budget(annealing) - updates) / member_updates
         size = max(self.draws, int(min(wanted, affordable, _largest_size(annealing.model))))

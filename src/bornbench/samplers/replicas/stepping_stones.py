@@ -11,13 +11,7 @@ import numpy as np
 
 from bornbench import progress
 from bornbench.errors import InputError
-from bornbench.metrics.log_z import (
-    VARIANCE_MARGIN,
-    LogZEstimate,
-    planted_faults,
-    planted_share,
-    standard_error,
-)
+from bornbench.metrics.log_z import LogZEstimate, planted_faults, planted_share, standard_error
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise_sweeps import SweepCounts
 from bornbench.samplers.replicas.ladder import Replicas
@@ -28,6 +22,8 @@ _FIRST_STEPS = 256
 _CHUNK_VALUES = 2**21
 _LEAST_TRIPS = 16  # for each chain, or one for each rung if that is more
 _PILOT_SHARE = 1 / 3  # of the run's steps, at most
+# A pilot's batches are short, so its variance is low as well as noisy.
+_VARIANCE_MARGIN = 3.5
 
 
 class _Run(NamedTuple):
@@ -61,7 +57,7 @@ def stepping_stones(
         spent, steps = spent + pilot.updates, 2 * steps
         if pilot.round_trips >= needed / 2 or spent + 2 * pilot.updates > budget / 2:
             break
-    growth = VARIANCE_MARGIN * (pilot.se / target_se) ** 2 if target_se else 0
+    growth = _VARIANCE_MARGIN * (pilot.se / target_se) ** 2 if target_se else 0
     wanted = max(least_steps, pilot.steps * max(growth, 1 / _PILOT_SHARE))
     affordable = pilot.steps * (budget - spent) / max(1, pilot.updates)
     run = _run(replicas, max(1, int(min(wanted, affordable))), rng)
