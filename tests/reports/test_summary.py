@@ -147,3 +147,14 @@ def test_each_papers_sweep_names_its_views_and_is_of_the_papers_setting(part):
     runs = [Run("", j.params, {}) for j in plan.jobs if j.params.get("ansatz.depth", "3") == "3"]
     assert runs
     assert all(is_like_the_paper(run, part.tables[0]) for run in runs)
+
+
+def test_families_that_happen_to_share_a_default_beta_are_not_averaged():
+    runs = [
+        Run("", {"graph": graph, "graph.beta": beta, "sampler": f"s{k}"}, {"ess": 1.0 + k})
+        for graph, beta in [("sk", "1.5"), ("heavy_hex", "1.5"), ("ea2d", "2.0")]
+        for k in range(9)
+    ]
+    text = summarise(runs, ["ess"], [])
+    assert "over graph" not in text
+    assert "heavy_hex" in text

@@ -92,6 +92,7 @@ def test_a_client_is_called_once_a_chain_and_closed():
     sampler = mock(chains=2, arguments={"beta": 0.6}, parameters={"anneal_time": 20})
     metrics = Ess(SK(8), sampler).run().metrics
     assert Annealer.log == ["open", *[(1000, {"anneal_time": 20})] * 2, "close"]
+    assert "tau_exact" not in metrics
     assert metrics["device_seconds"] == pytest.approx(0.4)
     assert metrics["beta_eff"] == pytest.approx(0.9, abs=6 * metrics["beta_eff_se"])
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bornbench.mrf import MRF, random_mrf, solve
+from bornbench.metrics import score_draws
+from bornbench.mrf import MRF, hard_mrf, random_mrf, solve
 from bornbench.mrf.enumeration import probabilities, state_indices
 from bornbench.samplers import tuned_block_gibbs
 from bornbench.samplers.tuned_block_gibbs import TunedBlockGibbs
@@ -39,3 +40,10 @@ def test_a_large_pairwise_model_gets_trees_by_default(monkeypatch):
     errors = (draws.states.mean(axis=(0, 1)) - exact) / np.sqrt(exact * (1 - exact) / 400)
     assert np.mean(errors**2) == pytest.approx(1, abs=0.15)
     assert draws.updates == 4 * 120 * 5000
+
+
+def test_a_dense_pairwise_model_gets_trees_by_default(monkeypatch):
+    monkeypatch.delattr(tuned_block_gibbs, "block_scan")
+    model = hard_mrf("sk", 64, beta=0.5)
+    draws = TunedBlockGibbs(draws=500, burn_in=50).sample(model, np.random.default_rng(0))
+    assert score_draws(model, draws.states).metrics["converged"]

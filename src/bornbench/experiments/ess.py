@@ -147,7 +147,7 @@ def _short_of_target(sampler: Sampler, score: Score) -> list[str]:
 
 
 def _exact_metrics(model: MRF, sampler: Sampler, thin: int) -> dict[str, float]:
-    if sampler.independent:
+    if sampler.independent and not sampler.is_external:
         return {"tau_exact": 1.0, "spectral_gap": 1.0}
     blocks = sampler.random_scan_blocks(model) if has_exact_mixing(model) else None
     if blocks is None or not (exact := exact_mixing(model, blocks, thin)):

@@ -28,6 +28,15 @@ def find_axes(runs: Sequence[Run]) -> list[str]:
     return sorted(axes, key=_place)
 
 
+def poolable(runs: Sequence[Run], keys: Iterable[str]) -> list[str]:
+    """Those keys that may be averaged over. Families that each have their own beta stay apart."""
+    families = [run for run in runs if "graph.beta" in run.params]
+    own_beta = _count(families, ["graph.beta"]) > 1 and (
+        _count(families, ["graph", "graph.beta"]) == _count(families, ["graph"])
+    )
+    return [key for key in keys if key in INSTANCE_NAMES and not (key == "graph" and own_beta)]
+
+
 def is_instance_key(key: str) -> bool:
     """Whether the key names the problem, and not the method."""
     return key in ("n", "seed") or key.partition(".")[0] in ("graph", "data")

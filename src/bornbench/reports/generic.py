@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from bornbench.metrics.agreement import FALSE_ALARM
-from bornbench.reports.axes import CHOICES, INSTANCE_NAMES, find_axes, is_instance_key, labelled
+from bornbench.reports.axes import CHOICES, find_axes, is_instance_key, labelled, poolable
 from bornbench.reports.blocks import Cell, ReportTable
 from bornbench.reports.estimates import VERDICT_FLAGS, Estimate, matched, mean, paired, reuses_draws
 from bornbench.reports.formats.cells import shown
@@ -90,7 +90,7 @@ def comparisons(runs: Sequence[Run], metrics: Sequence[str]) -> list[ReportTable
     methods = labelled(runs, [key for key in axes if not is_instance_key(key)])
     names = [name for name, members in methods.items() if ranked(members)]
     instances = [key for key in axes if is_instance_key(key)]
-    over = ["seed"] if "seed" in axes else [key for key in instances if key in INSTANCE_NAMES]
+    over = ["seed"] if "seed" in axes else poolable(runs, instances)
     kept = [key for key in instances if key not in over]
     few = len(names) <= _MAX_FOR_ALL_PAIRS
     compared = list(combinations(names, 2)) if few else [(names[0], name) for name in names[1:]]

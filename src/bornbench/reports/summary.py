@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bornbench.reports import generic
-from bornbench.reports.axes import find_axes
+from bornbench.reports.axes import find_axes, poolable
 from bornbench.reports.blocks import ReportTable
 from bornbench.reports.formats.text import WIDTH, as_text, messages, plain
 from bornbench.reports.runs import Run, grouped
@@ -71,7 +71,7 @@ def _disagreements(table: ReportTable) -> str:
 
 def _overview(runs: Sequence[Run], metrics: Sequence[str]) -> list[ReportTable]:
     axes, pooled = find_axes(runs), []
-    for axis in _INSTANCE_AXES:
+    for axis in poolable(runs, _INSTANCE_AXES):
         too_long = len(grouped(runs, [key for key in axes if key not in pooled])) > _MAX_ROWS
         if too_long or (axis == "seed" and len(axes) > 1):
             pooled.append(axis)

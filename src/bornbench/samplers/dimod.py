@@ -129,8 +129,8 @@ class DimodSampler(Sampler):
 
     def _parameters(self, inner: Any, taken: set[str] | None) -> dict[str, Any]:
         # dimod only warns of a misspelt parameter, and samples without it.
-        for key in self.parameters if taken is not None else ():
-            if key not in taken:
+        for key in self.parameters:
+            if taken is not None and key not in taken:
                 raise unknown(f"parameter of {self.class_name}", key, sorted(taken))
         reads = {"num_reads": self.draws} if taken is None or "num_reads" in taken else {}
         return _default_schedule(inner, self.parameters) | self.parameters | reads
@@ -251,5 +251,6 @@ def _rows(sample_set: Any, labels: list[Any], rng: np.random.Generator) -> tuple
     # Counted or sorted reads have lost their order. Others keep it, so that any memory shows.
     if (record.num_occurrences > 1).any() or (np.diff(record.energy) >= 0).all():
         rows = rng.permutation(rows)
-    is_device = table.seconds and "qpu_sampling_time" in sample_set.info["timing"]
-    return rows, table.seconds if is_device else 0.0
+    if table.seconds and "qpu_sampling_time" in sample_set.info["timing"]:
+        return rows, table.seconds
+    return rows, 0.0
