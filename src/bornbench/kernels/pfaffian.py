@@ -8,19 +8,17 @@ from typing import Any
 
 import numpy as np
 from numba import float64
-from numba.extending import intrinsic
 
 from bornbench.kernels.jit import helper, kernel
+from bornbench.kernels.vectors import intrinsic
 
 _Number = tuple[float, float]
 _ZERO, _ONE = (0.0, 0.0), (1.0, 0.0)
 
 
-def _fused_multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+@intrinsic
+def _fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     return float64(float64, float64, float64), lambda _, builder, __, args: builder.fma(*args)
-
-
-_fma: Any = intrinsic(_fused_multiply_add)
 
 
 @helper(allocates=False)
