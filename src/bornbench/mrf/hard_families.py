@@ -7,7 +7,7 @@ Spins are s = 2x - 1, E = sum J_ij s_i s_j + sum h_i s_i, and P is proportional 
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -189,7 +189,7 @@ class Potts(_Lattice):
             offsets_of(np.full(len(edges), 2)),
             edges.ravel(),
             offsets_of(np.full(len(edges), self.q**2)),
-            np.tile((np.eye(self.q) * self.beta).ravel(), len(edges)),
+            np.tile(np.eye(self.q).ravel() * cast(float, self.beta), len(edges)),
         )
 
     def _table_entries(self) -> int:
