@@ -15,10 +15,13 @@ from bornbench.samplers.replicas.engines import engine_for
 from bornbench.samplers.replicas.ladder import Replicas
 from bornbench.samplers.replicas.stepping_stones import stepping_stones, without_zeros
 from bornbench.samplers.replicas.tuning import Tuned, tune
-from bornbench.samplers.run_length import Advance
+from bornbench.samplers.run_length import Advance, draw_to_target
 
 _TUNING_SHARE = 1 / 8
 _CHOICE_SHARE = _TUNING_SHARE / 2  # the part of that which the choice of moves may take
+# A model that needs a ladder has rare modes, whose slow visits a short pilot does not see. So the
+# last pilot must reach this ESS, and make these round trips or take this share of the budget.
+_PILOT_ESS, _PILOT_ROUND_TRIPS, _PILOT_SHARE = 256, 8192, 1 / 128
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +103,19 @@ class _TunedChain(MarkovChain):
         replicas, spent = self.tuned
         counts = SweepCounts(self.burn_in, self.draws, self.thin)
         return lambda rng: _advance(replicas.on(replicas.betas), spent, counts, rng)
+
+    def set_up(self, model: MRF, rng: np.random.Generator) -> Draw:
+        if self.target_ess is None:
+            return self.prepare(model, rng)
+        least = _PILOT_SHARE * min(
+            self.update_budget(model), self.tuned.replicas.engine.update_budget
+        )
+
+        def suffices(pilot: Draws, ess: float) -> bool:
+            is_long = pilot.metrics["round_trips"] >= _PILOT_ROUND_TRIPS or pilot.updates >= least
+            return pilot.metrics["rungs"] == 1 or (ess >= _PILOT_ESS and is_long)
+
+        return draw_to_target(self, self.target_ess, model, rng, suffices)
 
     def start(self, model: MRF, rng: np.random.Generator) -> Advance:
         return partial(_advance, *self.tuned)

@@ -39,14 +39,22 @@ class _Pilots:
     ess: float
     updates: int
     updates_per_step: float
+    steps: int = 0  # of the pilot that mixed, which no shorter run is known to do
 
 
 def draw_to_target(
-    chain: "MarkovChain", target: float, model: MRF, rng: np.random.Generator
+    chain: "MarkovChain",
+    target: float,
+    model: MRF,
+    rng: np.random.Generator,
+    suffices: Callable[["Draws", float], bool] = lambda pilot, ess: True,
 ) -> Callable[[np.random.Generator], "Draws"]:
-    """Run the pilots, and return the function that makes the run whose length they chose."""
+    """Run the pilots, and return the function that makes the run whose length they chose.
+
+    A chain may ask more of the last pilot than that it mixed, through `suffices`.
+    """
     advance, budget = chain.start(model, rng), chain.update_budget(model)
-    pilots = _run_pilots(chain, target, model, advance, budget, rng)
+    pilots = _run_pilots(chain, target, model, advance, budget, suffices, rng)
     counts = _final_counts(chain, target, pilots, budget)
     metrics = {"pilot_updates": pilots.updates, **counts._asdict()}
     total = pilots.updates + math.ceil(_steps(counts) * pilots.updates_per_step)
@@ -71,6 +79,7 @@ def _run_pilots(
     model: MRF,
     advance: Advance,
     budget: float,
+    suffices: Callable[["Draws", float], bool],
     rng: np.random.Generator,
 ) -> _Pilots:
     """Double the length until the chains mix, or until half the budget would be gone."""
@@ -92,8 +101,8 @@ def _run_pilots(
         ess = evidence.count / tau
         progress.report(spent, math.ceil(budget), pilot_ess=ess)
         faults = (f for f in chain_faults(evidence, None) if f.remedy is not Remedy.MORE_CHAINS)
-        if ess >= needed and not any(faults):
-            return _Pilots(tau * thin, ess, spent, per_step)
+        if ess >= needed and suffices(pilot, ess) and not any(faults):
+            return _Pilots(tau * thin, ess, spent, per_step, draws * thin)
         thin *= 2
 
 
@@ -101,7 +110,7 @@ def _final_counts(
     chain: "MarkovChain", target: float, pilots: _Pilots, budget: float
 ) -> SweepCounts:
     margin = (1 + _PILOT_MARGIN / math.sqrt(pilots.ess)) * (1 + _RUN_MARGIN / math.sqrt(target))
-    wanted = max(margin * target * pilots.tau / chain.chains, chain.draws * chain.thin)
+    wanted = max(margin * target * pilots.tau / chain.chains, chain.draws * chain.thin, pilots.steps)
     affordable = (budget - pilots.updates) / pilots.updates_per_step
     burn_in = 0 if chain.resumes else max(chain.burn_in, _BURN_IN_TAUS * pilots.tau)
     if burn_in + wanted > affordable:
