@@ -48,7 +48,8 @@ class AdaptiveTempering(MarkovChain):
 
     def tuned(self, model: MRF, rng: np.random.Generator) -> Tuned:
         """The replicas on their tuned ladder, ready to `advance`."""
-        engine, spent = engine_for(model, _CHOICE_SHARE * (self.max_updates or math.inf), rng)
+        budget = _CHOICE_SHARE * (self.max_updates or math.inf)
+        engine, spent = engine_for(model, budget, rng, reaches_zero=self.min_beta == 0)
         budget = _TUNING_SHARE * (self.max_updates or engine.update_budget) - spent
         tuned = tune(engine, self.chains, budget, rng, self.min_beta)
         return tuned._replace(updates=spent + tuned.updates)

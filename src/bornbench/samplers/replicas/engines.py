@@ -2,14 +2,44 @@
 
 import numpy as np
 
+from bornbench.kernels.clusters import Potts
 from bornbench.mrf.model import MRF
+from bornbench.mrf.potts import potts_of
 from bornbench.samplers.replicas.ladder import Engine
 from bornbench.samplers.replicas.lanes import LaneEngine
 from bornbench.samplers.replicas.race import quickest_engine
+from bornbench.samplers.replicas.scalar import ClusterEngine
+from bornbench.samplers.replicas.tuning import Probe
 
 
-def engine_for(model: MRF, max_updates: float, rng: np.random.Generator) -> tuple[Engine, int]:
-    """The engine that suits the model, and the updates, up to `max_updates`, that pilots took."""
-    if lanes := LaneEngine.of(model):
+def engine_for(
+    model: MRF, max_updates: float, rng: np.random.Generator, *, reaches_zero: bool = False
+) -> tuple[Engine, int]:
+    """The engine that suits the model, and the updates, up to `max_updates`, that pilots took.
+
+    A binary pairwise model runs in lanes. Swendsen-Wang steps cost far more, so they replace those
+    only where they spare a ladder: never on one that `reaches_zero` whatever the moves.
+    """
+    lanes = LaneEngine.of(model)
+    if lanes is None:
+        return quickest_engine(model, max_updates, rng)
+    if reaches_zero or _is_frustrated(potts := potts_of(model)):
         return lanes, 0
-    return quickest_engine(model, max_updates, rng)
+    clusters = ClusterEngine(model, potts)
+    probe = Probe(min(max_updates, clusters.update_budget), rng)
+    pays = not probe.is_quick(lanes) and (not potts.has_fields or probe.is_quick(clusters))
+    return clusters if pays else lanes, probe.spent
+
+
+def _is_frustrated(ising: Potts) -> bool:
+    """Whether satisfied bonds lead from some spin's one state, round a cycle, to its other."""
+    from scipy.sparse import coo_array, csgraph
+
+    if (ising.couplings > 0).all():
+        return False
+    size, (first, second) = 2 * len(ising.fields), 2 * ising.edges.astype(np.int32).T
+    second = second + (ising.couplings < 0)
+    ends = np.append(first, first ^ 1), np.append(second, second ^ 1)
+    graph = coo_array((np.ones(len(ends[0]), bool), ends), shape=(size, size))
+    parts = csgraph.connected_components(graph, directed=False)[1]
+    return bool((parts[::2] == parts[1::2]).any())

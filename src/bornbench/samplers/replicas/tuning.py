@@ -1,6 +1,7 @@
 """A ladder's reach, length and spacing, from pilot runs (Syed et al., JRSS B 2022)."""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from bornbench.samplers.replicas.ladder import Engine, Replicas, Segment
 MAX_RUNGS = 512
 
 _PROBE = SweepCounts(burn_in=64, draws=64, thin=4)
-_PROBE_VALUES, _PROBE_CHAINS = 2**16, (2, 16)
+_PROBE_VALUES, _PROBE_CHAINS = 2**25, (2, 16)
+_PROBES = 4  # that the budget should allow
 _QUICK_TAU = 24  # steps: a rung that mixes this fast needs no hotter one
 _COOLEST_SHARE, _BISECTIONS = 2.0**-12, 2
 
@@ -45,9 +47,10 @@ def tune(
         rng: The source of randomness.
         min_beta: The hottest rung, which may be 0. By default, the coldest that mixes quickly.
     """
-    spent = 0
+    probe = Probe(budget / 2, rng)
     if min_beta is None:
-        min_beta, spent = _coldest_quick_beta(engine, budget / 2, rng)
+        min_beta = _coldest_quick_beta(engine, probe)
+    spent = probe.spent
     if min_beta == 1:
         return Tuned(Replicas.scattered(engine, np.ones(1), chains, rng), spent)
     engine = engine.for_ladder()
@@ -76,28 +79,41 @@ def _respaced(segment: Segment, engine: Engine) -> np.ndarray:
     return np.interp(np.linspace(0, cumulative[-1], rungs), cumulative, segment.betas)
 
 
-def _coldest_quick_beta(
-    engine: Engine, budget: float, rng: np.random.Generator
-) -> tuple[float, int]:
-    """(beta, updates). Halve beta until chains with no swaps mix quickly, and then bisect."""
-    model, spent = engine.model, 0
-    if not len(model.free_variables):
-        return 1.0, spent
-    chains = int(np.clip(_PROBE_VALUES // model.n, *_PROBE_CHAINS))
-    starts = Replicas.scattered(engine, np.ones(1), chains, rng)
+@dataclass(eq=False)
+class Probe:
+    """Short runs with no swaps, from starts that are far apart.
 
-    def is_quick(beta: float) -> bool:
-        nonlocal spent
-        probe = starts.on(np.array([beta])).advance(_PROBE, rng)
-        spent += probe.updates
-        return Evidence(model, probe.states, rng).worst_tau * _PROBE.thin <= _QUICK_TAU
+    Args:
+        budget: About the most updates that they should take.
+        rng: The source of randomness.
+        spent: The updates that they have taken.
+    """
 
+    budget: float
+    rng: np.random.Generator
+    spent: int = 0
+
+    def is_quick(self, engine: Engine, beta: float = 1) -> bool:
+        """Whether the engine mixes so fast at this beta that a hotter rung would not pay."""
+        model, steps = engine.model, _PROBE.burn_in + _PROBE.draws * _PROBE.thin
+        affordable = min(self.budget / (_PROBES * steps), _PROBE_VALUES / _PROBE.draws) / model.n
+        chains = int(np.clip(affordable, *_PROBE_CHAINS))
+        run = Replicas.scattered(engine, np.array([beta]), chains, self.rng).advance(
+            _PROBE, self.rng
+        )
+        self.spent += run.updates
+        return Evidence(model, run.states, self.rng).worst_tau * _PROBE.thin <= _QUICK_TAU
+
+
+def _coldest_quick_beta(engine: Engine, probe: Probe) -> float:
+    """Halve beta until the engine mixes quickly, and then bisect."""
     quick = 1.0
-    while not is_quick(quick):
+    while len(engine.model.free_variables) and not probe.is_quick(engine, quick):
         quick /= 2
-        if quick < _COOLEST_SHARE or spent > budget:
-            return 0.0, spent
+        if quick < _COOLEST_SHARE or probe.spent > probe.budget:
+            return 0.0
     for step in range(_BISECTIONS if quick < 1 else 0):
-        if spent <= budget and is_quick(colder := quick * 2 ** (0.5 ** (step + 1))):
+        colder = quick * 2 ** (0.5 ** (step + 1))
+        if probe.spent <= probe.budget and probe.is_quick(engine, colder):
             quick = colder
-    return quick, spent
+    return quick
