@@ -53,6 +53,14 @@ class Overlaps(NamedTuple):
     queue: np.ndarray  # a ring, of a power of two above the number of sites
 
 
+class Bonds(NamedTuple):
+    """Wolff's move, on the coldest rung of a model with no field and no frustration."""
+
+    clusters: int  # in each step
+    log_odds: np.ndarray  # per neighbour: of a bond, if the pair is satisfied
+    queue: np.ndarray  # one longer than the number of sites
+
+
 @kernel(allocates=False)
 def colour_greedily(
     offsets: np.ndarray, neighbours: np.ndarray, seen_by: np.ndarray, colours: np.ndarray
@@ -71,21 +79,26 @@ def temper_lanes(
     graph: SiteGraph,
     lanes: Lanes,
     overlaps: Overlaps,
+    bonds: Bonds,
     ladders: Ladders,
     burn_in: int,
     thin: int,
     rng: np.random.Generator,
     out: np.ndarray,
-) -> None:
-    """Run every ladder in step. Fixed variables in `out` are left as they are."""
+) -> int:
+    """Run the ladders in step. Returns Wolff's flips. Fixed variables in `out` are left alone."""
     bits, (chains, draws, _) = lanes.bits, out.shape
-    used, steps, half = len(lanes.noise), 0, len(bits) // 2
+    used, steps, flips, half = len(lanes.noise), 0, 0, len(bits) // 2
     for draw in range(draws):
         for _ in range(thin if draw else burn_in + thin):
             steps += 1
             if overlaps.interval and steps % overlaps.interval == 0:
                 for word in range(half):
                     _houdayer(graph, overlaps, word, bits[word], bits[half + word], rng)
+            for first in lanes.first:
+                for _ in range(bonds.clusters):
+                    size, used = _wolff(graph, lanes, bonds, first, used, rng)
+                    flips += size
             for word in range(len(bits)):
                 used = _sweep(graph, lanes, word, used)
                 if graph.symmetric:
@@ -98,6 +111,7 @@ def temper_lanes(
             row, values = out[chain, draw], bits[word]
             for site in range(len(values)):
                 row[graph.variables[site]] = values[site] >> lane & 1
+    return flips
 
 
 @helper(allocates=False, forceinline=True)
@@ -229,3 +243,34 @@ def _houdayer(
                 tail = tail + np.uint64((joining != 0) & (pending[other] == 0)) & wrap
                 unreached[other] ^= joining
                 pending[other] |= joining
+
+
+@helper(allocates=False)
+def _wolff(
+    graph: SiteGraph, lanes: Lanes, bonds: Bonds, place: int, used: int, rng: np.random.Generator
+) -> tuple[int, int]:
+    """Flip one cluster (Wolff 1989) in the lane at `place`. Returns its size and the noise used.
+
+    A site flips as it joins. With no frustration, it then looks unsatisfied to the other members.
+    """
+    values, noise, queue = lanes.bits[place // LANES], lanes.noise, bonds.queue
+    bit, one = np.uint32(1 << place % LANES), np.uint64(1)
+    head, tail, at = np.uint64(0), one, np.uint64(used)
+    queue[0] = int(rng.random() * len(values))
+    values[queue[0]] ^= bit
+    while head != tail:
+        site = np.uint64(queue[head])
+        head += one
+        flipped = values[site]
+        for slot in range(graph.offsets[site + site], graph.offsets[site + site + one + one]):
+            if at == np.uint64(len(noise)):
+                fill_logistic(lanes.streams, noise)
+                at = np.uint64(0)
+            other = graph.neighbours[slot]
+            satisfied = ((values[other] ^ flipped) & bit != 0) == (graph.weights[slot] > 0)
+            joins = np.uint64(satisfied & (noise[at] < bonds.log_odds[slot]))
+            at += one
+            values[other] ^= bit * joins
+            queue[tail] = other
+            tail += joins
+    return np.int64(tail), -(-np.int64(at) // LANES) * LANES

@@ -110,7 +110,8 @@ def _final_counts(
     chain: "MarkovChain", target: float, pilots: _Pilots, budget: float
 ) -> SweepCounts:
     margin = (1 + _PILOT_MARGIN / math.sqrt(pilots.ess)) * (1 + _RUN_MARGIN / math.sqrt(target))
-    wanted = max(margin * target * pilots.tau / chain.chains, chain.draws * chain.thin, pilots.steps)
+    shortest = max(chain.draws * chain.thin, pilots.steps)
+    wanted = max(margin * target * pilots.tau / chain.chains, shortest)
     affordable = (budget - pilots.updates) / pilots.updates_per_step
     burn_in = 0 if chain.resumes else max(chain.burn_in, _BURN_IN_TAUS * pilots.tau)
     if burn_in + wanted > affordable:

@@ -1,5 +1,7 @@
 """Which engine a model gets."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bornbench.kernels.clusters import Potts
@@ -11,14 +13,16 @@ from bornbench.samplers.replicas.race import quickest_engine
 from bornbench.samplers.replicas.scalar import ClusterEngine
 from bornbench.samplers.replicas.tuning import Probe
 
+_WOLFF_CLUSTERS = 4
+
 
 def engine_for(
     model: MRF, max_updates: float, rng: np.random.Generator, *, reaches_zero: bool = False
 ) -> tuple[Engine, int]:
     """The engine that suits the model, and the updates, up to `max_updates`, that pilots took.
 
-    A binary pairwise model runs in lanes. Swendsen-Wang steps cost far more, so they replace those
-    only where they spare a ladder: never on one that `reaches_zero` whatever the moves.
+    A binary pairwise model runs in lanes. Wolff's and Swendsen and Wang's clusters cost far more,
+    so they serve only where they spare a ladder, and never if it `reaches_zero` anyway.
     """
     lanes = LaneEngine.of(model)
     if lanes is None:
@@ -27,8 +31,12 @@ def engine_for(
         return lanes, 0
     clusters = ClusterEngine(model, potts)
     probe = Probe(min(max_updates, clusters.update_budget), rng)
-    pays = not probe.is_quick(lanes) and (not potts.has_fields or probe.is_quick(clusters))
-    return clusters if pays else lanes, probe.spent
+    if probe.is_quick(lanes):
+        return lanes, probe.spent
+    if "flip" in lanes.moves:  # with no field, clusters need no ladder
+        wolff = replace(lanes, wolff_clusters=_WOLFF_CLUSTERS)
+        return wolff if probe.is_quick(wolff) else clusters, probe.spent
+    return clusters if probe.is_quick(clusters) else lanes, probe.spent
 
 
 def _is_frustrated(ising: Potts) -> bool:

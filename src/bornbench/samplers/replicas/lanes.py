@@ -8,6 +8,7 @@ import numpy as np
 from bornbench.kernels.exchange import Ladders
 from bornbench.kernels.lane_replicas import (
     LANES,
+    Bonds,
     Lanes,
     Overlaps,
     SiteGraph,
@@ -21,6 +22,7 @@ from bornbench.samplers.replicas.ladder import Engine
 
 # Rough costs in nanoseconds, which set the default budget.
 _BUDGET, _VISIT_COST, _NEIGHBOUR_COST, _HOUDAYER_COST = 9e10, 0.4, 0.02, 0.5
+_WOLFF_NEIGHBOUR_COST = 1.5
 # From the cubic lattice's mean degree on, one cluster spans the model and the move gains nothing.
 _HOUDAYER_DEGREE, _HOUDAYER_INTERVAL = 6, 3
 _HOUDAYER_SHARE = 0.4  # of the rungs, from the coldest: on the rest, sweeps do as well
@@ -37,10 +39,13 @@ class LaneEngine(Engine):
         pairwise: The model's terms.
         houdayer_interval: The steps from one Houdayer move to the next, or 0 for none. Each chain
             then has a second ladder of its own, so that the chains stay independent.
+        wolff_clusters: How many a step flips on the coldest rung. The model must have no field
+            and no frustration.
     """
 
     pairwise: Pairwise
     houdayer_interval: int = 0
+    wolff_clusters: int = 0
 
     @classmethod
     def of(cls, model: MRF) -> "LaneEngine | None":
@@ -54,7 +59,12 @@ class LaneEngine(Engine):
 
     @property
     def moves(self) -> tuple[str, ...]:  # type: ignore[override]
-        used = {"sweeps": True, "flip": self._graph.symmetric, "houdayer": self.houdayer_interval}
+        used = {
+            "sweeps": True,
+            "flip": self._graph.symmetric,
+            "houdayer": self.houdayer_interval,
+            "wolff": self.wolff_clusters,
+        }
         return tuple(name for name in used if used[name])
 
     @property
@@ -63,6 +73,8 @@ class LaneEngine(Engine):
 
     @property
     def update_budget(self) -> float:
+        if self.wolff_clusters:
+            return _BUDGET / (_WOLFF_NEIGHBOUR_COST * (1 + self._degree))
         clusters = _HOUDAYER_COST if self._degree < _HOUDAYER_DEGREE else 0
         return _BUDGET / (_VISIT_COST + _NEIGHBOUR_COST * self._degree + clusters)
 
@@ -102,10 +114,12 @@ class LaneEngine(Engine):
         if len(graph.variables) < self.model.n:
             out[:] = states[0]
         overlaps = self._overlaps(betas[: words * LANES] >= betas[int(_HOUDAYER_SHARE * rungs)])
-        temper_lanes(graph, lanes, overlaps, ladders, counts.burn_in, counts.thin, rng, out)
+        moves = overlaps, self._bonds(ladders.betas[0])
+        flips = temper_lanes(graph, lanes, *moves, ladders, counts.burn_in, counts.thin, rng, out)
         values = _unpacked(lanes.bits)[places.ravel()]
         states[np.ix_(ladders.holders.ravel(), graph.variables)] = values
-        return (counts.burn_in + counts.draws * counts.thin) * len(states) * len(graph.variables)
+        sweeps = (counts.burn_in + counts.draws * counts.thin) * len(states)
+        return sweeps * len(graph.variables) + flips
 
     @property
     def _degree(self) -> float:
@@ -115,6 +129,13 @@ class LaneEngine(Engine):
         n = len(self._graph.variables)
         scratch = (np.zeros(size, np.uint32) for size in (n, n, 2 ** n.bit_length()))
         return Overlaps(self.houdayer_interval, _packed(taking_part[:, None]).ravel(), *scratch)
+
+    def _bonds(self, beta: float) -> Bonds:
+        graph = self._graph
+        strengths = beta / 2 * np.abs(graph.weights if self.wolff_clusters else graph.weights[:0])
+        with np.errstate(divide="ignore"):
+            log_odds = (strengths + np.log(-np.expm1(-strengths))).astype(np.float32)
+        return Bonds(self.wolff_clusters, log_odds, np.empty(len(graph.variables) + 1, np.uint32))
 
     @cached_property
     def _graph(self) -> SiteGraph:
