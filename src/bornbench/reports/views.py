@@ -6,13 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from bornbench.reports import generic, generic_plot
 from bornbench.reports.blocks import Block, Plot, ReportTable, Section
 from bornbench.reports.iqp import correlation_map, support_mismatch, turbulence, turbulence_plots
-from bornbench.reports.mrf import ess, plots, tables
+from bornbench.reports.mrf import ess, leaders, plots, tables
 from bornbench.reports.runs import Run
 
 _BUILT_IN: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {
     "ess_ratios": ess.ess_ratios,
     "ess_rates": ess.ess_rates,
     "ess_mixing": ess.ess_mixing,
+    "leaders": leaders.leaders,
     **tables.TABLES,
     "correlation_map": correlation_map.verdict_table,
     "support_mismatch": support_mismatch.trends,

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from bornbench.metrics.scoring import Score
 
 MAX_DRAW_BYTES = 2**33
-DEFAULT_MAX_UPDATES = 2e9
+# An update reads each of its variable's factors, and this many reads take a minute or less.
+_DEFAULT_FACTOR_READS = 1e10
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,8 @@ class MarkovChain(Sampler):
         thin: The steps that it then takes for every draw.
         target_ess: Run for longer, with more burn-in and thinning, if the worst ESS would be under
             this. Pilot runs choose the length, and count as set-up.
-        max_updates: The most that the pilots and the run may then take. By default 2e9.
+        max_updates: The most that the pilots and the run may then take. By default, about a
+            minute's work.
     """
 
     burn_in: int = 1000
@@ -207,7 +209,7 @@ class MarkovChain(Sampler):
 
     def update_budget(self, model: MRF) -> float:
         """The most updates that a run to a target may take."""
-        return self.max_updates or DEFAULT_MAX_UPDATES
+        return self.max_updates or _DEFAULT_FACTOR_READS / (1 + len(model.scopes) / model.n)
 
     def warm_up(self) -> None:
         Sampler.warm_up(replace(self, target_ess=1, max_updates=1e6) if self.target_ess else self)
