@@ -3,6 +3,7 @@ defaults:
   - graph: erdos_renyi
   - sampler: gibbs
   - backend: native
+  - qpu: ideal
   - ansatz: clique
   - data: blobs
   - model: iqp

@@ -1,10 +1,12 @@
-"""Where circuits run."""
+"""Where circuits run, and what a device would charge for them."""
 
 from bornbench.backends.aer import Aer, AerMps, AerNoisy
 from bornbench.backends.base import Backend
 from bornbench.backends.batch import CircuitBatch
 from bornbench.backends.bluequbit import BlueQubit, BlueQubitMps
+from bornbench.backends.circuit_use import CircuitUse, GateCounts
 from bornbench.backends.native import Native
+from bornbench.backends.qpu import CalibratedQpu, IdealQpu, Qpu
 from bornbench.backends.quimb import Quimb
 
 __all__ = [
@@ -14,7 +16,12 @@ __all__ = [
     "Backend",
     "BlueQubit",
     "BlueQubitMps",
+    "CalibratedQpu",
     "CircuitBatch",
+    "CircuitUse",
+    "GateCounts",
+    "IdealQpu",
     "Native",
+    "Qpu",
     "Quimb",
 ]

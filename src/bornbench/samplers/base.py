@@ -16,6 +16,7 @@ from bornbench.mrf.pairwise_sweeps import SweepCounts
 from bornbench.samplers.run_length import Advance, draw_to_target, most_draws
 
 if TYPE_CHECKING:
+    from bornbench.backends import CircuitUse
     from bornbench.metrics.scoring import Score
 
 MAX_DRAW_BYTES = 2**33
@@ -32,11 +33,13 @@ class Draws:
         updates: The variables redrawn to get them, over all chains and replicas, burn-in
             included: the free ones for an independent draw.
         metrics: The sampler's own figures.
+        circuits: The circuits that it ran, in set-up too, to be costed on a device.
     """
 
     states: np.ndarray
     updates: int
     metrics: Mapping[str, float] = field(default_factory=dict)
+    circuits: Sequence["CircuitUse"] = ()
 
     def to_arviz(self, model: MRF) -> Any:
         """Export the chains to ArviZ.

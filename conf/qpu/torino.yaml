@@ -1,0 +1,3 @@
+# IBM Torino, a 133-qubit Heron, from its calibration snapshot. Needs the ibm extra.
+_target_: bornbench.backends.qpu.CalibratedQpu
+name: torino
