@@ -13,7 +13,7 @@ from bornbench.backends.base import (
     shots_from_counts,
 )
 from bornbench.backends.batch import CircuitBatch
-from bornbench.circuits.circuit import Circuit
+from bornbench.circuits.circuit import ONLY_SHOTS, Circuit
 from bornbench.errors import InputError
 
 
@@ -22,6 +22,7 @@ class Aer(Backend):
     """Qiskit Aer's statevector simulator."""
 
     max_qubits: ClassVar[int] = 28
+    can_reset: ClassVar[bool] = True
 
     def probabilities(self, circuit: Circuit) -> np.ndarray:
         self.require_distribution(circuit.n, None)
@@ -29,11 +30,11 @@ class Aer(Backend):
 
     def prepare(self, circuit: Circuit) -> Shoot:
         self.require_qubits(circuit.n)
-        program = circuit.to_qiskit().measure_all(inplace=False)
+        program = circuit.to_qiskit(measure=True)
         return lambda shots, rng: self._shots([program], shots, rng)[0]
 
     def run(self, batch: CircuitBatch, shots: int, rng: np.random.Generator) -> list[np.ndarray]:
-        programs = [circuit.to_qiskit().measure_all(inplace=False) for circuit in batch]
+        programs = [circuit.to_qiskit(measure=True) for circuit in batch]
         return self._shots(programs, shots, rng)
 
     def warm_up(self) -> None:
@@ -45,6 +46,8 @@ class Aer(Backend):
     def run_exactly(self, batch: CircuitBatch) -> list[np.ndarray]:
         from qiskit_aer.library import SaveProbabilities
 
+        if batch.n_bits > batch.n:
+            raise InputError(ONLY_SHOTS)
         programs = [circuit.to_qiskit() for circuit in batch]
         for program in programs:
             program.append(SaveProbabilities(program.num_qubits), program.qubits)

@@ -9,7 +9,7 @@ import numpy as np
 
 from bornbench.backends.batch import CircuitBatch, batches
 from bornbench.categorical import indices_of
-from bornbench.circuits.circuit import Circuit, require_writable
+from bornbench.circuits.circuit import ONLY_SHOTS, Circuit, require_writable
 from bornbench.errors import InputError, require_at_least
 
 MAX_DISTRIBUTION_QUBITS = 28
@@ -31,6 +31,7 @@ class Backend:
         max_shots: The most shots of one circuit.
         max_exact_qubits: The widest circuit that `probabilities` takes; 0 if it has only shots.
         is_simulator: False for a device, whose speed is then ranked as a quantum sampler's.
+        can_reset: It runs `measure_reset` gates, and its shots then have `circuit.n_bits` columns.
         allows_shortcuts: Results may be computed by our own kernels in place of running circuits,
             as the adjoint gradient is, and runs may be repeated to time them. A subclass may run
             circuits differently, so it does not inherit this.
@@ -40,6 +41,7 @@ class Backend:
     max_shots: ClassVar[int] = 10**9
     max_exact_qubits: ClassVar[int] = 0
     is_simulator: ClassVar[bool] = True
+    can_reset: ClassVar[bool] = False
     allows_shortcuts: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
@@ -66,7 +68,7 @@ class Backend:
 
     def prepare(self, circuit: Circuit) -> Shoot:
         """Do what all shots of this circuit share, and return the function that takes them."""
-        self.require_qubits(circuit.n)
+        self.require_circuit(circuit)
         return lambda shots, rng: next(self._checked_run(CircuitBatch([circuit]), shots, rng))
 
     def probabilities(self, circuit: Circuit) -> np.ndarray:
@@ -84,6 +86,7 @@ class Backend:
     def sample(self, circuit: Circuit, shots: int, rng: np.random.Generator) -> np.ndarray:
         """The shots of one circuit, as `uint8[shot, qubit]`."""
         self.require_shots(shots)
+        self.require_circuit(circuit)
         return self.prepare(circuit)(shots, rng)
 
     def distributions(
@@ -92,6 +95,8 @@ class Backend:
         """Each circuit's 2^n probabilities, or their frequencies in so many shots, in order."""
         for batch in batches(circuits, self.batch_size):
             self.require_distribution(batch.n, shots)
+            if batch.n_bits > batch.n:
+                raise InputError(ONLY_SHOTS)
             if shots is None:
                 yield from self.run_exactly(batch)
             else:
@@ -112,14 +117,23 @@ class Backend:
         self.require_shots(shots)
         results = chain(map(np.asarray, self.run(batch, int(shots), rng)), repeat(np.empty(0)))
         for bits in islice(results, len(batch)):
-            fits = bits.shape == (shots, batch.n)
+            fits = bits.shape == (shots, batch.n_bits)
             if not (fits and np.array_equal(bits, bits.astype(bool))):
                 fault = "with other values" if fits else f"of shape {bits.shape}"
                 raise InputError(
-                    f"{type(self).__name__}.run must give each circuit a ({shots}, {batch.n}) "
-                    f"array of 0 and 1. It gave one {fault}."
+                    f"{type(self).__name__}.run must give each circuit a "
+                    f"({shots}, {batch.n_bits}) array of 0 and 1. It gave one {fault}."
                 )
             yield bits.astype(np.uint8, copy=False)
+
+    def require_circuit(self, circuit: Circuit) -> None:
+        """Refuse a circuit that is too wide, or that resets a qubit where that cannot be done."""
+        self.require_qubits(circuit.n)
+        if not self.can_reset and circuit.resets:
+            raise InputError(
+                f"{type(self).__name__} cannot measure and reset a qubit mid-circuit. "
+                "Use a circuit that does not, or another back end, such as aer."
+            )
 
     def require_qubits(self, n: int) -> None:
         if n > self.max_qubits:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bornbench.circuits.circuit import Circuit, DiagonalLayer, Gate, MultiplexedRY
+from bornbench.circuits.circuit import Circuit, DiagonalLayer, Gate, MultiplexedRY, qiskit_circuit
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -26,26 +26,30 @@ class CircuitBatch:
         """The number of qubits."""
         return self.circuits[0].n
 
+    @property
+    def n_bits(self) -> int:
+        """The columns of a shot: one for each qubit, then one for each `measure_reset`."""
+        return self.circuits[0].n_bits
+
     def __len__(self) -> int:
         return len(self.circuits)
 
     def __iter__(self) -> Iterator[Circuit]:
         return iter(self.circuits)
 
-    def to_qiskit(self) -> tuple[QuantumCircuit, np.ndarray]:
-        """The circuit with a parameter for each rotation and no measurements, and their values.
+    def to_qiskit(self, *, measure: bool = False) -> tuple[QuantumCircuit, np.ndarray]:
+        """The circuit with a parameter for each rotation, and their values.
 
-        `values[k]` binds circuit k, so with measurements added the two are a SamplerV2 pub.
+        `values[k]` binds circuit k. With `measure`, which adds the final measurements, the two are
+        a SamplerV2 pub.
         """
-        from qiskit import QuantumCircuit
         from qiskit.circuit import ParameterVector
 
         written = [circuit.elementary() for circuit in self]
         values = np.array([[a for gate in gates for a in gate.angles] for gates in written], float)
-        program, symbols = QuantumCircuit(self.n), iter(ParameterVector("theta", values.shape[1]))
-        for name, qubits, angles in written[0]:
-            getattr(program, name)(*islice(symbols, len(angles)), *qubits)
-        return program, values
+        symbols = iter(ParameterVector("theta", values.shape[1]))
+        gates = (g._replace(angles=tuple(islice(symbols, len(g.angles)))) for g in written[0])
+        return qiskit_circuit(self.circuits[0], gates, measure), values
 
 
 def batches(circuits: Iterable[Circuit], size: Callable[[int], int]) -> Iterator[CircuitBatch]:

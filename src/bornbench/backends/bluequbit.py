@@ -135,7 +135,7 @@ class BlueQubit(Backend):
         return None
 
     def _request(self, circuit: Circuit) -> tuple[Any, dict[str, int] | None]:
-        self.require_qubits(circuit.n)
+        self.require_circuit(circuit)
         self.require_gates(circuit.cx_count)
         gates = circuit.elementary()
         # The service may leave out the qubits that no gate touches.

@@ -28,7 +28,7 @@ class Quimb(LocalMps):
         return weights / weights.sum()
 
     def prepare(self, circuit: Circuit) -> Shoot:
-        self.require_qubits(circuit.n)
+        self.require_circuit(circuit)
         tensors = right_canonical(_as_real(self._tensors(circuit)))
         return lambda shots, rng: draw_canonical(tensors, shots, rng)[0][:, : circuit.n]
 

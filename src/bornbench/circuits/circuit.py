@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
+from itertools import count, pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -19,12 +20,16 @@ if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
 MAX_WRITTEN_CX = 2**20
+ONLY_SHOTS = "A circuit that measures mid-way has no one final state. Take shots of it."
 
 
 class Gate(NamedTuple):
-    """An elementary gate, named as in OpenQASM. A CX lists its control first."""
+    """An elementary gate, named as in OpenQASM. A CX lists its control first.
 
-    name: Literal["x", "h", "ry", "rz", "cx"]
+    `measure_reset` reads its qubit into the next spare bit of the shot, and sets it to 0.
+    """
+
+    name: Literal["x", "h", "ry", "rz", "cx", "measure_reset"]
     qubits: tuple[int, ...]
     angles: tuple[float, ...] = ()
 
@@ -34,6 +39,8 @@ class Gate(NamedTuple):
             return 0.0, 1.0, 1.0, 0.0
         if self.name == "h":
             return 0.5**0.5, 0.5**0.5, 0.5**0.5, -(0.5**0.5)
+        if self.name == "measure_reset":
+            raise InputError(ONLY_SHOTS)
         if self.name not in ("ry", "rz"):
             raise InputError(f"There is no gate {self.name!r}. Use x, h, ry, rz or cx.")
         cos, sin = math.cos(self.angles[0] / 2), math.sin(self.angles[0] / 2)
@@ -119,10 +126,24 @@ class DiagonalLayer:
 
 @dataclass(frozen=True, eq=False)
 class Circuit:
-    """Gates on `n` qubits that start at 0 and are all measured at the end."""
+    """Gates on `n` qubits that start at 0 and are all measured at the end.
+
+    Bit i of a shot is qubit i at the end. After those comes a bit for each `measure_reset`.
+    """
 
     n: int
     gates: Sequence[Gate | MultiplexedRY | DiagonalLayer]
+
+    @cached_property
+    def resets(self) -> tuple[int, ...]:
+        """The qubit of each `measure_reset`, in order."""
+        gates = (gate for gate in self.gates if isinstance(gate, Gate))
+        return tuple(gate.qubits[0] for gate in gates if gate.name == "measure_reset")
+
+    @property
+    def n_bits(self) -> int:
+        """The columns of a shot."""
+        return self.n + len(self.resets)
 
     @property
     def cx_count(self) -> int:
@@ -137,22 +158,40 @@ class Circuit:
             gates.extend([gate] if isinstance(gate, Gate) else gate.elementary())
         return gates
 
-    def to_qiskit(self) -> QuantumCircuit:
-        """Without measurements."""
-        from qiskit import QuantumCircuit
-
-        circuit = QuantumCircuit(self.n)
-        for name, qubits, angles in self.elementary():
-            getattr(circuit, name)(*angles, *qubits)
-        return circuit
+    def to_qiskit(self, *, measure: bool = False) -> QuantumCircuit:
+        """With the final measurements only if `measure`. The one register, c, holds a shot."""
+        return qiskit_circuit(self, self.elementary(), measure)
 
     def to_qasm(self) -> str:
         """OpenQASM 3, with qubit i measured into bit i."""
-        lines = ["OPENQASM 3.0", 'include "stdgates.inc"', f"qubit[{self.n}] q", f"bit[{self.n}] c"]
+        lines = ["OPENQASM 3.0", 'include "stdgates.inc"', f"qubit[{self.n}] q"]
+        lines.append(f"bit[{self.n_bits}] c")
+        spare_bits = count(self.n)
         for name, qubits, angles in self.elementary():
+            if name == "measure_reset":
+                lines.append(f"c[{next(spare_bits)}] = measure q[{qubits[0]}]")
             arguments = "".join(f"({float(angle)!r})" for angle in angles)
-            lines.append(f"{name}{arguments} {', '.join(f'q[{qubit}]' for qubit in qubits)}")
-        return ";\n".join([*lines, "c = measure q", ""])
+            operands = ", ".join(f"q[{qubit}]" for qubit in qubits)
+            lines.append(f"{name.removeprefix('measure_')}{arguments} {operands}")
+        final = f"c[0:{self.n - 1}]" if self.resets else "c"
+        return ";\n".join([*lines, f"{final} = measure q", ""])
+
+
+def qiskit_circuit(like: Circuit, gates: Iterable[Gate], measure: bool) -> QuantumCircuit:
+    """These gates, whose angles may be Qiskit's parameters, on the qubits and bits of `like`."""
+    from qiskit import QuantumCircuit
+
+    program = QuantumCircuit(like.n, like.n_bits if measure or like.resets else 0)
+    spare_bits = count(like.n)
+    for name, qubits, angles in gates:
+        if name == "measure_reset":
+            program.measure(*qubits, next(spare_bits))
+            program.reset(*qubits)
+        else:
+            getattr(program, name)(*angles, *qubits)
+    if measure:
+        program.measure(range(like.n), range(like.n))
+    return program
 
 
 def require_writable(cx_count: int) -> None:
