@@ -44,6 +44,13 @@ def test_recognised_terms_give_the_model_s_weights(q):
     assert np.ptp(weights - model.log_weight(states)) < 1e-12
 
 
+def test_a_huge_coupling_hides_no_small_term():
+    model = MRF.from_pairwise([0, 0, 1e-3], [(0, 1), (1, 2)], [5e9, 1e-3], spins=True)
+    potts = potts_of(model)
+    assert potts.has_fields
+    assert potts.couplings == pytest.approx([1e10, 2e-3])
+
+
 def test_clusters_cross_between_the_ordered_states_of_a_cold_ring():
     ring = [(i, (i + 1) % 200) for i in range(200)]
     model = MRF.from_pairwise(np.zeros(200), ring, np.full(200, 8.0), spins=True)

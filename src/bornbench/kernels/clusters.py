@@ -12,7 +12,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _UNIT = 2.0**53
 
 
-class Potts(NamedTuple):
+class PottsTerms(NamedTuple):
     """log P(x) = sum fields[i, x_i] + sum couplings_ij [x_i = x_j] + constant."""
 
     fields: np.ndarray  # (variables, states); -inf for a zero
@@ -31,7 +31,7 @@ class Forest(NamedTuple):
     scores: np.ndarray  # per root and choice
 
 
-def new_forest(model: Potts) -> Forest:
+def new_forest(model: PottsTerms) -> Forest:
     """Room for a step on this model."""
     n = len(model.fields)
     return Forest(
@@ -65,7 +65,7 @@ def unite(parents: np.ndarray, one: int, other: int) -> None:
 
 @helper(allocates=False, forceinline=True)
 def _grow_clusters(
-    model: Potts,
+    model: PottsTerms,
     beta: float,
     state: np.ndarray,
     forest: Forest,
@@ -114,7 +114,7 @@ def _choose(scores: np.ndarray, beta: float, uniform: float) -> int:
 
 @helper(allocates=False)
 def cluster_step(
-    model: Potts, beta: float, state: np.ndarray, forest: Forest, rng: np.random.Generator
+    model: PottsTerms, beta: float, state: np.ndarray, forest: Forest, rng: np.random.Generator
 ) -> None:
     """One Swendsen-Wang (1987) step under P^beta, on a `state` of any unsigned type.
 
@@ -157,7 +157,7 @@ def _exchanged(value: int, low: int, high: int, exchange: int) -> int:
 
 
 @helper(allocates=False)
-def potts_log_weight(model: Potts, state: np.ndarray) -> float:
+def potts_log_weight(model: PottsTerms, state: np.ndarray) -> float:
     """The log weight of a state, less the model's constant."""
     total = 0.0
     for edge in range(len(model.edges)):
@@ -171,7 +171,7 @@ def potts_log_weight(model: Potts, state: np.ndarray) -> float:
 
 @kernel(allocates=False)
 def run_clusters(
-    model: Potts,
+    model: PottsTerms,
     forest: Forest,
     burn_in: int,
     thin: int,

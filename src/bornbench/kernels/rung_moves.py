@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import overload
 
 from bornbench.kernels.block_draws import BlockPlan, Workspace, redraw_blocks
-from bornbench.kernels.clusters import Forest, Potts, cluster_step, potts_log_weight
+from bornbench.kernels.clusters import Forest, PottsTerms, cluster_step, potts_log_weight
 from bornbench.kernels.exchange import Ladders, exchange, note_weights
 from bornbench.kernels.incidence import Incidence
 from bornbench.kernels.jit import helper, kernel
@@ -43,7 +43,7 @@ class BlockMove(NamedTuple):
 class ClusterMove(NamedTuple):
     """A Swendsen-Wang step."""
 
-    model: Potts
+    model: PottsTerms
     forest: Forest
     constant: float  # what `potts_log_weight` leaves out
 

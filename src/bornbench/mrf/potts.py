@@ -3,11 +3,11 @@
 import numpy as np
 
 from bornbench.errors import InputError
-from bornbench.kernels.clusters import Potts
+from bornbench.kernels.clusters import PottsTerms
 from bornbench.mrf.model import MRF
 
-# What rounding may leave of an exact cancellation, as a share of the largest log potential.
-_ROUNDING = 1e-12
+# A term this small counts as none. Rounding may also leave this share of a table's largest entry.
+_NEGLIGIBLE, _ROUNDING = 1e-12, 1e-14
 
 
 class NotPottsError(InputError):
@@ -20,7 +20,7 @@ class NotPottsError(InputError):
         )
 
 
-def potts_of(model: MRF) -> Potts:
+def potts_of(model: MRF) -> PottsTerms:
     """The model as fields and a coupling for each equal pair. Any binary pair table is one.
 
     An observed variable becomes a field that allows one state.
@@ -47,7 +47,7 @@ def potts_of(model: MRF) -> Potts:
     edges, tables = _terms(model, pairs, 2, q)
     if (zeros := np.isinf(tables).any(axis=(1, 2))).any():
         raise NotPottsError(f"factor {np.flatnonzero(pairs)[zeros.argmax()]} has a zero")
-    slack = _ROUNDING * np.abs(tables).max(initial=0)
+    slack = _NEGLIGIBLE + _ROUNDING * np.abs(tables).max(axis=(1, 2), keepdims=True)
     couplings = ((tables[:, 0, 0] - tables[:, 0, 1]) + (tables[:, 1, 1] - tables[:, 1, 0])) / 2
     tables -= np.multiply.outer(couplings, np.eye(q))
     tables -= tables[:, :1, :1].copy()
@@ -65,12 +65,12 @@ def potts_of(model: MRF) -> Potts:
     # Summed first, so that factors of opposite sign on one pair do not frustrate the clusters.
     codes, merged = np.unique(edges.min(axis=1) * model.n + edges.max(axis=1), return_inverse=True)
     couplings = np.bincount(merged, couplings, len(codes)).astype(np.float64)
-    coupled = np.abs(couplings) > slack
-    return Potts(
+    coupled = np.abs(couplings) > _NEGLIGIBLE
+    return PottsTerms(
         fields=fields,
         edges=np.column_stack(np.divmod(codes[coupled], model.n)).astype(np.uint32),
         couplings=couplings[coupled],
-        has_fields=not (np.abs(fields - fields.max(axis=1, keepdims=True)) <= slack).all(),
+        has_fields=not (np.ptp(fields, axis=1) <= _NEGLIGIBLE).all(),
         recolours=q > 2 and bool((couplings[coupled] > 0).all()),
     )
 

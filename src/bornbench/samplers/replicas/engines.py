@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bornbench.kernels.clusters import Potts
+from bornbench.kernels.clusters import PottsTerms
 from bornbench.mrf.model import MRF
 from bornbench.mrf.potts import potts_of
 from bornbench.samplers.replicas.ladder import Engine
@@ -39,7 +39,7 @@ def engine_for(
     return clusters if probe.is_quick(clusters) else lanes, probe.spent
 
 
-def _is_frustrated(ising: Potts) -> bool:
+def _is_frustrated(ising: PottsTerms) -> bool:
     """Whether satisfied bonds lead from some spin's one state, round a cycle, to its other."""
     from scipy.sparse import coo_array, csgraph
 

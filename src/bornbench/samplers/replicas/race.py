@@ -45,11 +45,8 @@ def quickest_engine(
         The engine, and the updates that choosing it took.
     """
     engines, spent, free = _entrants(model), 0, len(model.free_variables)
-    if free <= MAX_BLOCK:
-        exact = (
-            engine for engine in engines if isinstance(engine, BlockEngine) and engine.is_exact
-        )
-        if (engine := next(exact, None)) is not None:
+    for engine in engines:
+        if free <= MAX_BLOCK and isinstance(engine, BlockEngine) and engine.is_exact:
             return engine, spent
     if len(engines) == 1 or _LEAST_STEPS * engines[0].step_cost > _MOST_WORK:
         return engines[0], spent
@@ -73,7 +70,7 @@ def quickest_engine(
                 spent += pilot.updates
                 lengths[place] = steps // thin / Evidence(model, pilot.states, rng).worst_tau
             if lengths.max() >= _MIXED_TAUS:
-                return engines[lengths.argmax()], spent
+                return engines[int(lengths.argmax())], spent
             work *= 2
     return engines[0], spent
 

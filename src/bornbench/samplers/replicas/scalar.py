@@ -8,7 +8,7 @@ import numpy as np
 
 from bornbench.kernels.block_draws import BlockPlan
 from bornbench.kernels.block_plans import Neighbours
-from bornbench.kernels.clusters import Potts, new_forest
+from bornbench.kernels.clusters import PottsTerms, new_forest
 from bornbench.kernels.exchange import Ladders
 from bornbench.kernels.incidence import Incidence
 from bornbench.kernels.rung_moves import (
@@ -160,7 +160,7 @@ class ClusterEngine(ScalarEngine):
         potts: The model's fields and couplings.
     """
 
-    potts: Potts
+    potts: PottsTerms
 
     moves = ("swendsen_wang",)
 
