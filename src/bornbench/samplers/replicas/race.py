@@ -48,16 +48,19 @@ def quickest_engine(
     for engine in engines:
         if free <= MAX_BLOCK and isinstance(engine, BlockEngine) and engine.is_exact:
             return engine, spent
-    if len(engines) == 1 or _LEAST_STEPS * engines[0].step_cost > _MOST_WORK:
+    # On a large model only blocks, which may be many times too wide, are worth the pilots.
+    is_large = _LEAST_STEPS * engines[0].step_cost > _MOST_WORK
+    if len(engines) == 1 or (is_large and not isinstance(engines[0], BlockEngine)):
         return engines[0], spent
+    least_work = _LEAST_STEPS * min(engine.step_cost for engine in engines)
     starts = Replicas.scattered(engines[0], np.ones(1), _CHAINS, rng)
     for beta in _BETAS:
         runners = [
             Replicas(e, np.full(1, float(beta)), starts.states.copy(), starts.headings)
             for e in engines
         ]
-        work = _LEAST_STEPS * min(engine.step_cost for engine in engines)
-        while work <= _MOST_WORK:
+        work = least_work
+        while work <= max(_MOST_WORK, 4 * least_work):
             lengths = np.zeros(len(engines))
             for place, engine in enumerate(engines):
                 steps = round(work / engine.step_cost)
