@@ -43,6 +43,7 @@ def test_our_samplers_pass(name):
             "amplitude": 4,
             "dimod": 2,
             "mps": 4,
+            "quantum_mcmc": 3,
             "vqc": 4,
             "swendsen_wang": 2,
         }.get(name, 5)

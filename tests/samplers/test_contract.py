@@ -25,7 +25,7 @@ CLASSES = {name: resolve_name(config["_target_"]) for name, config in CONFIGS.it
 CHAINS = [name for name in CLASSES if issubclass(CLASSES[name], MarkovChain)]
 BINARY_ONLY = {"amplitude", "mps", "vqc"}
 # Samplers of a narrow class of models, and how they refuse one that is not binary and pairwise.
-PAIRWISE_ONLY = {"swendsen_wang": "Ising or Potts"}
+PAIRWISE_ONLY = {"swendsen_wang": "Ising or Potts", "quantum_mcmc": "binary pairwise"}
 
 
 def frustrated():
@@ -52,8 +52,15 @@ def make(name, **settings):
     return CLASSES[name](**keys | settings)
 
 
+def is_pairwise_for(name, model):
+    if name != "quantum_mcmc":
+        return as_pairwise(model) is not None
+    free = model.restricted_to_free()  # it takes zeros, and looks at the free variables alone
+    return free.cardinalities.max() <= 2 and np.diff(free.scope_offsets).max(initial=0) <= 2
+
+
 def sample(name, model, seed=0, **settings):
-    if name in PAIRWISE_ONLY and as_pairwise(model) is None:
+    if name in PAIRWISE_ONLY and not is_pairwise_for(name, model):
         with pytest.raises(InputError, match=PAIRWISE_ONLY[name]):
             make(name).sample(model, np.random.default_rng(seed))
         pytest.skip("the model is refused, as it should be")
@@ -127,7 +134,7 @@ def test_draws_follow_the_model(name, label):
 @pytest.mark.parametrize("name", sorted(CLASSES.keys() - BINARY_ONLY))
 def test_states_past_255_are_kept(name):
     model = MRF.from_factors([2, 300], [([1], np.where(np.arange(300) >= 250, 0, -np.inf))])
-    states = sample(name, model, chains=1, draws=2000).states
+    states = sample(name, model, chains=1, draws=12_000).states
     assert states.dtype == np.uint16
     assert set(states[0, :, 0]) == {0, 1}
     assert set(states[0, :, 1]) == set(range(250, 300))

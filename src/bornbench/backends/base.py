@@ -89,6 +89,14 @@ class Backend:
         self.require_circuit(circuit)
         return self.prepare(circuit)(shots, rng)
 
+    def shots(
+        self, circuits: Iterable[Circuit], shots: int, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        """Each circuit's shots as `uint8[shot, qubit]`, in order, sent in batches."""
+        for batch in batches(circuits, self.batch_size):
+            self.require_circuit(batch.circuits[0])
+            yield from self._checked_run(batch, shots, rng)
+
     def distributions(
         self, circuits: Iterable[Circuit], shots: int | None, rng: np.random.Generator
     ) -> Iterator[np.ndarray]:

@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from bornbench.samplers.gibbs import Gibbs
     from bornbench.samplers.inverse_cdf import InverseCdf
     from bornbench.samplers.junction_tree import JunctionTree
+    from bornbench.samplers.metropolis import LocalMetropolis, UniformMetropolis
     from bornbench.samplers.mps import MpsSampler
     from bornbench.samplers.parallel_tempering import ParallelTempering
     from bornbench.samplers.population_annealing import PopulationAnnealing
+    from bornbench.samplers.quantum_mcmc import QuantumMcmc
     from bornbench.samplers.sweep_gibbs import SweepGibbs
     from bornbench.samplers.swendsen_wang import SwendsenWang
     from bornbench.samplers.tuned_block_gibbs import TunedBlockGibbs
@@ -32,14 +34,17 @@ __all__ = [
     "Gibbs",
     "InverseCdf",
     "JunctionTree",
+    "LocalMetropolis",
     "MarkovChain",
     "MpsSampler",
     "ParallelTempering",
     "PopulationAnnealing",
+    "QuantumMcmc",
     "Sampler",
     "SweepGibbs",
     "SwendsenWang",
     "TunedBlockGibbs",
+    "UniformMetropolis",
     "Vqc",
     "score_file",
 ]

@@ -1,0 +1,2 @@
+# Metropolis: a step proposes to change one random variable.
+_target_: bornbench.samplers.metropolis.LocalMetropolis

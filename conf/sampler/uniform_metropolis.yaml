@@ -1,0 +1,2 @@
+# Metropolis: a step proposes a uniform state of all the variables.
+_target_: bornbench.samplers.metropolis.UniformMetropolis
