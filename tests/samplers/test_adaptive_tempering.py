@@ -125,6 +125,12 @@ def test_wolffs_move_sees_through_a_change_of_signs_but_not_frustration(frustrat
     assert ("wolff" in engine_for(model, np.inf, rng)[0].moves) != frustrated
 
 
+def test_a_critical_magnet_in_a_weak_field_gets_swendsen_wang_steps():
+    edges = Ferromagnet(n=1024).build().edges
+    model = MRF.from_pairwise(np.full(1024, 1e-4), edges, np.full(len(edges), 0.44), spins=True)
+    assert engine_for(model, np.inf, np.random.default_rng(0))[0].moves == ("swendsen_wang",)
+
+
 def test_weights_past_float32_leave_the_lanes():
     assert LaneEngine.of(glass(0.5).tempered(1e4)) is None
 

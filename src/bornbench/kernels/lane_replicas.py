@@ -155,7 +155,7 @@ def _sweep(graph: SiteGraph, lanes: Lanes, word: int, used: int) -> int:
 
 
 @helper(allocates=False, forceinline=True)
-def _add_pull(graph: SiteGraph, values: np.ndarray, slot: int, end: int, sums: Any) -> Any:
+def _add_pull(graph: SiteGraph, values: np.ndarray, slot: Any, end: Any, sums: Any) -> Any:
     """Add the couplings to the neighbours that are 1, in two sums that can run at once."""
     neighbours, weights, one = graph.neighbours, graph.weights, np.uint64(1)
     others = full(LANES, np.float32(0))
@@ -184,8 +184,8 @@ def _exchange(lanes: Lanes, ladders: Ladders, rng: np.random.Generator) -> None:
                 before[rung] = holders[rung]
             offer_swaps(ladders, ladder, parity, lanes.log_weights, rng)
             for pair in range(parity, rungs - 1, 2):
-                word, lane = divmod(np.uint64(first + pair), np.uint64(LANES))
-                swaps[word] |= np.uint64(holders[pair] != before[pair]) << lane
+                at, lane = divmod(np.uint64(first + pair), np.uint64(LANES))
+                swaps[at] |= np.uint64(holders[pair] != before[pair]) << lane
         for word in range(len(swaps)):
             _swap_lanes(lanes.bits, word, swaps[word])
 
@@ -220,10 +220,9 @@ def _houdayer(
     """
     unreached, pending, queue = overlaps.unreached, overlaps.pending, overlaps.queue
     wrap, one = np.uint64(len(queue) - 1), np.uint64(1)
-    for site in range(len(ours)):
-        unreached[site] = overlaps.lanes[word] & (
-            ours[site] ^ theirs[site] | _ALL * graph.symmetric
-        )
+    for root in range(len(ours)):
+        eligible = ours[root] ^ theirs[root] | _ALL * graph.symmetric
+        unreached[root] = overlaps.lanes[word] & eligible
     for root in range(len(ours)):
         if not unreached[root]:
             continue
@@ -248,7 +247,7 @@ def _houdayer(
 @helper(allocates=False)
 def _wolff(
     graph: SiteGraph, lanes: Lanes, bonds: Bonds, place: int, used: int, rng: np.random.Generator
-) -> tuple[int, int]:
+) -> tuple[Any, Any]:
     """Flip one cluster (Wolff 1989) in the lane at `place`. Returns its size and the noise used.
 
     A site flips as it joins. With no frustration, it then looks unsatisfied to the other members.
