@@ -1,7 +1,7 @@
 """Adaptive tempering against peapods, on one core: updates a second, and worst ESS a second.
 
 peapods takes periodic lattices only, so both sides get those. It runs with each setting of a
-shortlist, and its best counts. `--search` tries the wide grid that the shortlist came from.
+shortlist, and its best counts. `--search` tries a wide grid of moves and ladders, in minutes.
 """
 
 import argparse
