@@ -5,7 +5,10 @@ import json
 from typing import Any
 
 # The libraries whose version can change a number.
-NUMERICAL = "numpy scipy numba networkx torch qiskit qiskit-aer quimb bluequbit".split()  # noqa: SIM905
+NUMERICAL = [
+    *("numpy", "scipy", "numba", "networkx", "torch"),
+    *("qiskit", "qiskit-aer", "qiskit-ibm-runtime", "quimb", "bluequbit"),
+]
 
 
 def digest(value: Any) -> str:

@@ -5,6 +5,7 @@ from bornbench.backends.base import Backend
 from bornbench.backends.batch import CircuitBatch
 from bornbench.backends.bluequbit import BlueQubit, BlueQubitMps
 from bornbench.backends.circuit_use import CircuitUse, GateCounts
+from bornbench.backends.cost import DeviceCost, device_cost
 from bornbench.backends.native import Native
 from bornbench.backends.qpu import CalibratedQpu, IdealQpu, Qpu
 from bornbench.backends.quimb import Quimb
@@ -19,9 +20,11 @@ __all__ = [
     "CalibratedQpu",
     "CircuitBatch",
     "CircuitUse",
+    "DeviceCost",
     "GateCounts",
     "IdealQpu",
     "Native",
     "Qpu",
     "Quimb",
+    "device_cost",
 ]

@@ -1,4 +1,4 @@
-"""IBM's calibration snapshots as Qiskit targets, and routing on them."""
+"""IBM's calibration snapshots as Qiskit targets."""
 
 from __future__ import annotations
 
@@ -6,21 +6,19 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
-from bornbench.backends.circuit_use import CircuitLike
-from bornbench.errors import InputError, unknown
+from bornbench.errors import unknown
 from bornbench.formats.extras import optional_module
 
 if TYPE_CHECKING:
-    from qiskit import QuantumCircuit
-    from qiskit.transpiler import PassManager, Target
+    from qiskit.transpiler import Target
+    from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
 
 # A gate or a readout that fails this often is out of service. IBM marks dead gates with 1.
 DEAD_ERROR = 0.25
-OPTIMIZATION_LEVEL = 2
 
 
 @cache
-def snapshot(name: str) -> Any:
+def snapshot(name: str) -> FakeBackendV2:
     """The fake back end of a device, which reads only the files that came with its package."""
     provider = optional_module("qiskit_ibm_runtime.fake_provider", "ibm", "Calibrated devices")
     classes = {
@@ -84,25 +82,3 @@ def _working(target: Target) -> Callable[[tuple[int, ...], Any], bool]:
 def working_qubits(name: str) -> int:
     """The size of the largest connected set of a device's working qubits."""
     return len(scaled_target(name).build_coupling_map().largest_connected_component())
-
-
-@cache
-def _pass_manager(name: str) -> PassManager:
-    from qiskit.transpiler import generate_preset_pass_manager
-
-    return generate_preset_pass_manager(
-        OPTIMIZATION_LEVEL, target=scaled_target(name), seed_transpiler=0
-    )
-
-
-def route(circuit: CircuitLike | QuantumCircuit, name: str) -> QuantumCircuit:
-    """Transpile a circuit for a device; see `CalibratedQpu.route`."""
-    written = circuit.to_qiskit() if hasattr(circuit, "to_qiskit") else circuit
-    if written.num_qubits > working_qubits(name):
-        raise InputError(
-            f"{name} has {working_qubits(name)} connected working qubits, and the circuit needs "
-            f"{written.num_qubits}. Use a smaller model, or qpu=ideal."
-        )
-    if written is not circuit or "measure" not in written.count_ops():
-        written = written.measure_all(inplace=False)
-    return _pass_manager(name).run(written)

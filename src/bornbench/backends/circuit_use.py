@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
@@ -59,3 +59,8 @@ class CircuitUse:
     def made(self) -> CircuitLike | GateCounts:
         """The circuit, made now if it was given as a function."""
         return self.circuit() if callable(self.circuit) else self.circuit
+
+    def as_setup(self, share: float) -> CircuitUse:
+        """That share of this use, spent in set-up."""
+        shots, bindings = round(self.shots * share), round(self.bindings * share)
+        return replace(self, shots=shots, bindings=bindings, stage="setup")

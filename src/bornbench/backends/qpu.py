@@ -2,21 +2,63 @@
 
 from __future__ import annotations
 
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, NamedTuple
 
-from bornbench.backends import calibration
-from bornbench.backends.circuit_use import CircuitLike
+import numpy as np
+
+from bornbench.backends import calibration, routing
+from bornbench.backends.batch import CircuitBatch
+from bornbench.backends.circuit_use import CircuitLike, GateCounts
+from bornbench.backends.scheduling import schedule
 from bornbench.errors import InputError, require_at_least, require_positive
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
     from qiskit.transpiler import Target
 
+MAX_ROUTED_GATES = 20_000  # on two qubits, in all of a run's circuits before routing
+_SHIPPED = ("fez", "torino", "sherbrooke")
+
+
+class ShotCost(NamedTuple):
+    """What one shot of a circuit takes.
+
+    Args:
+        two_qubit_gates: After routing.
+        depth: The two-qubit gates on its longest path.
+        seconds: Of its gates, the readout, a reset and the delay before the next shot.
+        error_free_chance: That no gate and no readout goes wrong. Idle qubits' decay is left out.
+        is_bound: True if it was not routed, so that the device would do worse.
+    """
+
+    two_qubit_gates: int
+    depth: int
+    seconds: float
+    error_free_chance: float
+    is_bound: bool = False
+
 
 @dataclass(frozen=True, kw_only=True)
-class Qpu:
-    """A quantum processor: the base of the `qpu` group."""
+class Qpu(ABC):
+    """A quantum processor: the base of the `qpu` group.
+
+    Args:
+        binding_time: The seconds to load each distinct circuit, or set of angles.
+    """
+
+    binding_time: float = 0.0
+
+    def __post_init__(self) -> None:
+        require_at_least(0, binding_time=self.binding_time)
+
+    @abstractmethod
+    def shot_costs(self, circuits: Sequence[CircuitLike | GateCounts]) -> list[ShotCost]:
+        """The cost of a shot of each circuit. One that does not fit raises an `InputError`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +92,20 @@ class IdealQpu(Qpu):
             if name.endswith("_error") and value > 1:
                 raise InputError(f"{name} is a chance, so it must be at most 1, not {value}.")
 
+    def shot_costs(self, circuits: Sequence[CircuitLike | GateCounts]) -> list[ShotCost]:
+        return list(map(self._shot_cost, circuits))
+
+    def _shot_cost(self, circuit: CircuitLike | GateCounts) -> ShotCost:
+        counts, seconds = schedule(circuit, self.layer_time, self.readout_time, self.reset_time)
+        return ShotCost(
+            counts.two_qubit_gates,
+            counts.depth,
+            seconds + self.readout_time + self.reset_time + self.shot_delay,
+            (1 - self.two_qubit_error) ** counts.two_qubit_gates
+            * (1 - self.one_qubit_error) ** counts.one_qubit_gates
+            * (1 - self.readout_error) ** (counts.n + counts.resets),
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class CalibratedQpu(Qpu):
@@ -69,8 +125,12 @@ class CalibratedQpu(Qpu):
     shot_delay: float | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require_at_least(0, error_scale=self.error_scale, shot_delay=self.shot_delay or 0)
         require_positive(time_scale=self.time_scale)
+        # Loading takes seconds, so it is done this early only where it may be refused.
+        if self.name not in _SHIPPED or not find_spec("qiskit_ibm_runtime"):
+            calibration.snapshot(self.name)
 
     @property
     def target(self) -> Target:
@@ -84,7 +144,57 @@ class CalibratedQpu(Qpu):
             circuit: Its parameters stay unbound, so that one routing serves all their values.
 
         Returns:
-            A circuit as wide as the device, with qubit i measured into bit i of the register
+            A circuit as wide as the device, with bit i of a shot in bit i of the register
             `meas`. A Qiskit circuit that already measures gets no further measurement.
         """
-        return calibration.route(circuit, self.name)
+        return routing.route(circuit, self.name)
+
+    def route_batch(self, batch: CircuitBatch) -> tuple[QuantumCircuit, np.ndarray]:
+        """As `route`, once for a whole batch, and with its ZZ terms laid out as they are costed.
+
+        Args:
+            batch: Circuits that differ only in their angles.
+
+        Returns:
+            A SamplerV2 pub: the routed circuit, and each circuit's values of its `parameters`.
+        """
+        return routing.route_batch(batch, self.name)
+
+    def shot_costs(self, circuits: Sequence[CircuitLike | GateCounts]) -> list[ShotCost]:
+        for circuit in circuits:
+            routing.require_width(circuit.n, self.name)
+        best = self._at_its_best()
+        bounds = [cost._replace(is_bound=True) for cost in best.shot_costs(circuits)]
+        if sum(bound.two_qubit_gates for bound in bounds) > MAX_ROUTED_GATES:
+            return bounds
+        return [
+            bound if isinstance(circuit, GateCounts) else self._routed_cost(circuit, best)
+            for circuit, bound in zip(circuits, bounds, strict=True)
+        ]
+
+    def _routed_cost(self, circuit: CircuitLike, best: IdealQpu) -> ShotCost:
+        routed, target = self.route(circuit), self.target
+        place = {qubit: index for index, qubit in enumerate(routed.qubits)}
+        steps = [step for step in routed.data if step.name not in ("barrier", "delay", "rz")]
+        errors = (target[step.name][tuple(map(place.get, step.qubits))].error for step in steps)
+        return ShotCost(
+            routing.two_qubit_gates(routed),
+            routed.depth(lambda step: len(step.qubits) == 2 and step.name != "barrier"),
+            routed.estimate_duration(target) + best.reset_time + best.shot_delay,
+            math.prod(1 - error for error in errors),
+        )
+
+    def _at_its_best(self) -> IdealQpu:
+        """With all pairs connected, and its quickest and cleanest gates everywhere."""
+        target = self.target
+        pairs = [known for gate in target.values() for at, known in gate.items() if len(at) == 2]
+        readouts, resets = target["measure"].values(), target.get("reset", target["measure"])
+        delay = calibration.snapshot(self.name).configuration().default_rep_delay * self.time_scale
+        return IdealQpu(
+            layer_time=min(known.duration for known in pairs),
+            readout_time=min(known.duration for known in readouts),
+            reset_time=min(known.duration for known in resets.values()),
+            shot_delay=delay if self.shot_delay is None else self.shot_delay,
+            two_qubit_error=min(known.error for known in pairs),
+            readout_error=min(known.error for known in readouts),
+        )

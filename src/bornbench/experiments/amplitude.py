@@ -1,11 +1,12 @@
 """Prepare one model's state, and check the circuit's output against enumeration."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
-from bornbench.backends import Backend
+from bornbench.backends import Backend, CircuitUse, IdealQpu, Qpu
 from bornbench.circuits.state_preparation import prepare_state, require_binary
 from bornbench.errors import require_at_least
+from bornbench.experiments.on_device import with_device_cost
 from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import timed
 from bornbench.metrics.distances import fidelity, total_variation
@@ -29,6 +30,7 @@ class AmplitudeCheck:
     backend: Backend
     shots: int | None = None
     seed: int = 0
+    qpu: Qpu = field(default_factory=IdealQpu)
 
     headline: ClassVar = ("fidelity", "fidelity_floor", "tv", "tv_floor", "cx_count", "seconds")
 
@@ -48,7 +50,7 @@ class AmplitudeCheck:
         if shots is not None:
             Amplitude(chains=1, draws=shots).require_room(model)
         backend.warm_up()
-        target = probabilities(model)
+        target, listing = timed(lambda: probabilities(model))
         circuit, building = timed(lambda: prepare_state(target))
         notes = []
         if shots is None:
@@ -66,7 +68,9 @@ class AmplitudeCheck:
         metrics |= {
             "cx_count": circuit.cx_count,
             "n_variables": model.n,
+            "setup_seconds": listing + building,
             "seconds": building + running,
         }
         exported = {"circuit.qasm": circuit.to_qasm()} if model.n <= MAX_EXPORTED_QUBITS else {}
-        return Result(metrics, artifacts=exported, notes=notes)
+        uses = [CircuitUse(circuit, shots or DEFAULT_SHOTS)]
+        return with_device_cost(Result(metrics, artifacts=exported, notes=notes), uses, self.qpu)

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from bornbench.backends import Backend, Native
+from bornbench.backends import Backend, IdealQpu, Native, Qpu
 from bornbench.categorical import draw_indices
 from bornbench.circuits.ansatz import Ansatz, Clique
 from bornbench.circuits.losses import moments
@@ -18,12 +18,15 @@ from bornbench.circuits.vqc import (
     train_vqc,
 )
 from bornbench.errors import InputError, require_at_least
+from bornbench.experiments.amplitude import DEFAULT_SHOTS
+from bornbench.experiments.on_device import with_device_cost
 from bornbench.experiments.result import Artifact, Result
 from bornbench.experiments.stopwatch import timed
 from bornbench.metrics.distances import fidelity, kl_from_logs, marginal_mae, total_variation
 from bornbench.mrf.enumeration import log_weights, probabilities
 from bornbench.mrf.model import MRF, Graph
 from bornbench.optimizers import load_libraries
+from bornbench.samplers.vqc import circuit_uses
 from bornbench.streams import stream
 
 _SLICE = 2**20  # states scored at once, so that scoring needs less memory than training
@@ -39,6 +42,7 @@ class Entanglement:
         backend: Runs the circuits.
         train: The `train` keys.
         seed: Fixes the starts and the shots.
+        qpu: The device on which circuits are costed.
     """
 
     graph: Graph
@@ -46,6 +50,7 @@ class Entanglement:
     backend: Backend = field(default_factory=Native)
     train: VqcTraining = field(default_factory=VqcTraining)
     seed: int = 0
+    qpu: Qpu = field(default_factory=IdealQpu)
 
     headline: ClassVar = ("fidelity", "kl", "tv", "n_params", "cx_count", "train_seconds")
 
@@ -62,7 +67,7 @@ class Entanglement:
         trained, seconds = timed(
             lambda: train_vqc(model, self.ansatz, self.train, self.backend, self.seed, scoring)
         )
-        return score_vqc(model, trained, seconds, self.backend, self.seed)
+        return score_vqc(model, trained, seconds, self.backend, self.seed, self.qpu)
 
 
 def scoring_circuits(train: VqcTraining, backend: Backend, n: int) -> dict[int | None, int]:
@@ -71,7 +76,7 @@ def scoring_circuits(train: VqcTraining, backend: Backend, n: int) -> dict[int |
 
 
 def score_vqc(
-    model: MRF, trained: TrainedVqc, seconds: float, backend: Backend, seed: int
+    model: MRF, trained: TrainedVqc, seconds: float, backend: Backend, seed: int, qpu: Qpu
 ) -> Result:
     """The metrics, curves and files of a circuit whose training took `seconds`."""
     layers, settings, rng = trained.layers, trained.settings, stream(seed, "scoring")
@@ -117,7 +122,8 @@ def score_vqc(
         "pairs": np.array(layers.pairs, dtype=np.int64).reshape(-1, 2),
     }
     artifacts: dict[str, Artifact] = {"angles.npz": angles, "circuit.qasm": circuit.to_qasm()}
-    return Result(metrics, trained.descent.curves, artifacts, notes)
+    result = Result(metrics, trained.descent.curves, artifacts, notes)
+    return with_device_cost(result, circuit_uses(trained, shots or DEFAULT_SHOTS), qpu)
 
 
 def _is_exact(backend: Backend, n: int) -> bool:

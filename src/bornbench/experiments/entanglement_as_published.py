@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from bornbench.backends import Backend, Native
+from bornbench.backends import Backend, IdealQpu, Native, Qpu
 from bornbench.circuits.ansatz import Ansatz, Clique
 from bornbench.circuits.losses import make_loss
 from bornbench.circuits.state_preparation import require_binary
@@ -42,6 +42,7 @@ class EntanglementAsPublished:
     seed: int = 0
     steps: int = 30
     lr: float = 0.03
+    qpu: Qpu = field(default_factory=IdealQpu)
 
     headline: ClassVar = ("fidelity", "fidelity_initial", "kl", "n_params")
 
@@ -55,7 +56,7 @@ class EntanglementAsPublished:
         settings = self._settings(model.n)
         self.backend.warm_up()
         trained, seconds = timed(lambda: self._train(model, settings))
-        result = score_vqc(model, trained, seconds, self.backend, self.seed)
+        result = score_vqc(model, trained, seconds, self.backend, self.seed, self.qpu)
         return replace(result, notes=[WARNING, *result.notes])
 
     def _settings(self, n: int) -> VqcTraining:

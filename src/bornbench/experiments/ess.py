@@ -2,13 +2,15 @@
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
+from bornbench.backends import IdealQpu, Qpu, device_cost
 from bornbench.errors import require_at_least
+from bornbench.experiments.on_device import runs_circuits, unless_circuits
 from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import best_timed
 from bornbench.formats.saved_draws import draws_to_arrays
@@ -23,6 +25,7 @@ from bornbench.samplers.file import temperature_metrics
 from bornbench.streams import stream
 
 _warmed: set[str] = set()
+_DEVICE_HEADLINE = ("ess_per_device_s", "two_qubit_gates", "error_free_chance")
 _FILE_HEADLINE = (
     "ess",
     "converged",
@@ -45,11 +48,13 @@ class Ess:
         graph: The model.
         sampler: What draws from it, or a file of draws made elsewhere.
         seed: For the sampler and the checks.
+        qpu: The device on which circuits are costed.
     """
 
     graph: Graph
     sampler: Sampler | RecordedDraws
     seed: int = 0
+    qpu: Qpu = field(default_factory=IdealQpu)
 
     headline: ClassVar[tuple[str, ...]] = (
         "ess_worst",
@@ -68,8 +73,14 @@ class Ess:
             return
         if self.sampler.is_external:
             object.__setattr__(self, "headline", (*self.headline, "beta_eff"))
+        if runs_circuits(self.sampler):
+            object.__setattr__(self, "headline", (*self.headline, *_DEVICE_HEADLINE))
         if isinstance(self.graph, RandomGraph | HardModel):  # a file's size shows once read
             self.sampler.require_variables(self.graph.n)
+
+    @property
+    def unused_groups(self) -> tuple[str, ...]:
+        return unless_circuits(self.sampler)
 
     def input_checks(self) -> list[Callable[[], object]]:
         """What the harness calls before any job runs: a file of draws must fit its model."""
@@ -106,13 +117,16 @@ class Ess:
             beta=beta,
             rng=stream(self.seed, "floors"),
         )
+        cost = device_cost(draws.circuits if runs_circuits(sampler) else (), self.qpu)
+        own = {**cost.metrics, **draws.metrics}  # a device's client reports its own time
         rates = score.rates(
+            ess_per_device_s=own.get("device_seconds", 0),
             ess_per_s=sampling_seconds,
             ess_per_s_amortized=setup_seconds + sampling_seconds,
             ess_per_update=draws.updates,
         )
         metrics = {
-            **draws.metrics,
+            **own,
             **score.metrics,
             **(temperature_metrics(score, beta) if sampler.is_external else {}),
             **exact,
@@ -122,10 +136,15 @@ class Ess:
             "updates": draws.updates,
             "n_variables": model.n,
         }
-        notes = [*score.notes, *_short_of_target(sampler, score)]
+        notes = [*score.notes, *_short_of_target(sampler, score), *cost.notes]
         if backend and backend.is_simulator:
             metrics["simulated"] = 1
             notes = [*notes, "The times and rates are a simulator's, not a quantum device's."]
+            if (chance := own.get("error_free_chance", 1)) < 1 and not hasattr(backend, "qpu"):
+                notes.append(
+                    "ess_per_device_s is that of draws without the device's noise, though only "
+                    f"{100 * chance:.3g}% of its shots would see no error. backend=qpu adds it."
+                )
         return Result(
             {name: float(value) for name, value in metrics.items() if np.isfinite(value)},
             artifacts={

@@ -1,14 +1,16 @@
 """Train one model on bitstrings and score it on shots that it has not seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 
+from bornbench.backends import IdealQpu, Qpu, device_cost
 from bornbench.categorical import bits_of, draw_indices
 from bornbench.data.bits import Bits, BitSource, load_bits, require_bit_source
 from bornbench.data.serial import independent_shots
 from bornbench.errors import InputError, require_at_least
+from bornbench.experiments.on_device import DEVICE_METRICS, runs_circuits, unless_circuits
 from bornbench.experiments.result import Artifact, Result
 from bornbench.experiments.stopwatch import timed
 from bornbench.generators.base import UNTRAINED_NOTE, Generator, Trained
@@ -37,6 +39,7 @@ class Generative:
         thin: Use one row in so many: by default, those found independent.
         test_seed: Picks the same test shots for every `seed`, so that no seed tunes on them.
         score_test: With False, the test shots are not used.
+        qpu: The device on which circuits are costed.
     """
 
     data: BitSource
@@ -49,6 +52,7 @@ class Generative:
     thin: int | None = None
     test_seed: int | None = None
     score_test: bool = True
+    qpu: Qpu = field(default_factory=IdealQpu)
 
     headline: ClassVar = (
         "mmd2_test",
@@ -65,6 +69,7 @@ class Generative:
         "*_validation_se",
         "n_params",
         "cx_count",
+        *DEVICE_METRICS,
         "mixing_sweeps",
         "train_seconds",
     )
@@ -90,6 +95,10 @@ class Generative:
                 "Use model=iqp, rbm or independent."
             )
         getattr(self.model, "check_for_bits", lambda: None)()
+
+    @property
+    def unused_groups(self) -> tuple[str, ...]:
+        return unless_circuits(self.model)
 
     def split(self) -> tuple[Bits, Bits, Bits]:
         """Train, validation and test. They depend on the independent shots and `seed` alone."""
@@ -160,7 +169,10 @@ class Generative:
             if likelihood := log_likelihood(trained, part):
                 metrics[f"log_likelihood_{name}"], metrics[f"log_likelihood_{name}_se"] = likelihood
         artifacts: dict[str, Artifact] = dict(trained.artifacts())
-        notes += trained.notes
+        uses = trained.circuit_uses(self.draws) if runs_circuits(self.model) else ()
+        cost = device_cost(uses, self.qpu)
+        metrics |= cost.metrics
+        notes += [*trained.notes, *cost.notes]
         metrics |= {"converged": int(trained.converged), "untrained": int(trained.untrained)}
         if not trained.converged:
             notes.append("The model's own sampler did not mix, so the run is not ranked.")

@@ -5,9 +5,11 @@ from typing import ClassVar
 
 import numpy as np
 
+from bornbench.backends import CircuitUse, IdealQpu, Qpu
 from bornbench.categorical import bits_of, draw_indices
 from bornbench.data.bits import Bits
 from bornbench.errors import require_at_least, require_between
+from bornbench.experiments.on_device import with_device_cost
 from bornbench.experiments.result import Result
 from bornbench.generators.qcli_targets import Push, raise_qcli
 from bornbench.iqp import MAX_EXACT_QUBITS, ExactEngine, GateSet
@@ -53,6 +55,7 @@ class SupportMismatch:
         shots: Taken from the target, as the learner's data.
         learner_gates: Gates on one and two qubits.
         train: The learner's `train` keys.
+        qpu: The device on which as many shots of the learner are costed.
     """
 
     seed: int = 0
@@ -65,6 +68,7 @@ class SupportMismatch:
     shots: int = 10_000
     learner_gates: int = 100
     train: LearnerTraining = field(default_factory=LearnerTraining)
+    qpu: Qpu = field(default_factory=IdealQpu)
 
     headline: ClassVar = ("qcli", "cci", "mmd2", "mmd2_independent", "mmd2_floor", "mmd2_noise")
 
@@ -126,9 +130,10 @@ class SupportMismatch:
             "learner_subsets": learner.gates.subsets,
             "learner_angles": descent.parameters,
         }
-        return Result(
-            metrics, {"target_qcli": path, **descent.curves}, {"circuits.npz": circuits}, notes
-        )
+        curves = {"target_qcli": path, **descent.curves}
+        result = Result(metrics, curves, {"circuits.npz": circuits}, notes)
+        uses = [CircuitUse(learner.gates.circuit(descent.parameters), self.shots)]
+        return with_device_cost(result, uses, self.qpu)
 
     def _learner_gates(self, rng: np.random.Generator) -> GateSet:
         """The one-qubit gates, then pairs in one random order: a larger learner holds a smaller."""

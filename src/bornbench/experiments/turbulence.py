@@ -1,13 +1,15 @@
 """Train one model on a few snapshots of a flow, and score its fields at times it has not seen."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 
+from bornbench.backends import IdealQpu, Qpu, device_cost
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
+from bornbench.experiments.on_device import DEVICE_METRICS, runs_circuits, unless_circuits
 from bornbench.experiments.result import Artifact, Result
 from bornbench.experiments.stopwatch import timed
 from bornbench.experiments.turbulence_times import (
@@ -52,6 +54,7 @@ class Turbulence:
         value_bits: The codec has 2^value_bits levels.
         mask_spurious: Count spikes and undeclared fill values as missing.
         score_test: With False, the test frames are not used.
+        qpu: The device on which circuits are costed.
     """
 
     data: FieldSource
@@ -65,6 +68,7 @@ class Turbulence:
     value_bits: int = 6
     mask_spurious: bool = True
     score_test: bool = True
+    qpu: Qpu = field(default_factory=IdealQpu)
 
     headline: ClassVar = (
         "pdf_js",
@@ -76,7 +80,10 @@ class Turbulence:
         "n_params",
         "train_seconds",
     )
-    tuning_metrics: ClassVar = ("*_validation", "*_params", "n_gates", "cx_count", "train_seconds")
+    tuning_metrics: ClassVar = (
+        *("*_validation", "*_params", "n_gates", "cx_count", "train_seconds"),
+        *DEVICE_METRICS,
+    )
 
     def __post_init__(self) -> None:
         require_at_least(2, anchors=self.anchors, test_times=self.test_times)
@@ -99,6 +106,10 @@ class Turbulence:
                 "iqp_published, rbm, dcgan, anchor_interpolation, anchor_spline or anchor_mean."
             )
         getattr(self.model, "check_for_fields", lambda: None)()
+
+    @property
+    def unused_groups(self) -> tuple[str, ...]:
+        return unless_circuits(self.model)
 
     def split(self) -> tuple[Anchors, dict[str, tuple[np.ndarray, TrueFields]]]:
         """What the model may see, and the times and true fields of `validation` and `test`."""
@@ -160,7 +171,11 @@ class Turbulence:
             scores = _scores(truth, made[name], trained.follows_time)
             scores |= {"overall_error": overall_error(scores), **costs}
             metrics |= {key + suffix: value for key, value in scores.items()}
-        notes = [*trained.notes, *self._notes(metrics)]
+        times = held["test" if self.score_test else "validation"][0]
+        uses = trained.circuit_uses(times) if runs_circuits(self.model) else ()
+        cost = device_cost(uses, self.qpu)
+        metrics |= cost.metrics
+        notes = [*trained.notes, *self._notes(metrics), *cost.notes]
         if not self.score_test:
             return Result(metrics, trained.curves, dict(trained.artifacts()), notes)
 

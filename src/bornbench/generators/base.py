@@ -12,6 +12,7 @@ import numpy as np
 from bornbench.errors import InputError
 
 if TYPE_CHECKING:
+    from bornbench.backends import CircuitUse
     from bornbench.data.bits import Bits
 
 UNTRAINED_NOTE = (
@@ -72,6 +73,10 @@ class Trained(ABC):
     def log_probability(self, rows: np.ndarray) -> np.ndarray | None:
         """Exact, in nats. Override it only if that can be had without `distribution`."""
         return None
+
+    def circuit_uses(self, count: int) -> Sequence[CircuitUse]:
+        """The circuits that a device would run for `count` draws."""
+        return ()
 
 
 class Generator(ABC):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 import numpy as np
 
 if TYPE_CHECKING:
+    from bornbench.backends import CircuitUse
     from bornbench.fields.codec import Codec
 
 
@@ -64,6 +65,10 @@ class TrainedFlow(ABC):
     def latents(self, times: np.ndarray) -> np.ndarray | None:
         """What changes with time, (len(times), latent size), to be plotted."""
         return None
+
+    def circuit_uses(self, times: np.ndarray) -> Sequence[CircuitUse]:
+        """The circuits that a device would run for the fields at these times."""
+        return ()
 
     def artifacts(self) -> Mapping[str, str | Mapping[str, np.ndarray]]:
         """Text or named arrays by file name, such as `model.npz`."""

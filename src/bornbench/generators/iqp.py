@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bornbench.backends import Backend, Native
+from bornbench.backends import Backend, CircuitUse, Native
 from bornbench.circuits.circuit import MAX_WRITTEN_CX, Circuit
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
@@ -66,6 +66,9 @@ class TrainedIqp(Trained):
     @cached_property
     def circuit(self) -> Circuit:
         return self.gates.circuit(self.angles)
+
+    def circuit_uses(self, count: int) -> list[CircuitUse]:
+        return [CircuitUse(self.circuit, count)]
 
     def artifacts(self) -> dict[str, str | dict[str, np.ndarray]]:
         if self.circuit.cx_count > MAX_WRITTEN_CX:

@@ -10,6 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from bornbench.backends import CircuitUse
 from bornbench.circuits.circuit import Circuit
 from bornbench.data.bits import Bits
 from bornbench.errors import require_at_least
@@ -95,6 +96,9 @@ class TrainedIqpPublished(LatentFlow):
         (latent,) = self.latents(np.array([time]))
         return self.gates.circuit(np.concatenate([latent, self.trajectory.core]))
 
+    def circuit_uses(self, times: np.ndarray) -> list[CircuitUse]:
+        return [CircuitUse(self.circuit(times[0]), self.shots * len(times), len(times))]
+
     def family(self) -> IqpFamily:
         return IqpFamily(self.gates, self.device)
 
@@ -122,6 +126,8 @@ class IqpPublished(Adaptation):
     core_scale: float = 0.1
     train: CoreTraining = field(default_factory=CoreTraining)
     device: DeviceName = "cpu"
+
+    runs_circuits: ClassVar = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

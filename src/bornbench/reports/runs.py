@@ -171,7 +171,8 @@ def _untimed(run: Run) -> Run:
 
 @cache
 def _is_timing(metric: str) -> bool:
-    return bool(re.search(r"(^|_)(seconds|per_s)(_|$)", metric))
+    """Of this machine. A quantum device's seconds do not depend on it."""
+    return bool(re.search(r"(^|_)(seconds|per_s)(_|$)", metric)) and "device_" not in metric
 
 
 def of_experiment(runs: Iterable[Run], *names: str) -> list[Run]:

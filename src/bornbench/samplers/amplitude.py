@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from bornbench.backends import Backend, Native
+from bornbench.backends import Backend, CircuitUse, Native
 from bornbench.circuits.state_preparation import prepare_state, require_binary
 from bornbench.errors import InputError
 from bornbench.mrf.enumeration import MAX_STATES, probabilities
@@ -43,7 +43,8 @@ class Amplitude(Sampler):
         def draw(rng: np.random.Generator) -> Draws:
             states = shoot(self.chains * self.draws, rng).reshape(self.chains, self.draws, model.n)
             updates = self.chains * self.draws * len(model.free_variables)
-            return Draws(states, updates, metrics={"cx_count": circuit.cx_count})
+            uses = [CircuitUse(circuit, self.chains * self.draws)]
+            return Draws(states, updates, {"cx_count": circuit.cx_count}, uses)
 
         return draw
 

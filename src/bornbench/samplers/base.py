@@ -98,6 +98,9 @@ class RecordedDraws(Protocol):
 class Sampler(ABC):
     """The base of every sampler. Subclass it as a frozen dataclass: its fields are its config keys.
 
+    One that runs circuits has a `backend` field, or sets `runs_circuits = True`, and lists them in
+    `Draws.circuits`.
+
     Args:
         chains: How many chains, or batches of independent draws.
         draws: The draws kept from each.

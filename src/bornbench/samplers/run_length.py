@@ -63,7 +63,11 @@ def draw_to_target(
         progress.report(pilots.updates, total)
         draws = advance(counts, rng)
         progress.report(pilots.updates + draws.updates, pilots.updates + draws.updates)
-        return replace(draws, metrics={**draws.metrics, **metrics})
+        # The pilots ran circuits like the run's own, in proportion to their updates.
+        share = pilots.updates / max(1, draws.updates)
+        piloted = [use.as_setup(share) for use in draws.circuits if use.stage == "sampling"]
+        circuits = [*draws.circuits, *piloted]
+        return replace(draws, metrics={**draws.metrics, **metrics}, circuits=circuits)
 
     return draw
 

@@ -5,12 +5,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from bornbench.backends import Backend, Native
+from bornbench.backends import Backend, CircuitUse, Native
 from bornbench.circuits.ansatz import Ansatz, Clique
 from bornbench.circuits.vqc import TrainedVqc, VqcTraining, train_vqc
 from bornbench.mrf.model import MRF
 from bornbench.progress import listening
 from bornbench.samplers.base import Draw, Draws, Sampler
+
+ASSUMED_TRAINING_SHOTS = 1000  # for each circuit, where training had exact probabilities
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,10 +52,12 @@ class Vqc(Sampler):
             "n_params": trained.layers.n_params,
             "train_loss": trained.descent.loss,
         }
+        uses = circuit_uses(trained, self.chains * self.draws)
 
         def draw(rng: np.random.Generator) -> Draws:
             states = shoot(self.chains * self.draws, rng).reshape(self.chains, self.draws, model.n)
-            return Draws(states, self.chains * self.draws * len(model.free_variables), metrics)
+            updates = self.chains * self.draws * len(model.free_variables)
+            return Draws(states, updates, metrics, uses)
 
         return draw
 
@@ -62,3 +66,10 @@ class Vqc(Sampler):
         with listening(None):  # its curve is no part of the run's
             Sampler.warm_up(replace(self, ansatz=Clique(), backend=Native(), train=brief))
         self.backend.warm_up()
+
+
+def circuit_uses(trained: TrainedVqc, shots: int) -> list[CircuitUse]:
+    """So many shots of a circuit, and its training as a device would do it, by parameter shift."""
+    circuit, bindings = trained.circuit, trained.gradients * (2 * trained.layers.n_params + 1)
+    each = trained.settings.shots or ASSUMED_TRAINING_SHOTS
+    return [CircuitUse(circuit, shots), CircuitUse(circuit, bindings * each, bindings, "setup")]

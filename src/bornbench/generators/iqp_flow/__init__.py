@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from bornbench.backends import Backend, Native
+from bornbench.backends import Backend, CircuitUse, Native
 from bornbench.circuits.circuit import MAX_WRITTEN_CX, Circuit
 from bornbench.errors import InputError
 from bornbench.fields.codec import Codec
@@ -130,6 +130,11 @@ class TrainedIqpFlow(TrainedFlow):
     def circuit(self, time: float) -> Circuit:
         gates, angles = self.gates_at(time)
         return gates.circuit(angles)
+
+    def circuit_uses(self, times: np.ndarray) -> list[CircuitUse]:
+        """The circuit at the median time stands for all."""
+        circuit = self.circuit(float(np.median(times)))
+        return [CircuitUse(circuit, self.shots * len(times), len(times))]
 
     def generate(self, times: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         fields = np.empty((len(times), *self.codec.shape))

@@ -1,0 +1,26 @@
+"""What the experiments share in costing their circuits on a device."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bornbench.backends import CircuitUse, Qpu, device_cost
+from bornbench.experiments.result import Result
+
+DEVICE_METRICS = ("two_qubit_gates", "depth", "error_free_chance", "device_*")
+
+
+def runs_circuits(part: object) -> bool:
+    """Whether a sampler or a model does: if it says so, or else if it takes a back end."""
+    return getattr(part, "runs_circuits", hasattr(part, "backend"))
+
+
+def unless_circuits(part: object) -> tuple[str, ...]:
+    """An experiment's `unused_groups`, which stay out of its run's identity and params."""
+    return () if runs_circuits(part) else ("qpu",)
+
+
+def with_device_cost(result: Result, uses: Sequence[CircuitUse], qpu: Qpu) -> Result:
+    """The result, with what these circuits would take on the device."""
+    cost = device_cost(uses, qpu)
+    metrics = {**cost.metrics, **result.metrics}
+    return replace(result, metrics=metrics, notes=[*result.notes, *cost.notes])
