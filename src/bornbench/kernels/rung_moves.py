@@ -65,7 +65,7 @@ def _sweep_sites(move: Any, rung: Any, beta: Any, state: Any, rng: Any) -> Any:
 
 def _sweep_blocks(move: Any, rung: Any, beta: Any, state: Any, rng: Any) -> Any:
     offsets, shared = move.partition_offsets, move.plan
-    plan = BlockPlan(*shared[:2], move.weights[rung], *shared[3:])
+    plan = BlockPlan(shared.buckets, shared.table_offsets, move.weights[rung], *shared[3:])
     work = Workspace(move.tables[rung], move.kept_at[rung], *move.work[2:])
     partition = int(rng.random() * (len(offsets) - 1))
     first, last = offsets[partition], offsets[partition + 1]
@@ -86,7 +86,10 @@ def _step(move: Any, rung: int, beta: float, state: np.ndarray, rng: np.random.G
     raise NotImplementedError
 
 
-@overload(_step, jit_options={"error_model": "numpy", "_nrt": False})
+_OPTIONS: Any = {"error_model": "numpy", "_nrt": False}  # as `helper(allocates=False)` sets
+
+
+@overload(_step, jit_options=_OPTIONS)
 def _step_by_type(move: Any, rung: Any, beta: Any, state: Any, rng: Any) -> Callable[..., Any]:
     """Chosen at compile time, so that a run compiles only the moves that it uses."""
     steps = {SiteMove: _sweep_sites, BlockMove: _sweep_blocks, ClusterMove: _redraw_clusters}
