@@ -83,7 +83,7 @@ LATTICES = {
         gaussian(6, 6, 6),
         1,
         12,
-        [Setting(4, 0.55), Setting(6, 0.55), Setting(5, 0.55, "jorg wolff", 3)],
+        [Setting(3, 0.7), Setting(4, 0.55), Setting(4, 0.55, "houdayer wolff", 3)],
     ),
 }
 
