@@ -23,7 +23,7 @@ CONFIGS = {
 }
 CLASSES = {name: resolve_name(config["_target_"]) for name, config in CONFIGS.items()}
 CHAINS = [name for name in CLASSES if issubclass(CLASSES[name], MarkovChain)]
-BINARY_ONLY = {"amplitude", "mps", "vqc"}
+BINARY_ONLY = {"amplitude", "mps", "qcgm", "vqc"}
 # Samplers of a narrow class of models, and how they refuse one that is not binary and pairwise.
 PAIRWISE_ONLY = {"swendsen_wang": "Ising or Potts", "quantum_mcmc": "binary pairwise"}
 

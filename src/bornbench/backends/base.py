@@ -1,6 +1,6 @@
 """What every back end is."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, repeat
 from typing import ClassVar
@@ -14,6 +14,7 @@ from bornbench.errors import InputError, require_at_least
 
 MAX_DISTRIBUTION_QUBITS = 28
 MAX_MPS_QUBITS = 1000
+_BITS_AT_ONCE = 2**26
 
 # (shots, generator) -> uint8 array with a row for each shot and a column for each qubit
 Shoot = Callable[[int, np.random.Generator], np.ndarray]
@@ -70,6 +71,21 @@ class Backend:
         """Do what all shots of this circuit share, and return the function that takes them."""
         self.require_circuit(circuit)
         return lambda shots, rng: next(self._checked_run(CircuitBatch([circuit]), shots, rng))
+
+    def prepare_post_selected(self, circuit: Circuit, kept: Sequence[int]) -> Shoot:
+        """As `prepare`, but it gives only the columns `kept`, of the shots that are 0 elsewhere."""
+        self.require_circuit(circuit)
+        shoot, most = self.prepare(circuit), self.shots_at_once(circuit)
+
+        def successes(shots: int, rng: np.random.Generator) -> np.ndarray:
+            parts = (shoot(min(most, left), rng) for left in range(shots, 0, -most))
+            return np.vstack([bits[~np.delete(bits, kept, 1).any(1)][:, kept] for bits in parts])
+
+        return successes
+
+    def shots_at_once(self, circuit: Circuit) -> int:
+        """The most shots in one job of a post-selected circuit."""
+        return max(1, min(self.max_shots, _BITS_AT_ONCE // circuit.n_bits))
 
     def probabilities(self, circuit: Circuit) -> np.ndarray:
         """Of every outcome, with qubit i as bit i of the index."""

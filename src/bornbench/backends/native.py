@@ -4,7 +4,7 @@ A circuit with phases gets one more qubit, above the others, that tells the imag
 the real ones. Multiplying by a phase is then a real rotation of that qubit.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, ClassVar
@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bornbench.backends.base import Backend, Shoot
+from bornbench.backends.branching import Branching
 from bornbench.categorical import Categorical, bits_of
 from bornbench.circuits.circuit import Circuit, DiagonalLayer, Gate, MultiplexedRY
 from bornbench.errors import InputError
@@ -23,9 +24,13 @@ _MIN_AMPLITUDES = 4  # one register
 
 @dataclass(frozen=True, kw_only=True)
 class Native(Backend):
-    """Our own exact statevector simulator, and the default."""
+    """Our own exact statevector simulator, and the default.
+
+    A circuit that resets or is post-selected runs by `Branching`, and may be of any width.
+    """
 
     max_qubits: ClassVar[int] = 28
+    can_reset: ClassVar[bool] = True
     allows_shortcuts: ClassVar[bool] = True
 
     def probabilities(self, circuit: Circuit) -> np.ndarray:
@@ -37,7 +42,7 @@ class Native(Backend):
         run: Any
         for kind, run in groupby(circuit.gates, type):
             if kind is Gate:
-                live = _apply_elementary(run, n, state, live)
+                live = _apply_elementary(run, circuit, state, live)
             elif kind is DiagonalLayer:
                 rotate_pairs(state, sum(layer.phases(n) for layer in run), 1.0)
                 live |= size
@@ -48,8 +53,19 @@ class Native(Backend):
         return state[:size] + state[size:] if is_complex else state[:size]
 
     def prepare(self, circuit: Circuit) -> Shoot:
+        if circuit.resets:
+            return Branching(circuit, range(circuit.n_bits))
         outcomes = Categorical(self.probabilities(circuit))
         return lambda shots, rng: bits_of(outcomes.draw(shots, rng), circuit.n)
+
+    def prepare_post_selected(self, circuit: Circuit, kept: Sequence[int]) -> Shoot:
+        if not self.allows_shortcuts:
+            return super().prepare_post_selected(circuit, kept)
+        return Branching(circuit, kept)
+
+    def require_circuit(self, circuit: Circuit) -> None:
+        if not self.allows_shortcuts:  # or else the width is checked where a whole state is made
+            super().require_circuit(circuit)
 
     def warm_up(self) -> None:
         Native().sample(Circuit(1, []), 1, np.random.default_rng(0))
@@ -62,15 +78,14 @@ def _has_phase(gate: Gate | MultiplexedRY | DiagonalLayer) -> bool:
     return gate.name == "rz" if isinstance(gate, Gate) else isinstance(gate, DiagonalLayer)
 
 
-def _apply_elementary(gates: Iterable[Gate], n: int, state: np.ndarray, live: int) -> int:
+def _apply_elementary(gates: Iterable[Gate], circuit: Circuit, state: np.ndarray, live: int) -> int:
     wires: list[int] = []
     entries: list[complex] = []
-    turned = live
+    n, turned = circuit.n, live
     for gate in gates:
         name, qubits, angles = gate
+        circuit.require_gate(gate)
         first, last = qubits[0], qubits[-1]
-        if not (0 <= first < n and 0 <= last < n) or (first != last) != (name == "cx"):
-            raise InputError(f"{name} cannot act on qubits {qubits} of a circuit of {n}.")
         if name == "rz":  # up to a global phase, it turns the amplitudes where its qubit is 1
             gate, last = Gate("ry", (n,), (2 * angles[0],)), n
         wires += 1 << int(last), (first != last) << int(first)

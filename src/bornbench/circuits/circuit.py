@@ -151,6 +151,13 @@ class Circuit:
             gate.name == "cx" if isinstance(gate, Gate) else gate.cx_count for gate in self.gates
         )
 
+    def require_gate(self, gate: Gate) -> None:
+        """Refuse a gate whose qubits do not exist, or are not distinct."""
+        name, qubits, _ = gate
+        first, last = qubits[0], qubits[-1]
+        if not (0 <= first < self.n and 0 <= last < self.n) or (first != last) != (name == "cx"):
+            raise InputError(f"{name} cannot act on qubits {qubits} of a circuit of {self.n}.")
+
     def elementary(self) -> list[Gate]:
         require_writable(self.cx_count)
         gates: list[Gate] = []

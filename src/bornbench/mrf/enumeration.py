@@ -62,12 +62,7 @@ class FreeStates:
 
     def at(self, indices: np.ndarray) -> np.ndarray:
         """The state of the whole model with each index."""
-        model, values = self._model, states_at(self.restricted, indices)
-        if self.restricted is model:
-            return values
-        states = np.tile(model.fixed_states.astype(model.state_dtype), (*indices.shape, 1))
-        states[..., model.free_variables] = values
-        return states
+        return self._model.with_fixed(states_at(self.restricted, indices))
 
 
 def _strides(model: MRF) -> np.ndarray:

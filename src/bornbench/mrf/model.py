@@ -447,6 +447,15 @@ class MRF:
         labels, states, kept = self.labels or range(self.n), self.state_names, free.tolist()
         return model.named([labels[k] for k in kept], states and [states[k] for k in kept])
 
+    def with_fixed(self, free_states: np.ndarray) -> np.ndarray:
+        """States of the whole model, from those of `restricted_to_free` along the last axis."""
+        if len(free := self.free_variables) == self.n:
+            return free_states
+        states = np.empty((*free_states.shape[:-1], self.n), self.state_dtype)
+        states[...] = self.fixed_states.clip(min=0)
+        states[..., free] = free_states[..., : len(free)]
+        return states
+
     def _terms_given(self, observed: np.ndarray) -> tuple[np.ndarray, ...]:
         """`terms` without the observed variables, where -1 means not observed."""
         stays, agrees = observed[self.scopes] < 0, self._entries_agreeing(observed)

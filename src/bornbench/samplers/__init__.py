@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from bornbench.samplers.mps import MpsSampler
     from bornbench.samplers.parallel_tempering import ParallelTempering
     from bornbench.samplers.population_annealing import PopulationAnnealing
+    from bornbench.samplers.qcgm import Qcgm
     from bornbench.samplers.quantum_mcmc import QuantumMcmc
+    from bornbench.samplers.rejection import Rejection
     from bornbench.samplers.sweep_gibbs import SweepGibbs
     from bornbench.samplers.swendsen_wang import SwendsenWang
     from bornbench.samplers.tuned_block_gibbs import TunedBlockGibbs
@@ -39,7 +41,9 @@ __all__ = [
     "MpsSampler",
     "ParallelTempering",
     "PopulationAnnealing",
+    "Qcgm",
     "QuantumMcmc",
+    "Rejection",
     "Sampler",
     "SweepGibbs",
     "SwendsenWang",

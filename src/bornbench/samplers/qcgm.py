@@ -1,0 +1,124 @@
+"""Exact draws by post-selection, from a circuit that is built factor by factor."""
+
+import math
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from bornbench import progress
+from bornbench.backends import Backend, Native
+from bornbench.backends.base import Shoot
+from bornbench.backends.circuit_use import CircuitUse
+from bornbench.circuits.circuit import Circuit
+from bornbench.circuits.qcgm import QcgmCircuit, qcgm_circuit
+from bornbench.circuits.state_preparation import require_binary
+from bornbench.errors import InputError, require_at_least, require_positive
+from bornbench.mrf.model import MRF
+from bornbench.mrf.shifted import expected_success, shifted
+from bornbench.samplers.base import Draw, Draws, Sampler
+from bornbench.samplers.rejection import DEFAULT_MAX_TRIES, out_of_tries
+
+_GROWTH = 8  # of the shots from one round to the next, at most
+
+
+@dataclass(frozen=True, kw_only=True)
+class Qcgm(Sampler):
+    """The quantum circuit for graphical models of Piatkowski and Zoufal (arXiv:2206.00398).
+
+    The shots in which every ancilla reads 0 are exact draws. Their share is Z / 2^n, for the n free
+    variables and with each factor shifted so that its largest log weight is 0.
+
+    Args:
+        backend: Where the circuit runs.
+        ancillas: How many the factors share, by measuring and resetting them. By default each has
+            its own, or all share one if the back end has no room for that.
+        merge: Add each factor to one that contains it before shifting, for a higher success rate.
+        max_shots: A run that is expected to need more is refused. By default 1e10 on `Native`,
+            and elsewhere 1e8, or 1e6 if a simulator must start again for each shot, to reset.
+    """
+
+    backend: Backend = field(default_factory=Native)
+    ancillas: int | None = None
+    merge: bool = False
+    max_shots: float | None = None
+
+    independent: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.ancillas is not None:
+            require_at_least(1, ancillas=self.ancillas)
+        if self.max_shots is not None:
+            require_positive(max_shots=self.max_shots)
+
+    def require_variables(self, n: int) -> None:
+        self.backend.require_circuit(Circuit(n, []))
+
+    def warm_up(self) -> None:
+        Sampler.warm_up(Qcgm(backend=self.backend))
+
+    def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
+        if len(model.free_variables):
+            require_binary(model.restricted_to_free())
+        chances, wanted = shifted(model, self.merge), self.chains * self.draws
+        self.backend.require_gates(len(chances.log_tables) - chances.n_factors)
+        circuit, variables = self._fitting(chances)
+        limit = self.max_shots or self._default_limit(circuit)
+        expected = expected_success(chances, wanted, limit, "max_shots")
+        jobs = math.ceil(wanted / expected / self.backend.shots_at_once(circuit))
+        self.backend.require_budget(circuit, {math.ceil(wanted / expected / jobs): jobs})
+        shoot = self.backend.prepare_post_selected(circuit, variables)
+        metrics = {
+            "success_rate_expected": expected,
+            "cx_count": circuit.cx_count,
+            "ancillas": circuit.n - chances.n,
+        }
+
+        def draw(rng: np.random.Generator) -> Draws:
+            rows, shots = _until(wanted, shoot, expected, int(limit), rng)
+            return Draws(
+                model.with_fixed(rows[:wanted]).reshape(self.chains, self.draws, model.n),
+                shots * len(model.free_variables),
+                metrics | {"success_rate": len(rows) / shots},
+                circuits=[CircuitUse(circuit, shots)],
+            )
+
+        return draw
+
+    def _fitting(self, chances: MRF) -> QcgmCircuit:
+        built = qcgm_circuit(chances, self.ancillas)
+        try:
+            self.backend.require_circuit(built.circuit)
+        except InputError as error:
+            if self.ancillas or not self.backend.can_reset:
+                raise InputError(
+                    f"{error} The circuit has {chances.n:,} variables and {chances.n_factors:,} "
+                    "factors, which share ancillas only if sampler.ancillas is lower than that."
+                ) from error
+            built = qcgm_circuit(chances, 1)
+            self.backend.require_circuit(built.circuit)
+        return built
+
+    def _default_limit(self, circuit: Circuit) -> float:
+        if self.backend.allows_shortcuts:
+            return DEFAULT_MAX_TRIES
+        return 1e6 if circuit.resets and self.backend.is_simulator else 1e8
+
+
+def _until(
+    wanted: int, shoot: Shoot, expected: float, limit: int, rng: np.random.Generator
+) -> tuple[np.ndarray, int]:
+    """At least so many successes, and the shots taken. Noise moves the rate, so rounds learn it."""
+    rounds, kept, shots = [], 0, 0
+    while (missing := wanted - kept) > 0:
+        rate = (kept + 1) / (shots + 1 / expected)
+        # A round that may be the last aims a little high, and the one before it a little low.
+        aim = missing + math.sqrt(missing) if len(rounds) > 1 else 0.9 * missing
+        most = _GROWTH * shots or wanted / expected / _GROWTH
+        if not (count := min(math.ceil(min(aim / rate, most)), limit - shots)):
+            raise out_of_tries(kept, wanted, shots, "max_shots")
+        rounds.append(shoot(count, rng))
+        kept, shots = kept + len(rounds[-1]), shots + count
+        progress.report(min(kept, wanted), wanted)
+    return np.concatenate(rounds), shots
