@@ -51,6 +51,7 @@ class LogZ:
         "log_z",
         "log_z_se",
         "log_z_exact",
+        "log_z_error",
         "log_z_error_in_se",
         "converged",
         "log_z_seconds",
