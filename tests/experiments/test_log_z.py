@@ -23,6 +23,11 @@ MODELS = {
     "constant": MRF.from_factors([2] * 8, [*GLASS.factors(), ((), 123.0)]),
     "steep": GLASS.tempered(3000),
     "general": random_model(3, [3, 2, 1, 4, 2]).given({1: 1}),
+    "potts": hard_mrf("potts", 9),
+    "potts_evidence": hard_mrf("potts", 9).given({4: 2}),
+    "potts_glass": MRF.from_factors(
+        [5] * 4, [((v, (v + 1) % 4), (v - 1.5) * np.eye(5) + 1) for v in range(4)]
+    ),
     "no_factors": MRF.from_factors([2, 3], []),
     "all_observed": GLASS.given(dict.fromkeys(range(8), 1)),
 }

@@ -22,6 +22,12 @@ def test_the_ess_matches_the_spread_between_runs():
     assert 0.55 < stated / true < 1.35
 
 
+def test_potts_draws_in_lanes_are_verified():
+    model = hard_mrf("potts", 9)
+    draws = PopulationAnnealing(draws=4000).sample(model, default_rng(0))
+    assert score_draws(model, draws.states).status == "verified"
+
+
 def test_collapsed_families_fail_the_checks():
     model = hard_mrf("sk", 64, beta=4)
     draws = PopulationAnnealing(sweeps=4).sample(model, default_rng(0))

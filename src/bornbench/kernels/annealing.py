@@ -1,14 +1,19 @@
-"""Annealed importance sampling: on any model, and in vector lanes on a binary pairwise one."""
+"""Annealed importance sampling: on any model, and in vector lanes on binary pairwise and Potts."""
+
+from typing import Any
 
 import numpy as np
 
 from bornbench.kernels.incidence import Incidence
-from bornbench.kernels.jit import kernel
+from bornbench.kernels.jit import helper, kernel
 from bornbench.kernels.random import fill_logistic
 from bornbench.kernels.sites import locate, redraw
-from bornbench.kernels.vectors import exceeds, full, load, pack_bits, store, to_float, unpack_bits
+from bornbench.kernels.vectors import exceeds, full, load, store, to_float, view
 
 LANES = 32
+
+# Fields, offsets, neighbours and weights, as for sweeps. A Potts model's fields are not read.
+LaneModel = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 @kernel(allocates=False)
@@ -39,10 +44,39 @@ def anneal(
                     redraw(graph, variable, betas[step], rng.random(), state, entries, weights)
 
 
+@helper(allocates=False, forceinline=True)
+def _field(model: LaneModel, values: np.ndarray, variable: Any) -> Any:
+    """The log weight that a binary variable gains in state 1."""
+    fields, offsets, neighbours, weights = model
+    field = full(LANES, fields[variable])
+    slot, end = offsets[variable], offsets[variable + np.uint64(1)]
+    while slot < end:
+        field = field + load(values, neighbours[slot] * LANES, LANES) * weights[slot]
+        slot += np.uint64(1)
+    return field
+
+
+@helper(allocates=False, forceinline=True)
+def _potts_gain(model: LaneModel, values: np.ndarray, variable: Any, old: Any, new: Any) -> Any:
+    """The log weight that a Potts variable gains from `old` to `new`."""
+    _, offsets, neighbours, weights = model
+    gain = full(LANES, np.float32(0))
+    slot, end = offsets[variable], offsets[variable + np.uint64(1)]
+    while slot < end:
+        others = view(load(values, neighbours[slot] * LANES, LANES), np.int32)
+        unlike_old = to_float(exceeds(others ^ view(old, np.int32), 0))
+        unlike_new = to_float(exceeds(others ^ view(new, np.int32), 0))
+        gain = gain + (unlike_old - unlike_new) * weights[slot]
+        slot += np.uint64(1)
+    return gain
+
+
 @kernel(allocates=False)
 def anneal_in_lanes(
-    model: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    model: LaneModel,
+    q: int,
     betas: np.ndarray,
+    rng: np.random.Generator,
     streams: np.ndarray,
     noise: np.ndarray,
     values: np.ndarray,
@@ -54,9 +88,9 @@ def anneal_in_lanes(
     """As `anneal`, with a sweep at the last beta too, for `states[variable, particle]`.
 
     The particles are a multiple of LANES, and their `log_weights` are kept up to date. `values`
-    has room for LANES of them, and `gains` for a number each.
+    has room for LANES of them, and `gains` for a number each. With `q` over 2 the model is Potts,
+    and an update offers a random reflection of the states, which Barker's rule accepts.
     """
-    fields, offsets, neighbours, weights = model
     n, size = states.shape
     used = len(noise)
     for first in range(0, size, LANES):
@@ -74,16 +108,19 @@ def anneal_in_lanes(
                 stop = min(n, done + (len(noise) - used) // LANES)
                 gain = full(LANES, np.float32(0))
                 for variable in range(np.uint64(done), np.uint64(stop)):
-                    field = full(LANES, fields[variable])
-                    slot, end = offsets[variable], offsets[variable + np.uint64(1)]
-                    while slot < end:
-                        others = load(values, neighbours[slot] * LANES, LANES)
-                        field = field + others * weights[slot]
-                        slot += np.uint64(1)
-                    new = to_float(exceeds(field * beta, load(noise, used, LANES)))
+                    place, threshold = np.int64(variable) * LANES, load(noise, used, LANES)
+                    old = load(values, place, LANES)
                     used += LANES
-                    place = np.int64(variable) * LANES
-                    gain = gain + field * (new - load(values, place, LANES))
+                    if q == 2:
+                        field = _field(model, values, variable)
+                        new = to_float(exceeds(field * beta, threshold))
+                        gain = gain + field * (new - old)
+                    else:
+                        mirror = full(LANES, np.float32(int(rng.random() * q)))
+                        offer = mirror - old + to_float(exceeds(old, mirror)) * q
+                        offered = _potts_gain(model, values, variable, old, offer)
+                        taken = to_float(exceeds(offered * beta, threshold))
+                        new, gain = old + (offer - old) * taken, gain + offered * taken
                     store(values, place, new)
                 # Moved to float64 every few variables, so that rounding does not grow with n.
                 store(gains, 0, gain)
@@ -91,5 +128,6 @@ def anneal_in_lanes(
                     own_weights[lane] += gains[lane]
                 done = stop
         for row in range(n):
-            bits = pack_bits(exceeds(load(values, row * LANES, LANES), 0.5))
-            store(states, row * size + first, unpack_bits(bits, LANES))
+            source, target = values[row * LANES :], states[row, first:]
+            for lane in range(LANES):
+                target[lane] = np.int32(source[lane])

@@ -6,13 +6,16 @@ from typing import Protocol
 
 import numpy as np
 
-from bornbench.kernels.annealing import LANES, anneal, anneal_in_lanes
+from bornbench.kernels.annealing import LANES, LaneModel, anneal, anneal_in_lanes
 from bornbench.kernels.incidence import Incidence
 from bornbench.kernels.vectors import aligned_zeros
 from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.model import MRF
-from bornbench.mrf.pairwise import as_pairwise
+from bornbench.mrf.pairwise import Pairwise, as_pairwise
 from bornbench.mrf.pairwise_sweeps import MAX_LOCKSTEP_FIELD, PairwiseSweeps, new_noise
+from bornbench.mrf.potts import NotPottsError, potts_of
+
+_MAX_LANE_STATES = 127
 
 
 class Population(Protocol):
@@ -33,15 +36,27 @@ NewPopulation = Callable[[int, np.random.Generator], Population]
 
 def populations_of(model: MRF) -> tuple[NewPopulation, float]:
     """What makes a population of a given size, and the rough nanoseconds that an update takes."""
-    if pairwise := as_pairwise(model):
-        sweeps = PairwiseSweeps.of(pairwise)
-        if max(sweeps.reach.max(), np.abs(pairwise.fields).max()) <= MAX_LOCKSTEP_FIELD:
-            fields, weights = pairwise.fields.astype(np.float32), sweeps.weights.astype(np.float32)
+    q = int(model.cardinalities.max())
+    if terms := as_pairwise(model) if q == 2 else _potts_terms(model, q):
+        sweeps = PairwiseSweeps.of(terms)
+        if max(sweeps.reach.max(), np.abs(terms.fields).max()) <= MAX_LOCKSTEP_FIELD:
+            fields, weights = terms.fields.astype(np.float32), sweeps.weights.astype(np.float32)
             arrays = fields, sweeps.offsets, sweeps.neighbours, weights
-            all_zero = model.log_tables[model.table_offsets[:-1]].sum()
-            return partial(_InLanes, arrays, all_zero), 0.3 + 0.02 * len(weights) / model.n
+            cost = (0.3 + 0.02 * len(weights) / model.n) * (1 if q == 2 else 1.5)
+            return partial(_InLanes, model, q, arrays), cost
     lookups = model.cardinalities[model.scopes].sum() + model.cardinalities.sum()
     return partial(_OneByOne, incidence_of(model)), 10 + lookups / model.n
+
+
+def _potts_terms(model: MRF, q: int) -> Pairwise | None:
+    """The coupling of each equal pair, if the model is Potts and has no fields."""
+    try:
+        potts = potts_of(model) if q <= _MAX_LANE_STATES else None
+    except NotPottsError:
+        return None
+    if potts is None or potts.has_fields:
+        return None
+    return Pairwise(np.zeros(model.n), potts.edges.astype(np.int64), potts.couplings)
 
 
 class _OneByOne:
@@ -62,15 +77,19 @@ class _OneByOne:
 
 class _InLanes:
     def __init__(
-        self, arrays: tuple[np.ndarray, ...], all_zero: float, size: int, rng: np.random.Generator
+        self, model: MRF, q: int, arrays: LaneModel, size: int, rng: np.random.Generator
     ) -> None:
-        n, padded = len(arrays[0]), -(-size // LANES) * LANES
-        self._arrays, self._size = arrays, size
+        n, padded = model.n, -(-size // LANES) * LANES
+        self._model, self._size = (arrays, q), size
         values, gains = aligned_zeros(n * LANES, np.float32), np.empty(LANES, np.float32)
-        self._scratch = *new_noise(rng), values, gains
-        self._columns = np.zeros((n, padded), np.uint8)
-        self._log_weights = np.full(padded, all_zero)
-        self.anneal(np.zeros(2))  # a sweep at beta = 0 draws uniformly, and weighs as it goes
+        self._scratch = rng, *new_noise(rng), values, gains
+        if q > 2:
+            self._columns = rng.integers(q, size=(n, padded), dtype=np.uint8)
+            self._log_weights = model.log_weight(self._columns.T)
+        else:  # a Gibbs sweep at beta = 0 draws uniformly, and weighs sooner than the model
+            self._columns = np.zeros((n, padded), np.uint8)
+            self._log_weights = np.full(padded, model.log_tables[model.table_offsets[:-1]].sum())
+            self.anneal(np.zeros(2))
 
     @property
     def states(self) -> np.ndarray:
@@ -79,7 +98,7 @@ class _InLanes:
     def anneal(self, betas: np.ndarray) -> np.ndarray:
         log_ratios = np.zeros_like(self._log_weights)
         members = self._columns, self._log_weights, log_ratios
-        anneal_in_lanes(self._arrays, betas, *self._scratch, *members)
+        anneal_in_lanes(*self._model, betas, *self._scratch, *members)
         return log_ratios[: self._size]
 
     def select(self, parents: np.ndarray) -> None:

@@ -26,8 +26,6 @@ _MAX_SPREAD = 1.0
 _VARIANCE_MARGIN = 2
 _SMALL_PILOT, _LARGE_PILOT = 256, 4096
 _PILOT_SLACK = 1.5  # so that the large pilot does not overrule the small one by chance
-# For ln Z, the rest of the budget is kept for larger populations.
-_SCHEDULE_SHARE = 1 / 3
 _WIPED_OUT = (
     "Every member of a population broke one of the model's zeros: raise sampler.max_updates or "
     "sampler.draws."
@@ -38,7 +36,7 @@ _WIPED_OUT = (
 class PopulationAnnealing(Sampler):
     """Population annealing (Hukushima and Iba 2003; Machta 2010).
 
-    Uniform draws are cooled to beta = 1 with a Gibbs sweep at each step, and resampled by weight.
+    Uniform draws are cooled to beta = 1 with a sweep at each step, and resampled by weight.
     Pilots fix the schedule first, so the estimate of Z is unbiased. Each population is returned
     as a chain with relatives side by side, where their likeness shows as autocorrelation.
 
@@ -47,7 +45,7 @@ class PopulationAnnealing(Sampler):
         draws: The members of each.
         sweeps: Steps from beta = 0 to 1. By default, enough to keep the families small.
         max_updates: The most that the pilots and the run may take, unless `sweeps` is given. By
-            default about half a minute's work, reckoned from the model's size.
+            default under a minute's work, reckoned from the model's size.
     """
 
     chains: int = 16
@@ -65,7 +63,7 @@ class PopulationAnnealing(Sampler):
                 raise InputError("sweeps fixes the length that max_updates bounds. Give one.")
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
-        annealing, _, pilot_updates = self._tune(model, 1, rng)
+        annealing, _, pilot_updates = self._tune(model, rng)
         free = model.free_variables
 
         def draw(rng: np.random.Generator) -> Draws:
@@ -97,7 +95,7 @@ class PopulationAnnealing(Sampler):
             The estimate. It has a fault if the families collapsed.
         """
         require_at_least(2, chains=self.chains)
-        annealing, family_size, updates = self._tune(model, _SCHEDULE_SHARE, rng)
+        annealing, family_size, updates = self._tune(model, rng)
         wanted, member_updates = _FAMILIES * family_size, self.chains * annealing.updates_per_member
         if target_se:
             # The variance of ln Z is about the excess family size over the number of members.
@@ -131,8 +129,8 @@ class PopulationAnnealing(Sampler):
         elif (spread := log_zs.std(ddof=1)) > _MAX_SPREAD:
             yield f"The populations differ by {spread:.2g} in ln Z, which is too much: {remedy}."
 
-    def _tune(self, model: MRF, share: float, rng: np.random.Generator) -> Pilot:
-        """The schedule, short enough that pilots and run fit in this share of the budget.
+    def _tune(self, model: MRF, rng: np.random.Generator) -> Pilot:
+        """The schedule, short enough that pilots and run fit in the budget.
 
         Small pilots come first. Large ones then show the heavy modes that few members find.
         """
@@ -156,7 +154,7 @@ class PopulationAnnealing(Sampler):
                 f"The shortest schedule takes {least:.2g} updates, and {budget:.2g} are allowed. "
                 "Raise sampler.max_updates, or lower sampler.draws."
             )
-        most_sweeps = annealing.sweeps_within(share * budget / members)
+        most_sweeps = annealing.sweeps_within(budget / members)
         family_size = np.clip(self.draws / _FAMILIES, *_FAMILY_SIZES)
         first = annealing.tuned(_SMALL_PILOT, family_size, most_sweeps, rng)
         second = first.annealing.tuned(large, _PILOT_SLACK * family_size, most_sweeps, rng)
