@@ -73,7 +73,8 @@ class Annealing:
         lengths = np.empty(stages := len(self.bounds) - 1)
         for stage in range(stages):
             steps = (self.sweeps + stage) // stages
-            added = population.anneal(np.linspace(*self.bounds[stage : stage + 2], steps + 1))
+            betas = np.linspace(self.bounds[stage], self.bounds[stage + 1], steps + 1)
+            added = population.anneal(betas)
             lengths[stage] = added.std()
             log_weights += added
             weights = np.exp(log_weights - log_weights.max())
