@@ -23,9 +23,11 @@ CONFIGS = {
 }
 CLASSES = {name: resolve_name(config["_target_"]) for name, config in CONFIGS.items()}
 CHAINS = [name for name in CLASSES if issubclass(CLASSES[name], MarkovChain)]
-BINARY_ONLY = {"amplitude", "mps", "qcgm", "vqc"}
+BINARY_ONLY = {"amplitude", "hybrid", "mps", "qcgm", "vqc"}
 # Samplers of a narrow class of models, and how they refuse one that is not binary and pairwise.
 PAIRWISE_ONLY = {"swendsen_wang": "Ising or Potts", "quantum_mcmc": "binary pairwise"}
+# What a chain needs on a model too large to list.
+WIDE = {"hybrid": {"proposal": "mps"}}
 
 
 def frustrated():
@@ -143,7 +145,7 @@ def test_states_past_255_are_kept(name):
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("name", CHAINS)
 def test_chains_follow_random_models(name, seed):
-    sizes = np.random.default_rng(seed).integers(1, 4, 6).tolist()
+    sizes = np.random.default_rng(seed).integers(1, 3 if name in BINARY_ONLY else 4, 6).tolist()
     model = random_model(seed, sizes, n_factors=7, zeros=0.15 * (seed % 3))
     states = sample(name, model, seed, chains=64, draws=1000, thin=10).states
     assert_follows(states, model, brute_force(model)[0])
@@ -172,6 +174,7 @@ def test_the_seed_alone_decides_the_draws(name, label):
 @pytest.mark.parametrize("label", ["pairwise", "non_binary_zeros"])
 @pytest.mark.parametrize("name", CHAINS)
 def test_burn_in_and_thin_only_leave_steps_out(name, label):
+    label = label.removeprefix("non_") if name in BINARY_ONLY else label
     every = sample(name, MODELS[label], chains=1, draws=67, burn_in=0)
     some = sample(name, MODELS[label], chains=1, draws=20, burn_in=7, thin=3)
     assert np.array_equal(some.states, every.states[:, 7:][:, 2::3])
@@ -180,17 +183,20 @@ def test_burn_in_and_thin_only_leave_steps_out(name, label):
 
 @pytest.mark.parametrize("name", CHAINS)
 def test_even_the_first_draw_is_possible(name):
-    differ = np.where(np.eye(3), -np.inf, 0)
-    colouring = MRF.from_factors([3] * 64, [(e, differ) for e in random_mrf("grid", 64).edges])
-    model = colouring.given({0: 1, 63: 2})
-    states = sample(name, model, chains=8, draws=20, burn_in=0).states
+    colours = 2 if name in BINARY_ONLY else 3
+    differ = np.where(np.eye(colours), -np.inf, 0)
+    colouring = MRF.from_factors(
+        [colours] * 64, [(e, differ) for e in random_mrf("grid", 64).edges]
+    )
+    model = colouring.given({0: 1, 63: 1 if colours == 2 else 2})
+    states = sample(name, model, chains=8, draws=20, burn_in=0, **WIDE.get(name, {})).states
     assert np.isfinite(model.log_weight(states)).all()
 
 
 @pytest.mark.parametrize("name", CHAINS)
 def test_chains_run_on_a_hundred_thousand_variables(name):
     model = random_mrf("chain", 100_000)
-    states = sample(name, model, chains=1, draws=2, burn_in=0).states
+    states = sample(name, model, chains=1, draws=2, burn_in=0, **WIDE.get(name, {})).states
     assert states.shape == (1, 2, 100_000)
     assert states.max() == 1
 

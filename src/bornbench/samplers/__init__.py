@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from bornbench.samplers.dimod import DimodSampler
     from bornbench.samplers.file import DrawsFile, score_file
     from bornbench.samplers.gibbs import Gibbs
+    from bornbench.samplers.hybrid import Hybrid
     from bornbench.samplers.inverse_cdf import InverseCdf
     from bornbench.samplers.junction_tree import JunctionTree
     from bornbench.samplers.metropolis import LocalMetropolis, UniformMetropolis
@@ -34,6 +35,7 @@ __all__ = [
     "Draws",
     "DrawsFile",
     "Gibbs",
+    "Hybrid",
     "InverseCdf",
     "JunctionTree",
     "LocalMetropolis",
