@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bornbench.reports.axes import find_axes, is_instance_key, labelled
 from bornbench.reports.blocks import Cell, ReportTable
 from bornbench.reports.estimates import mean
-from bornbench.reports.runs import SIMULATOR, Run, of_experiment, ranked, values_of
+from bornbench.reports.runs import SIMULATOR, Run, mean_of, of_experiment, ranked, values_of
 from bornbench.reports.verdicts import tally
 
 _RATE = "ess_per_s_amortized"
@@ -17,7 +17,9 @@ def leaders(runs: Sequence[Run]) -> list[ReportTable]:
         return []
     axes = [key for key in find_axes(runs) if key != "seed"]
     models = labelled(runs, list(filter(is_instance_key, axes)) or ["graph"])
-    samplers = labelled(runs, [key for key in axes if not is_instance_key(key)] or ["sampler"])
+    # A key that only follows the model, as a budget may, does not tell samplers apart.
+    keys = {key for each in models.values() for key in find_axes(each)} | {"sampler"}
+    samplers = labelled(runs, sorted(key for key in keys if not is_instance_key(key)))
     rows: dict[str, dict[str, Cell]] = {name: {"sampler": name} for name in samplers}
     fastest: list[dict[str, Cell]] = []
     for model, on_model in models.items():
@@ -32,7 +34,8 @@ def leaders(runs: Sequence[Run]) -> list[ReportTable]:
             if (rate := mean(members, _RATE)) and rate.count == len(members)
         }
         best = max(rates, key=lambda name: rates[name].value, default=None)
-        row: dict[str, Cell] = {"model": model, "fastest": best or "none"}
+        row: dict[str, Cell] = {"model": model, "variables": mean_of(on_model, "n_variables")}
+        row["fastest"] = best or "none"
         if best:
             row |= {"ESS per second": rates[best], "runs": tally(met[best])}
         tried = sum(map(bool, met.values()))
