@@ -31,7 +31,7 @@ def made(group, name):
     return resolve_name(settings.pop("_target_"))(**settings)
 
 
-@pytest.mark.parametrize("name", sorted(set(choices("sampler")) - {"file"}))
+@pytest.mark.parametrize("name", sorted(set(choices("sampler")) - {"file", "circuit"}))
 def test_our_samplers_pass(name):
     sampler = made("sampler", name)
     if name.endswith("_as_published"):  # faulty by design

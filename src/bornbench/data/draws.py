@@ -139,7 +139,7 @@ class DrawsReader:
             notes.append(
                 f"No mixing can be measured, since {disorder}. The draws are judged as independent."
             )
-        misreading = _misreading(weights, not disorder)
+        misreading = likely_misreading(weights, not disorder)
         return FileDraws(model, states, not disorder, misreading, notes, table)
 
     def _readings(self, model: MRF, layout: _Layout, table: SampleTable) -> dict[str, _Layout]:
@@ -258,7 +258,7 @@ def _matched(
     return model, rows, layout, table
 
 
-def _misreading(weights: dict[str, np.ndarray], ordered: bool) -> str | None:
+def likely_misreading(weights: dict[str, np.ndarray], ordered: bool) -> str | None:
     """Draws from P, at any positive beta, never gain on average from relabelled states."""
     table = np.array(list(weights.values()))
     possible = np.isfinite(table)

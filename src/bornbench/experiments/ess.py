@@ -137,6 +137,8 @@ class Ess:
             "n_variables": model.n,
         }
         notes = [*score.notes, *_short_of_target(sampler, score), *cost.notes]
+        if hasattr(sampler, "misreading") and (hint := sampler.misreading(model, draws.states)):
+            metrics["misread"], notes = 1, [hint, *notes]
         if backend and backend.is_simulator:
             metrics["simulated"] = 1
             notes = [*notes, "The times and rates are a simulator's, not a quantum device's."]

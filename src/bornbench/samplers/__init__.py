@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from bornbench.samplers.amplitude import Amplitude
     from bornbench.samplers.base import Draws, MarkovChain, Sampler
     from bornbench.samplers.block_gibbs import BlockGibbs
+    from bornbench.samplers.circuit import CircuitFile
     from bornbench.samplers.dimod import DimodSampler
     from bornbench.samplers.file import DrawsFile, score_file
     from bornbench.samplers.gibbs import Gibbs
@@ -31,6 +32,7 @@ __all__ = [
     "AdaptiveTempering",
     "Amplitude",
     "BlockGibbs",
+    "CircuitFile",
     "DimodSampler",
     "Draws",
     "DrawsFile",
