@@ -19,6 +19,7 @@ SHORTER = {
     "sweeps=turbulence": "seed=0 train.steps=20 model=iqp,rbm,dcgan,anchor_mean",
     "sweeps=turbulence_quick": "train.steps=20",
     "sweeps=dcgan_scaling": "seed=0 train.steps=20",
+    "sweeps=hard_models": "graph=heavy_hex",
     "sweeps=tune_vqc": "search.trials=2 search.test=null",
     "sweeps=tune_rbm": "search.trials=2 search.test=null train.steps=200",
     "sweeps=tune_iqp": "search.trials=2 search.test=null train.steps=20",
@@ -67,6 +68,7 @@ def folder(tmp_path_factory):
         project.write(name, f"MARKOV\n6\n{'2 ' * 6}\n6\n{ring}" + "4 2 1 1 2\n" * 6)
     smoke = "variable smoke { type discrete [ 2 ] { yes, no }; }\n"
     project.write("asia.bif", smoke + "probability ( smoke ) { table 0.5, 0.5; }\n")
+    project.write("qaoa.qasm", 'OPENQASM 2.0; include "qelib1.inc"; qreg q[6]; h q;')
     project.write("G11.txt", "4 4\n1 2 1\n2 3 -1\n3 4 1\n4 1 1\n")
     for name in "a b bits draws mine runs/a runs/b shots shots/a shots/b test train".split():  # noqa: SIM905
         table(f"{name}.csv", (rng.random((600, 1)) < 0.5) ^ (rng.random((600, 6)) < 0.2))

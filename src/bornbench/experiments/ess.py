@@ -72,7 +72,7 @@ class Ess:
             object.__setattr__(self, "headline", _FILE_HEADLINE)
             return
         if self.sampler.is_external:
-            object.__setattr__(self, "headline", (*self.headline, "beta_eff"))
+            object.__setattr__(self, "headline", (*self.headline, "tv", "tv_floor", "beta_eff"))
         if runs_circuits(self.sampler):
             object.__setattr__(self, "headline", (*self.headline, *_DEVICE_HEADLINE))
         if isinstance(self.graph, RandomGraph | HardModel):  # a file's size shows once read
