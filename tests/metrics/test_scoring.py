@@ -180,3 +180,10 @@ def test_stored_draws_come_back(tmp_path, n, size):
     assert ("packed_states" in arrays) == (n > 5)
     np.savez(tmp_path / "draws.npz", **arrays)
     np.testing.assert_array_equal(load_draws(tmp_path / "draws.npz"), states, strict=True)
+
+
+def test_the_scores_of_uniform_states_stand_beside_the_run_s():
+    model = random_model(0, [2, 3, 2])
+    metrics, table = score_draws(model, exact_draws(model)).metrics, brute_force(model)[0]
+    assert metrics["fidelity_uniform"] == pytest.approx(np.sqrt(table / 12).sum() ** 2, abs=0.02)
+    assert metrics["tv_uniform"] == pytest.approx(np.abs(table - 1 / 12).sum() / 2, abs=0.02)

@@ -80,6 +80,9 @@ def distances(evidence: Evidence, truth: Truth) -> dict[str, float]:
         exact = Categorical(table)
         floors = [_joint_distances(exact.draw(count, rng), table) for _ in range(_FLOOR_REPEATS)]
         indices = enumeration.FreeStates(model).indices(evidence.states)
+        # What a device must beat. Its own stream leaves the other floors as they were.
+        uniform = _joint_distances(rng.spawn(1)[0].integers(len(table), size=count), table)
+        found |= {f"{name}_uniform": uniform[name] for name in ("tv", "fidelity")}
         for name, value in _joint_distances(indices, table).items():
             found[name] = value
             found[f"{name}_floor"] = np.mean([floor[name] for floor in floors])

@@ -74,6 +74,11 @@ class Hybrid(MarkovChain):
         object.__setattr__(self, "backend", backend)
         self.require_variables(1)
 
+    @property
+    def runs_circuits(self) -> bool:
+        """An MPS runs none, so it is not costed on a device."""
+        return self.backend is not None
+
     def require_variables(self, n: int) -> None:
         if not self.backend:
             return
@@ -133,9 +138,8 @@ class Hybrid(MarkovChain):
     def _vqc(self, model: MRF, backend: Backend, rng: np.random.Generator) -> _Proposal:
         shots = self.chains * self.steps_per_chain
         later = {None: 1, min(shots, backend.max_shots): -(-shots // backend.max_shots)}
-        trained = train_vqc(
-            model, self.ansatz, self.train, backend, int(rng.integers(2**62)), later
-        )
+        seed = int(rng.integers(2**62))
+        trained = train_vqc(model, self.ansatz, self.train, backend, seed, later)
         circuit = trained.circuit
         table = np.ascontiguousarray(backend.probabilities(circuit), np.float64)
         shoot = backend.prepare(circuit)
