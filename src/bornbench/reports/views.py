@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from bornbench.reports import generic, generic_plot
 from bornbench.reports.blocks import Block, Plot, ReportTable, Section
 from bornbench.reports.iqp import correlation_map, support_mismatch, turbulence, turbulence_plots
-from bornbench.reports.mrf import ess, leaders, plots, tables
+from bornbench.reports.mrf import ess, leaders, plots, qcgm, tables
 from bornbench.reports.runs import Run
 
 _BUILT_IN: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {
@@ -14,6 +14,7 @@ _BUILT_IN: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {
     "ess_rates": ess.ess_rates,
     "ess_mixing": ess.ess_mixing,
     "leaders": leaders.leaders,
+    "qcgm": qcgm.table,
     **tables.TABLES,
     "correlation_map": correlation_map.verdict_table,
     "support_mismatch": support_mismatch.trends,
@@ -31,6 +32,7 @@ FIGURES: dict[str, Callable[[Sequence[Run]], list[Plot]]] = {
     "entanglement": plots.entanglement,
     "vqc_vs_mps": plots.vqc_vs_mps,
     "mps_scaling": plots.mps_scaling,
+    "qcgm": qcgm.plot,
     "correlation_map": correlation_map.map_plot,
     "mmd_against_qcli": support_mismatch.mmd_against_qcli,
     "cci_against_qcli": support_mismatch.cci_against_qcli,
