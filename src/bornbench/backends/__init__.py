@@ -1,14 +1,19 @@
 """Where circuits run, and what a device would charge for them."""
 
-from bornbench.backends.aer import Aer, AerMps, AerNoisy
-from bornbench.backends.base import Backend
-from bornbench.backends.batch import CircuitBatch
-from bornbench.backends.bluequbit import BlueQubit, BlueQubitMps
-from bornbench.backends.circuit_use import CircuitUse, GateCounts
-from bornbench.backends.cost import DeviceCost, device_cost
-from bornbench.backends.native import Native
-from bornbench.backends.qpu import CalibratedQpu, IdealQpu, Qpu
-from bornbench.backends.quimb import Quimb
+from typing import TYPE_CHECKING
+
+from bornbench.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from bornbench.backends.aer import Aer, AerMps, AerNoisy
+    from bornbench.backends.base import Backend
+    from bornbench.backends.batch import CircuitBatch
+    from bornbench.backends.bluequbit import BlueQubit, BlueQubitMps
+    from bornbench.backends.circuit_use import CircuitUse, GateCounts
+    from bornbench.backends.cost import DeviceCost, device_cost
+    from bornbench.backends.native import Native
+    from bornbench.backends.qpu import CalibratedQpu, IdealQpu, Qpu
+    from bornbench.backends.quimb import Quimb
 
 __all__ = [
     "Aer",
@@ -28,3 +33,4 @@ __all__ = [
     "Quimb",
     "device_cost",
 ]
+__getattr__, __dir__ = lazy_exports(__name__)

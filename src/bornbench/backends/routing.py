@@ -14,7 +14,14 @@ from bornbench.backends.batch import CircuitBatch
 from bornbench.backends.calibration import scaled_target, working_qubits
 from bornbench.backends.circuit_use import CircuitLike
 from bornbench.backends.zz_layouts import Written, ways_to_write
-from bornbench.circuits.circuit import Circuit, qiskit_circuit, require_writable
+from bornbench.circuits.circuit import (
+    Circuit,
+    DiagonalLayer,
+    Gate,
+    MultiplexedRY,
+    qiskit_circuit,
+    require_writable,
+)
 from bornbench.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,7 +34,9 @@ OPTIMIZATION_LEVEL = 2
 def route(circuit: CircuitLike | QuantumCircuit, name: str) -> QuantumCircuit:
     """Transpile a circuit for a device; see `CalibratedQpu.route`."""
     if isinstance(circuit, Circuit):
-        _require_fit(circuit, name)
+        require_width(circuit.n, name)
+        circuit = Circuit(circuit.n, list(_without_idle_controls(circuit)))
+        require_writable(circuit.cx_count)
         programs = [_program(circuit, write(circuit)) for write in ways_to_write(circuit)]
         return min(map(_pass_manager(name).run, programs), key=two_qubit_gates)
     program = circuit.to_qiskit() if hasattr(circuit, "to_qiskit") else circuit
@@ -43,7 +52,8 @@ def route_batch(batch: CircuitBatch, name: str) -> tuple[QuantumCircuit, np.ndar
     from qiskit.circuit import ParameterVector
 
     first, routed = batch.circuits[0], {}
-    _require_fit(first, name)
+    require_width(first.n, name)
+    require_writable(first.cx_count)
     for write in ways_to_write(first):
         gates, wires = write(first)
         symbols = iter(ParameterVector("theta", sum(len(gate.angles) for gate in gates)))
@@ -81,9 +91,29 @@ def translating() -> Iterator[None]:
         raise InputError(f"{reason}. Use standard gates, without control flow.") from error
 
 
-def _require_fit(circuit: Circuit, name: str) -> None:
-    require_width(circuit.n, name)
-    require_writable(circuit.cx_count)
+def _without_idle_controls(circuit: Circuit) -> Iterator[Gate | DiagonalLayer]:
+    for gate in circuit.gates:
+        if isinstance(gate, MultiplexedRY):
+            controls, smaller = needed_controls(gate)
+            require_writable(smaller.cx_count)
+            places = [*controls, gate.target]
+            for each in smaller.elementary():
+                yield each._replace(qubits=tuple(places[qubit] for qubit in each.qubits))
+        else:
+            yield gate
+
+
+def needed_controls(gate: MultiplexedRY) -> tuple[list[int], MultiplexedRY]:
+    """The controls that its angles depend on, which on a sparse model are few, and their gate."""
+    controls, angles = list[int](), gate.angles
+    for qubit in range(gate.target):
+        zero, one = angles.reshape(-1, 2, 2 ** len(controls)).swapaxes(0, 1)
+        parts = (np.s_[:16, :16], np.s_[:])  # a corner usually settles it
+        if all(np.allclose(zero[at], one[at], rtol=0, atol=1e-10) for at in parts):
+            angles = zero.ravel()
+        else:
+            controls.append(qubit)
+    return controls, MultiplexedRY(len(controls), angles)
 
 
 def _program(circuit: Circuit, written: Written) -> QuantumCircuit:

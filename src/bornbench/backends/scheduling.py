@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bornbench.backends.circuit_use import CircuitLike, GateCounts
-from bornbench.backends.routing import translating
+from bornbench.backends.routing import needed_controls, translating
 from bornbench.circuits.circuit import Circuit, DiagonalLayer, Gate
 
 if TYPE_CHECKING:
@@ -76,8 +76,9 @@ def _our_blocks(circuit: Circuit) -> Iterator[_Block]:
             if weights.max(initial=0) > 1:
                 yield _commuting(gate.subsets[weights > 1])
         else:  # every CX has the same target
-            count = gate.cx_count
-            yield _Block(list(range(gate.target + 1)), count, count, count)
+            controls, smaller = needed_controls(gate)
+            count = smaller.cx_count
+            yield _Block([*controls, gate.target], count, count, count)
 
 
 def _elementary(gate: Gate) -> _Block:

@@ -141,7 +141,7 @@ class Ess:
             metrics["misread"], notes = 1, [hint, *notes]
         if backend and backend.is_simulator:
             metrics["simulated"] = 1
-            notes = [*notes, "The times and rates are a simulator's, not a quantum device's."]
+            notes = [*notes, "The wall times and ess_per_s are a simulator's, not a device's."]
             if (chance := own.get("error_free_chance", 1)) < 1 and not hasattr(backend, "qpu"):
                 notes.append(
                     "ess_per_device_s is that of draws without the device's noise, though only "

@@ -238,7 +238,7 @@ class Wishart(_Complete):
 class HeavyHex(HardModel):
     """A spin glass with J = -1 or 1 on a patch of IBM's qubit graph.
 
-    It needs no routing on Sherbrooke, Torino or Fez, if the device has n qubits or more.
+    It needs no routing on Sherbrooke, Torino or Fez, until it is too large to avoid dead gates.
 
     Args:
         n: The number of spins. The first loop closes at 12.

@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 from bornbench.reports.runs import Run, grouped, param_values
 
-CHOICES = ("experiment", "graph", "data", "sampler", "model", "ansatz", "backend")
+CHOICES = ("experiment", "graph", "data", "sampler", "model", "ansatz", "backend", "qpu")
 # Instances of these kinds may be averaged or paired across. Any other key is a setting.
 INSTANCE_NAMES = ("graph", "graph.path", "data", "data.path", "n", "seed")
 # A loaded run has these beside its logged keys, as in sampler.code_hash and graph.file_hash.

@@ -98,6 +98,11 @@ class Run:
             return bool(self.metrics.get("simulated"))
         return self.is_sampler and self.params.get("sampler") in ("amplitude", "vqc")
 
+    @property
+    def device(self) -> str:
+        """What its `device_seconds` are those of."""
+        return f"qpu={self.params['qpu']}" if "qpu" in self.params else "the sampler's own device"
+
     @cached_property
     def scores(self) -> Mapping[str, float]:
         """Its metrics as tables use them. A failed sampler has no ESS and no rate, every rate is

@@ -54,9 +54,15 @@ def meanings(runs: Iterable[Run]) -> str:
     sentences = {
         VERDICTS: any(run.is_sampler for run in done),
         _SIMULATOR: any(run.simulated for run in done),
+        _on_devices(done): any("device_seconds" in run.metrics for run in done),
         **{text: word in generators for word, text in _GENERATORS.items()},
     }
     return " ".join(text for text, applies in sentences.items() if applies)
+
+
+def _on_devices(runs: Sequence[Run]) -> str:
+    devices = sorted({run.device for run in runs if "device_seconds" in run.metrics})
+    return f"Device figures are for {', '.join(devices)}, and leave out classical work."
 
 
 def _words(run: Run) -> list[str]:

@@ -9,6 +9,11 @@ from bornbench.reports.runs import SIMULATOR, Run, mean_of, of_experiment, ranke
 from bornbench.reports.verdicts import tally
 
 _RATE = "ess_per_s_amortized"
+_DEVICE_TITLE = "Effective draws a second of device time"
+_DEVICE_NOTE = (
+    "A device's rate leaves out set-up, and the classical rate includes it. A bound is for a "
+    "circuit too long to route, and flatters the device."
+)
 
 
 def leaders(runs: Sequence[Run]) -> list[ReportTable]:
@@ -22,6 +27,7 @@ def leaders(runs: Sequence[Run]) -> list[ReportTable]:
     samplers = labelled(runs, sorted(key for key in keys if not is_instance_key(key)))
     rows: dict[str, dict[str, Cell]] = {name: {"sampler": name} for name in samplers}
     fastest: list[dict[str, Cell]] = []
+    devices: list[dict[str, Cell]] = []
     for model, on_model in models.items():
         inside = set(map(id, on_model))
         met = {name: [run for run in each if id(run) in inside] for name, each in samplers.items()}
@@ -38,6 +44,7 @@ def leaders(runs: Sequence[Run]) -> list[ReportTable]:
         row["fastest"] = best or "none"
         if best:
             row |= {"ESS per second": rates[best], "runs": tally(met[best])}
+        devices += _on_devices(model, met, rates[best] if best else None)
         tried = sum(map(bool, met.values()))
         fastest.append(row | {"samplers that passed": f"{len(rates)} of {tried}"})
     notes = [
@@ -47,6 +54,28 @@ def leaders(runs: Sequence[Run]) -> list[ReportTable]:
     return [
         ReportTable("Effective draws a second, by sampler and model", list(rows.values()), notes),
         ReportTable("The fastest sampler that failed no instance", fastest),
+        *([ReportTable(_DEVICE_TITLE, devices, [_DEVICE_NOTE])] if devices else []),
+    ]
+
+
+def _on_devices(model: str, samplers: dict[str, list[Run]], fastest: Cell) -> list[dict[str, Cell]]:
+    """A row for each sampler that has a device's time, the fastest first."""
+    timed = {name: each for name, each in samplers.items() if values_of(each, "device_seconds")}
+    rates = {name: mean(members, "ess_per_device_s") for name, members in timed.items()}
+    whole = {k: rate.value for k, rate in rates.items() if rate and rate.count == len(timed[k])}
+    return [
+        {
+            "model": model,
+            "sampler": name,
+            "device": timed[name][0].device
+            + (" (bound)" if values_of(timed[name], "device_bound") else ""),
+            "ESS per device second": rates[name] or _why_no_rate(timed[name]),
+            "fastest classical": fastest,
+            "classical set-up (s)": mean_of(timed[name], "setup_seconds"),
+            "device set-up (s)": mean_of(timed[name], "device_setup_seconds"),
+            "runs": tally(timed[name]),
+        }
+        for name in sorted(timed, key=lambda name: -whole.get(name, 0))
     ]
 
 
