@@ -180,7 +180,7 @@ def test_routing_keeps_the_distribution(circuit):
 def test_one_routing_serves_a_batch():
     batch = CircuitBatch([complete(5, 2, seed) for seed in range(3)])
     routed, values = FEZ.route_batch(batch)
-    assert routed.count_ops()["cz"] == cost(batch.circuits[0], FEZ).two_qubit_gates
+    assert routed.count_ops()["cz"] == 2 * (3 * 10 - 4)  # two rounds of two need no swap
     for circuit, row in zip(batch, values, strict=True):
         output = output_of(routed.assign_parameters(row))
         np.testing.assert_allclose(output, Native().probabilities(circuit), atol=1e-6)

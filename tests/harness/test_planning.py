@@ -17,6 +17,20 @@ def identities(command):
 
 
 @pytest.mark.parametrize(
+    ("classical", "quantum"),
+    [
+        ("sampler=gibbs", "sampler=amplitude"),
+        ("experiment=generative model=rbm", "experiment=generative model=iqp"),
+        ("experiment=turbulence model=anchor_mean", "experiment=turbulence model=iqp_published"),
+    ],
+)
+def test_only_runs_of_circuits_depend_on_the_device(classical, quantum):
+    (job,) = plan(f"-m {classical} qpu=ideal,fez").jobs
+    assert not [key for key in job.params if key.startswith("qpu")]
+    assert len(identities(f"-m {quantum} qpu=ideal,fez")) == 2
+
+
+@pytest.mark.parametrize(
     ("command", "message"),
     [
         ("sampler=gibs", "Did you mean gibbs? Valid: amplitude,"),

@@ -43,7 +43,7 @@ def route(circuit: CircuitLike | QuantumCircuit, name: str) -> QuantumCircuit:
     require_width(program.num_qubits, name)
     if program is not circuit or "measure" not in program.count_ops():
         program = program.measure_all(inplace=False)
-    with translating():
+    with translating(program):
         return _pass_manager(name).run(program)
 
 
@@ -80,15 +80,17 @@ def require_width(n: int, name: str) -> None:
 
 
 @contextmanager
-def translating() -> Iterator[None]:
+def translating(program: QuantumCircuit) -> Iterator[None]:
     """Refuse a user's circuit that Qiskit cannot put into the device's gates."""
     from qiskit.transpiler import TranspilerError
 
+    if program.has_control_flow_op():
+        raise InputError("A circuit with control flow has no one length. Unroll it.")
     try:
         yield
     except TranspilerError as error:
         reason = error.message.partition(". ")[0]
-        raise InputError(f"{reason}. Use standard gates, without control flow.") from error
+        raise InputError(f"{reason}. Use standard gates.") from error
 
 
 def _without_idle_controls(circuit: Circuit) -> Iterator[Gate | DiagonalLayer]:

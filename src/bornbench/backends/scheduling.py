@@ -112,7 +112,7 @@ def _blocks(program: QuantumCircuit) -> Iterator[_Block]:
 
     diagonal = ["rzz", "cz", "cp", "rz", "p", "z", "s", "sdg", "t", "tdg"]
     basis = [*diagonal, "cx", "ecr", "rxx", "ryy", "u", "measure", "reset"]
-    with translating():
+    with translating(program):
         program = transpile(program, basis_gates=basis, optimization_level=1, seed_transpiler=0)
     levels, steps = [0] * program.num_qubits, []
     for step in program.data:

@@ -1,6 +1,6 @@
 """Quantum-enhanced Markov chain Monte Carlo."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -103,15 +103,7 @@ class QuantumMcmc(MarkovChain):
         if self.target_ess is None or not (qubits := self.group_size(model)):
             return self.prepare(model, rng)
         self._require_affordable(self._quenches(model), int(self.update_budget(model) / qubits))
-        draw = super().set_up(model, rng)
-
-        def with_pilots(rng: np.random.Generator) -> Draws:
-            draws = draw(rng)
-            (use,), shots = draws.circuits, int(draws.metrics["pilot_updates"]) // qubits
-            pilots = replace(use, shots=shots, bindings=shots, stage="setup")
-            return replace(draws, circuits=[use, pilots])
-
-        return with_pilots
+        return super().set_up(model, rng)
 
     def start(self, model: MRF, rng: np.random.Generator) -> Advance:
         # A run to a target reports its own progress.
