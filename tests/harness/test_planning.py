@@ -25,15 +25,15 @@ def identities(command):
     ],
 )
 def test_only_runs_of_circuits_depend_on_the_device(classical, quantum):
-    (job,) = plan(f"-m {classical} qpu=ideal,fez").jobs
+    (job,) = plan(f"{classical} qpu=ideal,fez").jobs
     assert not [key for key in job.params if key.startswith("qpu")]
-    assert len(identities(f"-m {quantum} qpu=ideal,fez")) == 2
+    assert len(identities(f"{quantum} qpu=ideal,fez")) == 2
 
 
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("sampler=gibs", "Did you mean gibbs? Valid: amplitude,"),
+        ("sampler=gibs", "Did you mean gibbs? Valid: adaptive_tempering, amplitude,"),
         ("-m sampler=gibbs,Gibbs", "Unknown sampler 'Gibbs'"),
         ("sampelr=gibbs", "Did you mean sampler?"),
         ("sampler.chians=2", "Did you mean sampler.chains?"),
