@@ -106,6 +106,9 @@ class AerNoisy(Aer):
         # Trajectories take consecutive seeds, which would overlap between the circuits of a batch.
         return super().batch_size(n) if n <= self.max_exact_qubits else 1
 
+    def _gate_seconds(self, n: int) -> float:
+        return 5e-9 * 4.0**n if n <= self.max_exact_qubits else super()._gate_seconds(n)
+
     def _options(self, n: int) -> dict[str, Any]:
         from qiskit_aer.noise import NoiseModel, depolarizing_error
 

@@ -14,6 +14,7 @@ from bornbench.errors import InputError, require_at_least
 
 MAX_DISTRIBUTION_QUBITS = 28
 MAX_MPS_QUBITS = 1000
+JOB_SECONDS = 1.0
 _BITS_AT_ONCE = 2**26
 
 # (shots, generator) -> uint8 array with a row for each shot and a column for each qubit
@@ -126,6 +127,18 @@ class Backend:
             else:
                 yield from map(frequencies_of, self._checked_run(batch, shots, rng))
 
+    def rough_seconds(self, gates: int, n: int, circuits: int) -> float:
+        """For a batch of circuits of so many gates on n qubits, one shot each: a guess, no timing.
+
+        A device is taken to turn a job round in a second.
+        """
+        if not self.is_simulator:
+            return JOB_SECONDS * -(-circuits // self.batch_size(n))
+        return circuits * gates * (2e-5 + self._gate_seconds(n))
+
+    def _gate_seconds(self, n: int) -> float:
+        return 1e-9 * 2.0**n
+
     def warm_up(self) -> None:
         """Load libraries, to keep that out of the timings. No circuit runs on this back end."""
 
@@ -212,6 +225,9 @@ class LocalMps(Backend):
     def __post_init__(self) -> None:
         if self.max_bond is not None:
             require_at_least(1, max_bond=self.max_bond)
+
+    def _gate_seconds(self, n: int) -> float:
+        return 3e-9 * min(2 ** min(n // 2, 64), self.max_bond or np.inf) ** 3
 
 
 def frequencies_of(bits: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from bornbench.backends.base import (
+    JOB_SECONDS,
     MAX_MPS_QUBITS,
     Backend,
     Shoot,
@@ -88,6 +89,10 @@ class BlueQubit(Backend):
 
     def batch_size(self, n: int) -> int:
         return self.batch
+
+    def rough_seconds(self, gates: int, n: int, circuits: int) -> float:
+        waits = -(-circuits // self.batch) if self.execution_mode == "cloud" else 0
+        return super().rough_seconds(gates, n, circuits) + JOB_SECONDS * waits
 
     def warm_up(self) -> None:
         """Only loads the libraries: a job might be paid for."""

@@ -136,7 +136,7 @@ class Ess:
             "updates": draws.updates,
             "n_variables": model.n,
         }
-        notes = [*score.notes, *_short_of_target(sampler, score), *cost.notes]
+        notes = [*score.notes, *_short_of_target(sampler, score), *draws.notes, *cost.notes]
         if hasattr(sampler, "misreading") and (hint := sampler.misreading(model, draws.states)):
             metrics["misread"], notes = 1, [hint, *notes]
         if backend and backend.is_simulator:

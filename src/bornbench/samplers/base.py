@@ -34,12 +34,14 @@ class Draws:
             included: the free ones for an independent draw.
         metrics: The sampler's own figures.
         circuits: The circuits that it ran, in set-up too, to be costed on a device.
+        notes: What a reader of the scores should know.
     """
 
     states: np.ndarray
     updates: int
     metrics: Mapping[str, float] = field(default_factory=dict)
     circuits: Sequence["CircuitUse"] = ()
+    notes: Sequence[str] = ()
 
     def to_arviz(self, model: MRF) -> Any:
         """Export the chains to ArviZ.

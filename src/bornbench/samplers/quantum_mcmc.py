@@ -9,6 +9,7 @@ from bornbench import progress
 from bornbench.backends import Backend, CircuitUse, Native
 from bornbench.circuits.quench import TIME_RANGE, USUAL_TROTTER_STEP, ising_of
 from bornbench.errors import InputError, counted, require_at_least, require_positive
+from bornbench.mrf.families import random_mrf
 from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.model import MRF
 from bornbench.samplers.base import Draw, Draws, MarkovChain
@@ -21,6 +22,14 @@ MIN_TROTTER_STEP = 0.001
 
 _MOST_EXACT, _MOST_WHOLE, _GROUP = 10, 16, 12  # qubits, by default
 _BUDGET_SECONDS, _REPORT_SECONDS = 60, 0.5
+_CHARGED_AS_TROTTER = (
+    "The evolution is exact, and a device is charged for its Trotter circuit at a step of "
+    f"{USUAL_TROTTER_STEP}. sampler.trotter_step={USUAL_TROTTER_STEP} draws from that circuit."
+)
+
+
+class _WithoutShortcuts(Native):
+    """Takes the path of any other back end, to compile it at no charge."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +52,7 @@ class QuantumMcmc(MarkovChain):
     backend: Backend = field(default_factory=Native)
     trotter_step: float | None = None
     qubits: int | None = None
-    max_hours: float = 1.0
+    max_hours: float = field(default=1.0, metadata={"identity": False})
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -80,7 +89,7 @@ class QuantumMcmc(MarkovChain):
             return LocalMetropolis(chains=self.chains, draws=self.draws).prepare(model, rng)
         shots = self.chains * length
         self._require_affordable(quenches, shots)
-        stride = max(1, int(_REPORT_SECONDS / (self.chains * quenches.step_seconds())))
+        stride = max(1, int(_REPORT_SECONDS / quenches.step_seconds(self.chains)))
         metrics = {"qubits": quenches.qubits, "trotter_step": quenches.trotter_step}
         circuit = partial(quenches.typical_circuit, quenches.trotter_step or USUAL_TROTTER_STEP)
 
@@ -95,6 +104,7 @@ class QuantumMcmc(MarkovChain):
                 shots * quenches.qubits,
                 metrics | {"acceptance_rate": moves / shots},
                 [CircuitUse(circuit, shots, bindings=shots)],
+                [] if quenches.trotter_step else [_CHARGED_AS_TROTTER],
             )
 
         return draw
@@ -109,13 +119,20 @@ class QuantumMcmc(MarkovChain):
         # A run to a target reports its own progress.
         return progress.listening(None)(super().start(model, rng))
 
+    def warm_up(self) -> None:
+        super().warm_up()
+        if not self.backend.allows_shortcuts:
+            QuantumMcmc(backend=_WithoutShortcuts(), qubits=2, chains=1, draws=1, burn_in=0).sample(
+                random_mrf("chain", 4), np.random.default_rng(0)
+            )
+
     def update_budget(self, model: MRF) -> float:
         """About a minute of our simulator. Elsewhere, the shots that the other keys ask for."""
         if self.max_updates:
             return self.max_updates
         steps = float(self.chains * self.steps_per_chain)
         if self.backend.allows_shortcuts:
-            steps = max(steps, _BUDGET_SECONDS / self._quenches(model).step_seconds())
+            steps = max(steps, _BUDGET_SECONDS / self._quenches(model).step_seconds(1))
         return steps * self.group_size(model)
 
     def _quenches(self, model: MRF) -> Quenches:
@@ -129,7 +146,8 @@ class QuantumMcmc(MarkovChain):
         return Quenches(incidence_of(model), spins, qubits, self.step_length(model), self.backend)
 
     def _require_affordable(self, quenches: Quenches, shots: int) -> None:
-        if (hours := shots * quenches.step_seconds() / 3600) > self.max_hours:
+        hours = shots / self.chains * quenches.step_seconds(self.chains) / 3600
+        if hours > self.max_hours:
             raise InputError(
                 f"{shots:,} proposals on {counted(quenches.qubits, 'qubit')} would take about "
                 f"{hours:,.1f} hours on {type(self.backend).__name__}. Lower sampler.qubits, "

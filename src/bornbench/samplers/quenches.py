@@ -84,7 +84,8 @@ class Quenches:
         """Of the mean length, on a group with the median number of couplings."""
         rng, group = np.random.default_rng(0), first_group(self.spins, self.qubits)
         state = rng.integers(2, size=len(self.graph.cardinalities), dtype=np.uint32)
-        gauges = np.zeros((trotter_steps(_MEAN_TIME, trotter_step), self.qubits), np.uint32)
+        layers = trotter_steps(_MEAN_TIME, trotter_step)
+        gauges = np.zeros((layers, self.qubits), np.uint32)
         circuits = []
         for _ in range(_TYPICAL_GROUPS if self.qubits < len(self.spins.fields) else 1):
             self._choose(group, rng)
@@ -103,11 +104,14 @@ class Quenches:
         ising = Ising(group.fields, edges, group.couplings[*edges.T])
         return trotter_circuit(ising, state[group.variables], gamma, step, gauges)
 
-    def step_seconds(self) -> float:
-        """A rough cost of one chain's step, from counts and never from a clock."""
+    def step_seconds(self, chains: int) -> float:
+        """A rough cost of one step of all the chains, from counts and never from a clock."""
         n, links = self.qubits, len(self.graph.scopes) / len(self.graph.cardinalities)
-        if self.backend.allows_shortcuts:
-            passes = 2 * _MEAN_TIME / self.trotter_step if self.trotter_step else 30 + 10 * n
-            return 1e-6 + 5e-9 * n * links + 2e-11 * passes * n * 2.0**n
-        circuit = self.typical_circuit(self.trotter_step)
-        return 3e-5 * (circuit.cx_count + len(circuit.gates))
+        if not self.backend.allows_shortcuts:
+            gates = len(self.typical_circuit(self.trotter_step).elementary())
+            return self.backend.rough_seconds(gates, n, chains)
+        if self.trotter_step:
+            passes, width = 2 * _MEAN_TIME / self.trotter_step, max(n, MIN_TROTTER_QUBITS)
+        else:  # the series grows with the norm, and past 16 qubits it leaves the cache
+            passes, width = (30 + 10 * n) * max(1, n / 2 - 7), n
+        return chains * (1e-6 + 5e-9 * n * links + 2e-11 * passes * width * 2.0**width)
