@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from bornbench.backends.native import Native
     from bornbench.backends.qpu import CalibratedQpu, IdealQpu, Qpu
     from bornbench.backends.quimb import Quimb
+    from bornbench.backends.simulated_qpu import SimulatedQpu
 
 __all__ = [
     "Aer",
@@ -31,6 +32,7 @@ __all__ = [
     "Native",
     "Qpu",
     "Quimb",
+    "SimulatedQpu",
     "device_cost",
 ]
 __getattr__, __dir__ = lazy_exports(__name__)

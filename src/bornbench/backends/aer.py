@@ -31,11 +31,11 @@ class Aer(Backend):
     def prepare(self, circuit: Circuit) -> Shoot:
         self.require_qubits(circuit.n)
         program = circuit.to_qiskit(measure=True)
-        return lambda shots, rng: self._shots([program], shots, rng)[0]
+        return lambda shots, rng: self.run_programs([program], shots, rng)[0]
 
     def run(self, batch: CircuitBatch, shots: int, rng: np.random.Generator) -> list[np.ndarray]:
         programs = [circuit.to_qiskit(measure=True) for circuit in batch]
-        return self._shots(programs, shots, rng)
+        return self.run_programs(programs, shots, rng)
 
     def warm_up(self) -> None:
         AerNoisy().sample(Circuit(1, []), 1, np.random.default_rng(0))
@@ -55,7 +55,10 @@ class Aer(Backend):
         tables = [result.data(index)["probabilities"].clip(min=0) for index in range(len(programs))]
         return [table / table.sum() for table in tables]  # a truncated MPS loses its norm
 
-    def _shots(self, programs: list[Any], shots: int, rng: np.random.Generator) -> list[np.ndarray]:
+    def run_programs(
+        self, programs: list[Any], shots: int, rng: np.random.Generator
+    ) -> list[np.ndarray]:
+        """The shots of Qiskit circuits that measure."""
         self.require_shots(shots)
         result = self._run(programs, shots=int(shots), seed_simulator=int(rng.integers(2**62)))
         return [shots_from_counts(result.get_counts(index), rng) for index in range(len(programs))]
@@ -129,6 +132,8 @@ class AerNoisy(Aer):
                 pairs += self.readout_error * (pairs[:, ::-1] - pairs)
         return tables
 
-    def _shots(self, programs: list[Any], shots: int, rng: np.random.Generator) -> list[np.ndarray]:
-        clean = super()._shots(programs, shots, rng)
+    def run_programs(
+        self, programs: list[Any], shots: int, rng: np.random.Generator
+    ) -> list[np.ndarray]:
+        clean = super().run_programs(programs, shots, rng)
         return [bits ^ (rng.random(bits.shape) < self.readout_error) for bits in clean]

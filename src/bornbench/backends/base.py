@@ -33,6 +33,7 @@ class Backend:
         max_shots: The most shots of one circuit.
         max_exact_qubits: The widest circuit that `probabilities` takes; 0 if it has only shots.
         is_simulator: False for a device, whose speed is then ranked as a quantum sampler's.
+        is_noisy: Its shots have errors, so a run shows the scores of uniform bits beside its own.
         can_reset: It runs `measure_reset` gates, and its shots then have `circuit.n_bits` columns.
         allows_shortcuts: Results may be computed by our own kernels in place of running circuits,
             as the adjoint gradient is, and runs may be repeated to time them. A subclass may run
@@ -43,6 +44,7 @@ class Backend:
     max_shots: ClassVar[int] = 10**9
     max_exact_qubits: ClassVar[int] = 0
     is_simulator: ClassVar[bool] = True
+    is_noisy: ClassVar[bool] = False
     can_reset: ClassVar[bool] = False
     allows_shortcuts: ClassVar[bool] = False
 

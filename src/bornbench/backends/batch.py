@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby, islice
 from typing import TYPE_CHECKING
 
@@ -52,15 +52,23 @@ class CircuitBatch:
         return qiskit_circuit(self.circuits[0], gates, measure), values
 
 
+@dataclass(frozen=True)
+class Structure:
+    """A circuit as a key, equal to that of any other that differs only in its angles."""
+
+    key: Hashable
+    circuit: Circuit = field(compare=False)
+
+    @classmethod
+    def of(cls, circuit: Circuit) -> Structure:
+        return cls((circuit.n, *map(_without_angles, circuit.gates)), circuit)
+
+
 def batches(circuits: Iterable[Circuit], size: Callable[[int], int]) -> Iterator[CircuitBatch]:
     """Runs of circuits of one structure, with up to `size(n)` in a batch of n qubits."""
-    for (n, _), run in groupby(circuits, lambda circuit: (circuit.n, _structure(circuit))):
-        while batch := list(islice(run, size(n))):
+    for structure, run in groupby(circuits, Structure.of):
+        while batch := list(islice(run, size(structure.circuit.n))):
             yield CircuitBatch(batch)
-
-
-def _structure(circuit: Circuit) -> list[Hashable]:
-    return [_without_angles(gate) for gate in circuit.gates]
 
 
 def _without_angles(gate: Gate | MultiplexedRY | DiagonalLayer) -> Hashable:

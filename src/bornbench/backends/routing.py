@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bornbench.backends.batch import CircuitBatch
+from bornbench.backends.batch import CircuitBatch, Structure
 from bornbench.backends.calibration import scaled_target, working_qubits
 from bornbench.backends.circuit_use import CircuitLike
-from bornbench.backends.zz_layouts import Written, ways_to_write
+from bornbench.backends.zz_layouts import Written, in_parallel, ways_to_write
 from bornbench.circuits.circuit import (
     Circuit,
     DiagonalLayer,
@@ -47,22 +48,53 @@ def route(circuit: CircuitLike | QuantumCircuit, name: str) -> QuantumCircuit:
         return _pass_manager(name).run(program)
 
 
+@dataclass(frozen=True, eq=False)
+class Routed:
+    """A circuit with its angles left open, and the way in which it was written out."""
+
+    program: QuantumCircuit
+    write: Callable[[Circuit], Written]
+
+    def values(self, batch: CircuitBatch) -> np.ndarray:
+        """Each circuit's values of `program.parameters`."""
+        angles = [[a for gate in self.write(each).gates for a in gate.angles] for each in batch]
+        return np.array(angles)[:, self._kept]
+
+    @cached_property
+    def _kept(self) -> list[int]:
+        # Rotations that no measurement can see are dropped, with their parameters.
+        return [parameter.index for parameter in self.program.parameters]
+
+
 def route_batch(batch: CircuitBatch, name: str) -> tuple[QuantumCircuit, np.ndarray]:
     """Transpile a batch once; see `CalibratedQpu.route_batch`."""
+    routed = device_routing(Structure.of(batch.circuits[0]), name)
+    return routed.program, routed.values(batch)
+
+
+@lru_cache(maxsize=256)
+def device_routing(structure: Structure, name: str) -> Routed:
+    """As `route_structure`, on a calibrated device, and remembered."""
+    require_width(structure.circuit.n, name)
+    return route_structure(structure, _pass_manager(name))
+
+
+def route_structure(structure: Structure, passes: PassManager) -> Routed:
+    """Transpile all circuits of one structure, in the way that takes the fewest two-qubit gates."""
+    ways = (unrouted(structure, write) for write in ways_to_write(structure.circuit))
+    routed = (Routed(passes.run(way.program), way.write) for way in ways)
+    return min(routed, key=lambda way: two_qubit_gates(way.program))
+
+
+def unrouted(structure: Structure, write: Callable[[Circuit], Written] = in_parallel) -> Routed:
+    """For a device on which all pairs of qubits are connected."""
     from qiskit.circuit import ParameterVector
 
-    first, routed = batch.circuits[0], {}
-    require_width(first.n, name)
-    require_writable(first.cx_count)
-    for write in ways_to_write(first):
-        gates, wires = write(first)
-        symbols = iter(ParameterVector("theta", sum(len(gate.angles) for gate in gates)))
-        gates = [gate._replace(angles=tuple(islice(symbols, len(gate.angles)))) for gate in gates]
-        routed[write] = _pass_manager(name).run(_program(first, Written(gates, wires)))
-    write, program = min(routed.items(), key=lambda item: two_qubit_gates(item[1]))
-    values = np.array([[a for gate in write(each).gates for a in gate.angles] for each in batch])
-    # Rotations that no measurement can see are dropped, with their parameters.
-    return program, values[:, [parameter.index for parameter in program.parameters]]
+    require_writable(structure.circuit.cx_count)
+    gates, wires = write(structure.circuit)
+    symbols = iter(ParameterVector("theta", sum(len(gate.angles) for gate in gates)))
+    gates = [gate._replace(angles=tuple(islice(symbols, len(gate.angles)))) for gate in gates]
+    return Routed(_program(structure.circuit, Written(gates, wires)), write)
 
 
 def two_qubit_gates(program: QuantumCircuit) -> int:
