@@ -41,6 +41,7 @@ def test_shots_have_the_final_bits_and_then_those_read_mid_way(backend, seed):
 @pytest.mark.parametrize(("backend", "shots"), [(Native(), 200_000), (Aer(), 3000)])
 def test_post_selection_keeps_the_right_share_and_columns(backend, shots, monkeypatch):
     monkeypatch.setattr(branching, "_MAX_AMPLITUDES", 4)
+    monkeypatch.setattr(branching, "_MAX_FUSED_CONTROLS", 0)
     monkeypatch.setattr("bornbench.backends.base._BITS_AT_ONCE", 6 * 1100)
     circuit, exact = random_pair(2)
     bits = backend.prepare_post_selected(circuit, [4, 0, 1, 3])(shots, np.random.default_rng(0))

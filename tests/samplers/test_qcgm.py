@@ -104,6 +104,14 @@ def test_one_ancilla_is_reset_where_there_is_no_room_for_all():
         Qcgm(backend=Quimb(), ancillas=1).sample(model, default_rng(0))
 
 
+def test_a_factor_of_fourteen_variables():
+    table = default_rng(0).normal(0, 0.5, [2] * 14) + np.array([0, 1])
+    model = MRF.from_factors([2] * 14, [(default_rng(0).permutation(14), table)])
+    draws = Qcgm().sample(model, default_rng(0))
+    assert draws.metrics["success_rate"] == pytest.approx(np.exp(table - table.max()).mean(), 0.05)
+    assert score_draws(model, draws.states, independent=True).status == "verified"
+
+
 class Untouched(Native):
     def prepare(self, circuit):
         raise AssertionError("A hopeless circuit was run.")

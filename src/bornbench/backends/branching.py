@@ -5,7 +5,7 @@ qubit joins the state at its first gate, and is measured after the last one that
 with the same outcomes so far share one state, as in Qiskit Aer's shot branching.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -13,8 +13,10 @@ import numpy as np
 
 from bornbench.circuits.circuit import Circuit, Gate
 from bornbench.errors import InputError
+from bornbench.walsh import walsh_hadamard
 
 MAX_LIVE_QUBITS = 24
+_MAX_FUSED_CONTROLS = 20  # a run has a matrix for each of their values
 _MAX_AMPLITUDES = 2**16  # of the branches that advance together, so that they stay in cache
 
 
@@ -113,8 +115,7 @@ def _blocks(circuit: Circuit) -> Iterator[_Block]:
                 f"The circuit keeps over {MAX_LIVE_QUBITS} qubits in superposition while it "
                 "measures others. Use a smaller one, or an MPS back end."
             )
-        # The table of a run with many controls would be larger than the state.
-        is_wide = len({gate.qubits[0] for gate in gates}) > 16
+        is_wide = len({gate.qubits[0] for gate in gates if gate.name == "cx"}) > _MAX_FUSED_CONTROLS
         for run in [[gate] for gate in gates] if is_wide else [gates]:
             is_last = place == last[target] and run[-1] is gates[-1]
             yield _Block(target, *_fused(run), live.copy(), is_last)
@@ -137,13 +138,27 @@ def _on_wires(circuit: Circuit) -> Iterator[Gate]:
 
 
 def _fused(gates: Sequence[Gate]) -> tuple[list[int], np.ndarray]:
+    """The controls, and the product of the gates at each of their values."""
     controls = sorted({gate.qubits[0] for gate in gates if gate.name == "cx"})
-    values = np.arange(2 ** len(controls))
-    matrices = np.eye(2)[:, :, None].repeat(len(values), axis=2)
-    for gate in gates:
-        if gate.name == "cx":
-            is_on = values >> controls.index(gate.qubits[0]) & 1
-            matrices = np.where(is_on, matrices[::-1], matrices)
+    matrices = np.eye(2)[:, :, None].repeat(2 ** len(controls), axis=2)
+    for is_multiplexed, run in groupby(gates, lambda gate: gate.name in ("ry", "cx")):
+        if is_multiplexed:
+            matrices = np.einsum("ijk,jlk->ilk", _multiplexed(run, controls), matrices)
         else:
-            matrices = np.tensordot(np.reshape(gate.matrix(), (2, 2)), matrices, 1)
+            for gate in run:
+                matrices = np.tensordot(np.reshape(gate.matrix(), (2, 2)), matrices, 1)
     return controls, matrices
+
+
+def _multiplexed(gates: Iterable[Gate], controls: list[int]) -> np.ndarray:
+    """An X reverses the RY gates after it, so the angles add up as a Walsh series."""
+    spectrum, mask = np.zeros(2 ** len(controls)), 0
+    for name, qubits, angles in gates:
+        if name == "cx":
+            mask ^= 1 << controls.index(qubits[0])
+        else:
+            spectrum[mask] += angles[0] / 2
+    halves = walsh_hadamard(spectrum)
+    turns = np.array([[np.cos(halves), -np.sin(halves)], [np.sin(halves), np.cos(halves)]])
+    is_flipped = walsh_hadamard(np.eye(1, len(spectrum), mask)[0]) < 0
+    return np.where(is_flipped, turns[::-1], turns)

@@ -53,7 +53,7 @@ def _log_mps(density: Density, bits: np.ndarray, scratch: np.ndarray) -> float:
 def _log_proposal(density: Density, bits: np.ndarray, scratch: np.ndarray) -> float:
     """ln of q mixed with the uniform distribution."""
     if len(density.table):
-        index = 0
+        index = np.int64(0)
         for place in range(len(bits)):
             index |= np.int64(bits[place]) << place
         log = np.log(density.table[index])

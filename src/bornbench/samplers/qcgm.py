@@ -10,7 +10,7 @@ from bornbench import progress
 from bornbench.backends import Backend, Native
 from bornbench.backends.base import Shoot
 from bornbench.backends.circuit_use import CircuitUse
-from bornbench.circuits.circuit import Circuit
+from bornbench.circuits.circuit import MAX_WRITTEN_CX, Circuit
 from bornbench.circuits.qcgm import QcgmCircuit, qcgm_circuit
 from bornbench.circuits.state_preparation import require_binary
 from bornbench.errors import InputError, require_at_least, require_positive
@@ -34,8 +34,8 @@ class Qcgm(Sampler):
         ancillas: How many the factors share, by measuring and resetting them. By default each has
             its own, or all share one if the back end has no room for that.
         merge: Add each factor to one that contains it before shifting, for a higher success rate.
-        max_shots: A run that is expected to need more is refused. By default 1e10 on `Native`,
-            and elsewhere 1e8, or 1e6 if a simulator must start again for each shot, to reset.
+        max_shots: A run that is expected to need more is refused. By default 1e8; 1e10 on
+            `Native` up to 32 variables; 1e6 if another simulator must run each shot alone to reset.
     """
 
     backend: Backend = field(default_factory=Native)
@@ -62,9 +62,14 @@ class Qcgm(Sampler):
         if len(model.free_variables):
             require_binary(model.restricted_to_free())
         chances, wanted = shifted(model, self.merge), self.chains * self.draws
-        self.backend.require_gates(len(chances.log_tables) - chances.n_factors)
+        if (cx_count := len(chances.log_tables) - chances.n_factors) > MAX_WRITTEN_CX:
+            raise InputError(
+                f"The factors need up to {cx_count:,} CX gates, and the limit is "
+                f"{MAX_WRITTEN_CX:,}. Use a smaller model, or sampler=rejection."
+            )
+        self.backend.require_gates(cx_count)
         circuit, variables = self._fitting(chances)
-        limit = self.max_shots or self._default_limit(circuit)
+        limit = self.max_shots or self._default_limit(circuit, chances.n)
         expected = expected_success(chances, wanted, limit, "max_shots")
         jobs = math.ceil(wanted / expected / self.backend.shots_at_once(circuit))
         self.backend.require_budget(circuit, {math.ceil(wanted / expected / jobs): jobs})
@@ -100,9 +105,9 @@ class Qcgm(Sampler):
             self.backend.require_circuit(built.circuit)
         return built
 
-    def _default_limit(self, circuit: Circuit) -> float:
+    def _default_limit(self, circuit: Circuit, n: int) -> float:
         if self.backend.allows_shortcuts:
-            return DEFAULT_MAX_TRIES
+            return DEFAULT_MAX_TRIES if n <= 32 else 1e8  # past that, few shots share a branch
         return 1e6 if circuit.resets and self.backend.is_simulator else 1e8
 
 
@@ -110,7 +115,8 @@ def _until(
     wanted: int, shoot: Shoot, expected: float, limit: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, int]:
     """At least so many successes, and the shots taken. Noise moves the rate, so rounds learn it."""
-    rounds, kept, shots = [], 0, 0
+    rounds: list[np.ndarray] = []
+    kept = shots = 0
     while (missing := wanted - kept) > 0:
         rate = (kept + 1) / (shots + 1 / expected)
         # A round that may be the last aims a little high, and the one before it a little low.

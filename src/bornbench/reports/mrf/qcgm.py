@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from bornbench.plots import style
 from bornbench.reports.axes import find_axes, labelled
 from bornbench.reports.blocks import Plot, ReportTable, Row
 from bornbench.reports.curves import curves
-from bornbench.reports.estimates import mean
+from bornbench.reports.estimates import Estimate, mean
 from bornbench.reports.runs import Run, finished, grouped, of_experiment
 from bornbench.reports.verdicts import tally
 
@@ -29,6 +30,10 @@ _NOTE = (
     "The fidelities beside a run's are those of as many exact draws and uniform bits. A failed run "
     "has no ESS, and a simulator's own speed is left out."
 )
+_CAPTION = (
+    "Means over seeds, and on the right their 95% intervals. The infidelity of exact draws is "
+    "that of a finite sample."
+)
 
 
 def table(runs: Sequence[Run]) -> list[ReportTable]:
@@ -47,19 +52,32 @@ def plot(runs: Sequence[Run]) -> list[Plot]:
         looks = style.looks(series, ordered=True)
         sizes = [{row["n"] for row in rows if row["fidelity"]} for rows in series.values()]
         shared = set.intersection(*sizes)
-        small = {name: [r for r in rows if r["n"] in shared] for name, rows in series.items()}
+        small = {
+            name: [_infidelities(row) for row in rows if row["n"] in shared]
+            for name, rows in series.items()
+        }
         curves(left, small, "n", "fidelity", looks)
-        floor = {"uniform bits": next(iter(small.values()))}
+        floor = {"uniform bits": list(small.values())[-1]}
         curves(left, floor, "n", "of uniform bits", {"uniform bits": {"color": style.GREY}})
         curves(right, series, "n", "success rate", looks)
-        left.set(xlabel="variables, n", ylabel="fidelity")
+        left.set(xlabel="variables, n", ylabel="1 - fidelity")
         right.set(xlabel="variables, n", ylabel="success rate")
-        style.log_scale(right, "y")
+        for panel in (left, right) if shared else (right,):
+            style.log_scale(panel, "y")
         style.legend(figure)
         return figure
 
     title = "Fidelity and success of post-selection by size"
-    return [Plot(title, draw, "Bars are 95% intervals over seeds.")] if series else []
+    return [Plot(title, draw, _CAPTION)] if series else []
+
+
+def _infidelities(row: Row) -> Row:
+    """Without intervals, which would reach below zero on a logarithmic axis."""
+    return {"n": row["n"]} | {
+        header: replace(cell, value=1 - cell.value, low=None, high=None)
+        for header in ("fidelity", "of uniform bits")
+        if isinstance(cell := row[header], Estimate)
+    }
 
 
 def _series(runs: Sequence[Run]) -> dict[str, list[Row]]:
