@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from bornbench.experiments.generative import Generative
     from bornbench.experiments.log_z import LogZ
     from bornbench.experiments.result import Result
+    from bornbench.experiments.spectral_gap import SpectralGap
     from bornbench.experiments.turbulence import Turbulence
 
-__all__ = ["CorrelationMap", "Ess", "Generative", "LogZ", "Result", "Turbulence"]
+__all__ = ["CorrelationMap", "Ess", "Generative", "LogZ", "Result", "SpectralGap", "Turbulence"]
 __getattr__, __dir__ = lazy_exports(__name__)

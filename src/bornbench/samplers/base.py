@@ -10,10 +10,12 @@ import numpy as np
 from bornbench.data.variables import named_states
 from bornbench.errors import InputError, require_at_least, require_positive
 from bornbench.formats.extras import optional_module
+from bornbench.metrics.spectral_gap import Transitions
 from bornbench.mrf.families import random_mrf
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise_sweeps import SweepCounts
 from bornbench.samplers.run_length import Advance, draw_to_target, most_draws
+from bornbench.samplers.transitions import gibbs_transitions
 
 if TYPE_CHECKING:
     from bornbench.backends import CircuitUse
@@ -147,6 +149,21 @@ class Sampler(ABC):
     def random_scan_blocks(self, model: MRF) -> Sequence[Sequence[int]] | None:
         """The blocks, if a step redraws one chosen uniformly: they give the chain's exact tau."""
         return None
+
+    def transitions(self, model: MRF, rng: np.random.Generator) -> Transitions:
+        """The matrix of one step, for its exact gap. This only checks that it fits, and is quick.
+
+        Raises:
+            InputError: If the matrix is unknown or too large.
+        """
+        if self.independent:  # the next draw ignores the last, as in a chain of one state
+            return Transitions(1, 0, lambda: np.ones((1, 1)))
+        if (blocks := self.random_scan_blocks(model)) is None:
+            raise InputError(
+                f"{type(self).__name__} has no fixed transition matrix that we can write out, so "
+                "no exact gap. Measure its mixing with experiment=ess."
+            )
+        return gibbs_transitions(model, [[block] for block in blocks])
 
     def require_variables(self, n: int) -> None:
         """Refuse a model of n binary variables before it is built, if that is too many."""

@@ -7,10 +7,12 @@ import numpy as np
 
 from bornbench.kernels.incidence import Incidence
 from bornbench.kernels.metropolis import Chains, locate_chains, run_classical
+from bornbench.metrics.spectral_gap import Transitions
 from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.model import MRF
 from bornbench.mrf.starts import scattered_starts
 from bornbench.samplers.base import Draw, Draws, MarkovChain
+from bornbench.samplers.transitions import metropolis_transitions
 
 
 def start_chains(
@@ -39,6 +41,9 @@ def _is_flat(model: MRF) -> bool:
 @dataclass(frozen=True, kw_only=True)
 class _ClassicalMetropolis(MarkovChain):
     is_local: ClassVar[bool]
+
+    def transitions(self, model: MRF, rng: np.random.Generator) -> Transitions:
+        return metropolis_transitions(model, self.is_local, _is_flat(model))
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
         graph, free = incidence_of(model), model.free_variables.astype(np.uint32)

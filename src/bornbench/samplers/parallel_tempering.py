@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bornbench.errors import InputError, require_at_least, require_between
+from bornbench.metrics.spectral_gap import Transitions
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise_sweeps import SweepCounts
 from bornbench.mrf.tempering import Tempering
 from bornbench.samplers.base import MAX_DRAW_BYTES, Draw, Draws, MarkovChain
+from bornbench.samplers.transitions import tempering_transitions
 
 MAX_REPLICAS = 1024
 
@@ -39,6 +41,9 @@ class ParallelTempering(MarkovChain):
     @property
     def betas(self) -> np.ndarray:
         return self.min_beta ** (np.arange(self.replicas) / (self.replicas - 1))
+
+    def transitions(self, model: MRF, rng: np.random.Generator) -> Transitions:
+        return tempering_transitions(model, self.betas, self.swap_interval)
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
         if 4 * self.replicas * (model.n + model.n_factors) > MAX_DRAW_BYTES:

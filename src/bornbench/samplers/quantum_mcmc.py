@@ -9,11 +9,13 @@ from bornbench import progress
 from bornbench.backends import Backend, CircuitUse, Native
 from bornbench.circuits.quench import TIME_RANGE, USUAL_TROTTER_STEP, ising_of
 from bornbench.errors import InputError, counted, require_at_least, require_positive
+from bornbench.metrics.spectral_gap import Transitions
 from bornbench.mrf.families import random_mrf
 from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.model import MRF
 from bornbench.samplers.base import Draw, Draws, MarkovChain
 from bornbench.samplers.metropolis import LocalMetropolis, start_chains
+from bornbench.samplers.quench_transitions import quench_transitions
 from bornbench.samplers.quenches import Quenches, spins_of
 from bornbench.samplers.run_length import Advance
 
@@ -134,6 +136,14 @@ class QuantumMcmc(MarkovChain):
         if self.backend.allows_shortcuts:
             steps = max(steps, _BUDGET_SECONDS / self._quenches(model).step_seconds(1))
         return steps * self.group_size(model)
+
+    def transitions(self, model: MRF, rng: np.random.Generator) -> Transitions:
+        if not self.backend.allows_shortcuts:
+            raise InputError(
+                "The exact gap is that of circuits without noise. Use backend=native, with "
+                f"sampler.trotter_step={USUAL_TROTTER_STEP} for the circuits that a device runs."
+            )
+        return quench_transitions(model, self.group_size(model), self.step_length(model))
 
     def _quenches(self, model: MRF) -> Quenches:
         spins, qubits = spins_of(ising_of(model), model.free_variables), self.group_size(model)

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bornbench.metrics.spectral_gap import Transitions
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise import as_pairwise
 from bornbench.mrf.pairwise_sweeps import MAX_FIELD, PairwiseSweeps, SweepCounts
 from bornbench.mrf.starts import scattered_starts
 from bornbench.samplers.base import Draw, Draws, MarkovChain
 from bornbench.samplers.blocks import systematic_scan
+from bornbench.samplers.transitions import gibbs_transitions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,3 +39,6 @@ class SweepGibbs(MarkovChain):
             return Draws(sweeps.follow_flips(starts, schedule, rng)[0], updates)
 
         return draw
+
+    def transitions(self, model: MRF, rng: np.random.Generator) -> Transitions:
+        return gibbs_transitions(model, [model.free_variables[:, None].tolist()])

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bornbench.kernels.clusters import new_forest, run_clusters
+from bornbench.metrics.spectral_gap import Transitions
 from bornbench.mrf.model import MRF
 from bornbench.mrf.potts import potts_of
 from bornbench.mrf.starts import scattered_starts
 from bornbench.samplers.base import Draw, Draws, MarkovChain
+from bornbench.samplers.cluster_transitions import cluster_transitions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,3 +33,6 @@ class SwendsenWang(MarkovChain):
             return Draws(out, updates)
 
         return draw
+
+    def transitions(self, model: MRF, rng: np.random.Generator) -> Transitions:
+        return cluster_transitions(model)

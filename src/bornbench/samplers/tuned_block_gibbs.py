@@ -11,6 +11,7 @@ from bornbench.kernels.block_plans import Buckets, Neighbours, grow_blocks
 from bornbench.kernels.couplings import measure_couplings
 from bornbench.kernels.incidence import Incidence
 from bornbench.kernels.tree_draws import run_trees
+from bornbench.metrics.spectral_gap import Transitions
 from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise import Pairwise, as_pairwise
@@ -20,6 +21,7 @@ from bornbench.mrf.starts import scattered_starts
 from bornbench.samplers import block_plans
 from bornbench.samplers.base import Draw, Draws, MarkovChain
 from bornbench.samplers.blocks import block_scan, random_scan
+from bornbench.samplers.transitions import gibbs_transitions
 
 MAX_PARTITIONS = 64
 MAX_BUCKETS = 2**25
@@ -96,6 +98,9 @@ class TunedBlockGibbs(MarkovChain):
         buckets, offsets = self.grow(model, graph, block_plans.neighbours_of(model, graph))
         blocks = [sorted(block.tolist()) for block in np.split(buckets.variables, buckets.offsets)]
         return [blocks[first + 1 : last + 1] for first, last in pairwise(offsets)]
+
+    def transitions(self, model: MRF, rng: np.random.Generator) -> Transitions:
+        return gibbs_transitions(model, self.blocks(model) if len(model.free_variables) else [])
 
     def _table_limit(self, model: MRF) -> int:
         free = model.free_variables
