@@ -40,7 +40,7 @@ def route(circuit: CircuitLike | QuantumCircuit, name: str) -> QuantumCircuit:
         require_writable(circuit.cx_count)
         programs = [_program(circuit, write(circuit)) for write in ways_to_write(circuit)]
         return min(map(_pass_manager(name).run, programs), key=two_qubit_gates)
-    program = circuit.to_qiskit() if hasattr(circuit, "to_qiskit") else circuit
+    program: QuantumCircuit = circuit.to_qiskit() if hasattr(circuit, "to_qiskit") else circuit
     require_width(program.num_qubits, name)
     if program is not circuit or "measure" not in program.count_ops():
         program = program.measure_all(inplace=False)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bornbench.reports.axes import find_axes, is_instance_key, labelled
 from bornbench.reports.blocks import Cell, ReportTable
-from bornbench.reports.estimates import mean
+from bornbench.reports.estimates import Estimate, mean
 from bornbench.reports.runs import SIMULATOR, Run, mean_of, of_experiment, ranked, values_of
 from bornbench.reports.verdicts import tally
 
@@ -44,7 +44,7 @@ def leaders(runs: Sequence[Run]) -> list[ReportTable]:
         row["fastest"] = best or "none"
         if best:
             row |= {"ESS per second": rates[best], "runs": tally(met[best])}
-        devices += _on_devices(model, met, rates[best] if best else None)
+        devices += _on_devices(model, met, rates)
         tried = sum(map(bool, met.values()))
         fastest.append(row | {"samplers that passed": f"{len(rates)} of {tried}"})
     notes = [
@@ -58,11 +58,15 @@ def leaders(runs: Sequence[Run]) -> list[ReportTable]:
     ]
 
 
-def _on_devices(model: str, samplers: dict[str, list[Run]], fastest: Cell) -> list[dict[str, Cell]]:
+def _on_devices(
+    model: str, samplers: dict[str, list[Run]], by_clock: dict[str, Estimate]
+) -> list[dict[str, Cell]]:
     """A row for each sampler that has a device's time, the fastest first."""
     timed = {name: each for name, each in samplers.items() if values_of(each, "device_seconds")}
     rates = {name: mean(members, "ess_per_device_s") for name, members in timed.items()}
     whole = {k: rate.value for k, rate in rates.items() if rate and rate.count == len(timed[k])}
+    classical = [rate for name, rate in by_clock.items() if name not in timed]
+    fastest = max(classical, key=lambda rate: rate.value, default=None)
     return [
         {
             "model": model,
