@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -36,13 +36,13 @@ def route(circuit: CircuitLike | QuantumCircuit, name: str) -> QuantumCircuit:
     """Transpile a circuit for a device; see `CalibratedQpu.route`."""
     if isinstance(circuit, Circuit):
         require_width(circuit.n, name)
-        circuit = Circuit(circuit.n, list(_without_idle_controls(circuit)))
+        circuit = without_idle_controls(circuit)
         require_writable(circuit.cx_count)
         programs = [_program(circuit, write(circuit)) for write in ways_to_write(circuit)]
         return min(map(_pass_manager(name).run, programs), key=two_qubit_gates)
-    program: QuantumCircuit = circuit.to_qiskit() if hasattr(circuit, "to_qiskit") else circuit
+    program: Any = circuit.to_qiskit() if hasattr(circuit, "to_qiskit") else circuit
     require_width(program.num_qubits, name)
-    if program is not circuit or "measure" not in program.count_ops():
+    if "measure" not in program.count_ops() or program is not circuit:
         program = program.measure_all(inplace=False)
     with translating(program):
         return _pass_manager(name).run(program)
@@ -125,7 +125,12 @@ def translating(program: QuantumCircuit) -> Iterator[None]:
         raise InputError(f"{reason}. Use standard gates.") from error
 
 
-def _without_idle_controls(circuit: Circuit) -> Iterator[Gate | DiagonalLayer]:
+def without_idle_controls(circuit: Circuit) -> Circuit:
+    """The same circuit, with each multiplexer written out on the controls that it needs."""
+    return Circuit(circuit.n, list(_pruned(circuit)))
+
+
+def _pruned(circuit: Circuit) -> Iterator[Gate | DiagonalLayer]:
     for gate in circuit.gates:
         if isinstance(gate, MultiplexedRY):
             controls, smaller = needed_controls(gate)

@@ -101,7 +101,9 @@ class Run:
     @property
     def device(self) -> str:
         """What its `device_seconds` are those of."""
-        return f"qpu={self.params['qpu']}" if "qpu" in self.params else "the sampler's own device"
+        if any("qpu" in key.split(".") for key in self.params):
+            return f"qpu={self.params.get('qpu', 'ideal')}"
+        return "the sampler's own device"
 
     @cached_property
     def scores(self) -> Mapping[str, float]:

@@ -232,7 +232,10 @@ def _schema(target: str) -> dict[str, tuple[Any, Any]]:
         if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
             default = factories.get(name, parameter.default)
             if dataclasses.is_dataclass(default) and not isinstance(default, type):
+                kind, wanted = type(default), hints.get(name)
                 default = dataclasses.asdict(default)
+                if isinstance(wanted, type) and kind is not wanted:  # a group that a config lacks
+                    default[TARGET] = f"{kind.__module__}.{kind.__qualname__}"
             schema[name] = hints.get(name, Any), default
     return schema
 

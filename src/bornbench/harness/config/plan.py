@@ -135,7 +135,11 @@ def make_job(cell: Cell, resolver: Resolver, axes: Sequence[str]) -> Job:
     files: list[Path] = []
     experiment = part.build(files)
     unused = getattr(experiment, "unused_groups", ())
-    used = {key: value for key, value in resolver.used.items() if key.split(".")[0] not in unused}
+    used = {
+        key: value
+        for key, value in resolver.used.items()
+        if key.removeprefix("experiment.").partition(".")[0] not in unused
+    }
     targets = {key: value for key, value in used.items() if key.endswith(TARGET)}
     groups = [key.removesuffix(f".{TARGET}") for key in targets]
     choices = {group: cell.choices[group] for group in groups if group in cell.choices}

@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from bornbench.reports.axes import find_axes, is_instance_key, labelled
 from bornbench.reports.blocks import Cell, ReportTable
 from bornbench.reports.estimates import Estimate, mean
-from bornbench.reports.runs import SIMULATOR, Run, mean_of, of_experiment, ranked, values_of
+from bornbench.reports.runs import (
+    SIMULATOR,
+    Run,
+    finished,
+    mean_of,
+    of_experiment,
+    ranked,
+    values_of,
+)
 from bornbench.reports.verdicts import tally
 
 _RATE = "ess_per_s_amortized"
@@ -18,7 +26,7 @@ _DEVICE_NOTE = (
 
 def leaders(runs: Sequence[Run]) -> list[ReportTable]:
     """A row for each sampler and a column for each model, then each model's fastest sampler."""
-    if not (runs := of_experiment(runs, "ess")):
+    if not finished(runs := of_experiment(runs, "ess")):
         return []
     axes = [key for key in find_axes(runs) if key != "seed"]
     models = labelled(runs, list(filter(is_instance_key, axes)) or ["graph"])
