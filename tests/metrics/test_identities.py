@@ -10,10 +10,11 @@ from scipy.special import logsumexp
 import impostors
 from bornbench.metrics import faults, partition_bounds, score_draws, scoring
 from bornbench.metrics.conditionals import Conditionals
+from bornbench.metrics.evidence import Evidence
 from bornbench.metrics.identities import identity_faults
 from bornbench.metrics.indicators import disagreements
-from bornbench.mrf import MRF, log_partition, solve
-from bornbench.samplers import Gibbs, MpsSampler, ParallelTempering, SweepGibbs
+from bornbench.mrf import MRF, hard_mrf, log_partition, solve
+from bornbench.samplers import AdaptiveTempering, Gibbs, MpsSampler, ParallelTempering, SweepGibbs
 from oracles import random_model
 
 TOO_FAINT = {"1% too cold", "0.1% of values flipped"}
@@ -217,3 +218,28 @@ def test_many_short_chains_are_worth_no_more_than_their_draws():
     model = impostors.sk(6)
     states = solve(model).sample(12000, rng()).reshape(1200, 10, 6)
     assert score_draws(model, states, independent=True).metrics["ess_worst"] <= 12000
+
+
+@pytest.mark.parametrize(("chains", "stay"), [(1, 1), (4, 1), (1, 3), (4, 3)])
+def test_clusters_are_not_tested_on_the_draws_that_picked_them(chains, stay):
+    """A long chain whose edges are all on the verge of rigid, so that chance picks them."""
+    n, count, broken = 2**14, 192, 0.1
+    edges = np.column_stack([np.arange(n - 1), np.arange(1, n)])
+    model = MRF.from_pairwise(np.zeros(n), edges, np.full(n - 1, np.log(9) / 2), spins=True)
+    changes = rng().random((count, n)) < np.append(0.5, np.full(n - 1, broken))
+    rows = np.logical_xor.accumulate(changes, axis=1).view(np.uint8).repeat(stay, axis=0)
+    evidence = Evidence(model, rows.reshape(chains, -1, n), rng())
+    assert not list(identity_faults(evidence, independent=stay == 1))
+
+
+def test_an_annealer_that_cools_too_fast_is_seen_to_drift():
+    model = hard_mrf("ea3d", 125, beta=1.2)
+    for sweeps, status in (100, "failed"), (None, "unverified"):
+        if sweeps:
+            states = SweepGibbs(chains=1000, draws=1, burn_in=sweeps).sample(model, rng()).states
+        else:
+            sampler = AdaptiveTempering(target_ess=None, draws=250, thin=60)
+            states = sampler.sample(model, rng()).states
+        score = score_draws(model, states.reshape(1, -1, 125), independent=True)
+        assert score.status == status
+        assert ("out of equilibrium" in score.notes[0]) == (status == "failed")

@@ -226,15 +226,19 @@ def coin_divergence(seen: np.ndarray, exact: np.ndarray) -> np.ndarray:
 def _missed_log_weight(weights: np.ndarray, truth: Truth, effective: float) -> Iterator[Fault]:
     """Catches wrong correlations behind right marginals."""
     error = abs(weights.mean() - truth.mean_log_weight)
-    # The 1 and the second term allow for rare states of low weight, whether drawn or not.
-    variance = weights.var() + 1
-    chance = math.sqrt(2 * surprise(1) * variance / effective) + 4 * surprise(1) / effective
-    if error > chance + 1e-9 * abs(truth.mean_log_weight):
+    if error > chance_error(weights, effective) + 1e-9 * abs(truth.mean_log_weight):
         yield Fault(
             f"The draws miss the truth: their mean log weight is {weights.mean():.5g}, "
             f"not {truth.mean_log_weight:.5g}.",
-            variance / error**2,
+            (weights.var() + 1) / error**2,
         )
+
+
+def chance_error(log_weights: np.ndarray, effective: float) -> float:
+    """The most that chance can move the mean of these log weights, or of their differences."""
+    # The 1 and the second term allow for rare states of low weight, whether drawn or not.
+    variance = log_weights.var() + 1
+    return math.sqrt(2 * surprise(1) * variance / effective) + 4 * surprise(1) / effective
 
 
 def _missed_table(tv: float, table: np.ndarray, effective: float) -> Iterator[Fault]:

@@ -25,19 +25,32 @@ def identity_faults(evidence: Evidence, independent: bool) -> Iterator[Fault]:
     """The identities that the draws break by more than chance allows."""
     if (singles := evidence.conditionals) is None:
         return
-    yield from _faults(evidence, singles, independent)
-    probes = singles.columns.T
-    if (leaders := rigid_clusters(evidence.model, probes)) is not None:
-        for fault in _faults(evidence, Conditionals(evidence.model, probes, leaders), independent):
+    # In probes, which may be spaced.
+    tau = None if independent else max(1.0, evidence.worst_tau * singles.count / evidence.count)
+    yield from _faults(evidence, singles, tau)
+    picking, probes = _split(evidence, singles.columns.T, tau)
+    if len(probes) and (leaders := rigid_clusters(evidence.model, picking)) is not None:
+        for fault in _faults(evidence, Conditionals(evidence.model, probes, leaders), tau):
             reason = f"{fault.reason} Variables that move together were taken as one."
             yield fault._replace(reason=reason)
 
 
-def _faults(evidence: Evidence, conditionals: Conditionals, independent: bool) -> Iterator[Fault]:
-    score_tau, tau = 1.0, None
-    if not independent:  # in probes, which may be spaced
-        score_tau = evidence.score_tau(conditionals)
-        tau = max(1.0, evidence.worst_tau * conditionals.count / evidence.count)
+def _split(
+    evidence: Evidence, probes: np.ndarray, tau: float | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draws on which to pick a test, and the probes that are independent of them.
+
+    Clusters fit the draws that they were picked on, which then look too hot between clusters.
+    """
+    by_chain = tau is not None and evidence.chains > 1
+    picked = -(-evidence.chains // 4) * evidence.draws if by_chain else -(-evidence.count // 4)
+    gap = 0 if by_chain or tau is None else min(FAR_APART * tau, len(probes) / 4)
+    first = math.ceil(picked * len(probes) / evidence.count + gap)
+    return evidence.states.reshape(-1, evidence.model.n)[:picked], probes[first:]
+
+
+def _faults(evidence: Evidence, conditionals: Conditionals, tau: float | None) -> Iterator[Fault]:
+    score_tau = evidence.score_tau(conditionals) if tau else 1.0
     yield from _wrong_temperature(conditionals, score_tau)
     yield from _wrong_conditionals(evidence, conditionals, tau)
     yield from _repeated(conditionals, tau, evidence.rng)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from bornbench.data.draws import draws_of_object
 from bornbench.errors import InputError
 from bornbench.metrics.convergence import MIN_ESS, chain_faults, overdrawn, truth_faults
+from bornbench.metrics.drift import drift_faults
 from bornbench.metrics.evidence import Evidence
 from bornbench.metrics.faults import Fault, Remedy
 from bornbench.metrics.identities import identity_faults
@@ -96,6 +97,8 @@ def score_draws(
     if not truth and not faults:
         faults += _missed_mass(evidence, metrics)
         faults += overdrawn(evidence, metrics["log_z_lower"], independent)
+    if not truth and not faults and independent:
+        faults += drift_faults(evidence)
     if not faults:
         faults += planted_faults(evidence, independent, metrics["log_z_lower"], bool(truth))
     notes = _add_ess(evidence, independent, tau_exact, metrics, faults) if ordered else []
