@@ -1,7 +1,8 @@
 """How long training tells whoever runs it how far it has got. With no listener it costs nothing."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 # (step, total steps, values by curve name)
@@ -30,3 +31,14 @@ def listening(listener: Listener | None) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def part(start: float, length: float, total: float) -> AbstractContextManager[None]:
+    """Work in this block is `length` steps of `total`, from `start` on, whatever its own units."""
+    outer = _listener.get()
+
+    def rescaled(step: int, steps: int, values: Mapping[str, float]) -> None:
+        if outer:
+            outer(int(start + length * min(1, step / max(1, steps))), math.ceil(total), values)
+
+    return listening(rescaled if outer else None)

@@ -8,7 +8,7 @@ from numpy.random import default_rng
 
 from bornbench.errors import InputError
 from bornbench.experiments import LogZ
-from bornbench.metrics.log_z import LogZEstimate, planted_faults
+from bornbench.metrics.log_z import LogZEstimate, missed_planted
 from bornbench.mrf import EA2D, MRF, SK, hard_mrf, log_partition
 from bornbench.samplers import AdaptiveTempering, Gibbs, PopulationAnnealing
 from oracles import all_states, random_model
@@ -117,9 +117,9 @@ def test_a_miss_of_the_exact_value_fails():
 def test_planted_states_that_weigh_much_must_be_seen():
     model = hard_mrf("wishart", 12)
     planted = np.logaddexp.reduce(model.log_weight(model.planted))
-    assert any(planted_faults(model, planted + 1, 0.02, seen=0))
-    assert not any(planted_faults(model, planted + 1, 0.02, seen=0.35))
-    assert not any(planted_faults(model, planted + 10, 0.02, seen=0))
+    assert any(missed_planted(model, planted + 1, 0.02, seen=0))
+    assert not any(missed_planted(model, planted + 1, 0.02, seen=0.35))
+    assert not any(missed_planted(model, planted + 10, 0.02, seen=0))
 
 
 def test_what_cannot_work_is_refused_when_planned():

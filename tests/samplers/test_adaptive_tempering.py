@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bornbench import progress
 from bornbench.errors import InputError
 from bornbench.metrics.scoring import score_draws
 from bornbench.mrf import MRF
 from bornbench.mrf.files import ModelFile
 from bornbench.mrf.hard_families import EA2D, SK, Ferromagnet
 from bornbench.mrf.pairwise_sweeps import SweepCounts
-from bornbench.samplers import AdaptiveTempering
+from bornbench.samplers import AdaptiveTempering, adaptive_tempering
 from bornbench.samplers.replicas.engines import engine_for
 from bornbench.samplers.replicas.ladder import Replicas
 from bornbench.samplers.replicas.lanes import LaneEngine
@@ -165,3 +166,28 @@ def test_public_models_are_verified_with_no_setting(path, keys):
     score = score_draws(model, draws.states, independent=False)
     assert score.status == "verified"
     assert score.metrics["ess_worst"] >= 200
+
+
+@pytest.mark.parametrize("loops", [0, 40])
+def test_a_large_sparse_model_with_strong_couplings_gets_exact_blocks(loops):
+    rng, n = np.random.default_rng(0), 1100
+    edges = [(rng.integers(max(0, k - 9), k), k) for k in range(1, n)]
+    edges += [(k, k + 60) for k in range(0, 25 * loops, 25)]
+    couplings = rng.choice([-3.0, 3.0], len(edges))
+    model = MRF.from_pairwise(rng.normal(size=n), edges, couplings, spins=True)
+    draws = AdaptiveTempering(draws=250, target_ess=60).sample(model, rng)
+    assert (draws.metrics["rungs"], moves_of(draws)) == (1, {"blocks"})
+    assert score_draws(model, draws.states).status == "verified"
+
+
+def test_progress_rises_through_tuning_pilots_and_the_run(monkeypatch):
+    monkeypatch.setattr(adaptive_tempering, "_PIECE_SHARE", 1e-5)
+    model, seen = EA2D(n=64).build(), []
+    with progress.listening(lambda step, total, values: seen.append(step)):
+        draws = AdaptiveTempering().sample(model, np.random.default_rng(0))
+    tuning, pilots = draws.metrics["tuning_updates"], draws.metrics["pilot_updates"]
+    stages = np.cumsum([0, tuning, pilots, draws.updates])
+    assert seen == sorted(seen)
+    assert seen[-1] == stages[-1]
+    assert (np.histogram(seen, stages)[0] > 3).all()
+    assert score_draws(model, draws.states).status == "verified"

@@ -57,7 +57,7 @@ def planted_share(model: MRF, states: np.ndarray) -> float:
     return float(sum((states == planted).all(axis=-1).mean() for planted in model.planted))
 
 
-def planted_faults(model: MRF, log_z: float, se: float, seen: float) -> Iterator[str]:
+def missed_planted(model: MRF, log_z: float, se: float, seen: float) -> Iterator[str]:
     """The planted states weigh enough to move the estimate, but were `seen` too seldom."""
     if model.planted is None:
         return

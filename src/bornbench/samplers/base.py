@@ -14,7 +14,7 @@ from bornbench.metrics.spectral_gap import Transitions
 from bornbench.mrf.families import random_mrf
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise_sweeps import SweepCounts
-from bornbench.samplers.run_length import Advance, draw_to_target, most_draws
+from bornbench.samplers.run_length import Advance, Started, draw_to_target, most_draws
 from bornbench.samplers.transitions import gibbs_transitions
 
 if TYPE_CHECKING:
@@ -218,7 +218,8 @@ class MarkovChain(Sampler):
     def set_up(self, model: MRF, rng: np.random.Generator) -> Draw:
         if self.target_ess is None:
             return self.prepare(model, rng)
-        return draw_to_target(self, self.target_ess, model, rng)
+        started = Started(self.start(model, rng), self.update_budget(model))
+        return draw_to_target(self, started, self.target_ess, model, rng)
 
     def start(self, model: MRF, rng: np.random.Generator) -> Advance:
         """A function that runs the chains for any length. By default each call starts afresh."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from bornbench import progress
 from bornbench.errors import InputError, require_at_least, require_positive
-from bornbench.metrics.log_z import LogZEstimate, planted_faults, planted_share, standard_error
+from bornbench.metrics.log_z import LogZEstimate, missed_planted, planted_share, standard_error
 from bornbench.mrf.annealing import Annealed, Annealing, Pilot
 from bornbench.mrf.model import MRF
 from bornbench.mrf.starts import scattered_starts
@@ -114,7 +114,7 @@ class PopulationAnnealing(Sampler):
         if not (faults := list(self._faults(log_zs, metrics["families"]))):
             left_out = np.log1p(-np.exp(log_zs - log_z) / self.chains)
             se = (self.chains - 1) * standard_error(left_out)  # the jackknife's
-            faults += planted_faults(model, log_z, se, planted.mean())
+            faults += missed_planted(model, log_z, se, planted.mean())
         return LogZEstimate(log_z, se, updates + size * member_updates, metrics, faults)
 
     def _faults(self, log_zs: np.ndarray, families: float) -> Iterator[str]:

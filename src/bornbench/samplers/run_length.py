@@ -7,7 +7,7 @@ before the run that counts begins (Stein's two-stage rule, 1945).
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -42,27 +42,36 @@ class _Pilots:
     steps: int = 0  # of the pilot that mixed, which no shorter run is known to do
 
 
-def draw_to_target(
-    chain: "MarkovChain",
-    target: float,
-    model: MRF,
-    rng: np.random.Generator,
-    suffices: Callable[["Draws", float], bool] = lambda pilot, ess: True,
-) -> Callable[[np.random.Generator], "Draws"]:
-    """Run the pilots, and return the function that makes the run whose length they chose.
+class Started(NamedTuple):
+    """A chain that is ready to run.
 
-    A chain may ask more of the last pilot than that it mixed, through `suffices`.
+    Args:
+        advance: Runs it.
+        budget: The most updates that it may take in all.
+        spent: Those of them that its tuning took.
+        suffices: What else it asks of the last pilot, given with its ESS, than that it mixed.
     """
-    advance, budget = chain.start(model, rng), chain.update_budget(model)
-    pilots = _run_pilots(chain, target, model, advance, budget, suffices, rng)
-    counts = _final_counts(chain, target, pilots, budget)
+
+    advance: Advance
+    budget: float
+    spent: int = 0
+    suffices: Callable[["Draws", float], bool] = lambda pilot, ess: True
+
+
+def draw_to_target(
+    chain: "MarkovChain", started: Started, target: float, model: MRF, rng: np.random.Generator
+) -> Callable[[np.random.Generator], "Draws"]:
+    """Run the pilots, and return the function that makes the run whose length they chose."""
+    pilots = _run_pilots(chain, started, target, model, rng)
+    counts = _final_counts(chain, target, pilots, started.budget - started.spent)
     metrics = {"pilot_updates": pilots.updates, **counts._asdict()}
-    total = pilots.updates + math.ceil(_steps(counts) * pilots.updates_per_step)
+    spent, length = started.spent + pilots.updates, _steps(counts) * pilots.updates_per_step
 
     def draw(rng: np.random.Generator) -> "Draws":
-        progress.report(pilots.updates, total)
-        draws = advance(counts, rng)
-        progress.report(pilots.updates + draws.updates, pilots.updates + draws.updates)
+        with progress.part(spent, length, spent + length):
+            progress.report(0, 1)
+            draws = started.advance(counts, rng)
+        progress.report(spent + draws.updates, spent + draws.updates)
         # The pilots ran circuits like the run's own, in proportion to their updates.
         share = pilots.updates / max(1, draws.updates)
         piloted = [use.as_setup(share) for use in draws.circuits if use.stage == "sampling"]
@@ -78,32 +87,29 @@ def most_draws(chain: "MarkovChain", target: float) -> int:
 
 
 def _run_pilots(
-    chain: "MarkovChain",
-    target: float,
-    model: MRF,
-    advance: Advance,
-    budget: float,
-    suffices: Callable[["Draws", float], bool],
-    rng: np.random.Generator,
+    chain: "MarkovChain", started: Started, target: float, model: MRF, rng: np.random.Generator
 ) -> _Pilots:
     """Double the length until the chains mix, or until half the budget would be gone."""
+    advance, budget, tuning, suffices = started
     needed = max(_LEAST_PILOT_ESS, target * _PILOT_SHARE_OF_TARGET)
     draws = max(_LEAST_PILOT_DRAWS, math.ceil(8 * needed / chain.chains))
-    spent = advance(SweepCounts(0, 1, 1), rng).updates
+    with progress.listening(None):
+        spent = advance(SweepCounts(0, 1, 1), rng).updates
     per_step, thin = float(max(1, spent)), 1
     while True:
         burn_in = 0 if chain.resumes and thin > 1 else draws * thin // 2
         counts = SweepCounts(burn_in, draws, thin)
-        if spent + _steps(counts) * per_step > budget / 2:
+        if spent + (length := _steps(counts) * per_step) > (budget - tuning) / 2:
             return _Pilots(math.inf, needed, spent, per_step)
-        pilot = advance(counts, rng)
+        with progress.part(tuning + spent, length, budget):
+            pilot = advance(counts, rng)
         spent, per_step = spent + pilot.updates, max(1, pilot.updates) / _steps(counts)
         evidence = Evidence(model, pilot.states, rng)
         if thin >= _STILL_THIN and (pilot.states == pilot.states[0, 0]).all():
             return _Pilots(1, needed, spent, per_step)
         tau = max(1, evidence.worst_tau)
         ess = evidence.count / tau
-        progress.report(spent, math.ceil(budget), pilot_ess=ess)
+        progress.report(tuning + spent, math.ceil(budget), pilot_ess=ess)
         faults = (f for f in chain_faults(evidence, None) if f.remedy is not Remedy.MORE_CHAINS)
         if ess >= needed and suffices(pilot, ess) and not any(faults):
             return _Pilots(tau * thin, ess, spent, per_step, draws * thin)

@@ -23,6 +23,7 @@ from bornbench.samplers.base import Draw, Draws, MarkovChain
 from bornbench.samplers.blocks import block_scan, random_scan
 from bornbench.samplers.transitions import gibbs_transitions
 
+LARGEST_BLOCK = 100_000
 MAX_PARTITIONS = 64
 MAX_BUCKETS = 2**25
 
@@ -72,7 +73,7 @@ class TunedBlockGibbs(MarkovChain):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name, limit in (
-            ("max_block", 100_000),
+            ("max_block", LARGEST_BLOCK),
             ("max_table", block_plans.MAX_REBUILT_TABLE),
             ("partitions", MAX_PARTITIONS),
         ):

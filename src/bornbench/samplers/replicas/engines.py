@@ -1,6 +1,7 @@
 """Which engine a model gets."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,33 +11,56 @@ from bornbench.mrf.potts import potts_of
 from bornbench.samplers.replicas.ladder import Engine
 from bornbench.samplers.replicas.lanes import LaneEngine
 from bornbench.samplers.replicas.race import quickest_engine
-from bornbench.samplers.replicas.scalar import ClusterEngine
+from bornbench.samplers.replicas.scalar import MAX_BLOCK, BlockEngine, ClusterEngine
 from bornbench.samplers.replicas.tuning import Probe
 
 _WOLFF_CLUSTERS = 4
+# A large model's ladder is so long that blocks may be this many times slower to mix, and still win.
+_BLOCK_PATIENCE = 4
+_BLOCK_TABLE = 16
+
+
+class Choice(NamedTuple):
+    """An engine, the updates that choosing it took, and whether it was seen to need no ladder."""
+
+    engine: Engine
+    updates: int
+    mixes_alone: bool = False
 
 
 def engine_for(
     model: MRF, max_updates: float, rng: np.random.Generator, *, reaches_zero: bool = False
-) -> tuple[Engine, int]:
-    """The engine that suits the model, and the updates, up to `max_updates`, that pilots took.
+) -> Choice:
+    """The engine that suits the model, from pilots of up to about `max_updates`.
 
-    A binary pairwise model runs in lanes. Wolff's and Swendsen and Wang's clusters cost far more,
-    so they serve only where they spare a ladder, and never if it `reaches_zero` anyway.
+    A binary pairwise model runs in lanes. Clusters and blocks cost far more, so they serve only
+    where they spare a ladder, and never if it `reaches_zero` anyway.
     """
     lanes = LaneEngine.of(model)
     if lanes is None:
-        return quickest_engine(model, max_updates, rng)
-    if reaches_zero or _is_frustrated(potts := potts_of(model)):
-        return lanes, 0
-    clusters = ClusterEngine(model, potts)
+        return Choice(*quickest_engine(model, max_updates, rng))
+    if reaches_zero:
+        return Choice(lanes, 0)
+    clusters = ClusterEngine(model, potts_of(model))
+    has_clusters = not _is_frustrated(clusters.potts)
+    has_blocks = lanes.is_sparse and len(model.free_variables) > MAX_BLOCK
     probe = Probe(min(max_updates, clusters.update_budget), rng)
-    if probe.is_quick(lanes):
-        return lanes, probe.spent
-    if "flip" in lanes.moves:  # with no field, clusters need no ladder
-        wolff = replace(lanes, wolff_clusters=_WOLFF_CLUSTERS)
-        return wolff if probe.is_quick(wolff) else clusters, probe.spent
-    return clusters if probe.is_quick(clusters) else lanes, probe.spent
+    if (has_clusters or has_blocks) and probe.is_quick(lanes):
+        return Choice(lanes, probe.spent, True)
+    if has_blocks and (whole := BlockEngine(model, _BLOCK_TABLE, model.n)).is_exact:
+        return Choice(whole, probe.spent, True)
+    if has_clusters and "flip" in lanes.moves:  # with no field, clusters need no ladder
+        if probe.is_quick(wolff := replace(lanes, wolff_clusters=_WOLFF_CLUSTERS)):
+            return Choice(wolff, probe.spent, True)
+        return Choice(clusters, probe.spent)
+    if has_clusters and probe.is_quick(clusters):
+        return Choice(clusters, probe.spent, True)
+    if has_blocks:
+        blocks = BlockEngine(model, _BLOCK_TABLE)
+        probe.budget = min(probe.budget, blocks.update_budget / 4)
+        if probe.affords(blocks, _BLOCK_PATIENCE) and probe.is_quick(blocks, 1, _BLOCK_PATIENCE):
+            return Choice(blocks, probe.spent, True)
+    return Choice(lanes, probe.spent)
 
 
 def _is_frustrated(ising: PottsTerms) -> bool:

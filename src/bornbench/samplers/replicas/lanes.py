@@ -72,15 +72,18 @@ class LaneEngine(Engine):
         return 2 if self.houdayer_interval else 1
 
     @property
+    def is_sparse(self) -> bool:
+        return self._degree < _HOUDAYER_DEGREE
+
+    @property
     def update_budget(self) -> float:
         if self.wolff_clusters:
             return _BUDGET / (_WOLFF_NEIGHBOUR_COST * (1 + self._degree))
-        clusters = _HOUDAYER_COST if self._degree < _HOUDAYER_DEGREE else 0
+        clusters = _HOUDAYER_COST if self.is_sparse else 0
         return _BUDGET / (_VISIT_COST + _NEIGHBOUR_COST * self._degree + clusters)
 
     def for_ladder(self) -> "LaneEngine":
-        is_sparse = self._degree < _HOUDAYER_DEGREE
-        return replace(self, houdayer_interval=_HOUDAYER_INTERVAL) if is_sparse else self
+        return replace(self, houdayer_interval=_HOUDAYER_INTERVAL) if self.is_sparse else self
 
     def fitting_rungs(self, rungs: int, chains: int) -> int:
         return -(-rungs * chains // LANES) * LANES // chains

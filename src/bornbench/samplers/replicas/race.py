@@ -5,6 +5,7 @@ Work is counted from the model, in the units of `ScalarEngine.step_cost`, and ne
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -46,8 +47,10 @@ def quickest_engine(
     """
     engines, spent, free = _entrants(model), 0, len(model.free_variables)
     for engine in engines:
-        if free <= MAX_BLOCK and isinstance(engine, BlockEngine) and engine.is_exact:
-            return engine, spent
+        if isinstance(engine, BlockEngine):
+            whole = replace(engine, max_block=free) if free > MAX_BLOCK else engine
+            if whole.is_exact:
+                return whole, spent
     # On a large model only blocks, which may be many times too wide, are worth the pilots.
     is_large = _LEAST_STEPS * engines[0].step_cost > _MOST_WORK
     if len(engines) == 1 or (is_large and not isinstance(engines[0], BlockEngine)):

@@ -23,7 +23,7 @@ from bornbench.mrf.pairwise_sweeps import SweepCounts
 from bornbench.mrf.scaling import scaled_tables
 from bornbench.samplers import block_plans
 from bornbench.samplers.replicas.ladder import Engine
-from bornbench.samplers.tuned_block_gibbs import Partitions, TunedBlockGibbs
+from bornbench.samplers.tuned_block_gibbs import LARGEST_BLOCK, Partitions, TunedBlockGibbs
 
 _BUDGET_COST = 9e10
 MAX_BLOCK = 1024
@@ -94,9 +94,11 @@ class BlockEngine(ScalarEngine):
 
     Args:
         max_table: The most entries in a table that drawing a block needs.
+        max_block: The most variables in a block.
     """
 
     max_table: int
+    max_block: int = MAX_BLOCK
 
     moves = ("blocks",)
 
@@ -148,7 +150,8 @@ class BlockEngine(ScalarEngine):
 
     @cached_property
     def _partitions(self) -> Partitions:
-        grower = TunedBlockGibbs(max_block=MAX_BLOCK, max_table=self.max_table)
+        most = min(self.max_block, LARGEST_BLOCK)
+        grower = TunedBlockGibbs(max_block=most, max_table=self.max_table)
         return grower.grow(self.model, self._graph, self._neighbours)
 
 

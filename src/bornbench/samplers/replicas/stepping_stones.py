@@ -11,7 +11,7 @@ import numpy as np
 
 from bornbench import progress
 from bornbench.errors import InputError
-from bornbench.metrics.log_z import LogZEstimate, planted_faults, planted_share, standard_error
+from bornbench.metrics.log_z import LogZEstimate, missed_planted, planted_share, standard_error
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise_sweeps import SweepCounts
 from bornbench.samplers.replicas.ladder import Replicas
@@ -62,7 +62,7 @@ def stepping_stones(
     affordable = pilot.steps * (budget - spent) / max(1, pilot.updates)
     run = _run(replicas, max(1, int(min(wanted, affordable))), rng)
 
-    faults = list(planted_faults(replicas.engine.model, run.log_z, run.se, run.planted_share))
+    faults = list(missed_planted(replicas.engine.model, run.log_z, run.se, run.planted_share))
     if run.round_trips < needed:
         faults.append(
             f"The replicas made {run.round_trips:,} round trips, and under {needed:,} cannot be "

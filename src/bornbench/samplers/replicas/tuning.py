@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bornbench import progress
 from bornbench.metrics.evidence import Evidence
 from bornbench.mrf.pairwise_sweeps import SweepCounts
 from bornbench.samplers.replicas.ladder import Engine, Replicas, Segment
@@ -13,6 +14,7 @@ from bornbench.samplers.replicas.ladder import Engine, Replicas, Segment
 MAX_RUNGS = 512
 
 _PROBE = SweepCounts(burn_in=64, draws=64, thin=4)
+_PROBE_STEPS = _PROBE.burn_in + _PROBE.draws * _PROBE.thin
 _PROBE_VALUES, _PROBE_CHAINS = 2**25, (2, 16)
 _PROBES = 4  # that the budget should allow
 _QUICK_TAU = 24  # steps: a rung that mixes this fast needs no hotter one
@@ -50,7 +52,7 @@ def tune(
     probe = Probe(budget / 2, rng)
     if min_beta is None:
         min_beta = _coldest_quick_beta(engine, probe)
-    spent = probe.spent
+    progress.report(spent := probe.spent, math.ceil(budget))
     if min_beta == 1:
         return Tuned(Replicas.scattered(engine, np.ones(1), chains, rng), spent)
     engine = engine.for_ladder()
@@ -60,6 +62,7 @@ def tune(
         draws = min(steps, _ROUND_DRAWS)
         segment = replicas.advance(SweepCounts(steps // 2, draws, steps // draws), rng)
         spent += segment.updates
+        progress.report(spent, math.ceil(budget))
         barrier = segment.rejection_rates.sum()
         replicas = replicas.on(_respaced(segment, engine))
         travelled = steps >= _LEAST_STEPS and segment.round_trips >= _LEAST_ROUND_TRIPS * chains
@@ -93,16 +96,22 @@ class Probe:
     rng: np.random.Generator
     spent: int = 0
 
-    def is_quick(self, engine: Engine, beta: float = 1) -> bool:
-        """Whether the engine mixes so fast at this beta that a hotter rung would not pay."""
-        model, steps = engine.model, _PROBE.burn_in + _PROBE.draws * _PROBE.thin
+    def is_quick(self, engine: Engine, beta: float = 1, patience: int = 1) -> bool:
+        """Whether the engine mixes so fast at this beta that a hotter rung would not pay.
+
+        `patience` multiplies the steps that it is given.
+        """
+        model, counts = engine.model, _PROBE._replace(thin=patience * _PROBE.thin)
+        steps = patience * _PROBE_STEPS
         affordable = min(self.budget / (_PROBES * steps), _PROBE_VALUES / _PROBE.draws) / model.n
         chains = int(np.clip(affordable, *_PROBE_CHAINS))
-        run = Replicas.scattered(engine, np.array([beta]), chains, self.rng).advance(
-            _PROBE, self.rng
-        )
+        replicas = Replicas.scattered(engine, np.array([beta]), chains, self.rng)
+        run = replicas.advance(counts._replace(burn_in=patience * _PROBE.burn_in), self.rng)
         self.spent += run.updates
         return Evidence(model, run.states, self.rng).worst_tau * _PROBE.thin <= _QUICK_TAU
+
+    def affords(self, engine: Engine, patience: int) -> bool:
+        return _PROBE_CHAINS[0] * patience * _PROBE_STEPS * engine.model.n <= self.budget
 
 
 def _coldest_quick_beta(engine: Engine, probe: Probe) -> float:
