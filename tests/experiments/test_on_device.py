@@ -1,6 +1,6 @@
 import pytest
 
-from bornbench.backends import IdealQpu, Native
+from bornbench.backends import IdealQpu, Native, SimulatedQpu
 from bornbench.circuits.ansatz import Linear
 from bornbench.circuits.vqc import VqcTraining
 from bornbench.experiments.amplitude import AmplitudeCheck
@@ -46,3 +46,13 @@ def test_training_is_costed_as_parameter_shift():
 def test_an_exact_check_is_costed_at_the_default_shots():
     metrics = AmplitudeCheck(CHAIN, Native(), qpu=SLOW).run().metrics
     assert metrics["device_seconds"] == 11 * metrics["device_shots"] == 110_000
+
+
+def test_noise_falls_only_on_the_gates_that_are_costed():
+    qpu = IdealQpu(two_qubit_error=0.002)
+    metrics = (
+        AmplitudeCheck(RandomGraph(family="chain", n=7), SimulatedQpu(qpu=qpu), qpu=qpu)
+        .run()
+        .metrics
+    )
+    assert 0 < metrics["tv"] < 1 - metrics["error_free_chance"]

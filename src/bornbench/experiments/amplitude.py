@@ -15,7 +15,7 @@ from bornbench.mrf.enumeration import probabilities
 from bornbench.mrf.families import RandomGraph
 from bornbench.mrf.hard_families import HardModel
 from bornbench.mrf.model import Graph
-from bornbench.samplers.amplitude import Amplitude, require_encodable
+from bornbench.samplers.amplitude import Amplitude, as_sent, require_encodable
 from bornbench.streams import stream
 
 MAX_EXPORTED_QUBITS = 16
@@ -52,13 +52,13 @@ class AmplitudeCheck:
         backend.warm_up()
         target, listing = timed(lambda: probabilities(model))
         circuit, building = timed(lambda: prepare_state(target))
-        notes = []
+        sent, notes = as_sent(circuit, backend), []
         if shots is None:
-            output, running = timed(lambda: backend.probabilities(circuit))
+            output, running = timed(lambda: backend.probabilities(sent))
             metrics = {"fidelity": fidelity(output, target), "tv": total_variation(output, target)}
         else:
             rng = stream(self.seed, "shots")
-            bits, running = timed(lambda: backend.sample(circuit, shots, rng))
+            bits, running = timed(lambda: backend.sample(sent, shots, rng))
             score = score_draws(model, bits[None], independent=True, rng=rng).metrics
             metrics = {
                 name: score[name] for name in ("fidelity", "fidelity_floor", "tv", "tv_floor")

@@ -6,6 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from bornbench.backends import Backend, CircuitUse, Native
+from bornbench.backends.routing import without_idle_controls
+from bornbench.circuits.circuit import Circuit
 from bornbench.circuits.state_preparation import prepare_state, require_binary
 from bornbench.errors import InputError
 from bornbench.mrf.enumeration import MAX_STATES, probabilities
@@ -38,7 +40,7 @@ class Amplitude(Sampler):
         require_binary(model)
         self.require_variables(model.n)
         circuit = prepare_state(probabilities(model))
-        shoot = self.backend.prepare(circuit)
+        shoot = self.backend.prepare(as_sent(circuit, self.backend))
 
         def draw(rng: np.random.Generator) -> Draws:
             states = shoot(self.chains * self.draws, rng).reshape(self.chains, self.draws, model.n)
@@ -47,6 +49,12 @@ class Amplitude(Sampler):
             return Draws(states, updates, {"cx_count": circuit.cx_count}, uses)
 
         return draw
+
+
+def as_sent(circuit: Circuit, backend: Backend) -> Circuit:
+    """A device, real or simulated, runs only the gates that it is costed for."""
+    is_device = hasattr(backend, "qpu") or not backend.is_simulator
+    return without_idle_controls(circuit) if is_device else circuit
 
 
 def require_encodable(n: int, backend: Backend) -> None:
