@@ -15,9 +15,11 @@ from typing import Any
 
 import numpy as np
 from qulacs import QuantumCircuit, QuantumState, gate
+from scipy.special import softmax
 
 from bornbench.categorical import bits_of
 from bornbench.circuits.quench import USUAL_TROTTER_STEP, Ising, ising_of
+from bornbench.circuits.quench_matrix import proposal_matrix
 from bornbench.errors import counted
 from bornbench.kernels.evolution import LANES, measure
 from bornbench.kernels.quench import Register, condition_group, evolve, fill_energies
@@ -26,6 +28,7 @@ from bornbench.samplers.quenches import first_group, new_register, spins_of
 from common import best_times, pin_to_one_core, print_table, ratio
 
 SIZES, TARGET = (10, 14, 18), 5
+READOUT_ERRORS = 0.0, 0.01, 0.03
 GAMMA, STEPS, START = 0.4, 14, 5
 ANGLE = 2 * GAMMA * USUAL_TROTTER_STEP
 
@@ -144,10 +147,28 @@ def compare(n: int) -> list[object]:
     return [n, ours, theirs, f"{phase_name}; {mixer_name}", ratio(theirs / ours, TARGET), exact]
 
 
+def readout_bias(n: int, seed: int, error: float) -> float:
+    """The total variation from the model of a chain whose proposed bits flip with this chance."""
+    model = DenseGlass(n=n, seed=seed).build()
+    log_weights = model.log_weight(bits_of(np.arange(2**n), n))
+    exact = softmax(log_weights)
+    readout = reduce(np.kron, [np.array([[1 - error, error], [error, 1 - error]])] * n)
+    proposals = proposal_matrix(-ising_of(model).alpha * log_weights, USUAL_TROTTER_STEP) @ readout
+    moves = proposals * np.minimum(1, exact / exact[:, None])
+    moves += np.diag(1 - moves.sum(axis=1))
+    return np.abs(np.linalg.matrix_power(moves, 2**20)[0] - exact).sum() / 2
+
+
 def main() -> None:
     pin_to_one_core()
     headers = ["n", "ours", "qulacs", "its best gates", "times as fast", "ours, exact evolution"]
     print_table(f"Milliseconds a proposal of {STEPS} Trotter steps", headers, map(compare, SIZES))
+    rows = [
+        [n, *(max(readout_bias(n, seed, error) for seed in range(5)) for error in READOUT_ERRORS)]
+        for n in (4, 6, 8)
+    ]
+    headers = ["n", *(f"{error:.0%} misread" for error in READOUT_ERRORS)]
+    print_table("The bias that twirled readout leaves, at worst over five seeds", headers, rows)
 
 
 if __name__ == "__main__":

@@ -150,7 +150,7 @@ def test_step_weights_follow_the_rule(step):
 
 
 def mean_proposal(model, step):
-    gammas, times = 0.25 + 0.35 * (np.arange(8) + 0.5) / 8, 2.2 + 0.4 * np.arange(45)
+    gammas, times = 0.25 + 0.35 * (np.arange(8) + 0.5) / 8, 2.1 + 0.2 * np.arange(90)
     return np.mean([dense_proposal(model, g, t, step) for g in gammas for t in times], axis=0)
 
 
@@ -204,6 +204,18 @@ def test_groups_keep_the_distribution(qubits):
     shares = np.array([np.bincount(path, minlength=64) for path in indices_of(states)]) / 2000
     errors = shares.std(axis=0, ddof=1) / 8
     assert (np.abs(shares.mean(axis=0) - brute_force(model)[0]) <= 4.5 * errors).all()
+
+
+def test_groups_on_a_back_end_feel_their_own_neighbours():
+    """A chain that moves by the wrong spins' energy is still exact, but has other transitions."""
+    model = MRF.from_pairwise([0.1, -0.9, 0.4], [(0, 1), (1, 2)], [0.8, -0.3], spins=True)
+    states, proposal = bits_of(np.arange(8), 3), np.zeros((8, 8))
+    for rest, value in (0, 0), (0, 1), (2, 0), (2, 1):
+        rows, pair = np.flatnonzero(states[:, rest] == value), model.given({rest: value})
+        proposal[np.ix_(rows, rows)] += mean_proposal(pair.restricted_to_free(), 2.0) / 2
+    for backend, draws in (Native(), 20_000), (Device(), 500):
+        sampler = QuantumMcmc(backend=backend, qubits=2, trotter_step=2, draws=draws, burn_in=0)
+        assert_moves_by(sampler, model, proposal)
 
 
 @pytest.mark.parametrize(

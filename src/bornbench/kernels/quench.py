@@ -165,7 +165,7 @@ def run_quenches(
                 condition_group(spins, group, state)
                 fill_energies(group.fields, group.couplings, register)
                 is_stale = not is_whole
-            start = 0
+            start = np.int64(0)
             for qubit, variable in enumerate(variables):
                 start |= np.int64(state[variable]) << qubit
             gamma, time = rng.uniform(*GAMMA_RANGE), rng.uniform(*TIME_RANGE)

@@ -95,6 +95,9 @@ class Quenches:
     def _choose(self, group: Group, rng: np.random.Generator) -> None:
         if self.qubits < len(self.spins.fields):
             kernels.choose_group(self.spins, group, rng)
+            group.members.sort()  # so that like groups give one circuit, which is routed once
+            group.variables[:] = self.spins.variables[group.members]
+            group.places[group.members] = np.arange(self.qubits)
 
     def _circuit(
         self, group: Group, state: np.ndarray, gamma: float, step: float, gauges: np.ndarray
