@@ -3,13 +3,12 @@
 tables: [qcgm]
 figures: [qcgm]
 cases:
-  - ["sampler=qcgm,rejection", "n=2,3,4,5,10,20,30"]
-  - [sampler=qcgm, backend=aer_noisy, "n=2,3,4,5"]
+  - ["sampler=qcgm,rejection", "n=2,3,4,5,6,10,20,30"]
+  - [sampler=qcgm, backend=qpu, qpu=fez, "n=2,3,4,5,6"]
 hydra:
   sweeper:
     params:
       experiment: ess
       graph: chain
       graph.beta: 0.25
-      sampler.draws: 1000
       seed: 0,1,2
