@@ -193,7 +193,10 @@ def test_even_the_first_draw_is_possible(name):
     assert np.isfinite(model.log_weight(states)).all()
 
 
-@pytest.mark.parametrize("name", CHAINS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=pytest.mark.system if name in WIDE else ()) for name in CHAINS],
+)
 def test_chains_run_on_a_hundred_thousand_variables(name):
     model = random_mrf("chain", 100_000)
     states = sample(name, model, chains=1, draws=2, burn_in=0, **WIDE.get(name, {})).states

@@ -1,6 +1,7 @@
 """QCGM, and rejection sampling, its classical control."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.random import default_rng
 from qiskit.quantum_info import Statevector
@@ -136,3 +137,14 @@ def test_a_device_that_never_succeeds_stops_at_the_limit():
 
     with pytest.raises(InputError, match="Only 0 of 5,000 tries"):
         Qcgm(backend=AllOnes(), draws=10, max_shots=5000).sample(nested(0), default_rng(0))
+
+
+@pytest.mark.system
+def test_the_sweep_sets_the_noisy_device_beside_its_controls(project):
+    project.run("-m", "sweeps=qcgm", "n=3", "seed=0", "workers=1")
+    assert list(project.folder.glob("outputs/qcgm/*/qcgm.png"))
+    (file,) = project.folder.rglob("qcgm.csv")
+    table = pd.read_csv(file, index_col="method")
+    assert list(table.index) == ["qcgm native ideal", "qcgm qpu fez", "rejection"]
+    assert (table["fidelity"] > table["of uniform bits"] + 0.1).all()
+    assert table["success rate"].to_numpy() == pytest.approx(table["Z / 2^n"], rel=0.05)
