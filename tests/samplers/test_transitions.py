@@ -9,6 +9,7 @@ from scipy.stats import binom
 
 from bornbench import samplers
 from bornbench.circuits.quench_matrix import proposal_matrix
+from bornbench.circuits.vqc import VqcTraining
 from bornbench.mrf import MRF
 from bornbench.mrf.hard_families import DenseGlass
 from bornbench.samplers.transitions import StateSpace
@@ -39,6 +40,8 @@ ANY_MODEL = [
     samplers.UniformMetropolis(),
 ]
 CASES = [
+    (samplers.Hybrid(proposal="mps", chi=1), "observed"),
+    (samplers.Hybrid(local_moves=1, train=VqcTraining(steps=2, restarts=1)), "glass"),
     *((sampler, name) for sampler in ANY_MODEL for name in ("observed", "path", "zeros", "flat")),
     *((samplers.SwendsenWang(), name) for name in ("glass", "observed", "potts", "frustrated")),
     *(

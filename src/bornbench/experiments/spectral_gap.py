@@ -28,7 +28,7 @@ class SpectralGap:
 
     Args:
         graph: The model, or the first of the instances.
-        sampler: A chain whose matrix fits, or an exact independent sampler, whose gap is 1.
+        sampler: A chain whose matrix fits, or an independent sampler, whose gap is 1.
         seed: For a proposal that is trained.
         instances: How many seeds of the graph to average, from its own on.
     """
@@ -82,6 +82,8 @@ class SpectralGap:
                 f"On {is_bound.sum()} of {len(gaps)} instances the gap could not be resolved, and "
                 f"is known only to be under {values[is_bound].max():.0e}."
             )
+        if self.sampler.independent:
+            notes.append("Independent draws have a gap of 1, whether or not they follow the model.")
         if stuck := np.count_nonzero(values == 0):
             notes.append(f"On {stuck} of {len(gaps)} instances some states never reach the others.")
         if values[is_bound].sum() > _NEGLIGIBLE * gaps.sum():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,7 +16,9 @@ from bornbench.circuits.mps_build import build_mps, require_chi
 from bornbench.circuits.state_preparation import require_binary
 from bornbench.circuits.vqc import VqcTraining, train_vqc
 from bornbench.errors import InputError, require_at_least, require_one_of
-from bornbench.kernels.hybrid import Density, run_hybrid
+from bornbench.kernels.hybrid import UNIFORM_SHARE, Density, run_hybrid
+from bornbench.metrics.spectral_gap import Transitions
+from bornbench.metrics.transition import Operator
 from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise_sweeps import SweepCounts
@@ -23,6 +26,7 @@ from bornbench.progress import listening
 from bornbench.samplers.base import Draw, Draws, MarkovChain
 from bornbench.samplers.metropolis import LocalMetropolis, start_chains
 from bornbench.samplers.run_length import Advance
+from bornbench.samplers.transitions import StateSpace
 from bornbench.samplers.vqc import circuit_uses
 
 ProposalName = Literal["vqc", "mps"]
@@ -127,6 +131,26 @@ class Hybrid(MarkovChain):
             return Draws(out, steps * (n + local), metrics, q.circuits(steps))
 
         return advance
+
+    def transitions(self, model: MRF, rng: np.random.Generator) -> Transitions:
+        space, n = StateSpace(model), len(model.free_variables)
+        if n:
+            require_binary(restricted := model.restricted_to_free())
+            self.require_variables(n)
+
+        def build() -> Operator:
+            if self.backend:
+                with listening(None):  # one curve for each instance would not make a curve
+                    q = self._vqc(restricted, self.backend, rng).density.table[space.indices]
+            else:
+                states = space.states[:, model.free_variables]
+                q = np.exp(build_mps(restricted, self.chi).log_probability(states))
+            q = (1 - UNIFORM_SHARE) * q + UNIFORM_SHARE / 2**n
+            flip, jump = space.local_metropolis(may_stay=False), space.metropolis(q, np.log(q))
+            flips = [flip] * (n if self.local_moves is None else self.local_moves)
+            return lambda columns: reduce(lambda moved, step: step @ moved, flips, jump @ columns)
+
+        return Transitions(space.size, space.mode, build, is_reversible=False)
 
     def _mps(self, model: MRF) -> _Proposal:
         state = build_mps(model, self.chi)

@@ -1,6 +1,7 @@
 """Metropolis chains with classical proposals, and the start that every Metropolis chain shares."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.model import MRF
 from bornbench.mrf.starts import scattered_starts
 from bornbench.samplers.base import Draw, Draws, MarkovChain
-from bornbench.samplers.transitions import metropolis_transitions
+from bornbench.samplers.transitions import StateSpace
 
 
 def start_chains(
@@ -43,7 +44,10 @@ class _ClassicalMetropolis(MarkovChain):
     is_local: ClassVar[bool]
 
     def transitions(self, model: MRF, rng: np.random.Generator) -> Transitions:
-        return metropolis_transitions(model, self.is_local, _is_flat(model))
+        space = StateSpace(model)
+        local = partial(space.local_metropolis, _is_flat(model))
+        uniform = partial(space.metropolis, 1 / model.cardinalities[model.free_variables].prod())
+        return Transitions(space.size, space.mode, local if self.is_local else uniform)
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
         graph, free = incidence_of(model), model.free_variables.astype(np.uint32)

@@ -61,7 +61,9 @@ class StateSpace:
 
         return step
 
-    def metropolis(self, proposals: np.ndarray, log_bias: np.ndarray | float = 0.0) -> np.ndarray:
+    def metropolis(
+        self, proposals: np.ndarray | float, log_bias: np.ndarray | float = 0.0
+    ) -> np.ndarray:
         """The matrix of a Metropolis-Hastings step.
 
         Args:
@@ -73,6 +75,14 @@ class StateSpace:
         np.fill_diagonal(matrix, 0)
         np.fill_diagonal(matrix, np.maximum(1 - matrix.sum(axis=1), 0))
         return matrix
+
+    def local_metropolis(self, may_stay: bool) -> np.ndarray:
+        """A step offers one free variable another state, or any of its states if `may_stay`."""
+        proposals, free = np.zeros((self.size, self.size)), self.model.free_variables
+        for variable in free:
+            groups, states = self.groups([variable]), self.model.cardinalities[variable]
+            proposals[groups[:, None] == groups] += 1 / ((states - 1 + may_stay) * len(free))
+        return self.metropolis(proposals)
 
 
 def require_states(log2_states: float, limit: int, remedy: str = "Use a smaller model") -> None:
@@ -101,22 +111,6 @@ def gibbs_transitions(model: MRF, scans: Sequence[Scan]) -> Transitions:
         return lambda columns: sum(step(columns) for step in steps) / np.float64(len(steps))
 
     return Transitions(space.size, space.mode, build, is_reversible=False)
-
-
-def metropolis_transitions(model: MRF, is_local: bool, may_stay: bool) -> Transitions:
-    """A step offers a uniform state to one free variable if `is_local`, and else to them all."""
-    space, free = StateSpace(model), model.free_variables
-
-    def build() -> np.ndarray:
-        if not is_local:
-            return space.metropolis(1 / model.cardinalities[free].prod())
-        proposals = np.zeros((space.size, space.size))
-        for variable in free:
-            groups, choices = space.groups([variable]), model.cardinalities[variable] - 1 + may_stay
-            proposals[groups[:, None] == groups] += 1 / (choices * len(free))
-        return space.metropolis(proposals)
-
-    return Transitions(space.size, space.mode, build)
 
 
 def tempering_transitions(model: MRF, betas: np.ndarray, sweeps: int) -> Transitions:
