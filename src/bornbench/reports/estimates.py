@@ -71,6 +71,14 @@ def estimate(values: Sequence[float]) -> Estimate:
     return Estimate(centre, centre - margin, centre + margin, count, count)
 
 
+def estimate_of_mean(centre: float, error: float, count: int) -> Estimate:
+    """A mean of `count` values, from its standard error."""
+    if count < 2:
+        return Estimate(centre)
+    margin = _quantile(count - 1) * error
+    return Estimate(centre, centre - margin, centre + margin, count, count)
+
+
 def estimate_with_repeats(values: Sequence[float]) -> Estimate:
     """For measurements that are equal only if one repeats another, which adds no evidence."""
     found, copies = estimate(values), Counter(values)
@@ -133,10 +141,13 @@ def paired(pairs: Sequence[tuple[Run, Run]], metric: str, ratio: bool = False) -
     found = replace(estimate(gaps), wanted=len(pairs), unconverged=unconverged)
     if reuses_draws(pairs):
         found = replace(found, low=None, high=None)
-    if not ratio:
-        return found
-    ends = [end if end is None else math.exp(min(end, 700)) for end in (found.low, found.high)]
-    return replace(found, value=math.exp(found.value), low=ends[0], high=ends[1], is_ratio=True)
+    return exponentiated(found) if ratio else found
+
+
+def exponentiated(logs: Estimate) -> Estimate:
+    """The geometric mean, from the mean of the logarithms."""
+    ends = [end if end is None else math.exp(min(end, 700)) for end in (logs.low, logs.high)]
+    return replace(logs, value=math.exp(logs.value), low=ends[0], high=ends[1], is_ratio=True)
 
 
 def fit_line(x: Sequence[float], y: Sequence[float]) -> Line | None:

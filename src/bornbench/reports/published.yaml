@@ -221,3 +221,18 @@ turbulence: # Table 2, by model, size and training snapshots
     dcgan large 100: {pdf_js: 0.012204, conv_mmd2: 0.964874}
   reasons:
     - text: the flows differ, and the paper gives neither its learning rates nor its decoder
+
+# Layden et al., "Quantum-enhanced Markov chain Monte Carlo", Nature 619, 282
+gap_scaling:
+  setting:
+    graph: dense_glass
+    graph.beta: 1.0
+    sampler.qubits: null
+    sampler.trotter_step: [null, 0.0]
+  unjudged: [k]
+  note: >-
+    The paper's k is for n = 3 to 10 and 500 instances of its own, with the error that it prints.
+  rows:
+    quantum_mcmc: {k: [0.264, 0.004]}
+    local_metropolis: {k: [0.94, 0.04]}
+    uniform_metropolis: {k: [0.948, 0.007]}

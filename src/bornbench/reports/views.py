@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from bornbench.reports import generic, generic_plot
 from bornbench.reports.blocks import Block, Plot, ReportTable, Section
 from bornbench.reports.iqp import correlation_map, support_mismatch, turbulence, turbulence_plots
-from bornbench.reports.mrf import ess, leaders, plots, qcgm, tables
+from bornbench.reports.mrf import ess, leaders, plots, qcgm, quantum_mcmc, tables
 from bornbench.reports.runs import Run
 
 _BUILT_IN: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {
@@ -15,6 +15,8 @@ _BUILT_IN: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {
     "ess_mixing": ess.ess_mixing,
     "leaders": leaders.leaders,
     "qcgm": qcgm.table,
+    "gap_scaling": quantum_mcmc.gap_table,
+    "mixing_rates": quantum_mcmc.rate_tables,
     **tables.TABLES,
     "correlation_map": correlation_map.verdict_table,
     "support_mismatch": support_mismatch.trends,
@@ -33,6 +35,8 @@ FIGURES: dict[str, Callable[[Sequence[Run]], list[Plot]]] = {
     "vqc_vs_mps": plots.vqc_vs_mps,
     "mps_scaling": plots.mps_scaling,
     "qcgm": qcgm.plot,
+    "gap_scaling": quantum_mcmc.gap_plot,
+    "mixing_rates": quantum_mcmc.rate_plot,
     "correlation_map": correlation_map.map_plot,
     "mmd_against_qcli": support_mismatch.mmd_against_qcli,
     "cci_against_qcli": support_mismatch.cci_against_qcli,
