@@ -168,6 +168,9 @@ class Generative:
             metrics |= {f"mmd2_{name}": score.value, f"mmd2_{name}_se": score.se}
             if likelihood := log_likelihood(trained, part):
                 metrics[f"log_likelihood_{name}"], metrics[f"log_likelihood_{name}_se"] = likelihood
+                if margin := trained.likelihood_margin():
+                    metrics[f"log_likelihood_{name}_lower"] = likelihood[0] - margin
+                    metrics[f"log_likelihood_{name}_upper"] = likelihood[0] + margin
         artifacts: dict[str, Artifact] = dict(trained.artifacts())
         uses = trained.circuit_uses(self.draws) if runs_circuits(self.model) else ()
         cost = device_cost(uses, self.qpu)

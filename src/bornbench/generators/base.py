@@ -71,8 +71,13 @@ class Trained(ABC):
         return None
 
     def log_probability(self, rows: np.ndarray) -> np.ndarray | None:
-        """Exact, in nats. Override it only if that can be had without `distribution`."""
+        """In nats. Override it only if that can be had without `distribution`."""
         return None
+
+    def likelihood_margin(self) -> float:
+        """0 if `log_probability` is exact. If it rests on the middle of a bracket on ln Z, half
+        that bracket's width: an error that all rows share, which more of them do not lessen."""
+        return 0.0
 
     def circuit_uses(self, count: int) -> Sequence[CircuitUse]:
         """The circuits that a device would run for `count` draws."""
