@@ -7,6 +7,8 @@ from bornbench.experiments.ess import Ess
 from bornbench.metrics import effective_sample_size
 from bornbench.mrf import MRF, random_mrf
 from bornbench.samplers import BlockGibbs, Gibbs, ParallelTempering, SweepGibbs, TunedBlockGibbs
+from bornbench.samplers.base import Draws
+from bornbench.samplers.run_length import Started, draw_to_target
 
 
 class Given:
@@ -53,6 +55,19 @@ def test_a_chain_that_cannot_mix_stops_within_its_budget_and_says_so(kind, budge
     result = Ess(Given(ring(40, 6.0)), sampler).run()
     assert budget / 2 < result.metrics["updates"] + result.metrics["pilot_updates"] <= budget
     assert "under the target of 10000" in result.notes[-1]
+
+
+def test_one_lucky_pilot_does_not_set_the_length():
+    model, rng = ring(6, 0.0), np.random.default_rng(0)
+
+    def advance(counts, rng):
+        """Each state lasts 64 steps, but for the third pilot, whose draws look independent."""
+        stay = 1 if counts.thin == 4 else max(1, 64 // counts.thin)
+        states = rng.integers(2, size=(4, counts.draws, 6), dtype=np.uint8).repeat(stay, axis=1)
+        return Draws(states[:, : counts.draws], 24 * counts.draws * counts.thin)
+
+    run = draw_to_target(Gibbs(draws=100), Started(advance, 1e9), 400, model, rng)(rng)
+    assert 4 * run.metrics["draws"] * run.metrics["thin"] / 64 >= 400
 
 
 def test_progress_is_reported_in_updates():

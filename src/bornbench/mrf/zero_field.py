@@ -7,8 +7,6 @@ import numpy as np
 
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise import as_pairwise
-from bornbench.mrf.planar import solve_planar
-from bornbench.mrf.torus import solve_torus
 
 # Fields left by rounding. By symmetry they move ln Z and the correlations only by their square.
 _MAX_TOTAL_FIELD = 1e-6
@@ -74,6 +72,9 @@ def solve_zero_field(model: MRF) -> ZeroFieldSolution | None:
     """
     if (spins := as_zero_field(model)) is None:
         return None
+    from bornbench.mrf.planar import solve_planar
+    from bornbench.mrf.torus import solve_torus
+
     edges, couplings, constant = spins
     graph = model.n, edges, couplings
     log_z, correlations, error = solve_torus(*graph) or solve_planar(*graph)

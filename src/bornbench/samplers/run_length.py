@@ -29,6 +29,8 @@ _PILOT_SHARE_OF_TARGET = 1 / 16
 # is longer than the pilot says, by this many such errors of the pilot's and of its own.
 _PILOT_MARGIN, _RUN_MARGIN = 4, 12
 _BURN_IN_TAUS = 10
+# Twice the length should double the ESS. A pilot that gains far more has missed a rare mode.
+_MOST_GROWTH = 4
 # Chains that all stay in one state, even at this thinning, will show nothing more.
 _STILL_THIN = 16
 
@@ -95,7 +97,7 @@ def _run_pilots(
     draws = max(_LEAST_PILOT_DRAWS, math.ceil(8 * needed / chain.chains))
     with progress.listening(None):
         spent = advance(SweepCounts(0, 1, 1), rng).updates
-    per_step, thin = float(max(1, spent)), 1
+    per_step, thin, most_ess = float(max(1, spent)), 1, math.inf
     while True:
         burn_in = 0 if chain.resumes and thin > 1 else draws * thin // 2
         counts = SweepCounts(burn_in, draws, thin)
@@ -107,12 +109,12 @@ def _run_pilots(
         evidence = Evidence(model, pilot.states, rng)
         if thin >= _STILL_THIN and (pilot.states == pilot.states[0, 0]).all():
             return _Pilots(1, needed, spent, per_step)
-        tau = max(1, evidence.worst_tau)
-        ess = evidence.count / tau
+        seen = evidence.count / max(1, evidence.worst_tau)
+        ess, most_ess = min(seen, most_ess), _MOST_GROWTH * seen
         progress.report(tuning + spent, math.ceil(budget), pilot_ess=ess)
         faults = (f for f in chain_faults(evidence, None) if f.remedy is not Remedy.MORE_CHAINS)
         if ess >= needed and suffices(pilot, ess) and not any(faults):
-            return _Pilots(tau * thin, ess, spent, per_step, draws * thin)
+            return _Pilots(evidence.count / ess * thin, ess, spent, per_step, draws * thin)
         thin *= 2
 
 
