@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from bornbench.backends.circuit_use import CircuitUse, GateCounts
     from bornbench.backends.cost import DeviceCost, device_cost
     from bornbench.backends.native import Native
+    from bornbench.backends.qiskit_sampler import QiskitSampler
     from bornbench.backends.qpu import CalibratedQpu, IdealQpu, Qpu
     from bornbench.backends.quimb import Quimb
     from bornbench.backends.simulated_qpu import SimulatedQpu
@@ -30,6 +31,7 @@ __all__ = [
     "GateCounts",
     "IdealQpu",
     "Native",
+    "QiskitSampler",
     "Qpu",
     "Quimb",
     "SimulatedQpu",

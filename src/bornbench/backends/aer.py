@@ -13,6 +13,7 @@ from bornbench.backends.base import (
     shots_from_counts,
 )
 from bornbench.backends.batch import CircuitBatch
+from bornbench.backends.noisy import NoisySimulator
 from bornbench.circuits.circuit import ONLY_SHOTS, Circuit
 from bornbench.errors import InputError
 
@@ -30,15 +31,25 @@ class Aer(Backend):
 
     def prepare(self, circuit: Circuit) -> Shoot:
         self.require_qubits(circuit.n)
+        self._before(CircuitBatch([circuit]), 1)
         program = circuit.to_qiskit(measure=True)
-        return lambda shots, rng: self.run_programs([program], shots, rng)[0]
+
+        def shoot(shots: int, rng: np.random.Generator) -> np.ndarray:
+            self._before(CircuitBatch([circuit]), shots)
+            return self.run_programs([program], shots, rng)[0]
+
+        return shoot
 
     def run(self, batch: CircuitBatch, shots: int, rng: np.random.Generator) -> list[np.ndarray]:
+        self._before(batch, shots)
         programs = [circuit.to_qiskit(measure=True) for circuit in batch]
         return self.run_programs(programs, shots, rng)
 
     def warm_up(self) -> None:
         AerNoisy().sample(Circuit(1, []), 1, np.random.default_rng(0))
+
+    def _before(self, batch: CircuitBatch, shots: int | None) -> None:
+        self.require_budget(batch.circuits[0], {shots: len(batch)})
 
     def _options(self, n: int) -> dict[str, Any]:
         return {"method": "statevector"}
@@ -48,6 +59,7 @@ class Aer(Backend):
 
         if batch.n_bits > batch.n:
             raise InputError(ONLY_SHOTS)
+        self._before(batch, None)
         programs = [circuit.to_qiskit() for circuit in batch]
         for program in programs:
             program.append(SaveProbabilities(program.num_qubits), program.qubits)
@@ -80,6 +92,9 @@ class Aer(Backend):
 class AerMps(LocalMps, Aer):
     """Qiskit Aer's matrix product state simulator."""
 
+    def _before(self, batch: CircuitBatch, shots: int | None) -> None:
+        self.remark_on_truncation(batch.circuits[0], self.max_bond)
+
     def _options(self, n: int) -> dict[str, Any]:
         return {
             "method": "matrix_product_state",
@@ -89,7 +104,7 @@ class AerMps(LocalMps, Aer):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AerNoisy(Aer):
+class AerNoisy(NoisySimulator, Aer):
     """After a gate, its qubits become maximally mixed with probability `gate_error` (one qubit) or
     `cx_error`. Each measured bit then flips with probability `readout_error`."""
 
@@ -101,6 +116,7 @@ class AerNoisy(Aer):
     max_exact_qubits: ClassVar[int] = 12  # a density matrix has 4^n entries
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         for name in "gate_error", "cx_error", "readout_error":
             if not 0 <= (chance := getattr(self, name)) <= 1:
                 raise InputError(f"{name} is a probability, from 0 to 1, not {chance}.")
@@ -108,6 +124,11 @@ class AerNoisy(Aer):
     def batch_size(self, n: int) -> int:
         # Trajectories take consecutive seeds, which would overlap between the circuits of a batch.
         return super().batch_size(n) if n <= self.max_exact_qubits else 1
+
+    def seconds(self, circuit: Circuit, shots: int | None) -> float:
+        is_repeated = circuit.resets or circuit.n > self.max_exact_qubits
+        gates, repeats = circuit.cx_count + len(circuit.gates), shots or 1 if is_repeated else 1
+        return gates * (2e-5 + repeats * (2e-6 + self._gate_seconds(circuit.n)))
 
     def _gate_seconds(self, n: int) -> float:
         return 5e-9 * 4.0**n if n <= self.max_exact_qubits else super()._gate_seconds(n)

@@ -1,5 +1,6 @@
 """What every back end is."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, repeat
@@ -144,6 +145,21 @@ class Backend:
     def warm_up(self) -> None:
         """Load libraries, to keep that out of the timings. No circuit runs on this back end."""
 
+    def remark(self, sentence: str) -> None:
+        """Log a caveat once. The harness shows it beside the run's scores."""
+        if sentence not in (made := vars(self).setdefault("_remarks", set())):
+            made.add(sentence)
+            logging.getLogger(__name__).warning(sentence)
+
+    def remark_on_truncation(self, circuit: Circuit, max_bond: int | None) -> None:
+        """Say so, if this circuit may need a larger bond than is kept."""
+        if max_bond and max_bond < 2 ** (circuit.n // 2) and max_bond < sufficient_bond(circuit):
+            self.remark(
+                f"Approximate: {type(self).__name__} truncates to a bond of {max_bond}, and the "
+                "circuit may need more, so the scores are the truncated state's. Without "
+                "backend.max_bond it is exact."
+            )
+
     def stand_in(self) -> "Backend":
         """The free simulator on which a part that uses this back end is warmed up."""
         from bornbench.backends.native import Native
@@ -230,6 +246,15 @@ class LocalMps(Backend):
 
     def _gate_seconds(self, n: int) -> float:
         return 3e-9 * min(2 ** min(n // 2, 64), self.max_bond or np.inf) ** 3
+
+
+def sufficient_bond(circuit: Circuit) -> int:
+    """A CX at most doubles the rank of a cut that it crosses."""
+    pairs = [sorted(gate.qubits) for gate in circuit.elementary() if gate.name == "cx"]
+    crossings = len(pairs)  # distant qubits may be brought together in any order
+    if all(high == low + 1 for low, high in pairs):
+        crossings = int(np.bincount([low for low, _ in pairs], minlength=1).max())
+    return 2 ** min(crossings, circuit.n // 2)
 
 
 def frequencies_of(bits: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from bornbench.backends.base import (
     Backend,
     Shoot,
     shots_from_counts,
+    sufficient_bond,
 )
 from bornbench.backends.batch import CircuitBatch
 from bornbench.circuits.circuit import Circuit, Gate
@@ -198,22 +199,14 @@ class BlueQubitMps(BlueQubit):
         super().require_gates(cx_count, rotations)
 
     def _options(self, circuit: Circuit) -> dict[str, int]:
-        bond = self.max_bond or _sufficient_bond(circuit)
+        self.remark_on_truncation(circuit, self.max_bond)
+        bond = self.max_bond or sufficient_bond(circuit)
         if bond > MAX_MPS_BOND:
             raise InputError(
                 f"The exact state may need a bond over BlueQubit's {MAX_MPS_BOND}. Use another "
                 "back end, or set backend.max_bond to accept an approximation."
             )
         return {"mps_bond_dimension": bond}
-
-
-def _sufficient_bond(circuit: Circuit) -> int:
-    """A CX at most doubles the rank of a cut that it crosses."""
-    pairs = [sorted(gate.qubits) for gate in circuit.elementary() if gate.name == "cx"]
-    crossings = len(pairs)  # distant qubits may be brought together in any order
-    if all(high == low + 1 for low, high in pairs):
-        crossings = int(np.bincount([low for low, _ in pairs], minlength=1).max())
-    return 2 ** min(crossings, circuit.n // 2)
 
 
 def _token() -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
@@ -49,12 +49,16 @@ class CircuitUse:
         shots: Over all the bindings, with those that were rejected or burnt in.
         bindings: How many distinct circuits (angles, start states) the shots were spread over.
         stage: `setup` for training and pilot runs, which are shown apart from sampling.
+        read_from: Where shots are draws, the qubit of each variable. By default its own number.
+        flipped: A draw then has 1 where the qubit reads 0.
     """
 
     circuit: CircuitLike | GateCounts | Callable[[], CircuitLike | GateCounts]
     shots: int
     bindings: int = 1
     stage: Literal["setup", "sampling"] = "sampling"
+    read_from: Mapping[int, int] | None = None
+    flipped: bool = False
 
     def made(self) -> CircuitLike | GateCounts:
         """The circuit, made now if it was given as a function."""

@@ -75,6 +75,13 @@ class Mitigating(Backend):
     def corrects_readout(self) -> bool:
         return self.mitigation in (True, "readout")
 
+    def remark_on_readout(self) -> None:
+        """Say what readout mitigation leaves as it is."""
+        if self.corrects_readout:
+            self.remark(
+                "Readout mitigation makes no draws, and changes only scores named *_mitigated."
+            )
+
     def calibrate(self, circuit: Circuit, rng: np.random.Generator) -> np.ndarray:
         """Measure the readout errors of the qubits on which a circuit ends.
 

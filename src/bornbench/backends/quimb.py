@@ -41,6 +41,7 @@ class Quimb(LocalMps):
         """The final state, as a (left, 2, right) array for each qubit."""
         from quimb.tensor import MPS_computational_state
 
+        self.remark_on_truncation(circuit, self.max_bond)
         gates = circuit.elementary()
         # Complex even for real gates: quimb compiles its routines, slowly, for each type it meets.
         state = MPS_computational_state("0" * circuit.n, dtype="complex128")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bornbench.backends.batch import CircuitBatch, Structure
+from bornbench.backends.batch import CircuitBatch, Structure, batches
 from bornbench.backends.calibration import scaled_target, working_qubits
 from bornbench.backends.circuit_use import CircuitLike
 from bornbench.backends.zz_layouts import Written, in_parallel, ways_to_write
@@ -127,7 +127,14 @@ def translating(program: QuantumCircuit) -> Iterator[None]:
 
 def without_idle_controls(circuit: Circuit) -> Circuit:
     """The same circuit, with each multiplexer written out on the controls that it needs."""
+    if not any(isinstance(gate, MultiplexedRY) for gate in circuit.gates):
+        return circuit
     return Circuit(circuit.n, list(_pruned(circuit)))
+
+
+def pruned_batches(batch: CircuitBatch, size: int) -> Iterator[CircuitBatch]:
+    """Its circuits `without_idle_controls`, which may no longer share one structure."""
+    return batches(map(without_idle_controls, batch), lambda n: size)
 
 
 def _pruned(circuit: Circuit) -> Iterator[Gate | DiagonalLayer]:

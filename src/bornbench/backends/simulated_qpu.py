@@ -1,5 +1,6 @@
 """A simulator of the chosen device's noise."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import ClassVar
@@ -12,6 +13,7 @@ from bornbench.backends.batch import CircuitBatch, Structure
 from bornbench.backends.noise import MAX_DENSITY_BITS, NoisyCircuit, noisy_circuit
 from bornbench.backends.noisy import Mitigating, NoisySimulator
 from bornbench.backends.qpu import IdealQpu, Qpu
+from bornbench.backends.routing import pruned_batches, without_idle_controls
 from bornbench.categorical import Categorical, bits_of
 from bornbench.circuits.circuit import ONLY_SHOTS, Circuit
 from bornbench.errors import InputError
@@ -49,19 +51,16 @@ class SimulatedQpu(NoisySimulator, Mitigating):
         if batch.n_bits > batch.n:
             raise InputError(ONLY_SHOTS)
         self.require_budget(batch.circuits[0], {None: len(batch)})
-        noisy = self._noisy(batch.circuits[0])
-        return list(map(noisy.probabilities, noisy.routed.values(batch)))
+        return [noisy.probabilities(values) for noisy, values in self._bound(batch)]
 
     def run(self, batch: CircuitBatch, shots: int, rng: np.random.Generator) -> list[np.ndarray]:
         self.require_budget(batch.circuits[0], {shots: len(batch)})
-        noisy = self._noisy(batch.circuits[0])
-        return [_shooter(noisy, values)(shots, rng) for values in noisy.routed.values(batch)]
+        return [_shooter(noisy, values)(shots, rng) for noisy, values in self._bound(batch)]
 
     def prepare(self, circuit: Circuit) -> Shoot:
         self.require_circuit(circuit)
         self.require_budget(circuit, {1: 1})
-        noisy = self._noisy(circuit)
-        shoot = _shooter(noisy, noisy.routed.values(CircuitBatch([circuit]))[0])
+        shoot = _shooter(*next(self._bound(CircuitBatch([circuit]))))
 
         def checked(shots: int, rng: np.random.Generator) -> np.ndarray:
             self.require_budget(circuit, {shots: 1})
@@ -79,7 +78,7 @@ class SimulatedQpu(NoisySimulator, Mitigating):
 
     def seconds(self, circuit: Circuit, shots: int | None) -> float:
         # Routing a long circuit is slow too, so one that is hopeless unrouted is left at that.
-        gates = circuit.cx_count // 2
+        gates = without_idle_controls(circuit).cx_count // 2
         least = min(_costs(circuit.n, circuit.n + circuit.n_bits, gates, gates, shots))
         if self.max_hours * 3600 < least < np.inf:
             return least
@@ -91,8 +90,14 @@ class SimulatedQpu(NoisySimulator, Mitigating):
             )
         return 1e-6 * len(noisy.steps) + min(_costs_of(noisy, shots))
 
+    def _bound(self, batch: CircuitBatch) -> Iterator[tuple[NoisyCircuit, np.ndarray]]:
+        self.remark_on_readout()
+        for part in pruned_batches(batch, len(batch)):
+            noisy = self._noisy(part.circuits[0])
+            yield from ((noisy, values) for values in noisy.routed.values(part))
+
     def _noisy(self, circuit: Circuit) -> NoisyCircuit:
-        noisy = noisy_circuit(Structure.of(circuit), self.qpu, self.twirls)
+        noisy = noisy_circuit(Structure.of(without_idle_controls(circuit)), self.qpu, self.twirls)
         if noisy.width > MAX_WIDTH:
             raise InputError(
                 f"Once routed the circuit uses {noisy.width} qubits, and noise is simulated on up "

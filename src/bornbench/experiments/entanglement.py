@@ -19,6 +19,7 @@ from bornbench.circuits.vqc import (
 )
 from bornbench.errors import InputError, require_at_least
 from bornbench.experiments.amplitude import DEFAULT_SHOTS
+from bornbench.experiments.mitigation import uniform_scores
 from bornbench.experiments.on_device import with_device_cost
 from bornbench.experiments.result import Artifact, Result
 from bornbench.experiments.stopwatch import timed
@@ -56,6 +57,8 @@ class Entanglement:
 
     def __post_init__(self) -> None:
         require_at_least(0, seed=self.seed)
+        if self.backend.is_noisy:
+            object.__setattr__(self, "headline", (*self.headline, "fidelity_uniform"))
         self.train.on(self.backend, getattr(self.graph, "n", 1))  # a file's size shows once read
 
     def run(self) -> Result:
@@ -106,6 +109,7 @@ def score_vqc(
         "restarts": trained.starts,
         "gradients": trained.gradients,
         "train_seconds": seconds,
+        **uniform_scores(backend, target),
     }
     notes = []
     if impossible:

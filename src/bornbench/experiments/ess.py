@@ -2,14 +2,15 @@
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from bornbench.backends import IdealQpu, Qpu, device_cost
+from bornbench.backends import Backend, IdealQpu, Qpu, device_cost
 from bornbench.errors import require_at_least
+from bornbench.experiments.mitigation import noise_headline, noise_report
 from bornbench.experiments.on_device import runs_circuits, unless_circuits
 from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import best_timed
@@ -74,7 +75,8 @@ class Ess:
         if self.sampler.is_external:
             object.__setattr__(self, "headline", (*self.headline, "tv", "tv_floor", "beta_eff"))
         if runs_circuits(self.sampler):
-            object.__setattr__(self, "headline", (*self.headline, *_DEVICE_HEADLINE))
+            noisy = noise_headline(getattr(self.sampler, "backend", None))
+            object.__setattr__(self, "headline", (*self.headline, *noisy, *_DEVICE_HEADLINE))
         if isinstance(self.graph, RandomGraph | HardModel):  # a file's size shows once read
             self.sampler.require_variables(self.graph.n)
 
@@ -118,7 +120,18 @@ class Ess:
             rng=stream(self.seed, "floors"),
         )
         cost = device_cost(draws.circuits if runs_circuits(sampler) else (), self.qpu)
-        own = {**cost.metrics, **draws.metrics}  # a device's client reports its own time
+        noise = noise_report(
+            backend,
+            score,
+            next(iter(draws.circuits), None) if sampler.independent else None,
+            lambda other: _on(sampler, other).sample(model, rng).states,
+            self.qpu,
+            stream(self.seed, "mitigation"),
+        )
+        own = {
+            **noise.added_to(cost.metrics),
+            **draws.metrics,
+        }  # a client may report its time
         rates = score.rates(
             ess_per_device_s=own.get("device_seconds", 0),
             ess_per_s=sampling_seconds,
@@ -137,6 +150,7 @@ class Ess:
             "n_variables": model.n,
         }
         notes = [*score.notes, *_short_of_target(sampler, score), *draws.notes, *cost.notes]
+        notes += noise.notes
         if hasattr(sampler, "misreading") and (hint := sampler.misreading(model, draws.states)):
             metrics["misread"], notes = 1, [hint, *notes]
         if backend and backend.is_simulator:
@@ -155,6 +169,10 @@ class Ess:
             },
             notes=notes,
         )
+
+
+def _on(sampler: Any, backend: Backend) -> Sampler:
+    return replace(sampler, backend=backend)
 
 
 def _short_of_target(sampler: Sampler, score: Score) -> list[str]:

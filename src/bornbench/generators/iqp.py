@@ -129,6 +129,9 @@ class _IqpOfAnyGates(Generator):
             self.backend.require_qubits(gates.n)
             self.backend.require_gates(cx_count, len(gates))
             require_bond(gates, self.backend)
+        if self.backend.is_noisy:  # the least that scoring takes; its draws are checked when known
+            shots = None if gates.n <= self.backend.max_exact_qubits else 1
+            self.backend.require_budget(gates.circuit(np.ones(len(gates))), {shots: 1})
         fit = fit_angles(
             gates,
             lambda: start_from_data(gates, train, rng, self.start_scale, self.start_noise),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from bornbench.reports import generic, generic_plot
 from bornbench.reports.blocks import Block, Plot, ReportTable, Section
 from bornbench.reports.iqp import correlation_map, support_mismatch, turbulence, turbulence_plots
-from bornbench.reports.mrf import ess, leaders, plots, qcgm, quantum_mcmc, tables
+from bornbench.reports.mrf import ess, leaders, noise, plots, qcgm, quantum_mcmc, tables
 from bornbench.reports.runs import Run
 
 _BUILT_IN: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {
@@ -14,6 +14,7 @@ _BUILT_IN: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {
     "ess_rates": ess.ess_rates,
     "ess_mixing": ess.ess_mixing,
     "leaders": leaders.leaders,
+    "noise": noise.table,
     "qcgm": qcgm.table,
     "gap_scaling": quantum_mcmc.gap_table,
     "mixing_rates": quantum_mcmc.rate_tables,
@@ -34,6 +35,7 @@ FIGURES: dict[str, Callable[[Sequence[Run]], list[Plot]]] = {
     "entanglement": plots.entanglement,
     "vqc_vs_mps": plots.vqc_vs_mps,
     "mps_scaling": plots.mps_scaling,
+    "noise": noise.plot,
     "qcgm": qcgm.plot,
     "gap_scaling": quantum_mcmc.gap_plot,
     "mixing_rates": quantum_mcmc.rate_plot,

@@ -53,6 +53,7 @@ class CircuitFile(Sampler):
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
         circuit, variables = self._read(model)
         shoot, shots = self.backend.prepare(circuit), self.chains * self.draws
+        qubits = {int(variable): qubit for qubit, variable in enumerate(variables)}
 
         def draw(rng: np.random.Generator) -> Draws:
             states = np.tile(model.fixed_states.clip(0).astype(model.state_dtype), (shots, 1))
@@ -61,7 +62,7 @@ class CircuitFile(Sampler):
                 states.reshape(self.chains, self.draws, model.n),
                 shots * len(variables),
                 {"cx_count": circuit.cx_count},
-                [CircuitUse(circuit, shots)],
+                [CircuitUse(circuit, shots, read_from=qubits, flipped=self.flip)],
             )
 
         return draw

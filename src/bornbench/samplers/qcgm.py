@@ -74,6 +74,7 @@ class Qcgm(Sampler):
         jobs = math.ceil(wanted / expected / self.backend.shots_at_once(circuit))
         self.backend.require_budget(circuit, {math.ceil(wanted / expected / jobs): jobs})
         shoot = self.backend.prepare_post_selected(circuit, variables)
+        qubits = dict(zip(model.free_variables.tolist(), variables, strict=True))
         metrics = {
             "success_rate_expected": expected,
             "cx_count": circuit.cx_count,
@@ -86,7 +87,7 @@ class Qcgm(Sampler):
                 model.with_fixed(rows[:wanted]).reshape(self.chains, self.draws, model.n),
                 shots * len(model.free_variables),
                 metrics | {"success_rate": len(rows) / shots},
-                circuits=[CircuitUse(circuit, shots)],
+                circuits=[CircuitUse(circuit, shots, read_from=qubits)],
             )
 
         return draw

@@ -102,6 +102,8 @@ class IqpFlow(IqpFlowKeys):
         gates, angles = model.gates_at(knots.middle)
         cx_count = gates.circuit(angles).cx_count
         backend.require_gates(cx_count, len(gates))
+        if backend.is_noisy:
+            backend.require_budget(gates.circuit(angles), {self.shots: len(times)})
 
         runs = np.array_split(np.arange(knots.count), math.ceil(knots.count / _KNOTS_AT_ONCE))
         start, lr = model.angles.copy(), self.train.lr or _RATE / math.sqrt(model.masks.shape[1])

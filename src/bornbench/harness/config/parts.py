@@ -124,9 +124,8 @@ class Resolver:
             if name in own:
                 if name not in node or (default is not _REQUIRED and _same(node[name], default)):
                     self.defaulted.add(f"{key}.{name}")
-                arguments[name] = self._argument(
-                    f"{key}.{name}", node.get(name, default), annotation
-                )
+                read = self._deferred if name in _deferred_fields(target) else self._argument
+                arguments[name] = read(f"{key}.{name}", node.get(name, default), annotation)
             else:
                 arguments[name] = self._argument(name, self.config[name], annotation)
         return Part(key, target, arguments)
@@ -139,6 +138,15 @@ class Resolver:
             if isinstance(value, dict):
                 return self.part(key, value, target)
         return self._value(key, value, annotation)
+
+    def _deferred(self, key: str, value: Any, annotation: Any) -> Any:
+        """The node as it is, for a part that builds it only once it runs."""
+        if not isinstance(value, dict):
+            return self._value(key, value, annotation)
+        if TARGET in value:
+            modules_of(str(value[TARGET]))
+            load(str(value[TARGET]))
+        return {name: self._deferred(f"{key}.{name}", each, Any) for name, each in value.items()}
 
     def _value(self, key: str, value: Any, annotation: Any) -> Any:
         if value is _REQUIRED or (isinstance(value, str) and value == "???"):
@@ -242,9 +250,17 @@ def _schema(target: str) -> dict[str, tuple[Any, Any]]:
 
 @cache
 def _incidental_fields(target: str) -> list[str]:
+    return [each.name for each in _fields(target) if not each.metadata.get("identity", True)]
+
+
+@cache
+def _deferred_fields(target: str) -> list[str]:
+    return [each.name for each in _fields(target) if each.metadata.get("deferred")]
+
+
+def _fields(target: str) -> tuple[dataclasses.Field[Any], ...]:
     constructor = load(target)
-    fields = dataclasses.fields(constructor) if dataclasses.is_dataclass(constructor) else ()
-    return [each.name for each in fields if not each.metadata.get("identity", True)]
+    return dataclasses.fields(constructor) if dataclasses.is_dataclass(constructor) else ()
 
 
 @cache

@@ -1,0 +1,212 @@
+"""The simulated device, its mitigation, and what is refused or remarked on."""
+
+import numpy as np
+import pytest
+from qiskit.quantum_info import DensityMatrix
+from qiskit_aer.noise import depolarizing_error
+from scipy.stats import chisquare
+
+from bornbench.backends import (
+    Aer,
+    AerMps,
+    AerNoisy,
+    CalibratedQpu,
+    CircuitBatch,
+    IdealQpu,
+    Native,
+    SimulatedQpu,
+    calibration,
+)
+from bornbench.backends.batch import Structure
+from bornbench.backends.noise import _device_error, _transfer_matrix, noisy_circuit
+from bornbench.circuits import Circuit, DiagonalLayer, Gate
+from bornbench.circuits.state_preparation import prepare_state
+from bornbench.errors import InputError
+from bornbench.experiments.amplitude import AmplitudeCheck
+from bornbench.experiments.ess import Ess
+from bornbench.metrics.readout import corrected_table
+from bornbench.mrf import RandomGraph
+from bornbench.samplers import Amplitude, Qcgm, QuantumMcmc, Vqc
+
+GRAPH = RandomGraph("chain", 3)
+
+
+def layered(seed, n=4, middle=()):
+    rng, gates = np.random.default_rng(seed), []
+    pairs = [(a, b) for a in range(n) for b in range(a)]
+    for after in middle, ():
+        gates += [Gate("ry", (qubit,), (rng.uniform(0.3, 1),)) for qubit in range(n)]
+        gates += [DiagonalLayer.from_subsets([(0,), *pairs], rng.normal(size=1 + len(pairs)))]
+        gates += [Gate("cx", (n - 1, 0)), *after]
+    return Circuit(n, [*gates, Gate("h", (1,))])
+
+
+def counts_of(bits):
+    return np.bincount(bits @ 2 ** np.arange(bits.shape[1]), minlength=2 ** bits.shape[1])
+
+
+def test_the_ideal_devices_errors_are_the_chances_that_it_is_costed_with():
+    qpu = IdealQpu(one_qubit_error=0.03, two_qubit_error=0.1, readout_error=0.05)
+    turns = [Gate("h", (0,)), Gate("ry", (0,), (0.4,))]  # a run counts as one gate
+    state = DensityMatrix(Circuit(2, turns).to_qiskit())
+    state = state.evolve(depolarizing_error(0.03 * 4 / 3, 1).to_quantumchannel(), [0])
+    state = state.evolve(Circuit(2, [Gate("cx", (0, 1))]).to_qiskit())
+    state = state.evolve(depolarizing_error(0.1 * 16 / 15, 2).to_quantumchannel())
+    read = np.array([[0.95, 0.05], [0.05, 0.95]])
+    found = SimulatedQpu(qpu=qpu).probabilities(Circuit(2, [*turns, Gate("cx", (0, 1))]))
+    np.testing.assert_allclose(found, np.kron(read, read) @ state.probabilities(), atol=1e-12)
+
+
+def test_the_density_matrix_agrees_with_aers_trajectories_across_a_reset():
+    circuit = layered(0, 3, [Gate("measure_reset", (1,))])
+    qpu = IdealQpu(one_qubit_error=0.02, two_qubit_error=0.05, readout_error=0.1)
+    noisy, rng = noisy_circuit(Structure.of(circuit), qpu, False), np.random.default_rng(0)
+    (values,) = noisy.routed.values(CircuitBatch([circuit]))
+    (bits,) = Aer().run_programs([noisy.to_aer(values)], 4000, rng)
+    bits ^= rng.random(bits.shape) < 0.1
+    assert chisquare(counts_of(bits), 4000 * noisy.probabilities(values)).pvalue > 1e-4
+
+
+def test_a_wide_circuit_runs_as_trajectories_with_its_readout_errors():
+    backend = SimulatedQpu(qpu=IdealQpu(readout_error=0.2))
+    bits = backend.sample(Circuit(13, [Gate("x", (2,))]), 2000, np.random.default_rng(0))
+    expected = np.where(np.arange(13) == 2, 0.8, 0.2)
+    assert np.abs(bits.mean(axis=0) - expected).max() < 4.5 * np.sqrt(0.16 / 2000)
+
+
+def test_one_structure_is_routed_once():
+    noisy_circuit.cache_clear()
+    for seed in range(3):
+        SimulatedQpu().sample(layered(seed), 1, np.random.default_rng(0))
+    assert noisy_circuit.cache_info().misses == 1
+
+
+@pytest.mark.system
+def test_fez_agrees_with_qiskits_own_simulation_of_it():
+    from qiskit_aer import AerSimulator
+
+    qpu, circuit, shots = CalibratedQpu(name="fez"), layered(1), 400_000
+    routed, (values,) = qpu.route_batch(CircuitBatch([circuit]))
+    device = AerSimulator.from_backend(calibration.snapshot("fez"), method="density_matrix")
+    job = device.run(routed.assign_parameters(values), shots=shots, seed_simulator=0)
+    counts = job.result().get_counts()
+    seen = [counts.get(f"{index:04b}", 0) for index in range(16)]
+    assert chisquare(seen, shots * SimulatedQpu(qpu=qpu).probabilities(circuit)).pvalue > 1e-4
+    for scale in 0, 0.8:  # the test can tell a fifth of the noise
+        other = SimulatedQpu(qpu=CalibratedQpu(name="fez", error_scale=scale))
+        assert chisquare(seen, shots * other.probabilities(circuit)).pvalue < 1e-6
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("name", ["fez", "sherbrooke"])
+def test_a_device_without_errors_is_exact(name):
+    backend = SimulatedQpu(qpu=CalibratedQpu(name=name, error_scale=0), mitigation=True)
+    for circuit in layered(2, 5), prepare_state(np.arange(1, 9) / 36):
+        exact = Native().probabilities(circuit)
+        np.testing.assert_allclose(backend.probabilities(circuit), exact, atol=1e-9)
+
+
+@pytest.mark.system
+def test_twirling_keeps_the_diagonal_of_a_gates_error_and_nothing_else():
+    qpu = CalibratedQpu(name="fez")
+    edge, gate = next(iter(qpu.target["cz"])), _transfer_matrix("cz", None)
+    plain, twirled = (
+        _transfer_matrix("cz", _device_error(qpu, "cz", edge, each)) @ gate.T
+        for each in (False, True)
+    )
+    assert np.abs(plain - np.diag(plain.diagonal())).max() > 1e-4
+    np.testing.assert_allclose(twirled, np.diag(plain.diagonal()), atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_readout_correction_inverts_uneven_errors_and_projects_as_qiskit_does(seed):
+    from qiskit.result import QuasiDistribution
+
+    rng, read = np.random.default_rng(seed), np.eye(1)
+    rates, table = rng.uniform(0, 0.2, (4, 2)), rng.dirichlet(np.full(16, 0.2))
+    for up, down in rates:
+        read = np.kron([[1 - up, down], [up, 1 - down]], read)
+    np.testing.assert_allclose(corrected_table(read @ table, rates), table, atol=1e-12)
+    seen = rng.multinomial(100, read @ table) / 100
+    quasi = QuasiDistribution(dict(enumerate(np.linalg.solve(read, seen))))
+    nearest = quasi.nearest_probability_distribution()
+    expected = [nearest.get(index, 0) for index in range(16)]
+    np.testing.assert_allclose(corrected_table(seen, rates), expected, atol=1e-12)
+
+
+def test_readout_mitigation_improves_distances_and_earns_no_verdict():
+    qpu = IdealQpu(readout_error=0.1)
+    plain, mitigated = (
+        Ess(GRAPH, Amplitude(backend=SimulatedQpu(qpu=qpu, mitigation=each)), qpu=qpu).run().metrics
+        for each in (False, "readout")
+    )
+    assert mitigated["tv_mitigated"] < 0.3 * plain["tv"] < 0.3 * plain["tv_uniform"]
+    assert mitigated["marginal_max_error_mitigated"] < 0.4 * plain["marginal_max_error"]
+    assert mitigated["tv_unmitigated"] == mitigated["tv"] == plain["tv"]
+    assert (mitigated["ess"], mitigated["verified"]) == (plain["ess"], 0)
+    assert "ess_per_device_s" not in mitigated
+    calibrating = 2 * 4096 * (qpu.readout_time + qpu.reset_time)
+    assert mitigated["device_seconds"] == pytest.approx(plain["device_seconds"] + calibrating)
+
+
+def test_each_variable_is_corrected_with_the_rates_of_its_own_qubit():
+    class OneBadQubit(SimulatedQpu):
+        """The last variable of a QCGM is not on the qubit of its own number."""
+
+        def prepare_post_selected(self, circuit, kept):
+            vars(self)["bad"], shoot = kept[-1], Native().prepare_post_selected(circuit, kept)
+
+            def misread(shots, rng):
+                bits = shoot(shots, rng)
+                bits[:, -1] &= rng.random(len(bits)) > 0.4
+                return bits
+
+            return misread
+
+        def calibrate(self, circuit, rng):
+            return np.outer(np.arange(circuit.n) == self.bad, [0, 0.4])
+
+    backend = OneBadQubit(mitigation="readout")
+    metrics = Ess(RandomGraph("chain", 3, beta=0.2), Qcgm(backend=backend)).run().metrics
+    assert backend.bad != 2
+    assert metrics["tv_mitigated"] < 3 * metrics["tv_floor"] < metrics["tv"]
+
+
+def test_a_chain_is_twirled_but_has_no_histogram_to_correct():
+    backend = SimulatedQpu(qpu=IdealQpu(readout_error=0.1), mitigation=True)
+    result = Ess(GRAPH, QuantumMcmc(backend=backend, chains=2, draws=20, burn_in=0)).run()
+    assert result.metrics["tv_mitigated"] == result.metrics["tv"]
+    assert result.metrics["tv_unmitigated"] != result.metrics["tv"]
+    assert any(note.startswith("Readout is not mitigated") for note in result.notes)
+
+
+def test_the_amplitude_check_shows_uniform_bits_and_mitigation():
+    qpu = IdealQpu(readout_error=0.5)
+    exact = AmplitudeCheck(GRAPH, SimulatedQpu(qpu=qpu)).run().metrics
+    assert exact["fidelity"] == pytest.approx(exact["fidelity_uniform"])
+    hopeless = AmplitudeCheck(GRAPH, SimulatedQpu(qpu=qpu, mitigation="readout")).run()
+    assert any("almost at random" in note for note in hopeless.notes)
+    backend = SimulatedQpu(qpu=IdealQpu(readout_error=0.1), mitigation=True)
+    metrics = AmplitudeCheck(GRAPH, backend).run().metrics
+    assert metrics["fidelity_mitigated"] > 0.99 > metrics["fidelity_unmitigated"]
+
+
+@pytest.mark.parametrize("backend", [AerNoisy(), SimulatedQpu()], ids=["aer_noisy", "qpu"])
+@pytest.mark.parametrize(
+    ("sampler", "n"), [(Amplitude, 14), (Vqc, 10), (QuantumMcmc, 12)], ids=["shots", "vqc", "chain"]
+)
+def test_hours_of_noise_are_refused_before_they_start(backend, sampler, n):
+    model = RandomGraph("two_clique", n).build()
+    with pytest.raises(InputError, match=r"would take about .* hours"):
+        sampler(backend=backend, draws=100_000).sample(model, np.random.default_rng(0))
+
+
+def test_truncation_is_remarked_on_once_and_only_where_it_can_happen(caplog):
+    rng = np.random.default_rng(0)
+    AerMps(max_bond=4).sample(layered(0), 1, rng)
+    AerMps(max_bond=2).sample(Circuit(6, [Gate("h", (0,)), Gate("cx", (0, 1))]), 1, rng)
+    assert not caplog.messages
+    backend = AerMps(max_bond=2)
+    backend.sample(layered(0), 1, rng), backend.probabilities(layered(0))
+    (message,) = caplog.messages
+    assert "truncates to a bond of 2" in message
