@@ -30,6 +30,7 @@ class BitsFile:
         bit_order: The end of a row at which variable 0 is.
         width: The number of bits, which integers and packed arrays do not show.
         shots: The number of shots behind probabilities.
+        validation_path: A second held-out file, for early stopping and tuning.
     """
 
     path: Path
@@ -41,9 +42,10 @@ class BitsFile:
     bit_order: Literal["left", "right"] | None = None
     width: int | None = None
     shots: int | None = None
+    validation_path: Path | None = None
 
     def __post_init__(self) -> None:
-        for key in "path", "test_path":
+        for key in "path", "validation_path", "test_path":
             if getattr(self, key) is not None:
                 object.__setattr__(self, key, path := Path(getattr(self, key)).expanduser())
                 if not path.is_file():
@@ -51,43 +53,53 @@ class BitsFile:
         keys_of(self)
 
     def input_files(self) -> list[Path]:
-        return [self.path, self.test_path] if self.test_path else [self.path]
+        return [path for path in (self.path, self.validation_path, self.test_path) if path]
 
     def input_checks(self) -> list[Callable[[], object]]:
         """What the harness calls before any job runs."""
-        return [self.load_test if self.test_path else self.load]
+        held_out = self.validation_path or self.test_path
+        return [self.load_validation, self.load_test] if held_out else [self.load]
 
     def load(self) -> Bits:
         return _announced(self.path, *self._read(self.path))
 
+    def load_validation(self) -> Bits | None:
+        """The validation file, if there is one. It must have the columns of `path`."""
+        return self._held_out("validation_path")
+
     def load_test(self) -> Bits | None:
-        """The held-out file, if there is one. It must have the columns of the other."""
-        if self.test_path is None:
+        """The test file, if there is one. It must have the columns of `path`."""
+        return self._held_out("test_path", self.validation_path)
+
+    def _held_out(self, key: str, rival: Path | None = None) -> Bits | None:
+        if (path := getattr(self, key)) is None:
             return None
-        (bits, train), (held_out, test) = self._read(self.path), self._read(self.test_path)
+        (bits, train), (held_out, table) = self._read(self.path), self._read(path)
         if bits.n != held_out.n:
             raise InputError(
-                f"{self.test_path} has {counted(held_out.n, 'bit')} a row, but {self.path} has "
-                f"{bits.n}. Check data.test_path."
+                f"{path} has {counted(held_out.n, 'bit')} a row, but {self.path} has "
+                f"{bits.n}. Check data.{key}."
             )
-        for ours, theirs in zip(train.labels or (), test.labels or (), strict=False):
+        for ours, theirs in zip(train.labels or (), table.labels or (), strict=False):
             if ours.casefold() != theirs.casefold():
                 raise InputError(
-                    f"{self.test_path} has the column {theirs[:30]!r} where {self.path} has "
+                    f"{path} has the column {theirs[:30]!r} where {self.path} has "
                     f"{ours[:30]!r}. Give both files the same names, in the same order."
                 )
-        if train.order != test.order:
+        if train.order != table.order:
             raise InputError(
                 f"Variable 0 would be the {train.order}most bit in {self.path}, but the "
-                f"{test.order}most in {self.test_path}. Set data.bit_order if both are written "
+                f"{table.order}most in {path}. Set data.bit_order if both are written "
                 "the same way round, or else save both in one form."
             )
-        if _same_shots(bits, held_out):
-            raise InputError(
-                f"{self.test_path} holds the same shots as {self.path}, so it is not held out. "
-                "Give another file, or leave out data.test_path to have the data split."
-            )
-        return _announced(self.test_path, held_out, test)
+        others = {self.path: bits} | ({rival: self._read(rival)[0]} if rival else {})
+        for other, shots in others.items():
+            if _same_shots(shots, held_out):
+                raise InputError(
+                    f"{path} holds the same shots as {other}, so it is not held out. "
+                    f"Give another file, or leave out data.{key} to have the data split."
+                )
+        return _announced(path, held_out, table)
 
     def _read(self, path: Path) -> tuple[Bits, SampleTable]:
         table = read_samples(path, keys_of(self))

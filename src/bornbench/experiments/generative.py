@@ -7,15 +7,15 @@ import numpy as np
 
 from bornbench.backends import IdealQpu, Qpu, device_cost
 from bornbench.categorical import bits_of, draw_indices
-from bornbench.data.bits import Bits, BitSource, load_bits, require_bit_source
-from bornbench.data.serial import independent_shots
+from bornbench.data.bits import Bits, BitSource, require_bit_source
+from bornbench.data.splits import split_shots
 from bornbench.errors import InputError, require_at_least
 from bornbench.experiments.on_device import DEVICE_METRICS, runs_circuits, unless_circuits
 from bornbench.experiments.result import Artifact, Result
 from bornbench.experiments.stopwatch import timed
 from bornbench.generators.base import UNTRAINED_NOTE, Generator, Trained
 from bornbench.metrics.copying import MOST_DRAWS, check_copying, copy_rate
-from bornbench.metrics.held_out import BLOCKS, MIN_SHOTS, log_likelihood, mmd2, model_parities
+from bornbench.metrics.held_out import BLOCKS, log_likelihood, mmd2, model_parities
 from bornbench.metrics.parities import MAX_BITS, choose_masks
 from bornbench.mmd import default_bandwidths, mask_rates
 from bornbench.plots.generative import fit_figure
@@ -32,7 +32,7 @@ class Generative:
         data: The source of the shots.
         model: What is trained.
         seed: Fixes the split, the training and the scoring.
-        validation_share: Of the shots, for early stopping and tuning.
+        validation_share: Of the shots, for early stopping and tuning, unless the data has its own.
         test_share: Of the shots, unless the data has a test set of its own.
         draws: These are saved, and score a model that offers nothing better.
         bandwidths: The sigmas of the scoring kernel. By default they follow from the width.
@@ -104,52 +104,15 @@ class Generative:
         """Train, validation and test. They depend on the independent shots and `seed` alone."""
         return self._split([])
 
-    def _thinned(self, bits: Bits, name: str, notes: list[str]) -> Bits:
-        """A shot's near copy in the training part would reward a model for memorising it."""
-        thinned = independent_shots(bits, self.thin)
-        if thinned.reason:
-            notes.append(
-                f"Only {thinned.bits.total:,} of the {bits.total:,} {name} are used: "
-                f"{thinned.reason}. Set experiment.thin=1 if they are independent."
-            )
-        return thinned.bits
-
     def _split(self, notes: list[str]) -> tuple[Bits, Bits, Bits]:
-        bits = load_bits(self.data)
-        if bits.n > MAX_BITS:
-            raise InputError(f"Rows of {bits.n:,} bits are over the limit of {MAX_BITS:,}.")
-        test = self.data.load_test() if hasattr(self.data, "load_test") else None
-        bits = self._thinned(bits, "shots", notes)
-        held = [self.validation_share] + ([self.test_share] if test is None else [])
-        shares = [1 - sum(held), *held]
-        if bits.total * min(shares) < MIN_SHOTS - 1e-9:
-            reason = (
-                f"{bits.total:,} shots are too few: training, validation and test need {MIN_SHOTS} "
-                f"each. Give at least {MIN_SHOTS / min(shares):,.0f}, or even out "
-                "experiment.validation_share and experiment.test_share."
-            )
-            raise InputError(" ".join([reason, *notes]))
-        bits, rng = bits.distinct(), stream(self.seed, "split")
-        if test is None and self.test_seed is not None:
-            kept = 1 - self.test_share
-            bits, test = bits.split([kept, self.test_share], stream(self.test_seed, "test split"))
-            train, validation = bits.split([share / kept for share in shares[:2]], rng)
-            return train, validation, test
-        parts = bits.split(shares, rng)
-        if test is None:
-            return parts[0], parts[1], parts[2]
-        test = self._thinned(test, "test shots", notes)
-        if test.n != bits.n or test.total < MIN_SHOTS:
-            reason = (
-                f"The test set has {test.total:,} shots of {test.n} bits. "
-                f"Give at least {MIN_SHOTS} of {bits.n} bits, as in the training data."
-            )
-            raise InputError(" ".join([reason, *notes]))
-        return parts[0], parts[1], test.distinct()
+        shares = self.validation_share, self.test_share
+        return split_shots(self.data, shares, self.seed, self.test_seed, self.thin, notes)
 
     def run(self) -> Result:
         notes: list[str] = []
         train, validation, test = self._split(notes)
+        if train.n > MAX_BITS:
+            raise InputError(f"Rows of {train.n:,} bits are over the limit of {MAX_BITS:,}.")
         getattr(self.model, "load_libraries", lambda: None)()
         trained, seconds = timed(
             lambda: self.model.fit(train, validation, stream(self.seed, "model"))

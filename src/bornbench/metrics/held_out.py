@@ -8,12 +8,12 @@ import numpy as np
 
 from bornbench.categorical import indices_of
 from bornbench.data.bits import Bits
+from bornbench.data.splits import MIN_SHOTS
 from bornbench.errors import InputError
 from bornbench.metrics.parities import Masks
 from bornbench.mmd import unbiased_square
 from bornbench.walsh import walsh_hadamard
 
-MIN_SHOTS = 10
 BLOCKS = 32  # independent estimates of each parity
 
 
