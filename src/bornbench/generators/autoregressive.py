@@ -1,0 +1,258 @@
+"""Masked autoregressive networks (MADE: Germain et al. 2015), mixed over orders of the bits."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from scipy.special import logit, logsumexp, softmax
+
+from bornbench.categorical import draw_indices
+from bornbench.data.bits import Bits
+from bornbench.errors import InputError, require_at_least, require_between
+from bornbench.generators.base import Generator
+from bornbench.generators.independent import Independent
+from bornbench.generators.likelihood import Candidate, Fit, LikelihoodTraining, fit_in_turn
+from bornbench.generators.saved import read_arrays
+from bornbench.generators.tractable import Tractable, at_most
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+MAX_WEIGHTS = 2**27
+PENALTY_TRIALS, PENALTY_FACTOR = 4, 2.5
+_LAYERS = "encoder", "hidden_bias", "decoder", "direct", "bias"
+_CHUNK_ROWS = 1024
+
+
+def _logits(layers: Sequence[Any], centred: Any) -> Any:
+    """Each bit's log-odds given those before it, from arrays or from tensors."""
+    encoder, hidden_bias, decoder, direct, bias = layers
+    return (centred @ encoder + hidden_bias).clip(min=0) @ decoder + centred @ direct + bias
+
+
+def _degrees(n: int, hidden: int) -> np.ndarray:
+    """A hidden unit of degree d sees the first d bits of the order, and informs the others."""
+    return 1 + (2 * np.arange(hidden) + 1) * (n - 1) // (2 * hidden)
+
+
+def _masks(n: int, hidden: int) -> list[np.ndarray]:
+    """The links of the encoder, the decoder and the direct layer."""
+    sees = np.arange(n)[:, None] < _degrees(n, hidden)
+    return [sees, np.ascontiguousarray(~sees.T), ~np.tri(n, dtype=bool)]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainedAutoregressive(Tractable):
+    """A mixture of networks that each predict every bit from those before it. It needs no torch.
+
+    Attributes:
+        shares: Each network's weight in the mixture.
+        orders: Network k takes the bits in the order `orders[k]`.
+        centres: What is subtracted from each bit.
+        layers: The encoders, hidden biases, decoders, direct links and biases of all networks.
+    """
+
+    shares: np.ndarray
+    orders: np.ndarray
+    centres: np.ndarray
+    layers: Sequence[np.ndarray]
+
+    @classmethod
+    def load(cls, path: str | Path) -> TrainedAutoregressive:
+        layers = list(read_arrays(path, *_LAYERS).values())
+        return cls(layers=layers, **read_arrays(path, "shares", "orders", "centres"))
+
+    @property
+    def n(self) -> int:
+        return len(self.centres)
+
+    @property
+    def n_params(self) -> int:
+        hidden = self.layers[1].shape[1]
+        links = sum(int(mask.sum()) for mask in _masks(self.n, hidden))
+        return len(self.shares) * (links + hidden + self.n + 1) - 1
+
+    def artifacts(self) -> dict[str, dict[str, np.ndarray]]:
+        arrays = {"shares": self.shares, "orders": self.orders, "centres": self.centres}
+        return {"model.npz": arrays | dict(zip(_LAYERS, self.layers, strict=True))}
+
+    def log_probability(self, rows: np.ndarray) -> np.ndarray:
+        return logsumexp(self.member_logs(rows) + np.log(self.shares), axis=1)
+
+    def member_logs(self, rows: np.ndarray) -> np.ndarray:
+        """ln p(row) under network k, at [row, k]."""
+        logs = np.empty((len(rows), len(self.shares)))
+        for k, (order, *layers) in enumerate(zip(self.orders, *self.layers, strict=True)):
+            for start in range(0, len(rows), _CHUNK_ROWS):
+                values = rows[part := slice(start, start + _CHUNK_ROWS), order].astype(np.float32)
+                against = _logits(layers, values - self.centres[order]) * (1 - 2 * values)
+                losses = against.clip(min=0) + np.log1p(np.exp(-np.abs(against)))
+                logs[part, k] = -losses.sum(axis=1, dtype=np.float64)
+        return logs
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        rows, members = np.empty((count, self.n), np.uint8), draw_indices(self.shares, count, rng)
+        for k, (order, *layers) in enumerate(zip(self.orders, *self.layers, strict=True)):
+            own = np.flatnonzero(members == k)
+            for part in np.array_split(own, 1 + len(own) // _CHUNK_ROWS):
+                rows[part[:, None], order] = _draw(layers, self.centres[order], len(part), rng)
+        return rows
+
+
+def _draw(
+    layers: Sequence[np.ndarray], centres: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """A hidden unit is computed once, when the bits that it sees are known: one pass in all."""
+    encoder, hidden_bias, decoder, direct, bias = layers
+    n, width = encoder.shape
+    ready = np.searchsorted(_degrees(n, width), np.arange(-1, n), side="right")
+    centred, hidden = np.empty((n, count), np.float32), np.empty((width, count), np.float32)
+    bits = np.empty((n, count), np.uint8)
+    for i in range(n):
+        new = slice(ready[i], ready[i + 1])
+        hidden[new] = (encoder[:i, new].T @ centred[:i] + hidden_bias[new, None]).clip(min=0)
+        logits = decoder[: new.stop, i] @ hidden[: new.stop] + direct[:i, i] @ centred[:i] + bias[i]
+        bits[i] = rng.logistic(size=count) < logits
+        centred[i] = bits[i] - centres[i]
+    return bits.T
+
+
+@dataclass(frozen=True, kw_only=True)
+class Autoregressive(Generator):
+    """Networks with one hidden layer and direct links, under an L1 penalty.
+
+    The first networks take the bits in their given order and find the penalty. The next takes
+    them in reverse, and the others at random. Validation then weighs them all into a mixture.
+
+    Args:
+        hidden: Hidden units of a network.
+        orders: How many orders of the bits are trained.
+        penalty: On the sum of the links' sizes, times the root of the number of shots. By default
+            validation chooses.
+        train: The `train` keys.
+        device: Where training runs: `cpu` or `cuda`.
+    """
+
+    hidden: int = 256
+    orders: int = 4
+    penalty: float | None = None
+    train: LikelihoodTraining = field(default_factory=LikelihoodTraining)
+    device: Literal["cpu", "cuda"] = "cpu"
+
+    def __post_init__(self) -> None:
+        require_between(1, 32_768, hidden=self.hidden)
+        require_at_least(1, orders=self.orders)
+        require_at_least(0, penalty=self.penalty or 0)
+
+    def load_libraries(self) -> None:
+        import_module("bornbench.generators.torch_adam")
+
+    def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> TrainedAutoregressive:
+        most = self.orders + (PENALTY_TRIALS - 1 if self.penalty is None else 0)
+        if (
+            size := most * (train.n + self.train.batch) * (train.n + 2 * self.hidden)
+        ) > MAX_WEIGHTS:
+            raise InputError(
+                f"The networks would hold {size:,} numbers, over the limit of {MAX_WEIGHTS:,}. "
+                "Lower model.hidden, model.orders or train.batch, or set model.penalty."
+            )
+        centres = Independent().fit(train, validation, rng).frequencies
+
+        def propose(fits: list[Fit], rng: np.random.Generator) -> Candidate | None:
+            penalty, turn = self._next_settings(fits)
+            if turn == self.orders:
+                return None
+            order = rng.permutation(train.n) if turn > 1 else np.arange(train.n)[:: 1 - 2 * turn]
+            settings = {"penalty": penalty, "turn": turn, "order": order}
+            return self._candidate(settings, centres[order], train.total, rng)
+
+        steps = self.train.steps
+        if steps is None:
+            steps = min(max(400, round(15 * math.sqrt(train.total))), 4000)
+        fits, curves = fit_in_turn(
+            propose,
+            train,
+            validation,
+            rng,
+            most=most,
+            steps=steps,
+            lr=self.train.lr or 0.01,
+            batch=self.train.batch,
+            device=self.device,
+        )
+        centres, held = centres.astype(np.float32), at_most(validation, 16_384, rng)
+        shares = _stacked(_mixed(fits, np.ones(len(fits)), centres).member_logs(held.rows), held)
+        kept = [fit for fit, share in zip(fits, shares, strict=True) if share]
+        metrics = {"penalty": _best(fits)["settings"]["penalty"], "members": len(kept)}
+        untrained = not any(fit["step"] for fit in kept)
+        return _mixed(
+            kept, shares[shares > 0], centres, curves=curves, metrics=metrics, untrained=untrained
+        )
+
+    def _next_settings(self, fits: list[Fit]) -> tuple[float, int]:
+        """The penalty moves on while the best one is at an end of those tried."""
+        if not fits:
+            return 0.1 if self.penalty is None else self.penalty, 0
+        tried = [fit["settings"]["penalty"] for fit in fits]
+        best, turn = _best(fits)["settings"]["penalty"], fits[-1]["settings"]["turn"]
+        if self.penalty is None and turn == 0 and len(fits) < PENALTY_TRIALS:
+            if best == min(tried):
+                return best / PENALTY_FACTOR, 0
+            if best == max(tried):
+                return best * PENALTY_FACTOR, 0
+        return best, turn + 1
+
+    def _candidate(
+        self, settings: dict[str, Any], centres: np.ndarray, shots: int, rng: np.random.Generator
+    ) -> Candidate:
+        """It starts as independent bits."""
+        import torch
+        from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+
+        n, strength = len(centres), settings["penalty"] / math.sqrt(shots)
+        masks = _masks(n, self.hidden)
+        encoder = rng.normal(size=(n, self.hidden)) * masks[0] / np.sqrt(masks[0].sum(axis=0))
+        zeros = map(np.zeros, [self.hidden, (self.hidden, n), (n, n)])
+        order = torch.tensor(settings["order"].tolist(), device=self.device)
+        means, *links = (torch.tensor(a, device=self.device).float() for a in (centres, *masks))
+
+        def log_probability(layers: list[Tensor], rows: Tensor) -> Tensor:
+            values = rows.index_select(1, order)
+            logits = _logits(layers, values - means)
+            return -cross_entropy(logits, values, reduction="none").sum(dim=1)
+
+        def adjust(layers: list[Tensor]) -> None:
+            # A link that is masked starts at 0 and is never moved.
+            for weights, mask in zip([layers[0], *layers[2:4]], links, strict=True):
+                assert weights.grad is not None
+                weights.grad.add_(weights.detach().sign(), alpha=strength).mul_(mask)
+
+        return Candidate([encoder, *zeros, logit(centres)], log_probability, settings, adjust)
+
+
+def _best(fits: list[Fit]) -> Fit:
+    return min(fits, key=lambda fit: fit["loss"])
+
+
+def _mixed(
+    fits: list[Fit], shares: np.ndarray, centres: np.ndarray, **rest: Any
+) -> TrainedAutoregressive:
+    layers = [np.stack(each) for each in zip(*(fit["parameters"] for fit in fits), strict=True)]
+    orders = np.stack([fit["settings"]["order"] for fit in fits])
+    return TrainedAutoregressive(
+        shares=shares / shares.sum(), orders=orders, centres=centres, layers=layers, **rest
+    )
+
+
+def _stacked(logs: np.ndarray, held: Bits) -> np.ndarray:
+    """The mixture's weights by EM (stacking: Smyth and Wolpert 1999), with 0 for the idle."""
+    shares = np.ones(logs.shape[1])
+    for _ in range(30):
+        shares = held.counts @ softmax(logs + np.log(shares), axis=1) + 1
+    return np.where(shares < 0.03 * shares.max(), 0, shares)

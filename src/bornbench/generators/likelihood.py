@@ -1,0 +1,182 @@
+"""Maximum likelihood by Adam in torch, for candidates in turn that validation chooses among."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bornbench.categorical import Categorical
+from bornbench.data.bits import Bits
+from bornbench.errors import InputError, require_at_least, require_positive
+from bornbench.generators.tractable import at_most, mean_loss
+from bornbench.training import Trainer
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+CHECKS = 10
+_CHECKED_ROWS = 4096
+_WARM_UP = 0.03
+
+# A candidate's best `parameters`, their validation `loss` and `step`, and its `settings`.
+Fit = dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LikelihoodTraining:
+    """The `train` keys of `autoregressive` and `mps`. Each has its own default for a None.
+
+    Args:
+        steps: Updates of each candidate.
+        lr: The highest learning rate, which falls linearly to 0.
+        batch: The shots of a step.
+    """
+
+    steps: int | None = None
+    lr: float | None = None
+    batch: int = 256
+
+    def __post_init__(self) -> None:
+        require_at_least(0, steps=self.steps or 0)
+        require_at_least(1, batch=self.batch)
+        require_positive(lr=1 if self.lr is None else self.lr)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One network to train.
+
+    Args:
+        start: Its first parameters.
+        log_probability: Of each row, from the parameters and the rows as floats.
+        settings: What sets it apart from the others, as numbers and arrays.
+        adjust: Changes the parameters' `grad` before each step.
+    """
+
+    start: Sequence[np.ndarray]
+    log_probability: Callable[[list[Tensor], Tensor], Tensor]
+    settings: dict[str, Any]
+    adjust: Callable[[list[Tensor]], None] | None = None
+
+
+Proposer = Callable[[list[Fit], np.random.Generator], Candidate | None]
+
+
+class _Learner:
+    """The finished fits, and the candidate under way with its optimiser."""
+
+    def __init__(self, propose: Proposer, seed: int, device: str) -> None:
+        self._propose, self._seed, self._device = propose, seed, device
+        self.fits: list[Fit] = []
+        self.begin()
+
+    def begin(self) -> None:
+        import torch
+
+        from bornbench.generators.torch_adam import TorchAdam
+
+        # From its own stream, so that a resumed run can make it again.
+        rng = np.random.default_rng([self._seed, len(self.fits)])
+        self.candidate = self._propose(self.fits, rng)
+        self.parameters = [
+            torch.tensor(each, dtype=torch.float32, device=self._device, requires_grad=True)
+            for each in (self.candidate.start if self.candidate else ())
+        ]
+        self.adam = TorchAdam(self.parameters, 0.99, 1e-8, momentum=0.9)
+
+    def logs(self, rows: np.ndarray) -> Tensor:
+        import torch
+
+        assert self.candidate
+        values = torch.from_numpy(rows.astype(np.float32)).to(self._device)
+        return self.candidate.log_probability(self.parameters, values)
+
+    def step(self, rows: np.ndarray, lr: float) -> None:
+        for each in self.parameters:
+            each.grad = None
+        (-self.logs(rows).mean()).backward()
+        if self.candidate and self.candidate.adjust:
+            self.candidate.adjust(self.parameters)
+        self.adam.step(lr)
+
+    def loss(self, shots: Bits) -> float:
+        import torch
+
+        with torch.no_grad():
+            return mean_loss(self.logs(shots.rows).cpu().numpy(), shots)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"fits": self.fits, "arrays": _arrays(self._tensors())}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.fits = state["fits"]
+        self.begin()
+        for tensor, array in zip(self._tensors(), state["arrays"], strict=True):
+            tensor.copy_(tensor.new_tensor(array))
+
+    def _tensors(self) -> list[Tensor]:
+        moments = *self.adam.means, *self.adam.squares, *self.adam.steps
+        return [each.detach() for each in (*self.parameters, *moments)]
+
+
+def fit_in_turn(
+    propose: Proposer,
+    train: Bits,
+    validation: Bits,
+    rng: np.random.Generator,
+    *,
+    most: int,
+    steps: int,
+    lr: float,
+    batch: int,
+    device: str,
+) -> tuple[list[Fit], dict[str, list[float]]]:
+    """Train candidates one after another, and keep each where it was best on validation.
+
+    Args:
+        propose: Gives the next candidate from the fits so far, or None to end.
+        train: The shots to learn.
+        validation: Checked at each candidate's start, and `CHECKS` more times.
+        rng: The source of all randomness.
+        most: The most candidates.
+        steps: Updates of each.
+        lr: The highest learning rate.
+        batch: The shots of a step.
+        device: `cpu` or `cuda`.
+
+    Returns:
+        The fits, and the curves of the training and validation losses in nats.
+    """
+    import torch
+
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError("torch finds no CUDA device. Use device=cpu, or a CUDA build of torch.")
+    learner, shots = _Learner(propose, int(rng.integers(2**63)), device), Categorical(train.counts)
+    seen, held = at_most(train, _CHECKED_ROWS // 4, rng), at_most(validation, _CHECKED_ROWS, rng)
+    ends = np.unique(np.linspace(0, steps, CHECKS + 1).astype(int)).tolist()
+    with Trainer("likelihood", most * (steps + 1), rng) as trainer:
+        for block in trainer.steps(most * len(ends), learner):
+            if learner.candidate is None:
+                break
+            index, check = divmod(block, len(ends))
+            for step in range(ends[max(0, check - 1)], end := ends[check]):
+                rate = lr * min((step + 1) / (_WARM_UP * steps), 1 - step / steps)
+                learner.step(train.rows[shots.draw(batch, rng)], rate)
+            if not math.isfinite(loss := learner.loss(held)):
+                raise InputError(f"Training diverged by step {end}. Lower train.lr from {lr:g}.")
+            reached = index * (steps + 1) + end + 1
+            trainer.report(reached, loss=learner.loss(seen), validation_loss=loss)
+            trainer.keep(loss, parameters=_arrays(learner.parameters), step=end)
+            if end == steps:
+                learner.fits.append(trainer.best | {"settings": learner.candidate.settings})
+                trainer.best = {"loss": math.inf}
+                learner.begin()
+    return learner.fits, trainer.curves
+
+
+def _arrays(tensors: list[Tensor]) -> list[np.ndarray]:
+    return [each.detach().cpu().numpy().copy() for each in tensors]
