@@ -5,22 +5,31 @@ from typing import TYPE_CHECKING
 from bornbench.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from bornbench.generators.autoregressive import Autoregressive, TrainedAutoregressive
     from bornbench.generators.base import Generator, Trained
+    from bornbench.generators.chow_liu import ChowLiu, TrainedChowLiu
     from bornbench.generators.dcgan import Dcgan, DcganTraining, TrainedDcgan
     from bornbench.generators.field_base import Anchors, TrainedFlow
+    from bornbench.generators.histogram import Histogram, TrainedHistogram
     from bornbench.generators.independent import Independent
     from bornbench.generators.iqp import Iqp, IqpBits, IqpOnGraph, TrainedIqp
     from bornbench.generators.iqp_flow import TrainedIqpFlow
     from bornbench.generators.iqp_flow.fit import IqpFlow, IqpFlowTraining
+    from bornbench.generators.likelihood import LikelihoodTraining
+    from bornbench.generators.mixture import Mixture, TrainedMixture
     from bornbench.generators.rbm import Rbm, RbmBits, RbmTraining, TrainedRbm
     from bornbench.generators.rbm_flow import RbmFlow, RbmFlowTraining, TrainedRbmFlow
+    from bornbench.generators.replay import Replay, TrainedReplay
     from bornbench.iqp.training import IqpTraining
 
 __all__ = [
     "Anchors",
+    "Autoregressive",
+    "ChowLiu",
     "Dcgan",
     "DcganTraining",
     "Generator",
+    "Histogram",
     "Independent",
     "Iqp",
     "IqpBits",
@@ -28,17 +37,25 @@ __all__ = [
     "IqpFlowTraining",
     "IqpOnGraph",
     "IqpTraining",
+    "LikelihoodTraining",
+    "Mixture",
     "Rbm",
     "RbmBits",
     "RbmFlow",
     "RbmFlowTraining",
     "RbmTraining",
+    "Replay",
     "Trained",
+    "TrainedAutoregressive",
+    "TrainedChowLiu",
     "TrainedDcgan",
     "TrainedFlow",
+    "TrainedHistogram",
     "TrainedIqp",
     "TrainedIqpFlow",
+    "TrainedMixture",
     "TrainedRbm",
     "TrainedRbmFlow",
+    "TrainedReplay",
 ]
 __getattr__, __dir__ = lazy_exports(__name__)
