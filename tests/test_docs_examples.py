@@ -21,6 +21,7 @@ SHORTER = {
     "sweeps=dcgan_scaling": "seed=0 train.steps=20",
     "sweeps=hard_models": "graph=heavy_hex",
     "sweeps=qcgm": "n=2,3 seed=0",
+    "sweeps=quantum_mcmc": "n=4 seed=0",
     "sweeps=tune_vqc": "search.trials=2 search.test=null",
     "sweeps=tune_rbm": "search.trials=2 search.test=null train.steps=200",
     "sweeps=tune_iqp": "search.trials=2 search.test=null train.steps=20",

@@ -85,7 +85,10 @@ class SpectralGap:
         if self.sampler.independent:
             notes.append("Independent draws have a gap of 1, whether or not they follow the model.")
         if stuck := np.count_nonzero(values == 0):
-            notes.append(f"On {stuck} of {len(gaps)} instances some states never reach the others.")
+            notes.append(
+                f"On {stuck} of {len(gaps)} instances the gap is 0, or under about 1e-300: some "
+                "states never reach the others."
+            )
         if values[is_bound].sum() > _NEGLIGIBLE * gaps.sum():
             return Result(metrics | {"spectral_gap_bound": float(values.mean())}, notes=notes)
         metrics["spectral_gap"] = float(gaps.mean())

@@ -12,11 +12,11 @@ _RESAMPLES = 2000
 
 
 class Level(NamedTuple):
-    """A figure at one size, in log2: its value over `count` instances, and its bootstrap copies."""
+    """A figure at one size, in log2: its value over the instances, and its bootstrap copies."""
 
     log2: float
     copies: np.ndarray
-    count: int
+    instances: int
 
 
 class Growth(NamedTuple):

@@ -1,6 +1,7 @@
 """The transition matrix of a Swendsen-Wang step, as a sum over the partitions into clusters."""
 
 import math
+from functools import reduce
 from itertools import combinations
 
 import numpy as np
@@ -28,7 +29,7 @@ def cluster_transitions(model: MRF) -> Transitions:
     pairs = [(0, 1)] if potts.recolours else list(combinations(range(potts.fields.shape[1]), 2))
 
     def build() -> np.ndarray:
-        return sum(_step(space, potts, *pair) for pair in pairs) / np.float64(len(pairs))
+        return reduce(np.add, (_step(space, potts, *pair) for pair in pairs)) / len(pairs)
 
     return Transitions(space.size, space.mode, build)
 

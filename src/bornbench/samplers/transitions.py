@@ -108,7 +108,7 @@ def gibbs_transitions(model: MRF, scans: Sequence[Scan]) -> Transitions:
 
     def build() -> Operator:
         steps = [space.scan(blocks) for blocks in scans]
-        return lambda columns: sum(step(columns) for step in steps) / np.float64(len(steps))
+        return lambda columns: reduce(np.add, (step(columns) for step in steps)) / len(steps)
 
     return Transitions(space.size, space.mode, build, is_reversible=False)
 
