@@ -7,7 +7,7 @@ cases:
   - [sampler=amplitude]
   - [sampler=qcgm, sampler.ancillas=1]
   - ["sampler=vqc,hybrid", train.budget=60]
-  - [sampler=quantum_mcmc, sampler.draws=500, sampler.burn_in=100]
+  - [sampler=quantum_mcmc, sampler.draws=1000, sampler.burn_in=100]
 hydra:
   sweeper:
     params:

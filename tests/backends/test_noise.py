@@ -26,6 +26,7 @@ from bornbench.experiments.amplitude import AmplitudeCheck
 from bornbench.experiments.ess import Ess
 from bornbench.metrics.readout import corrected_table
 from bornbench.mrf import RandomGraph
+from bornbench.mrf.enumeration import probabilities
 from bornbench.samplers import Amplitude, Qcgm, QuantumMcmc, Vqc
 
 GRAPH = RandomGraph("chain", 3)
@@ -72,6 +73,16 @@ def test_a_wide_circuit_runs_as_trajectories_with_its_readout_errors():
     bits = backend.sample(Circuit(13, [Gate("x", (2,))]), 2000, np.random.default_rng(0))
     expected = np.where(np.arange(13) == 2, 0.8, 0.2)
     assert np.abs(bits.mean(axis=0) - expected).max() < 4.5 * np.sqrt(0.16 / 2000)
+
+
+@pytest.mark.parametrize("subsets", [[(0, 1), (1, 2), (0,)], [(0, 1), (1, 2), (0, 1), (0, 1, 2)]])
+def test_a_remembered_structure_takes_each_circuits_own_angles(subsets):
+    rng, turns = np.random.default_rng(0), [Gate("h", (qubit,)) for qubit in range(3)]
+    for angles in np.zeros(len(subsets)), *rng.normal(size=(2, len(subsets))):
+        layer = DiagonalLayer.from_subsets(subsets, angles)
+        circuit = Circuit(3, [*turns, layer, Gate("ry", (1,), (angles[0],)), *turns])
+        exact = Native().probabilities(circuit)
+        np.testing.assert_allclose(SimulatedQpu().probabilities(circuit), exact, atol=1e-12)
 
 
 def test_one_structure_is_routed_once():
@@ -175,9 +186,23 @@ def test_each_variable_is_corrected_with_the_rates_of_its_own_qubit():
 def test_a_chain_is_twirled_but_has_no_histogram_to_correct():
     backend = SimulatedQpu(qpu=IdealQpu(readout_error=0.1), mitigation=True)
     result = Ess(GRAPH, QuantumMcmc(backend=backend, chains=2, draws=20, burn_in=0)).run()
-    assert result.metrics["tv_mitigated"] == result.metrics["tv"]
-    assert result.metrics["tv_unmitigated"] != result.metrics["tv"]
+    # These errors are symmetric already, and the control has the same seed.
+    metrics = result.metrics
+    assert metrics["tv_mitigated"] == metrics["tv_unmitigated"] == metrics["tv"]
     assert any(note.startswith("Readout is not mitigated") for note in result.notes)
+
+
+def test_the_unmitigated_scores_are_of_shots_without_twirling():
+    class StuckUnlessTwirled(SimulatedQpu):
+        def prepare(self, circuit):
+            return Native().prepare(circuit if self.twirls else Circuit(circuit.n, []))
+
+    backend = StuckUnlessTwirled(mitigation="twirling")
+    for experiment in Ess(GRAPH, Amplitude(backend=backend)), AmplitudeCheck(GRAPH, backend):
+        metrics = experiment.run().metrics
+        assert metrics["tv_mitigated"] == metrics["tv"] < 0.03
+        assert metrics["tv_unmitigated"] == pytest.approx(1 - probabilities(GRAPH.build())[0])
+        assert "device_calibration_seconds" not in metrics
 
 
 def test_the_amplitude_check_shows_uniform_bits_and_mitigation():
@@ -209,4 +234,4 @@ def test_truncation_is_remarked_on_once_and_only_where_it_can_happen(caplog):
     backend = AerMps(max_bond=2)
     backend.sample(layered(0), 1, rng), backend.probabilities(layered(0))
     (message,) = caplog.messages
-    assert "truncates to a bond of 2" in message
+    assert "keeps a bond of 2" in message

@@ -155,8 +155,8 @@ class Backend:
         """Say so, if this circuit may need a larger bond than is kept."""
         if max_bond and max_bond < 2 ** (circuit.n // 2) and max_bond < sufficient_bond(circuit):
             self.remark(
-                f"Approximate: {type(self).__name__} truncates to a bond of {max_bond}, and the "
-                "circuit may need more, so the scores are the truncated state's. Without "
+                f"Truncated: {type(self).__name__} keeps a bond of {max_bond}, and the "
+                "circuit may need more, so the scores are an approximation's. Without "
                 "backend.max_bond it is exact."
             )
 

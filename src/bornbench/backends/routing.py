@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -54,16 +54,52 @@ class Routed:
 
     program: QuantumCircuit
     write: Callable[[Circuit], Written]
+    example: Circuit
 
     def values(self, batch: CircuitBatch) -> np.ndarray:
         """Each circuit's values of `program.parameters`."""
-        angles = [[a for gate in self.write(each).gates for a in gate.angles] for each in batch]
-        return np.array(angles)[:, self._kept]
+        if not self._sources:
+            return np.array([self._written(circuit) for circuit in batch])
+        places, factors = self._sources
+        return np.array([_angles(circuit.gates) for circuit in batch])[:, places] * factors
+
+    def _written(self, circuit: Circuit) -> np.ndarray:
+        # Rotations that no measurement can see are dropped, with their parameters.
+        return _angles(self.write(circuit).gates)[self._kept]
 
     @cached_property
     def _kept(self) -> list[int]:
-        # Rotations that no measurement can see are dropped, with their parameters.
         return [parameter.index for parameter in self.program.parameters]
+
+    @cached_property
+    def _sources(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Which of a circuit's angles each value is a multiple of, if each is of just one.
+
+        Writing a circuit out is linear in its angles, and slower than simulating a small one.
+        """
+        if any(isinstance(gate, MultiplexedRY) for gate in self.example.gates):
+            return None
+        ranks = np.arange(1.0, 1 + len(_angles(self.example.gates)))
+        probes = (_with_angles(self.example, ranks**power) for power in range(3))
+        factors, firsts, seconds = map(self._written, probes)
+        if not factors.all() or (firsts**2 != factors * seconds).any():
+            return None
+        return (firsts / factors).astype(int) - 1, factors
+
+
+def _angles(gates: Iterable[Gate | MultiplexedRY | DiagonalLayer]) -> np.ndarray:
+    return np.array([angle for gate in gates for angle in gate.angles], np.float64)
+
+
+def _with_angles(circuit: Circuit, angles: np.ndarray) -> Circuit:
+    parts: Any = np.split(
+        angles, np.cumsum([len(gate.angles) for gate in circuit.gates], dtype=int)
+    )
+    gates: list[Any] = [
+        replace(gate, angles=own) if isinstance(gate, DiagonalLayer) else gate._replace(angles=own)
+        for gate, own in zip(circuit.gates, parts, strict=False)
+    ]
+    return Circuit(circuit.n, gates)
 
 
 def route_batch(batch: CircuitBatch, name: str) -> tuple[QuantumCircuit, np.ndarray]:
@@ -82,7 +118,7 @@ def device_routing(structure: Structure, name: str) -> Routed:
 def route_structure(structure: Structure, passes: PassManager) -> Routed:
     """Transpile all circuits of one structure, in the way that takes the fewest two-qubit gates."""
     ways = (unrouted(structure, write) for write in ways_to_write(structure.circuit))
-    routed = (Routed(passes.run(way.program), way.write) for way in ways)
+    routed = (replace(way, program=passes.run(way.program)) for way in ways)
     return min(routed, key=lambda way: two_qubit_gates(way.program))
 
 
@@ -94,7 +130,7 @@ def unrouted(structure: Structure, write: Callable[[Circuit], Written] = in_para
     gates, wires = write(structure.circuit)
     symbols = iter(ParameterVector("theta", sum(len(gate.angles) for gate in gates)))
     gates = [gate._replace(angles=tuple(islice(symbols, len(gate.angles)))) for gate in gates]
-    return Routed(_program(structure.circuit, Written(gates, wires)), write)
+    return Routed(_program(structure.circuit, Written(gates, wires)), write, structure.circuit)
 
 
 def two_qubit_gates(program: QuantumCircuit) -> int:

@@ -77,7 +77,7 @@ class AmplitudeCheck:
             metrics = {name: score.metrics[name] for name in _OF_SHOTS}
 
             def draw_on(other: Backend) -> np.ndarray:
-                return other.sample(sent, len(bits), rng)[None]
+                return other.sample(sent, len(bits), stream(self.seed, "shots"))[None]
 
             noise = noise_report(backend, score, uses[0], draw_on, self.qpu, rng)
             metrics["shots"] = shots

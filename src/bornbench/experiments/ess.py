@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar
@@ -102,7 +103,7 @@ class Ess:
             _warmed.add(repr(sampler))
         # With one stream per seed, a sweep's runs would share their luck and not average it out.
         rng = stream(self.seed, f"{type(sampler).__name__} {zlib.crc32(model.scopes.tobytes())}")
-        backend = getattr(sampler, "backend", None)
+        backend, unspent = getattr(sampler, "backend", None), deepcopy(rng)
         # Any other back end or client might charge for a repeat.
         is_free = not sampler.is_external and (backend is None or backend.allows_shortcuts)
         calls = 5 if is_free else 1
@@ -124,7 +125,7 @@ class Ess:
             backend,
             score,
             next(iter(draws.circuits), None) if sampler.independent else None,
-            lambda other: _on(sampler, other).sample(model, rng).states,
+            lambda other: _on(sampler, other).sample(model, unspent).states,
             self.qpu,
             stream(self.seed, "mitigation"),
         )

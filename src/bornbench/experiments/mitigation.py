@@ -65,7 +65,7 @@ def noise_report(
         backend: Where the run's circuits ran.
         score: Of its draws.
         use: The circuit whose shots are the draws; None for a chain.
-        draw_on: Draws again on another back end, for the control without twirling.
+        draw_on: Draws again on another back end, from the same seed: the control of twirling.
         qpu: Prices the calibration.
         rng: For the calibration and the floors.
     """

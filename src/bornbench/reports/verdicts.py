@@ -11,12 +11,13 @@ VERDICTS = (
     "wrong by another run, and has no rate, ratio or rank."
 )
 _SIMULATOR = "A simulator's speed is not a quantum device's, and is not ranked."
+_TRUNCATED = "A truncated run's back end kept a smaller bond than its circuit may need."
 _GENERATORS = {
     "failed": "A generator has failed if its own sampler did not mix, and is not ranked.",
     "copy": "A copy repeats its training rows, and is not ranked.",
     "untrained": "An untrained run kept the parameters that it started with.",
 }
-_ORDER = ("verified", "unverified", "failed", "copy", "unconverged", "untrained")
+_ORDER = ("verified", "unverified", "failed", "copy", "unconverged", "untrained", "truncated")
 
 
 def tally(runs: Sequence[Run]) -> str:
@@ -53,6 +54,7 @@ def meanings(runs: Iterable[Run]) -> str:
     generators = {word for run in done if not run.is_sampler for word in _words(run)}
     sentences = {
         VERDICTS: any(run.is_sampler for run in done),
+        _TRUNCATED: any("truncated" in _words(run) for run in done),
         _SIMULATOR: any(run.simulated for run in done),
         _on_devices(done): any("device_seconds" in run.metrics for run in done),
         **{text: word in generators for word, text in _GENERATORS.items()},
@@ -66,4 +68,8 @@ def _on_devices(runs: Sequence[Run]) -> str:
 
 
 def _words(run: Run) -> list[str]:
-    return [run.label, "untrained"] if run.metrics.get("untrained") else [run.label]
+    caveats = {
+        "untrained": run.metrics.get("untrained"),
+        "truncated": any(note.startswith("Truncated:") for note in run.notes),
+    }
+    return [run.label, *(word for word, applies in caveats.items() if applies)]

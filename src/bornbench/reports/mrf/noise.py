@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import nan
+from statistics import median
 from typing import TYPE_CHECKING
 
 from bornbench.plots import style
 from bornbench.reports.axes import find_axes, labelled
 from bornbench.reports.blocks import Plot, ReportTable, Row
 from bornbench.reports.curves import curves
-from bornbench.reports.estimates import mean
+from bornbench.reports.estimates import Estimate, mean
 from bornbench.reports.runs import Run, finished, grouped, of_experiment
 from bornbench.reports.verdicts import tally
 
@@ -19,7 +21,8 @@ if TYPE_CHECKING:
 _SCALE, _ERRORS = "qpu.error_scale", "errors x"
 _NOTE = (
     "Total variation from the model, beside that of as many exact draws and uniform bits. Readout "
-    "mitigation corrects a histogram, so it does nothing for a chain, a verdict or an ESS."
+    "mitigation corrects a histogram, so it does nothing for a chain, a verdict or an ESS. A "
+    "chain's draws are correlated, so chance alone leaves it further off."
 )
 
 
@@ -47,9 +50,8 @@ def plot(runs: Sequence[Run]) -> list[Plot]:
             for panel, column in zip(pair, ("unmitigated", "mitigated"), strict=True):
                 curves(panel, series, _ERRORS, column, looks)
                 for name, line in ("uniform bits", "--"), ("exact draws", ":"):
-                    # The fewest draws have the highest floor.
                     cells = (row[name] for rows in series.values() for row in rows)
-                    level = max(getattr(cell, "value", 0) for cell in cells)
+                    level = median([c.value for c in cells if isinstance(c, Estimate)] or [nan])
                     panel.axhline(level, color=style.GREY, linestyle=line, label=name)
                 style.log_scale(panel, "y")
                 panel.set(title=f"{graph}, {column}", ylabel="total variation")
