@@ -10,9 +10,12 @@ from scipy.special import logsumexp
 import impostors
 from bornbench.metrics import faults, partition_bounds, score_draws, scoring
 from bornbench.metrics.conditionals import Conditionals
+from bornbench.metrics.convergence import truth_faults
+from bornbench.metrics.drift import drift_faults
 from bornbench.metrics.evidence import Evidence
 from bornbench.metrics.identities import identity_faults
 from bornbench.metrics.indicators import disagreements
+from bornbench.metrics.truth import Truth
 from bornbench.mrf import MRF, hard_mrf, log_partition, solve
 from bornbench.samplers import AdaptiveTempering, Gibbs, MpsSampler, ParallelTempering, SweepGibbs
 from oracles import random_model
@@ -243,3 +246,15 @@ def test_an_annealer_that_cools_too_fast_is_seen_to_drift():
         score = score_draws(model, states.reshape(1, -1, 125), independent=True)
         assert score.status == status
         assert ("out of equilibrium" in score.notes[0]) == (status == "failed")
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_few_right_draws_of_a_large_model_do_not_fail(count):
+    n, edges = 20_000, np.column_stack([np.arange(19_999), np.arange(1, 20_000)])
+    model = MRF.from_pairwise(np.full(n, 0.1), edges, np.ones(n - 1), spins=True)
+    solution = solve(model)
+    truth = Truth(solution.marginals, solution.mean_log_weight, None, None)
+    for seed in range(6):
+        evidence = Evidence(model, solution.sample(count, rng(seed))[None], rng())
+        assert not list(truth_faults(evidence, truth, None, independent=True))
+        assert seed or not list(drift_faults(evidence))

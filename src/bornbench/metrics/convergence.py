@@ -236,9 +236,13 @@ def _missed_log_weight(weights: np.ndarray, truth: Truth, effective: float) -> I
 
 def chance_error(log_weights: np.ndarray, effective: float) -> float:
     """The most that chance can move the mean of these log weights, or of their differences."""
+    if (count := log_weights.size) < 2:
+        return math.inf
+    # Student's tail, since a few values can understate their spread.
+    squared_errors = count * math.expm1(2 * surprise(1) / (count - 1))
     # The 1 and the second term allow for rare states of low weight, whether drawn or not.
     variance = log_weights.var() + 1
-    return math.sqrt(2 * surprise(1) * variance / effective) + 4 * surprise(1) / effective
+    return math.sqrt(squared_errors * variance / effective) + 4 * surprise(1) / effective
 
 
 def _missed_table(tv: float, table: np.ndarray, effective: float) -> Iterator[Fault]:

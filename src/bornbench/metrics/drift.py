@@ -16,8 +16,8 @@ from bornbench.mrf.pairwise import as_pairwise
 from bornbench.mrf.pairwise_sweeps import MAX_LOCKSTEP_FIELD, PairwiseSweeps, SweepCounts
 
 _READ_BUDGET = 2**33
-_MAX_STARTS, _MAX_VALUES = 2048, 2**22
-_LEAST_SWEEPS, _MAX_SWEEPS = 64, 2048
+_STARTS = 64, 2048
+_LEAST_SWEEPS, _USUAL_SWEEPS, _MAX_SWEEPS = 64, 512, 2048
 _LOOKS = 4  # in the second half of the sweeps
 
 
@@ -27,9 +27,9 @@ def drift_faults(evidence: Evidence) -> Iterator[Fault]:
     if (terms := as_pairwise(model)) is None:
         return
     sweeper = PairwiseSweeps.of(terms)
-    starts = rows[:: -(-len(rows) // min(_MAX_STARTS, max(1, _MAX_VALUES // model.n)))]
-    reads = len(starts) * (len(sweeper.neighbours) + 16 * model.n)
-    sweeps = min(_MAX_SWEEPS, _READ_BUDGET // reads)
+    affordable = _READ_BUDGET // (len(sweeper.neighbours) + 16 * model.n)  # sweeps of one draw
+    starts = rows[:: -(-len(rows) // int(np.clip(affordable // _USUAL_SWEEPS, *_STARTS)))]
+    sweeps = min(_MAX_SWEEPS, affordable // len(starts))
     if sweeps < _LEAST_SWEEPS or sweeper.reach.max() > MAX_LOCKSTEP_FIELD:
         return
     counts = SweepCounts(sweeps // 2, _LOOKS, sweeps // (2 * _LOOKS))
