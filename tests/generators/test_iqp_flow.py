@@ -158,6 +158,8 @@ def test_the_config_choice_is_the_flow_model_with_the_same_keys():
     ("keys", "message"),
     [
         ({"random_gates": 5}, "model.random_gates"),
+        ({"budget": 63}, "smallest IQP flow stores 64"),
+        ({"budget": 0}, "budget must be at least 1"),
         ({"bandwidths": (1.0,)}, "model.bandwidths"),
         ({"train": IqpTraining(loss="kl", restarts=2)}, "train.loss, train.restarts"),
         ({"flow": IqpFlowKeys(knots_per_gap=10**7)}, "over the limit"),
@@ -173,3 +175,36 @@ def test_flow_keys_are_refused_on_bitstrings():
     bits = Bits.of(np.eye(3))
     with pytest.raises(InputError, match=r"model\.flow"):
         Iqp(flow=IqpFlowKeys(shots=10)).fit(bits, bits, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("budget", [70, 900, 3000])
+def test_a_budget_caps_every_gate_and_angle_that_is_saved(budget, tmp_path):
+    model = fit(anchors_at([0, 9, 20, 30]), steps=20, budget=budget)
+    model.save(tmp_path / "model.npz")
+    with np.load(tmp_path / "model.npz") as saved:
+        assert budget / 2 < saved["masks"].size + saved["angles"].size == model.n_params <= budget
+        assert sum(each.size for each in saved.values()) - model.n_params == 13
+    assert error(TrainedIqpFlow.load(tmp_path / "model.npz"), [7.5]) == error(model, [7.5])
+
+
+def test_an_eighth_of_the_numbers_follow_the_wave_from_the_shots_alone():
+    anchors = anchors_at([0, 9, 20, 30])
+    anchors.fields[:, 5:7, 6:9] = np.nan
+    model = fit(anchors, budget=960)
+    assert model.codec.n < CODEC.n
+    assert error(model, [4.5, 13, 24.2]) < 1.5
+    assert error(replace(model, angles=0 * model.angles), [4.5, 13, 24.2]) > 10
+
+
+def test_a_budget_that_the_model_fits_changes_nothing():
+    anchors = anchors_at([0, 10], TINY)
+    free = fit(anchors, 5)
+    assert np.array_equal(fit(anchors, 5, budget=free.n_params).angles, free.angles)
+    assert fit(anchors, 5, budget=free.n_params - 1).n_params < free.n_params
+
+
+def test_a_budget_holds_for_gates_of_bounded_weight_and_a_long_grid():
+    anchors = anchors_at([0, 10, 20], Codec(-1, 1, 5, 3, 3))
+    for model in fit(anchors, 5, budget=500, max_weight=3), fit(anchors, 5, budget=500):
+        assert model.n_params <= 500
+        assert model.generate(np.array([3]), np.random.default_rng(0)).shape == (1, 8, 32)

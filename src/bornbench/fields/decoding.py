@@ -21,19 +21,25 @@ def require_rule(rule: str, codec: Codec | None = None) -> None:
         )
 
 
-def decode(counts: ArrayLike, codec: Codec, rule: Rule = "mean") -> NDArray[np.float64]:
+def decode(
+    counts: ArrayLike, codec: Codec, rule: Rule = "mean", grid: tuple[int, int] | None = None
+) -> NDArray[np.float64]:
     """The field, (height, width), that `counts` over the 2^n states stand for.
 
     `mean` and `mode` take each cell's shots as they are. `peak` discounts their background.
-    A cell with no shots borrows those of the nearest cells that have some.
+    A cell with no shots borrows those of the nearest cells that have some. With `grid`, only so
+    many of the first rows and columns are read.
     """
     require_rule(rule, codec)
     given = np.asarray(counts, np.float64)
     if given.shape != (2**codec.n,) or not (given.min() >= 0 and 0 < given.sum() < np.inf):
         raise InputError(f"Decoding needs 2^{codec.n} counts, none negative and not all 0.")
-    table = given[codec.state_table()]
+    height, width = grid or codec.shape
+    table = given[codec.state_table()[:height, :width]]
+    if not table.any():
+        raise InputError("No shot fell on the grid. Take more shots.")
     if rule == "peak":
-        if given[1:].any():
+        if table.ravel()[1:].any():
             table[0, 0, 0] = 0  # all zeros is the outcome when no gate acts
         return codec.value(peak_levels(table))
     table = filled(table)

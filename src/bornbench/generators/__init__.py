@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from bornbench.generators.iqp_flow.fit import IqpFlow, IqpFlowTraining
     from bornbench.generators.likelihood import LikelihoodTraining
     from bornbench.generators.mixture import Mixture, TrainedMixture
+    from bornbench.generators.modes import Dct, Dmd, Pod
     from bornbench.generators.rbm import Rbm, RbmBits, RbmTraining, TrainedRbm
     from bornbench.generators.rbm_flow import RbmFlow, RbmFlowTraining, TrainedRbmFlow
     from bornbench.generators.replay import Replay, TrainedReplay
@@ -28,6 +29,8 @@ __all__ = [
     "ChowLiu",
     "Dcgan",
     "DcganTraining",
+    "Dct",
+    "Dmd",
     "Generator",
     "Histogram",
     "Independent",
@@ -39,6 +42,7 @@ __all__ = [
     "IqpTraining",
     "LikelihoodTraining",
     "Mixture",
+    "Pod",
     "Rbm",
     "RbmBits",
     "RbmFlow",

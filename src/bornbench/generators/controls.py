@@ -14,7 +14,7 @@ from bornbench.metrics.field_statistics import inpainted
 class AnchorInterpolation:
     """Each cell is linear in time between the anchors, and constant beyond them."""
 
-    def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedFlow:
+    def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> "StoredFields":
         fields = np.array(anchors.fields, dtype=np.float64)
         seen = np.isfinite(fields)
         ever = seen.any(axis=0)
@@ -97,6 +97,12 @@ class SplineFields(TrainedFlow):
 
     def generate(self, times: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self.spline(np.clip(times, *self.span))
+
+
+def whole_fields(anchors: Anchors) -> np.ndarray:
+    """The anchors with every masked cell filled smoothly, as a transform needs them."""
+    bridged = AnchorInterpolation().fit_fields(anchors, np.random.default_rng(0)).fields
+    return inpainted(np.where(np.isfinite(anchors.fields).any(axis=0), bridged, np.nan))
 
 
 def mean_field(fields: np.ndarray) -> np.ndarray:

@@ -200,13 +200,17 @@ class Iqp(IqpBits):
     """`model=iqp`: an `IqpBits`, which hands fields to the `IqpFlow` with the same keys.
 
     Args:
-        flow: The keys that only fields take.
+        budget: On fields, the most numbers to store.
+        flow: The other keys that only fields take.
     """
 
+    budget: int | None = None
     flow: IqpFlowKeys = field(default_factory=IqpFlowKeys)
 
     def check_for_bits(self) -> None:
         refuse_flow_keys(self.flow)
+        if self.budget is not None:
+            raise InputError("model.budget is for fields. On bitstrings, set model.random_gates.")
 
     def check_for_fields(self) -> None:
         """Refuse, before any job runs, settings that do not apply to fields."""
@@ -219,6 +223,7 @@ class Iqp(IqpBits):
     def _flow_model(self) -> IqpFlow:
         flow = IqpFlow(
             max_weight=self.max_weight,
+            budget=self.budget,
             train=IqpFlowTraining(steps=self.train.steps, lr=self.train.lr),
             device=self.device,
             backend=self.backend,

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from bornbench.backends import Backend, CircuitUse, Native
 from bornbench.circuits.circuit import MAX_WRITTEN_CX, Circuit
+from bornbench.data.bits import MAX_HISTOGRAM_BITS
 from bornbench.errors import InputError
 from bornbench.fields.codec import Codec
+from bornbench.fields.cosines import resized
 from bornbench.fields.decoding import Rule, decode
 from bornbench.generators.field_base import TrainedFlow
 from bornbench.generators.saved import read_arrays, write_arrays
@@ -54,6 +56,14 @@ class Knots:
         return np.flatnonzero(weights), weights[weights > 0]
 
 
+class Coarse(NamedTuple):
+    """A circuit's shots fill `grid`, the first rows and columns of its codec. The field that they
+    give is enlarged to `shape`."""
+
+    grid: tuple[int, int]
+    shape: tuple[int, int]
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainedIqpFlow(TrainedFlow):
     """An IQP circuit for each time, whose shots are decoded to a field.
@@ -64,6 +74,7 @@ class TrainedIqpFlow(TrainedFlow):
         masks: (knots, gates): the bit mask of each knot's gates.
         angles: Knot k adds its weight times `angles[k, j]` to the gate `masks[k, j]`.
         chosen: How many numbers were taken from the data to pick those gates.
+        coarse: If a budget left the circuit fewer cells than the field has.
         shots: For each field.
         decoder: Turns them into a field.
         backend: Takes the shots.
@@ -74,6 +85,7 @@ class TrainedIqpFlow(TrainedFlow):
     masks: np.ndarray
     angles: np.ndarray
     chosen: int
+    coarse: Coarse | None = None
     shots: int = SHOTS
     decoder: Rule = "peak"
     backend: Backend = field(default_factory=Native)
@@ -87,18 +99,23 @@ class TrainedIqpFlow(TrainedFlow):
         decoder: Rule = "peak",
     ) -> "TrainedIqpFlow":
         """Read a `model.npz`. The other arguments set the attributes of their names."""
-        arrays = read_arrays(path, "masks", "angles", "span", "range", "bits", "gray", "chosen")
-        masks, angles, span, limits, bits, gray, chosen = arrays.values()
+        names = "masks", "angles", "span", "range", "bits", "gray", "chosen"
+        arrays = read_arrays(path, *names, coarse=np.empty((0, 2), int))
+        masks, angles, span, limits, bits, gray, chosen, coarse = arrays.values()
         shapes = [array.shape for array in arrays.values()]
         if not (
-            "".join(array.dtype.kind for array in arrays.values()) == "ifffibi"
-            and shapes[1:] == [masks.shape, (2,), (2,), (3,), (), ()]
+            "".join(array.dtype.kind for array in arrays.values()) == "ifffibii"
+            and shapes[1:-1] == [masks.shape, (2,), (2,), (3,), (), ()]
+            and coarse.shape in ((0, 2), (2, 2))
             and masks.ndim == 2
             and masks.size
             and np.isfinite(angles.sum() + span.sum())
             and span[0] <= span[1]
             and masks.min() >= 0
             and int(masks.max()).bit_length() <= bits.sum()
+            and (coarse > 1).all()
+            and (coarse[:1] <= 2.0 ** bits[1::-1]).all()
+            and (coarse.prod(axis=1, dtype=float) <= 2**MAX_HISTOGRAM_BITS).all()
         ):
             raise InputError(f"{path} is not an IQP flow. Give the model.npz of model=iqp.")
         (low, high), (x_bits, y_bits, value_bits) = limits.tolist(), bits.tolist()
@@ -108,6 +125,7 @@ class TrainedIqpFlow(TrainedFlow):
             masks=masks,
             angles=angles,
             chosen=int(chosen),
+            coarse=Coarse(*map(tuple, coarse.tolist())) if coarse.size else None,
             shots=shots,
             decoder=decoder,
             backend=backend or Native(),
@@ -137,11 +155,18 @@ class TrainedIqpFlow(TrainedFlow):
         return [CircuitUse(circuit, self.shots * len(times), len(times))]
 
     def generate(self, times: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        fields = np.empty((len(times), *self.codec.shape))
+        fields = np.empty((len(times), *(self.coarse or self.codec).shape))
         runs = self.backend.distributions(map(self.circuit, times), self.shots, rng)
         for made, frequencies in zip(fields, runs, strict=True):
-            made[:] = decode(frequencies * self.shots, self.codec, self.decoder)
+            made[:] = self.decode(frequencies * self.shots)
         return fields
+
+    def decode(self, counts: np.ndarray) -> np.ndarray:
+        """The field of one circuit's counts over the 2^n states. It uses no gate and no angle."""
+        if not self.coarse:
+            return decode(counts, self.codec, self.decoder)
+        small = decode(counts, self.codec, self.decoder, self.coarse.grid)
+        return resized(small, self.coarse.shape).clip(self.codec.low, self.codec.high)
 
     def latents(self, times: np.ndarray) -> np.ndarray:
         """The angles' leading principal components."""
@@ -172,6 +197,7 @@ class TrainedIqpFlow(TrainedFlow):
             "bits": np.array([codec.x_bits, codec.y_bits, codec.value_bits]),
             "gray": np.array(codec.gray),
             "chosen": np.array(self.chosen),
+            "coarse": np.array(self.coarse or (), int).reshape(-1, 2),
         }
 
 

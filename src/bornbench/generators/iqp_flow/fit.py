@@ -7,11 +7,14 @@ import numpy as np
 
 from bornbench.backends import Backend, Native
 from bornbench.errors import InputError, require_at_least
+from bornbench.fields.codec import Codec
 from bornbench.fields.decoding import Rule, require_rule
 from bornbench.generators.base import unmoved
+from bornbench.generators.controls import AnchorSpline
 from bornbench.generators.field_base import Anchors
-from bornbench.generators.iqp_flow import SHOTS, Knots, TrainedIqpFlow, gates_of
-from bornbench.generators.iqp_flow.target import Target
+from bornbench.generators.iqp_flow import SHOTS, Coarse, Knots, TrainedIqpFlow, gates_of
+from bornbench.generators.iqp_flow.budget import Grid, splits
+from bornbench.generators.iqp_flow.target import Target, coarsened, codec_for
 from bornbench.generators.iqp_warm_up import load_libraries
 from bornbench.generators.stages import adam_stage, flow_trainer
 from bornbench.iqp.devices import Device, DeviceName, device_named, require_device
@@ -22,6 +25,7 @@ from bornbench.optimizers import Objective, require_settings
 MAX_ANGLES = 2**25
 
 _KNOTS_AT_ONCE = 32  # so that a step costs the same however many anchors there are
+_TRIAL_TIMES = 13  # at which the splits of a budget are compared
 _RATE = 0.15  # as a share of the typical angle
 
 
@@ -67,12 +71,14 @@ class IqpFlow(IqpFlowKeys):
         shots: For each generated field.
         decoder: A cell's value: the `peak` of its shots, or their `mean` or `mode`.
         max_weight: Give every knot all gates up to this weight. The cells' own only give the start.
+        budget: The most numbers to store. To fit it, knots and cells are thinned out.
         train: The `train` keys.
         device: Where training's transforms run: `cpu` or `cuda`.
         backend: Takes the shots.
     """
 
     max_weight: int | None = None
+    budget: int | None = None
     train: IqpFlowTraining = field(default_factory=IqpFlowTraining)
     device: DeviceName = "cpu"
     backend: Backend = field(default_factory=Native)
@@ -80,6 +86,8 @@ class IqpFlow(IqpFlowKeys):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_device(self.device)
+        if self.budget is not None:
+            require_at_least(1, budget=self.budget)
         if self.max_weight is not None:
             require_at_least(1, max_weight=self.max_weight)
             if self.gates_per_cell != IqpFlowKeys.gates_per_cell:
@@ -92,18 +100,18 @@ class IqpFlow(IqpFlowKeys):
     def fit_fields(self, anchors: Anchors, rng: np.random.Generator) -> TrainedIqpFlow:
         """Choose the gates, and fit their angles to the cubic spline through the anchors."""
         backend, steps, device = self.backend, self.train.steps, device_named(self.device)
-        times = anchors.times
-        require_at_least(2, anchors=len(times))
+        require_at_least(2, anchors=len(anchors.times))
         require_rule(self.decoder, anchors.codec)
-        backend.require_distribution(anchors.codec.n, self.shots)
-        knots = Knots(float(times[0]), float(times[-1]), (len(times) - 1) * self.knots_per_gap + 1)
-        target = Target(anchors)
-        model = replace(self._start(target, knots, rng), backend=backend)
+        if self.budget is None:  # a budget may need fewer qubits
+            backend.require_distribution(anchors.codec.n, self.shots)
+        model, target = self._start_within_budget(anchors, rng)
+        backend.require_distribution(model.codec.n, self.shots)
+        model, knots = replace(model, backend=backend), model.knots
         gates, angles = model.gates_at(knots.middle)
         cx_count = gates.circuit(angles).cx_count
         backend.require_gates(cx_count, len(gates))
         if backend.is_noisy:
-            backend.require_budget(gates.circuit(angles), {self.shots: len(times)})
+            backend.require_budget(gates.circuit(angles), {self.shots: len(anchors.times)})
 
         runs = np.array_split(np.arange(knots.count), math.ceil(knots.count / _KNOTS_AT_ONCE))
         start, lr = model.angles.copy(), self.train.lr or _RATE / math.sqrt(model.masks.shape[1])
@@ -114,6 +122,9 @@ class IqpFlow(IqpFlowKeys):
                 model.angles[first:end] = adam_stage(trainer, loss, start[first:end], steps, lr)
         metrics = {
             "n_angles": model.angles.size,
+            "n_knots": knots.count,
+            "n_cells": target.cells,
+            "n_qubits": model.codec.n,
             "n_gates": len(gates),
             "mean_gate_weight": float(gates.weights.mean()),
             "cx_count": cx_count,
@@ -121,11 +132,51 @@ class IqpFlow(IqpFlowKeys):
         untrained = unmoved(start, model.angles)
         return replace(model, curves=trainer.curves, metrics=metrics, untrained=untrained)
 
-    def _start(self, target: Target, knots: Knots, rng: np.random.Generator) -> TrainedIqpFlow:
+    def _start_within_budget(
+        self, anchors: Anchors, rng: np.random.Generator
+    ) -> tuple[TrainedIqpFlow, Target]:
+        """The model as asked for, if it fits. Otherwise the split of the budget whose untrained
+        circuit comes nearest to the anchors' spline, with one gate a cell."""
+        codec, gaps = anchors.codec, len(anchors.times) - 1
+        span = float(anchors.times[0]), float(anchors.times[-1])
+        shown = np.isfinite(anchors.fields).any(axis=0)
+        knots = Knots(*span, gaps * self.knots_per_gap + 1)
+        whole = knots.count * self._per_knot(codec, int(shown.sum()), self.gates_per_cell)
+        if self.budget is None or whole <= self.budget:
+            target = Target(anchors)
+            return self._start(target, knots, self.gates_per_cell, rng), target
+
+        # Steps of the golden ratio fall evenly between the knots, however many there are.
+        times = np.interp(np.arange(1, _TRIAL_TIMES + 1) * (5**0.5 - 1) / 2 % 1, (0, 1), span)
+        wanted = AnchorSpline().fit_fields(anchors, rng).generate(times, rng)
+
+        def start(count: int, grid: Grid) -> tuple[TrainedIqpFlow, Target]:
+            target = Target(coarsened(anchors, grid))
+            model = self._start(target, Knots(*span, count), 1, rng)
+            return replace(model, coarse=Coarse(grid, codec.shape)), target
+
+        def error(trial: tuple[TrainedIqpFlow, Target]) -> float:
+            return float(np.square(trial[0].generate(times, rng) - wanted)[:, shown].sum())
+
+        def per_knot(grid: Grid) -> int:
+            return self._per_knot(codec_for(codec, grid), math.prod(grid), 1)
+
+        options = splits(self.budget, gaps, self.knots_per_gap, codec.shape, per_knot)
+        return min((start(*option) for option in options), key=error)
+
+    def _per_knot(self, codec: Codec, cells: int, gates_per_cell: int) -> int:
+        """The angles, and the level of each cell if the data chooses the gates."""
+        if self.max_weight:
+            return count_up_to_weight(codec.n, self.max_weight)
+        return (min(gates_per_cell, codec.n_levels) + 1) * cells
+
+    def _start(
+        self, target: Target, knots: Knots, gates_per_cell: int, rng: np.random.Generator
+    ) -> TrainedIqpFlow:
         """At a small angle, a gate flips its qubits with a probability of about angle^2. If those
         add up to 1, then in 1/e of the shots just one gate acts, and the shot is its mask."""
         codec, max_weight = target.codec, self.max_weight
-        count = min(self.gates_per_cell, codec.n_levels)
+        count = min(gates_per_cell, codec.n_levels)
         each = count * target.cells
         if max_weight:
             each = count_up_to_weight(codec.n, max_weight)

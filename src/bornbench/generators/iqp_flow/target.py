@@ -4,13 +4,28 @@ from dataclasses import replace
 
 import numpy as np
 
-from bornbench.generators.controls import AnchorSpline
+from bornbench.fields.codec import Codec
+from bornbench.fields.cosines import resized
+from bornbench.generators.controls import AnchorSpline, whole_fields
 from bornbench.generators.field_base import Anchors
 from bornbench.iqp.devices import Array, Device
 from bornbench.iqp.losses import Loss
 
 _BLUR = 0.7  # of the start, in levels
 _BIAS_COST, _SPREAD_COST = 2.0, 0.15  # in nats for each squared 64th of the range
+
+
+def coarsened(anchors: Anchors, grid: tuple[int, int]) -> Anchors:
+    """On a coarser grid, in the corner of the smallest codec that holds it."""
+    codec = codec_for(anchors.codec, grid)
+    fields = np.full((len(anchors.times), *codec.shape), np.nan)
+    fields[:, : grid[0], : grid[1]] = resized(whole_fields(anchors), grid)
+    return Anchors(anchors.times, fields, codec)
+
+
+def codec_for(codec: Codec, grid: tuple[int, int]) -> Codec:
+    """The smallest that holds the grid, with the same levels."""
+    return replace(codec, y_bits=(grid[0] - 1).bit_length(), x_bits=(grid[1] - 1).bit_length())
 
 
 class Target:
