@@ -5,8 +5,8 @@ figures: [noise]
 n: 4
 cases:
   - [sampler=amplitude]
-  - [sampler=qcgm, sampler.ancillas=1]
-  - ["sampler=vqc,hybrid", train.budget=60]
+  - [sampler=qcgm, sampler.ancillas=1, sampler.merge=true]
+  - ["sampler=vqc,hybrid"]
   - [sampler=quantum_mcmc, sampler.draws=1000, sampler.burn_in=100]
 hydra:
   sweeper:

@@ -20,6 +20,7 @@ SHORTER = {
     "sweeps=turbulence_quick": "train.steps=20",
     "sweeps=dcgan_scaling": "seed=0 train.steps=20",
     "sweeps=hard_models": "graph=heavy_hex",
+    "sweeps=noise": "graph=heavy_hex qpu.error_scale=1",
     "sweeps=qcgm": "n=2,3 seed=0",
     "sweeps=quantum_mcmc": "n=4 seed=0",
     "sweeps=tune_vqc": "search.trials=2 search.test=null",

@@ -24,10 +24,13 @@ from bornbench.circuits.state_preparation import prepare_state
 from bornbench.errors import InputError
 from bornbench.experiments.amplitude import AmplitudeCheck
 from bornbench.experiments.ess import Ess
+from bornbench.experiments.generative import Generative
+from bornbench.generators.iqp import Iqp, IqpTraining
 from bornbench.metrics.readout import corrected_table
 from bornbench.mrf import RandomGraph
 from bornbench.mrf.enumeration import probabilities
 from bornbench.samplers import Amplitude, Qcgm, QuantumMcmc, Vqc
+from bornbench.samplers.mrf_draws import MrfDraws
 
 GRAPH = RandomGraph("chain", 3)
 
@@ -224,6 +227,13 @@ def test_hours_of_noise_are_refused_before_they_start(backend, sampler, n):
     model = RandomGraph("two_clique", n).build()
     with pytest.raises(InputError, match=r"would take about .* hours"):
         sampler(backend=backend, draws=100_000).sample(model, np.random.default_rng(0))
+
+
+def test_a_noisy_generator_shows_what_uniform_bits_score():
+    model = Iqp(backend=AerNoisy(readout_error=0.5), train=IqpTraining(steps=1))
+    metrics = Generative(MrfDraws(graph=GRAPH), model).run().metrics
+    assert metrics["mmd2_test"] == pytest.approx(metrics["mmd2_uniform"])
+    assert metrics["mmd2_uniform"] > metrics["mmd2_floor"]
 
 
 def test_truncation_is_remarked_on_once_and_only_where_it_can_happen(caplog):

@@ -178,7 +178,7 @@ def _steps(program: QuantumCircuit) -> Iterator[Step]:
     index = {bit: k for bits in (program.qubits, program.clbits) for k, bit in enumerate(bits)}
     for step in program.data:
         if step.name != "barrier":
-            arguments = [*step.params, *(index[bit] for bit in step.clbits)]
+            arguments: list[Any] = [*step.params, *(index[bit] for bit in step.clbits)]
             yield Step(step.name, tuple(index[qubit] for qubit in step.qubits), *arguments)
 
 

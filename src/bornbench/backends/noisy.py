@@ -39,8 +39,8 @@ class NoisySimulator(Backend):
             raise InputError(
                 f"With noise, {counted(sum(counts.values()), 'circuit')} of {circuit.n} qubits and "
                 f"{circuit.cx_count:,} CX{f' ({shots:,} shots in all)' if shots else ''} would "
-                f"take about {hours:,.1f} hours. Use a smaller model, fewer draws or training "
-                "steps, or raise backend.max_hours."
+                f"take about {hours:,.1f} hours or more. Use a smaller model, fewer draws or "
+                "training steps, or raise backend.max_hours."
             )
 
 

@@ -59,12 +59,12 @@ class SimulatedQpu(NoisySimulator, Mitigating):
 
     def prepare(self, circuit: Circuit) -> Shoot:
         self.require_circuit(circuit)
-        self.require_budget(circuit, {1: 1})
-        shoot = _shooter(*next(self._bound(CircuitBatch([circuit]))))
+        # Routed once the shots are known, so that a hopeless job is refused first.
+        shooter = cache(lambda: _shooter(*next(self._bound(CircuitBatch([circuit])))))
 
         def checked(shots: int, rng: np.random.Generator) -> np.ndarray:
             self.require_budget(circuit, {shots: 1})
-            return shoot(shots, rng)
+            return shooter()(shots, rng)
 
         return checked
 

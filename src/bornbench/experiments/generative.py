@@ -76,6 +76,8 @@ class Generative:
 
     def __post_init__(self) -> None:
         require_bit_source(self.data)
+        if self._is_noisy:
+            object.__setattr__(self, "headline", (*self.headline, "mmd2_uniform"))
         require_at_least(0, test_seed=self.test_seed or 0)
         if self.thin is not None:
             require_at_least(1, thin=self.thin)
@@ -95,6 +97,10 @@ class Generative:
                 "Use model=iqp, rbm or independent."
             )
         getattr(self.model, "check_for_bits", lambda: None)()
+
+    @property
+    def _is_noisy(self) -> bool:
+        return getattr(getattr(self.model, "backend", None), "is_noisy", False)
 
     @property
     def unused_groups(self) -> tuple[str, ...]:
@@ -151,6 +157,9 @@ class Generative:
             return Result(metrics, trained.curves, artifacts, notes)
 
         metrics |= {"mmd2_floor": scores["test"].floor, "test_shots": test.total}
+        if self._is_noisy:
+            flat = np.broadcast_to(masks.orders == 0, estimates.shape).astype(float)
+            metrics["mmd2_uniform"] = mmd2(flat, test, masks, stream(self.seed, "uniform")).value
         metrics["copy_rate_floor"] = copy_rate(test, train, stream(self.seed, "copy floor"))
         if draws is not None:
             artifacts["draws.npz"] = {"rows": draws}
