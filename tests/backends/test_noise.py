@@ -231,7 +231,7 @@ def test_hours_of_noise_are_refused_before_they_start(backend, sampler, n):
 
 def test_a_noisy_generator_shows_what_uniform_bits_score():
     model = Iqp(backend=AerNoisy(readout_error=0.5), train=IqpTraining(steps=1))
-    metrics = Generative(MrfDraws(graph=GRAPH), model).run().metrics
+    metrics = Generative(data=MrfDraws(graph=GRAPH), model=model).run().metrics
     assert metrics["mmd2_test"] == pytest.approx(metrics["mmd2_uniform"])
     assert metrics["mmd2_uniform"] > metrics["mmd2_floor"]
 
