@@ -217,7 +217,8 @@ def test_only_wide_squares_are_drawn_as_pictures(n, folded):
 def test_a_run_for_tuning_has_the_same_validation_scores_and_nothing_of_the_test():
     keys = {"data": Given(two_modes(500, 6)), "model": Rbm(train=RbmTraining(steps=40))}
     full, tuning = (Generative(**keys, score_test=scored).run() for scored in (True, False))
-    left_out = {name for name in full.metrics if "test" in name or "floor" in name}
+    words = "test", "floor", "worst_pattern", "classifier"
+    left_out = {name for name in full.metrics if any(word in name for word in words)}
     assert set(full.metrics) - set(tuning.metrics) == left_out
     assert list(tuning.artifacts) == ["model.npz"]
     for name in set(tuning.metrics) - {"train_seconds"}:

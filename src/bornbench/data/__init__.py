@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from bornbench.data.bits import Bits, BitSource
     from bornbench.data.blobs import Blobs
     from bornbench.data.files import BitsFile, read_bits
+    from bornbench.data.rules import Cardinality, Parity, Rule
 
-__all__ = ["BitSource", "Bits", "BitsFile", "Blobs", "read_bits"]
+__all__ = ["BitSource", "Bits", "BitsFile", "Blobs", "Cardinality", "Parity", "Rule", "read_bits"]
 __getattr__, __dir__ = lazy_exports(__name__)

@@ -44,6 +44,11 @@ class Bits:
         seen = weights > 0
         return cls(rows, weights) if seen.all() else cls(rows[seen], weights[seen])
 
+    @classmethod
+    def joined(cls, *parts: "Bits") -> "Bits":
+        """The shots of all the parts, in their order."""
+        return cls(np.vstack([each.rows for each in parts]), np.hstack([p.counts for p in parts]))
+
     @property
     def n(self) -> int:
         return int(self.rows.shape[1])
@@ -64,6 +69,15 @@ class Bits:
         octets = np.zeros((len(self.rows), 8 * -(-self.n // 64)), np.uint8)
         octets[:, : -(-self.n // 8)] = np.packbits(self.rows, axis=1, bitorder="little")
         return octets.view("<u8")
+
+    def keys(self) -> np.ndarray:
+        """One sortable value for each row, equal only for equal rows."""
+        return _sort_keys(self.packed())
+
+    def sample(self, most: int, rng: np.random.Generator) -> NDArray[np.uint8]:
+        """A row for each of up to `most` shots, picked without replacement and shuffled."""
+        counts = self.counts if self.total <= most else deal(self.counts, most, rng)
+        return self.rows[rng.permutation(np.repeat(np.arange(len(counts)), counts))]
 
     def distinct(self) -> "Bits":
         """The same shots with equal rows merged, in an order that depends on the rows alone."""

@@ -61,7 +61,7 @@ class BitsFile:
         return [self.load_validation, self.load_test] if held_out else [self.load]
 
     def load(self) -> Bits:
-        return _announced(self.path, *self._read(self.path))
+        return announced(self.path, *self._read(self.path))
 
     def load_validation(self) -> Bits | None:
         """The validation file, if there is one. It must have the columns of `path`."""
@@ -70,6 +70,10 @@ class BitsFile:
     def load_test(self) -> Bits | None:
         """The test file, if there is one. It must have the columns of `path`."""
         return self._held_out("test_path", self.validation_path)
+
+    def column_names(self) -> tuple[str, ...] | None:
+        """Those of the bits in `path`, if it has a header."""
+        return self._read(self.path)[1].labels
 
     def _held_out(self, key: str, rival: Path | None = None) -> Bits | None:
         if (path := getattr(self, key)) is None:
@@ -99,16 +103,21 @@ class BitsFile:
                     f"{path} holds the same shots as {other}, so it is not held out. "
                     f"Give another file, or leave out data.{key} to have the data split."
                 )
-        return _announced(path, held_out, table)
+        return announced(path, held_out, table)
 
     def _read(self, path: Path) -> tuple[Bits, SampleTable]:
-        table = read_samples(path, keys_of(self))
-        if table.values.min() < 0:
-            table = table.noting("-1 as 0 and +1 as 1")
-        try:
-            return Bits.of(table.values, table.counts), table
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+        return read_table(path, keys_of(self))
+
+
+def read_table(path: Path, keys: SampleKeys) -> tuple[Bits, SampleTable]:
+    """A file's bits, and the table that says how it was read."""
+    table = read_samples(path, keys)
+    if table.values.min() < 0:
+        table = table.noting("-1 as 0 and +1 as 1")
+    try:
+        return Bits.of(table.values, table.counts), table
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def read_bits(path: str | Path, **settings: Any) -> Bits:
@@ -137,7 +146,8 @@ def _same_shots(first: Bits, second: Bits) -> bool:
     return np.array_equal(first.rows, second.rows) and np.array_equal(first.counts, second.counts)
 
 
-def _announced(path: Path, bits: Bits, table: SampleTable) -> Bits:
+def announced(path: Path, bits: Bits, table: SampleTable) -> Bits:
+    """The bits, once the log has been told how they were read."""
     shots = f" ({counted(bits.total, 'shot')})" if bits.total != len(bits.rows) else ""
     size = f"{counted(len(bits.rows), 'row')} of {counted(bits.n, 'bit')}{shots}"
     decisions = f", with {'; '.join(table.notes)}" if table.notes else ""

@@ -1,24 +1,24 @@
 """Train one model on bitstrings and score it on shots that it has not seen."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-import numpy as np
-
 from bornbench.backends import IdealQpu, Qpu, device_cost
-from bornbench.categorical import bits_of, draw_indices
 from bornbench.data.bits import Bits, BitSource, require_bit_source
+from bornbench.data.rules import Rule
 from bornbench.data.splits import split_shots
 from bornbench.errors import InputError, require_at_least
 from bornbench.experiments.on_device import DEVICE_METRICS, runs_circuits, unless_circuits
-from bornbench.experiments.result import Artifact, Result
+from bornbench.experiments.result import Result
+from bornbench.experiments.scorecard import Scorecard
 from bornbench.experiments.stopwatch import timed
 from bornbench.generators.base import UNTRAINED_NOTE, Generator, Trained
-from bornbench.metrics.copying import MOST_DRAWS, check_copying, copy_rate
-from bornbench.metrics.held_out import BLOCKS, log_likelihood, mmd2, model_parities
-from bornbench.metrics.parities import MAX_BITS, choose_masks
+from bornbench.generators.file import RecordedDraws
+from bornbench.generators.reuse import given_model, is_given, saved_artifacts
+from bornbench.metrics.held_out import BLOCKS
+from bornbench.metrics.parities import MAX_BITS
 from bornbench.mmd import default_bandwidths, mask_rates
-from bornbench.plots.generative import fit_figure
 from bornbench.streams import stream
 
 MAX_DRAWS = 100_000
@@ -59,6 +59,11 @@ class Generative:
         "mmd2_test_se",
         "mmd2_floor",
         "log_likelihood_test",
+        "worst_pattern_error",
+        "classifier_accuracy",
+        "validity",
+        "coverage",
+        "coverage_exact",
         "converged",
         "copied",
         "n_params",
@@ -114,91 +119,56 @@ class Generative:
         shares = self.validation_share, self.test_share
         return split_shots(self.data, shares, self.seed, self.test_seed, self.thin, notes)
 
+    def input_checks(self) -> list[Callable[[], object]]:
+        """What the harness calls before any job runs."""
+        return [self._check_given_model] if is_given(self.model) else []
+
+    def _check_given_model(self) -> None:
+        given_model(self.model, self.data, *self.split())
+
     def run(self) -> Result:
         notes: list[str] = []
         train, validation, test = self._split(notes)
         if train.n > MAX_BITS:
             raise InputError(f"Rows of {train.n:,} bits are over the limit of {MAX_BITS:,}.")
-        getattr(self.model, "load_libraries", lambda: None)()
-        trained, seconds = timed(
-            lambda: self.model.fit(train, validation, stream(self.seed, "model"))
-        )
-
-        bandwidths = self.bandwidths or default_bandwidths(train.n)
-        masks = choose_masks(train.n, bandwidths, stream(self.seed, "masks"))
-        estimates, draws = model_parities(trained, masks, self.draws, stream(self.seed, "scoring"))
-
-        metrics = {**trained.metrics, "n_params": trained.n_params, "train_seconds": seconds}
-        metrics |= {"n_bits": train.n, "train_shots": train.total}
-        held = {"validation": validation} | ({"test": test} if self.score_test else {})
-        scores = {}
-        for name, part in held.items():
-            score = scores[name] = mmd2(estimates, part, masks, stream(self.seed, name))
-            metrics |= {f"mmd2_{name}": score.value, f"mmd2_{name}_se": score.se}
-            if likelihood := log_likelihood(trained, part):
-                metrics[f"log_likelihood_{name}"], metrics[f"log_likelihood_{name}_se"] = likelihood
-                if margin := trained.likelihood_margin():
-                    metrics[f"log_likelihood_{name}_lower"] = likelihood[0] - margin
-                    metrics[f"log_likelihood_{name}_upper"] = likelihood[0] + margin
-        artifacts: dict[str, Artifact] = dict(trained.artifacts())
+        trained, timing = self._trained(train, validation, test)
+        recorded = isinstance(trained, RecordedDraws)
+        scores = Scorecard(
+            trained=trained,
+            train=train,
+            validation=validation,
+            test=test if self.score_test else None,
+            rule=self.data if isinstance(self.data, Rule) else None,
+            draw_count=MAX_DRAWS if recorded else self.draws,
+            bandwidths=self.bandwidths or default_bandwidths(train.n),
+            seed=self.seed,
+            beside_uniform=self._is_noisy,
+        ).result()
         uses = trained.circuit_uses(self.draws) if runs_circuits(self.model) else ()
         cost = device_cost(uses, self.qpu)
-        metrics |= cost.metrics
-        notes += [*trained.notes, *cost.notes]
+
+        metrics = {**trained.metrics, **scores.metrics, **cost.metrics, **timing}
+        metrics |= {"n_bits": train.n, "train_shots": train.total}
+        metrics |= {} if recorded else {"n_params": trained.n_params}
         metrics |= {"converged": int(trained.converged), "untrained": int(trained.untrained)}
+        notes += [*trained.notes, *cost.notes]
         if not trained.converged:
             notes.append("The model's own sampler did not mix, so the run is not ranked.")
         if trained.untrained:
             notes.append(UNTRAINED_NOTE)
-        if draws is None and (self.score_test or trained.distribution() is None):
-            draws = trained.draw(self.draws, stream(self.seed, "draws"))
-        metrics |= self._copying(trained, draws, train, list(held.values()), notes)
-        if not self.score_test:
-            return Result(metrics, trained.curves, artifacts, notes)
-
-        metrics |= {"mmd2_floor": scores["test"].floor, "test_shots": test.total}
-        if self._is_noisy:
-            flat = np.broadcast_to(masks.orders == 0, estimates.shape).astype(float)
-            metrics["mmd2_uniform"] = mmd2(flat, test, masks, stream(self.seed, "uniform")).value
-        metrics["copy_rate_floor"] = copy_rate(test, train, stream(self.seed, "copy floor"))
-        if draws is not None:
-            artifacts["draws.npz"] = {"rows": draws}
-        artifacts["fit.png"] = fit_figure(
-            scores["test"], masks, estimates, trained.curves, test, draws, stream(self.seed, "plot")
+        artifacts = saved_artifacts(self.model, trained, train, validation)
+        return Result(
+            metrics, trained.curves, {**artifacts, **scores.artifacts}, [*notes, *scores.notes]
         )
-        return Result(metrics, trained.curves, artifacts, notes)
 
-    def _copying(
-        self,
-        trained: Trained,
-        draws: np.ndarray | None,
-        train: Bits,
-        held: list[Bits],
-        notes: list[str],
-    ) -> dict[str, float]:
-        """`held` are the validation shots and, if they are scored, the test shots."""
-        rng = stream(self.seed, "copying")
-        if (distribution := trained.distribution()) is not None:
-            # Narrow data needs many draws to show a copy, and these cost nothing.
-            draws = bits_of(draw_indices(distribution, MOST_DRAWS, rng), train.n)
-        if draws is None:
-            notes.append("The model cannot be sampled here, so it was not checked for copying.")
-            return {"copied": 0}
-        shots = Bits.of(draws)
-        rate, found = copy_rate(shots, train, rng), check_copying(shots, train, held[0], rng)
-        if len(held) > 1:  # it may have been fitted to the validation shots too
-            both = Bits(np.r_[train.rows, held[0].rows], np.r_[train.counts, held[0].counts])
-            found = max(found, check_copying(shots, both, held[1], rng), key=lambda f: f.copied)
-        if found.copied:
-            notes.append(
-                f"The model is a copy of its training data, so the run is not ranked. {rate:.0%} "
-                "of its draws equal a training row, or nearly. A row seen once is drawn "
-                f"{found.training_hits:.2g} times on average if it was trained on, and "
-                f"{found.held_out_hits:.2g} times if it was held out."
-            )
-        elif found.suspect:
-            notes.append(
-                "The draws lean towards the training rows, though too little to call the model a "
-                "copy: it may be overfitted, or replay part of the time."
-            )
-        return {"copied": int(found.copied), "copy_rate": rate}
+    def _trained(
+        self, train: Bits, validation: Bits, test: Bits
+    ) -> tuple[Trained, dict[str, float]]:
+        """The model, and the time that it took if it was trained here."""
+        if is_given(self.model):
+            return given_model(self.model, self.data, train, validation, test), {}
+        getattr(self.model, "load_libraries", lambda: None)()
+        trained, seconds = timed(
+            lambda: self.model.fit(train, validation, stream(self.seed, "model"))
+        )
+        return trained, {"train_seconds": seconds}

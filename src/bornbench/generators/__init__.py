@@ -6,10 +6,11 @@ from bornbench.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from bornbench.generators.autoregressive import Autoregressive, TrainedAutoregressive
-    from bornbench.generators.base import Generator, Trained
+    from bornbench.generators.base import Generator, Reusable, Trained
     from bornbench.generators.chow_liu import ChowLiu, TrainedChowLiu
     from bornbench.generators.dcgan import Dcgan, DcganTraining, TrainedDcgan
     from bornbench.generators.field_base import Anchors, TrainedFlow
+    from bornbench.generators.file import GeneratedFile
     from bornbench.generators.histogram import Histogram, TrainedHistogram
     from bornbench.generators.independent import Independent
     from bornbench.generators.iqp import Iqp, IqpBits, IqpOnGraph, TrainedIqp
@@ -31,6 +32,7 @@ __all__ = [
     "DcganTraining",
     "Dct",
     "Dmd",
+    "GeneratedFile",
     "Generator",
     "Histogram",
     "Independent",
@@ -49,6 +51,7 @@ __all__ = [
     "RbmFlowTraining",
     "RbmTraining",
     "Replay",
+    "Reusable",
     "Trained",
     "TrainedAutoregressive",
     "TrainedChowLiu",

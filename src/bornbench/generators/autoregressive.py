@@ -15,7 +15,7 @@ from scipy.special import logit, logsumexp, softmax
 from bornbench.categorical import draw_indices
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least, require_between
-from bornbench.generators.base import Generator
+from bornbench.generators.base import Reusable
 from bornbench.generators.independent import Independent
 from bornbench.generators.likelihood import Candidate, Fit, LikelihoodTraining, fit_in_turn
 from bornbench.generators.saved import read_arrays
@@ -124,7 +124,7 @@ def _draw(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Autoregressive(Generator):
+class Autoregressive(Reusable):
     """Networks with one hidden layer and direct links, under an L1 penalty.
 
     The first networks take the bits in their given order and find the penalty. The next takes

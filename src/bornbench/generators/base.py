@@ -5,7 +5,9 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from inspect import signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 import numpy as np
 
@@ -105,6 +107,30 @@ class Generator(ABC):
 
     def check_for_bits(self) -> None:  # noqa: B027
         """Refuse, before any job runs, settings that do not apply to bitstrings."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reusable(Generator):
+    """A model that `experiment=generative` can read back in place of training it.
+
+    The class that `fit` is annotated to return has a classmethod `load(path)`. Its further
+    parameters, such as `backend`, are given the model's keys of those names.
+
+    Args:
+        path: The `model.npz` of an earlier run.
+    """
+
+    path: Path | None = None
+
+    @property
+    def trained_class(self) -> Any:
+        return get_type_hints(self.fit, localns={"Bits": object})["return"]
+
+    def load(self, path: Path) -> Trained:
+        """Read a `model.npz`, to be run as this model's keys say."""
+        load = self.trained_class.load
+        names = [name for name in list(signature(load).parameters)[1:] if hasattr(self, name)]
+        return load(path, **{name: getattr(self, name) for name in names})
 
 
 def unmoved(start: np.ndarray, end: np.ndarray) -> bool:

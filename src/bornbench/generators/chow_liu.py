@@ -7,7 +7,7 @@ import numpy as np
 
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_positive
-from bornbench.generators.base import Generator
+from bornbench.generators.base import Reusable
 from bornbench.generators.saved import read_arrays
 from bornbench.generators.tractable import Tractable
 from bornbench.metrics.cci import MAX_BITS, chow_liu_tree
@@ -56,7 +56,7 @@ class TrainedChowLiu(Tractable):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ChowLiu(Generator):
+class ChowLiu(Reusable):
     """The spanning tree of most mutual information, with smoothed conditional frequencies.
 
     Args:

@@ -12,7 +12,7 @@ from scipy.special import logsumexp, xlog1py, xlogy
 from bornbench.categorical import indices_of
 from bornbench.data.bits import Bits
 from bornbench.errors import require_between
-from bornbench.generators.base import Generator
+from bornbench.generators.base import Reusable
 from bornbench.generators.independent import Independent, TrainedIndependent
 from bornbench.generators.replay import TrainedReplay
 from bornbench.generators.saved import read_arrays
@@ -79,7 +79,7 @@ class TrainedHistogram(TrainedReplay):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Histogram(Generator):
+class Histogram(Reusable):
     """A smoothed histogram. It stores its training rows, so its draws may be found to be copies.
 
     Args:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bornbench.data.bits import Bits
 from bornbench.errors import require_positive
-from bornbench.generators.base import Generator, Trained
+from bornbench.generators.base import Reusable, Trained
 from bornbench.generators.saved import read_arrays
 
 _RAREST = 2.0**-53  # any closer, and a frequency would round to 1
@@ -45,7 +45,7 @@ class TrainedIndependent(Trained):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Independent(Generator):
+class Independent(Reusable):
     """The control that knows each bit's frequency and none of their correlations.
 
     Args:

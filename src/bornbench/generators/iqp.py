@@ -11,7 +11,7 @@ from bornbench.backends import Backend, CircuitUse, Native
 from bornbench.circuits.circuit import MAX_WRITTEN_CX, Circuit
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
-from bornbench.generators.base import Generator, Trained, refuse_flow_keys, unmoved
+from bornbench.generators.base import Reusable, Trained, refuse_flow_keys, unmoved
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.iqp_flow import TrainedIqpFlow
 from bornbench.generators.iqp_flow.fit import IqpFlow, IqpFlowKeys, IqpFlowTraining
@@ -101,7 +101,7 @@ class TrainedIqp(Trained):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _IqpOfAnyGates(Generator):
+class _IqpOfAnyGates(Reusable):
     bandwidths: tuple[float, ...] = ()
     start_scale: float = 0.5
     start_noise: float = 0.1

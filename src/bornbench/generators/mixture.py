@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from bornbench.categorical import draw_indices
 from bornbench.data.bits import Bits
 from bornbench.errors import require_at_least, require_between, require_positive
-from bornbench.generators.base import Generator
+from bornbench.generators.base import Reusable
 from bornbench.generators.independent import Independent
 from bornbench.generators.saved import read_arrays
 from bornbench.generators.tractable import Tractable, at_most, mean_loss
@@ -93,7 +93,7 @@ class _Fits:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Mixture(Generator):
+class Mixture(Reusable):
     """A Bernoulli mixture. Runs of EM from several starts are averaged, which is a mixture too.
 
     Args:

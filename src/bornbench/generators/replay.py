@@ -8,7 +8,7 @@ import numpy as np
 
 from bornbench.categorical import draw_indices
 from bornbench.data.bits import Bits
-from bornbench.generators.base import Generator, Trained
+from bornbench.generators.base import Reusable, Trained
 from bornbench.generators.saved import read_arrays
 
 
@@ -35,7 +35,7 @@ class TrainedReplay(Trained):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Replay(Generator):
+class Replay(Reusable):
     """The control that draws training shots at random: what copying alone would score."""
 
     def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> TrainedReplay:

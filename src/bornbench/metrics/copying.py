@@ -22,6 +22,7 @@ _LEANING, _STARK = 2, 10  # draws on a training row, for each on a held-out row
 _LEAST_REPLAYED, _MUCH_REPLAYED = 0.02, 0.4
 _RARE_COPIES = 0.25
 _LEAST_MULTIPLE = 4
+_FEWEST_TEST_ROWS = 5
 _PERMUTATIONS = 20_000
 _SUSPECT = 0.02
 
@@ -54,10 +55,10 @@ def check_copying(draws: Bits, train: Bits, held_out: Bits, rng: np.random.Gener
     If the shots were dealt at random, a model that draws from the data's own source is called a
     copy with a chance under FALSE_ALARM_RATE. The order of the rows does not matter.
     """
-    pool = Bits(np.r_[train.rows, held_out.rows], np.r_[train.counts, held_out.counts]).distinct()
+    pool = Bits.joined(train, held_out).distinct()
     draws = _affordable(draws, pool, rng)
     hits = np.bincount(_copied_rows(draws, pool) + 1, draws.counts, len(pool.rows) + 1)[1:]
-    single, held = pool.counts == 1, np.isin(_keys(pool), _keys(held_out))
+    single, held = pool.counts == 1, np.isin(pool.keys(), held_out.keys())
     on_train, on_held = hits[single & ~held], hits[single & held]
     if not (len(on_train) and len(on_held)):
         return Copying(False, False, 0.0, 0.0)
@@ -73,6 +74,25 @@ def check_copying(draws: Bits, train: Bits, held_out: Bits, rng: np.random.Gener
     stark = seen >= _STARK * unseen and copies < _RARE_COPIES * shots.total
     copied = (chance < FALSE_ALARM_RATE / 2 or beyond) and (stark or replayed >= _MUCH_REPLAYED)
     return Copying(bool(copied), chance < _SUSPECT, seen, unseen)
+
+
+def replays_test_rows(draws: Bits, known: Bits, test: Bits) -> bool:
+    """Whether draws equal test rows far more often than fresh shots would.
+
+    `check_copying` is blind to a model that was given all the data. Here the yardstick is Good and
+    Turing's: fresh shots fall on the rows seen once as often as the data did on those seen twice.
+    It decides only where most shots are unique.
+    """
+    pool = Bits.joined(known, test).distinct()
+    single = pool.counts == 1
+    if single.sum() < pool.total / 2:
+        return False
+    tested = pool.keys()[single & np.isin(pool.keys(), test.keys())]
+    draws = draws.distinct()
+    hits = draws.counts[np.isin(draws.keys(), tested)]
+    fresh = _upper_bound(2 * int(np.sum(pool.counts == 2)), pool.total) * len(tested) / single.sum()
+    share = max(_LEAST_MULTIPLE * fresh, _LEAST_REPLAYED * test.total / pool.total)
+    return bool(hits.sum() > share * draws.total and len(hits) >= _FEWEST_TEST_ROWS)
 
 
 def _chance_of_so_few(picked: np.ndarray, hits: np.ndarray, rng: np.random.Generator) -> float:
@@ -104,8 +124,3 @@ def _affordable(shots: Bits, against: Bits, rng: np.random.Generator) -> Bits:
     if len(shots.rows) <= most:
         return shots
     return Bits.counted(shots.rows, deal(shots.counts, most, rng))
-
-
-def _keys(bits: Bits) -> np.ndarray:
-    words = bits.packed()
-    return words.view(f"V{8 * words.shape[1]}").ravel()

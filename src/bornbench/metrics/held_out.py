@@ -1,6 +1,7 @@
 """How well a trained model matches held-out bitstrings: MMD^2 and log-likelihood, with errors."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -33,13 +34,32 @@ class Scorable(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Mmd2:
-    """`floor` is what a perfect model stays under on about 19 data sets in 20."""
+    """`floor` is what a perfect model stays under on about 19 data sets in 20.
+
+    `blocks` is the score by block of the data, as in `block_scores`.
+    """
 
     value: float
     se: float
     floor: float
     by_order: np.ndarray
     data_parities: np.ndarray
+    blocks: np.ndarray
+
+
+def deal_blocks(data: Bits, rng: np.random.Generator, most: int = BLOCKS) -> tuple[Bits, ...]:
+    """Deal the shots at random into blocks of nearly equal size, whatever their order."""
+    count = min(most, data.total)
+    return data.distinct().split([1 / count] * count, rng)
+
+
+def block_scores(means: np.ndarray, sizes: Sequence[int] | np.ndarray) -> np.ndarray:
+    """A value for each block, whose plain mean is the score and whose spread gives its error.
+
+    Two models' values on the same blocks can be subtracted, which cancels the noise they share.
+    """
+    mean = np.average(means, weights=sizes)
+    return mean + (means - mean) * sizes / np.mean(sizes)
 
 
 def model_parities(
@@ -56,7 +76,7 @@ def model_parities(
     if (estimates := trained.parities(masks.rows, BLOCKS, rng)) is not None:
         return np.asarray(estimates, np.float64), None
     if (rows := trained.draw(BLOCKS * -(-draws // BLOCKS), rng)) is not None:
-        blocks = Bits.of(rows).distinct().split([1 / BLOCKS] * BLOCKS, dealer)
+        blocks = deal_blocks(Bits.of(rows), dealer)
         return np.array([masks.parities(block) for block in blocks]), rows
     raise InputError(f"{type(trained).__name__} must provide distribution, parities or draw.")
 
@@ -65,8 +85,8 @@ def mmd2(estimates: np.ndarray, data: Bits, masks: Masks, rng: np.random.Generat
     """Unbiased in the data, the model's `estimates` and the masks. The error covers all three."""
     if data.total < MIN_SHOTS:
         raise InputError(f"MMD needs {MIN_SHOTS} shots or more, not {data.total}.")
-    count = min(len(estimates), data.total)
-    groups = data.distinct().split([1 / count] * count, rng)
+    groups = deal_blocks(data, rng, len(estimates))
+    count = len(groups)
     grouped = np.array([masks.parities(group) for group in groups])
     seen = np.array([group.total for group in groups]) @ grouped / data.total
 
@@ -75,22 +95,39 @@ def mmd2(estimates: np.ndarray, data: Bits, masks: Masks, rng: np.random.Generat
     terms = masks.weights * (model_square - 2 * modelled * seen + unbiased_square(seen, data.total))
 
     pooled = np.array([part.mean(axis=0) for part in np.array_split(estimates, count)])
-    variance = sum(_variances(pooled - grouped, masks.weights))
+    gaps = pooled - grouped
+    variance = sum(_variances(gaps, masks.weights))
+    # Each block's first-order influence: of its shots, its estimates, and a share of the masks.
+    influence = 2 * gaps @ (masks.weights * (modelled - seen))
     if len(sampled := terms[masks.listed :]):
         variance += len(sampled) * sampled.var(ddof=1)
+        owners = rng.integers(count, size=len(sampled))
+        influence += count * np.bincount(owners, sampled - sampled.mean(), count)
     _, perfect = _variances(grouped - seen, masks.weights)
     by_order = np.bincount(masks.orders, terms)
-    return Mmd2(float(terms.sum()), math.sqrt(variance), 2 * math.sqrt(perfect), by_order, seen)
+    value = float(terms.sum())
+    blocks = value + influence - influence.mean()
+    return Mmd2(value, math.sqrt(variance), 2 * math.sqrt(perfect), by_order, seen, blocks)
 
 
 def log_likelihood(trained: Scorable, data: Bits) -> tuple[float, float] | None:
-    """The exact mean in nats a shot and its standard error, or None if the model cannot say."""
-    logs = trained.log_probability(data.rows)
-    if logs is None:
-        if (distribution := trained.distribution()) is None:
-            return None
-        with np.errstate(divide="ignore"):
-            logs = np.log(distribution[indices_of(data.rows)], dtype=np.float64)
+    """The mean in nats a shot and its standard error, or None if the model cannot say."""
+    logs = log_probabilities(trained, data.rows)
+    return None if logs is None else mean_over_shots(logs, data)
+
+
+def log_probabilities(trained: Scorable, rows: np.ndarray) -> np.ndarray | None:
+    """Of each row, in nats, by whichever method the model has."""
+    if (logs := trained.log_probability(rows)) is not None:
+        return np.asarray(logs, np.float64)
+    if (distribution := trained.distribution()) is None:
+        return None
+    with np.errstate(divide="ignore"):
+        return np.log(distribution[indices_of(rows)], dtype=np.float64)
+
+
+def mean_over_shots(logs: np.ndarray, data: Bits) -> tuple[float, float]:
+    """The mean of a value for each row, and its standard error."""
     mean = float(np.average(logs, weights=data.counts))
     if not math.isfinite(mean):
         return mean, math.inf

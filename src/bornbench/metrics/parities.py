@@ -14,7 +14,7 @@ from bornbench.mmd import mask_rates, order_weights, sliced_columns
 ALL_MASKS_BITS = 16
 MAX_BITS = 2**14
 _BUDGET = 2**15
-_MAX_MASK_CELLS = 2**26
+MAX_MASK_CELLS = 2**26
 _CHUNK_WORDS = 2**16
 
 
@@ -41,22 +41,28 @@ class Masks:
 
     def parities(self, bits: Bits) -> np.ndarray:
         """The mean of (-1)^(a.x) over the shots, for each mask a."""
-        columns, worth = sliced_columns(bits)
-        step = max(1, _CHUNK_WORDS // len(worth))
-        odd = []
-        for members in self._members:
-            for start in range(0, len(members), step):
-                first, *others = members[start : start + step].T
-                words = columns[first]
-                for other in others:
-                    words ^= columns[other]
-                odd.append(np.bitwise_count(words) @ worth)
-        return 1 - 2 * np.concatenate(odd) / bits.total
+        return subset_parities(bits, self._members)
+
+
+def subset_parities(bits: Bits, tables: Sequence[np.ndarray]) -> np.ndarray:
+    """The mean parity of the columns that each row of each table lists. Column n is all 0."""
+    columns, worth = sliced_columns(bits)
+    columns = np.pad(columns, [(0, 1), (0, 0)])
+    step = max(1, _CHUNK_WORDS // len(worth))
+    odd = []
+    for members in tables:
+        for start in range(0, len(members), step):
+            first, *others = members[start : start + step].T
+            words = columns[first]
+            for other in others:
+                words ^= columns[other]
+            odd.append(np.bitwise_count(words) @ worth)
+    return 1 - 2 * np.concatenate(odd) / bits.total
 
 
 def choose_masks(n: int, bandwidths: Sequence[float], rng: np.random.Generator) -> Masks:
     """Every mask up to 16 bits. Past that, the low orders in full and a sample of the others."""
-    budget = 2**n if n <= ALL_MASKS_BITS else min(_BUDGET, _MAX_MASK_CELLS // n)
+    budget = 2**n if n <= ALL_MASKS_BITS else min(_BUDGET, MAX_MASK_CELLS // n)
     room = budget if n <= ALL_MASKS_BITS else budget // 2
     weights = order_weights(n, bandwidths)
     blocks, shares = [np.empty((0, n), np.uint8)], [np.empty(0)]

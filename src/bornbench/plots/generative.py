@@ -11,6 +11,8 @@ import numpy as np
 from bornbench.data.bits import Bits
 from bornbench.metrics.held_out import Mmd2
 from bornbench.metrics.parities import Masks
+from bornbench.metrics.patterns import WorstPattern
+from bornbench.metrics.two_sample import ClassifierAccuracy
 from bornbench.plots import style
 
 if TYPE_CHECKING:
@@ -26,7 +28,7 @@ _LEAST_SIDE = 8  # a smaller square, such as 16 bits, is seldom a picture
 
 @style.styled()
 def fit_figure(
-    score: Mmd2,
+    scores: tuple[Mmd2, WorstPattern, ClassifierAccuracy | None],
     masks: Masks,
     estimates: np.ndarray,
     curves: Mapping[str, Sequence[float]],
@@ -37,12 +39,22 @@ def fit_figure(
     """Parities, MMD² by order, training curves, and test rows beside draws if there are any."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(11, 6.6), dpi=80)
-    figure.suptitle(
-        f"Test MMD² {score.value:.2e} ± {score.se:.1e}; a perfect model stays under "
-        f"{score.floor:.1e}"
+    figure = Figure(figsize=(11, 7), dpi=80)
+    score, pattern, told = scores
+    lines = [
+        f"Test MMD² {score.value:.2e} ± {score.se:.1e} (floor {score.floor:.1e})",
+        f"Worst pattern error {pattern.value:.3f} ± {pattern.se:.3f} (floor {pattern.floor:.3f}): "
+        f"{pattern} has probability {abs(pattern.modelled):.3f} in the model and "
+        f"{abs(pattern.seen):.3f} in the test data",
+    ]
+    if told:
+        lines.append(
+            f"Classifier accuracy {told.value:.3f} ± {told.se:.3f} (floor {told.floor:.3f})"
+        )
+    figure.suptitle("\n".join(lines), fontsize=10.5, linespacing=1.4)
+    grid = figure.add_gridspec(
+        2, 6, left=0.07, right=0.98, top=0.83, bottom=0.03, hspace=0.55, wspace=0.9
     )
-    grid = figure.add_gridspec(2, 6, left=0.07, right=0.98, bottom=0.03, hspace=0.55, wspace=0.9)
     _parities(figure.add_subplot(grid[0, :2]), masks, score, estimates.mean(axis=0), rng)
     _orders(figure.add_subplot(grid[0, 2:4]), score)
     _training(figure.add_subplot(grid[0, 4:]), curves)

@@ -3,6 +3,7 @@
 from bornbench.reports.blocks import ReportTable
 from bornbench.reports.estimates import mean
 from bornbench.reports.frame import load_runs
+from bornbench.reports.paired import paired_gap
 from bornbench.reports.runs import Run, grouped
 from bornbench.reports.summary import summarise
 from bornbench.reports.verdicts import tally
@@ -16,6 +17,7 @@ __all__ = [
     "grouped",
     "load_runs",
     "mean",
+    "paired_gap",
     "summarise",
     "tally",
 ]

@@ -64,7 +64,9 @@ def labelled(runs: Sequence[Run], keys: Sequence[str]) -> dict[str, list[Run]]:
                 path = each[0].params.get(f"{group}.path")
                 if path and (group in words or f"{group}.path" in words):
                     words.pop(f"{group}.path", None)
-                    words[group] = path if whole_paths else PurePath(path).name
+                    name = path if whole_paths else PurePath(path).name
+                    kind = each[0].params.get(group, "file")  # a saved model keeps its kind too
+                    words[group] = name if kind == "file" or group != "model" else f"{kind} {name}"
             order = sorted(words, key=_place)
             name = " ".join(filter(None, (words[key] for key in order)))
             while name in found:

@@ -91,12 +91,14 @@ def estimate_with_repeats(values: Sequence[float]) -> Estimate:
 
 def reuses_draws(pairs: Sequence[tuple[Run, Run]]) -> bool:
     """A file of draws is one sample under every seed, so its own noise is in no spread."""
-    files = [run.params.get("sampler.path") for pair in pairs for run in pair if _is_file(run)]
+    files = [path for pair in pairs for run in pair if (path := _file_of(run))]
     return len(set(files)) < len(files)
 
 
-def _is_file(run: Run) -> bool:
-    return run.params.get("sampler") == "file"
+def _file_of(run: Run) -> str | None:
+    if run.params.get("sampler") == "file":
+        return run.params.get("sampler.path", "file")
+    return run.params.get("model.path")
 
 
 def mean(runs: Sequence[Run], metric: str) -> Estimate | None:

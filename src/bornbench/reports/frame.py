@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from bornbench.block_metrics import without_blocks
 from bornbench.reports.archive import Archive
 from bornbench.reports.axes import CODE_HASH, FILE_HASH
 from bornbench.reports.provenance import build_of
@@ -75,7 +76,7 @@ def _metrics(run: Run) -> dict[str, float]:
     failed = run.is_sampler and run.verdict == "failed"
     metrics = {
         f"failed.{name}" if failed and RATE.fullmatch(name) else name: value
-        for name, value in run.metrics.items()
+        for name, value in without_blocks(run.metrics).items()
     }
     return metrics | ({"simulated": 1.0} if run.simulated and metrics else {})
 

@@ -9,6 +9,7 @@ from bornbench.reports.axes import CHOICES, find_axes, is_instance_key, labelled
 from bornbench.reports.blocks import Cell, ReportTable
 from bornbench.reports.estimates import VERDICT_FLAGS, Estimate, matched, mean, paired, reuses_draws
 from bornbench.reports.formats.cells import shown
+from bornbench.reports.paired import paired_gap
 from bornbench.reports.runs import SIMULATOR, Run, grouped, param_values, rank, ranked, values_of
 from bornbench.reports.verdicts import tally, weakest
 
@@ -22,7 +23,7 @@ _USUAL = [
     *("qcli", "cci", "mmd2", "mmd2_test", "pdf_js", "conv_mmd2", "correlation"),
 ]
 _FLAGS = (*VERDICT_FLAGS, "simulated", "_enough_rows", "promising", "misread")
-_NOT_SCORES = ("_floor", "_null", "_se", "_noise", "rhat", *_FLAGS)
+_NOT_SCORES = ("_floor", "_null", "_se", "_noise", "coverage_exact", "rhat", *_FLAGS)
 _SCALES = ("ess", "tau", "seconds", "compression", "params")  # words of metrics that span decades
 
 
@@ -111,14 +112,14 @@ def comparisons(runs: Sequence[Run], metrics: Sequence[str]) -> list[ReportTable
         for pair in matched(methods[name], methods[base]):
             strata.setdefault(pair[0].settings(kept), []).append(pair)
         for setting, pairs in strata.items():
-            gaps = {header: paired(pairs, m, as_ratio[m]) for m, header in headers.items()}
+            gaps = {header: _gap(pairs, m, as_ratio[m]) for m, header in headers.items()}
             if any(gaps.values()):
                 row: dict[str, Cell] = {"method": name, "against": base, "pairs": len(pairs)}
                 used = (run for pair in pairs if len(ranked(pair)) == 2 for run in pair)
                 row["verdict"] = weakest(used)
                 rows.append({**dict(zip(kept, setting, strict=True)), **row, **gaps})
                 if reuses_draws(pairs):
-                    remarks["A file of draws is one sample, so its rows have no interval."] = True
+                    remarks["A file of draws is one sample, so seeds give it no interval."] = True
     if not rows:
         return []
     rows.sort(key=lambda row: [rank(str(row[key])) for key in kept])
@@ -126,6 +127,12 @@ def comparisons(runs: Sequence[Run], metrics: Sequence[str]) -> list[ReportTable
     footnotes = [remark for remark, applies in remarks.items() if applies]
     leading = max(headers, key=lambda metric: len(set(values_of(ranked(runs), metric))) > 1)
     return [ReportTable(title, rows, footnotes, _clearest(rows, headers[leading], kept))]
+
+
+def _gap(pairs: Sequence[tuple[Run, Run]], metric: str, ratio: bool) -> Estimate | None:
+    """Where the pairs give no interval, two generators have one from their test blocks."""
+    across = paired(pairs, metric, ratio)
+    return paired_gap(pairs, metric) or across if across and across.low is None else across
 
 
 def troubles(runs: Sequence[Run]) -> list[ReportTable]:

@@ -9,6 +9,8 @@ from functools import cache, cached_property
 from statistics import fmean
 from typing import Any
 
+from bornbench.block_metrics import without_blocks
+
 # Methods are listed in this order, and any others after them.
 _ORDER = [
     *("amplitude", "inverse_cdf", "gibbs", "block_gibbs", "tuned_block_gibbs"),
@@ -110,7 +112,7 @@ class Run:
         """Its metrics as tables use them. A failed sampler has no ESS and no rate, every rate is
         that of `ess_worst`, and a simulator's timings go by names of their own."""
         if not (self.is_sampler and self.verdict):
-            return self.metrics
+            return without_blocks(self.metrics)
         scores = dict(self.metrics)
         if self.verdict == "failed":
             scores = {k: v for k, v in scores.items() if k not in _ESS and not RATE.fullmatch(k)}

@@ -3,7 +3,7 @@
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 
-from bornbench.reports import generic, generic_plot
+from bornbench.reports import generators, generic, generic_plot
 from bornbench.reports.blocks import Block, Plot, ReportTable, Section
 from bornbench.reports.iqp import correlation_map, support_mismatch, turbulence, turbulence_plots
 from bornbench.reports.mrf import ess, leaders, noise, plots, qcgm, quantum_mcmc, tables
@@ -22,6 +22,7 @@ _BUILT_IN: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {
     "correlation_map": correlation_map.verdict_table,
     "support_mismatch": support_mismatch.trends,
     "turbulence": turbulence.scores,
+    "generators": generators.ranking,
 }
 # The user's own. Only the command line fills this: a name in a store never loads code.
 USER_TABLES: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {}
@@ -43,6 +44,7 @@ FIGURES: dict[str, Callable[[Sequence[Run]], list[Plot]]] = {
     "mmd_against_qcli": support_mismatch.mmd_against_qcli,
     "cci_against_qcli": support_mismatch.cci_against_qcli,
     "turbulence": turbulence_plots.score_plots,
+    "generators": generators.ranking_plots,
     "dcgan_scaling": turbulence_plots.scaling_plots,
 }
 # These read the runs' files, so only a report has them. Each comes with the figure of this name.

@@ -14,7 +14,7 @@ import numpy as np
 from bornbench.categorical import bits_of, draw_indices
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least, require_positive
-from bornbench.generators.base import Generator, Trained, refuse_flow_keys, unmoved
+from bornbench.generators.base import Reusable, Trained, refuse_flow_keys, unmoved
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.independent import Independent
 from bornbench.generators.rbm_flow import RbmFlow, RbmFlowKeys, RbmFlowTraining, TrainedRbmFlow
@@ -114,7 +114,7 @@ class TrainedRbm(Trained):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RbmBits(Generator):
+class RbmBits(Reusable):
     """A restricted Boltzmann machine of bitstrings, with centred units.
 
     It is trained by persistent contrastive divergence (Tieleman, ICML 2008), with early stopping.

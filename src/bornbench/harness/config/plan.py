@@ -143,7 +143,8 @@ def make_job(cell: Cell, resolver: Resolver, axes: Sequence[str]) -> Job:
     targets = {key: value for key, value in used.items() if key.endswith(TARGET)}
     groups = [key.removesuffix(f".{TARGET}") for key in targets]
     choices = {group: cell.choices[group] for group in groups if group in cell.choices}
-    params = choices | {key: _as_param(value) for key, value in used.items() if key not in targets}
+    unlogged = {*targets, *(key for key in used if key.endswith(".path") and used[key] is None)}
+    params = choices | {key: _as_param(value) for key, value in used.items() if key not in unlogged}
     inputs = {str(file): file_digest(file) for file in files}
     undated = {key: cell.undated.get(key, value) for key, value in params.items()}
     decisive = {key: value for key, value in undated.items() if key not in resolver.incidental}
