@@ -12,6 +12,7 @@ from bornbench.errors import InputError, require_at_least
 from bornbench.experiments.on_device import DEVICE_METRICS, runs_circuits, unless_circuits
 from bornbench.experiments.result import Artifact, Result
 from bornbench.experiments.stopwatch import timed
+from bornbench.experiments.turbulence_controls import best_controls
 from bornbench.experiments.turbulence_times import (
     PAPER_ANCHORS,
     USUAL_TEST_TIMES,
@@ -103,7 +104,7 @@ class Turbulence:
         if not hasattr(self.model, "fit_fields"):
             raise InputError(
                 f"{type(self.model).__name__} is not a model of fields. Use model=iqp, "
-                "iqp_published, rbm, dcgan, anchor_interpolation, anchor_spline or anchor_mean."
+                "iqp_published, rbm, dcgan, dct, pod, dmd or one of the anchor_* controls."
             )
         getattr(self.model, "check_for_fields", lambda: None)()
 
@@ -163,6 +164,7 @@ class Turbulence:
         trained, seconds = timed(lambda: self.model.fit_fields(anchors, stream(self.seed, "model")))
         metrics = {**trained.metrics, "n_params": trained.n_params, "train_seconds": seconds}
         metrics |= {"n_anchors": len(anchors.times), "untrained": int(trained.untrained)}
+        metrics["stored_params"] = metrics.get("generator_params", trained.n_params)
 
         made = {}
         for name, (times, truth) in held.items():
@@ -192,7 +194,8 @@ class Turbulence:
             plain, _ = self._generate(control, times, truth, anchors.codec, kind)
             beside[kind] = _scores(truth, plain, trained.follows_time)
         metrics |= {f"{key}_{kind}": each[key] for kind, each in beside.items() for key in each}
-        metrics["n_test_times"] = len(times)
+        sized, comparison = best_controls(metrics, anchors, held["validation"], held["test"])
+        metrics |= {**sized, "n_test_times": len(times)}
 
         generated = made["test"]
         artifacts: dict[str, Artifact] = {
@@ -206,7 +209,7 @@ class Turbulence:
             },
             **plot.pictures(trained, anchors.times, times, truth, generated, quantised),
         }
-        return Result(metrics, trained.curves, artifacts, notes)
+        return Result(metrics, trained.curves, artifacts, [*notes, comparison])
 
     def _generate(
         self, trained: TrainedFlow, times: np.ndarray, truth: TrueFields, codec: Codec, purpose: str

@@ -5,7 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 
 from bornbench.reports import generators, generic, generic_plot
 from bornbench.reports.blocks import Block, Plot, ReportTable, Section
-from bornbench.reports.iqp import correlation_map, support_mismatch, turbulence, turbulence_plots
+from bornbench.reports.iqp import (
+    compactness,
+    correlation_map,
+    support_mismatch,
+    turbulence,
+    turbulence_plots,
+)
 from bornbench.reports.mrf import ess, leaders, noise, plots, qcgm, quantum_mcmc, tables
 from bornbench.reports.runs import Run
 
@@ -23,6 +29,7 @@ _BUILT_IN: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {
     "support_mismatch": support_mismatch.trends,
     "turbulence": turbulence.scores,
     "generators": generators.ranking,
+    "compactness": compactness.tables,
 }
 # The user's own. Only the command line fills this: a name in a store never loads code.
 USER_TABLES: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {}
@@ -46,6 +53,7 @@ FIGURES: dict[str, Callable[[Sequence[Run]], list[Plot]]] = {
     "turbulence": turbulence_plots.score_plots,
     "generators": generators.ranking_plots,
     "dcgan_scaling": turbulence_plots.scaling_plots,
+    "compactness": compactness.plots,
 }
 # These read the runs' files, so only a report has them. Each comes with the figure of this name.
 FROM_FILES: dict[str, dict[str, Callable[[Sequence[Run]], list[Plot]]]] = {

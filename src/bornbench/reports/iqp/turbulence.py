@@ -1,5 +1,6 @@
 """Table 2 of the IQP paper, with the controls and floors that it lacks."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from bornbench.reports.blocks import Cell, ReportTable
 from bornbench.reports.estimates import matched, mean, paired
 from bornbench.reports.formats.cells import shown
 from bornbench.reports.generic import uneven_rows
+from bornbench.reports.iqp.sizes import CONTROL_MODELS, against_control, size_table, stored
 from bornbench.reports.published import PaperColumns
 from bornbench.reports.runs import Run, finished, grouped, mean_of, of_experiment, ranked
 from bornbench.reports.verdicts import tally
@@ -31,7 +33,7 @@ Rows = dict[tuple[str, int], list[Run]]  # by model and number of snapshots
 
 
 def scores(runs: Sequence[Run]) -> list[ReportTable]:
-    """Three tables for each data set and protocol."""
+    """Up to four tables for each data set and protocol."""
     tables = []
     for title, members in studies(runs).items():
         seeds, rows = len({run.params["seed"] for run in members}), rows_of(members)
@@ -42,7 +44,7 @@ def scores(runs: Sequence[Run]) -> list[ReportTable]:
         tables.append(
             _table(f"Further scores, on {title}", members, rows, (*OUR_SCORES, "train_seconds"))
         )
-        tables += _against_iqp(title, rows)
+        tables += [*size_table(title, rows), *_against_iqp(title, rows)]
     return tables
 
 
@@ -68,6 +70,7 @@ def rows_of(runs: Sequence[Run]) -> Rows:
         for run in sorted(alike, key=lambda run: not run.error):
             name = _variant(run).replace(" ", " weight " if model == "iqp_published" else " ")
             name = " ".join([name, *(f"{key}={run.params.get(key, '')}" for key in varied)])
+            name = re.sub(r" model\.budget=(None|null|)(?= |$)", "", name)
             count = counts.get(run.params[_ANCHORS], int(run.params[_ANCHORS]))
             rows.setdefault((name, count), {})[run.params["seed"]] = run
     logged: dict[tuple[str, int], dict[str, Run]] = {}
@@ -126,15 +129,19 @@ def _best(rows: Rows) -> str:
         for row, each in rows.items()
         if ranked(each) == finished(each) and (score := mean(each, "pdf_js"))
     }
-    counts = [count for name, count in means if name not in CONTROLS]
+    controls = {
+        name for name, count in means if rows[name, count][0].params["model"] in CONTROL_MODELS
+    }
+    counts = [count for name, count in means if name not in controls]
     if not counts:
         return ""
     count = max(counts, key=counts.count)
     found = {name: score for (name, each), score in means.items() if each == count}
-    learned = sorted(found.keys() - CONTROLS, key=lambda name: (found[name].value, name))
+    learned = sorted(found.keys() - controls, key=lambda name: (found[name].value, name))
     best = [
         f"{shown(found[name])} for {name}"
         + (" (untrained)" if any(run.metrics.get("untrained") for run in rows[name, count]) else "")
+        + f" ({stored(rows[name, count]):,} numbers; {against_control(rows[name, count], 'pdf_js')})"
         for name in learned[:2]
     ]
     text = f"On {count} snapshots, mean pdf_js is "
