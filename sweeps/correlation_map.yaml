@@ -7,4 +7,4 @@ hydra:
   sweeper:
     params:
       experiment: correlation_map
-      data: blobs,mrf,iqp_circuit,random_circuit,uniform,bits_file
+      data: blobs,mrf,iqp_circuit,random_circuit,uniform,kolmogorov,bits_file

@@ -18,6 +18,7 @@ SHORTER = {
     "sweeps=mps_scaling": "n=12,24 seed=0",
     "sweeps=turbulence": "seed=0 train.steps=20 model=iqp,rbm,dcgan,anchor_mean",
     "sweeps=turbulence_quick": "train.steps=20",
+    "sweeps=compactness": "model=iqp,dct,pod model.budget=12488 train.steps=20",
     "sweeps=dcgan_scaling": "seed=0 train.steps=20",
     "sweeps=hard_models": "graph=heavy_hex",
     "sweeps=noise": "graph=heavy_hex qpu.error_scale=1",

@@ -1,6 +1,5 @@
 from dataclasses import dataclass
 from fnmatch import fnmatch
-from functools import partial
 
 import numpy as np
 import pytest
@@ -10,7 +9,6 @@ from bornbench.data.bits import Bits
 from bornbench.data.blobs import Blobs
 from bornbench.data.files import BitsFile
 from bornbench.errors import InputError
-from bornbench.experiments.correlation_map import CorrelationMap
 from bornbench.experiments.generative import Generative
 from bornbench.fields.kolmogorov import Kolmogorov
 from bornbench.generators.base import Trained
@@ -196,9 +194,8 @@ def test_the_rbm_reaches_its_mark_on_nltcs(public_data):
 
 
 def test_fields_are_refused_before_they_are_simulated():
-    for make in CorrelationMap, partial(Generative, model=Independent()):
-        with pytest.raises(InputError, match="needs bitstrings"):
-            make(data=Kolmogorov())
+    with pytest.raises(InputError, match="needs bitstrings"):
+        Generative(data=Kolmogorov(), model=Independent())
 
 
 @pytest.mark.parametrize(("smoothing", "expected"), [(1e-30, 0), (1e308, -2 * np.log(2))])

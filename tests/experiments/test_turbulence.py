@@ -21,6 +21,7 @@ from bornbench.generators.iqp import Iqp
 from bornbench.generators.iqp_flow.fit import IqpFlowKeys
 from bornbench.generators.iqp_flow.target import Target
 from bornbench.generators.iqp_published import CoreTraining, IqpPublished
+from bornbench.generators.modes import Dmd, Pod
 from bornbench.generators.rbm import Rbm, RbmTraining
 from bornbench.generators.rbm_flow import RbmFlowKeys
 from bornbench.iqp.training import IqpTraining
@@ -281,7 +282,12 @@ def test_the_data_is_kolmogorov_unless_the_user_names_another(project):
 
 @pytest.mark.parametrize(
     ("sweep", "runs", "controls"),
-    [("turbulence", 51, 18), ("dcgan_scaling", 42, 21), ("turbulence_quick", 7, 3)],
+    [
+        ("turbulence", 51, 18),
+        ("dcgan_scaling", 42, 21),
+        ("turbulence_quick", 7, 3),
+        ("compactness", 27, 3),
+    ],
 )
 def test_each_named_sweep_has_its_runs_and_the_controls(project, sweep, runs, controls):
     output = project.run("-m", f"sweeps={sweep}", "--cfg", "job")
@@ -313,3 +319,20 @@ def test_the_overall_error_is_the_geometric_mean_of_the_distances():
 def test_keys_for_bitstrings_are_refused_before_a_run(model):
     with pytest.raises(InputError, match=r"[Oo]n fields"):
         experiment(drifting(), model)
+
+
+def test_the_best_control_fits_the_models_size_and_is_picked_without_the_test_frames():
+    t, y, x = np.ogrid[:60, :16, :16]
+    values = np.sin(x / 4 + t / 6) * np.cos(y / 5)
+    keys = {"held_out_end": 0.5}
+    assert "No control is as small" in experiment(values, Blank()).run().notes[-1]
+
+    result = experiment(values, Pod(budget=600), **keys).run()
+    forecast = experiment(values, Dmd(budget=534), **keys).run().metrics
+    assert result.metrics["correlation_best_control"] == forecast["correlation"] > 0.99
+    assert result.metrics["correlation_best_control_dmd_size"] <= 534
+    assert "stores 534 numbers" in result.notes[-1] and "for dmd" in result.notes[-1]
+
+    values[choose_times(60, **keys).test] *= -1
+    turned = experiment(values, Pod(budget=600), **keys).run().metrics
+    assert turned["correlation_best_control"] < -0.99

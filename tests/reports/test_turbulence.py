@@ -119,3 +119,29 @@ def test_a_model_that_failed_or_copied_does_not_win(flag, word):
     runs = [Run("", rbm.params, rbm.metrics | flag), run("dcgan", 11, 0, 0.1)]
     assert "rbm" not in TABLES["turbulence"](runs)[0].finding
     assert any(line.startswith("rbm") and f"(1 {word})" in line for line in lines(runs))
+
+
+def sized(model, size, correlation, **keys):
+    plain = run(model, 11, 0, 1 - correlation, **keys)
+    metrics = dict.fromkeys(["correlation", "correlation_validation"], correlation)
+    metrics |= {"stored_params": size, "correlation_best_control": 0.98}
+    metrics |= {"correlation_best_control_dct_size": size - 1, "pdf_js_best_control": 0.003}
+    return Run(model, plain.params, plain.metrics | metrics | {"pdf_js_best_control_pod_size": 99})
+
+
+def test_a_finding_states_the_size_and_the_best_control_of_that_size():
+    runs = [
+        sized("iqp", 12000, 0.95, **{"model.budget": "12000"}),
+        sized("iqp", 3000, 0.8, **{"model.budget": "3000"}),
+        sized("dct", 500, 0.97),
+    ]
+    first = TABLES["turbulence"](runs)[0].finding
+    assert "0.05 for iqp model.budget=12000 (12,000 numbers; against 0.003 for pod (99)" in first
+    assert "for dct" not in first  # a control is not ranked as a model
+    (table,) = TABLES["compactness"](runs)
+    assert [row["size"] for row in table.rows] == ["500", "3,000", "12,000"]
+    assert "0.95 from 12,000 numbers, against 0.98 for dct (11,999)" in table.finding
+    drawn = {
+        line.get_label(): line for line in FIGURES["compactness"](runs)[0].draw().axes[0].lines
+    }
+    assert drawn["iqp"].get_xydata().ravel() == pytest.approx([3000, 0.2, 12000, 0.05])

@@ -15,7 +15,7 @@ MAX_HISTOGRAM_BITS = 28
 _MAX_HYPERGEOMETRIC = 10**9  # NumPy's limit
 _NEEDS_BITS = (
     "This experiment needs bitstrings, such as data=bits_file or blobs. "
-    "For fields, use experiment=turbulence."
+    "For fields, use experiment=turbulence or correlation_map."
 )
 
 

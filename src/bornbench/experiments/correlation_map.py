@@ -1,28 +1,33 @@
 """Where one data set lies on the map of QCLI against CCI."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import ClassVar
 
-from bornbench.data.bits import BitSource, load_bits, require_bit_source
-from bornbench.errors import require_at_least
+from bornbench.data.bits import Bits, BitSource
+from bornbench.errors import InputError, require_at_least
+from bornbench.experiments.field_map import FieldKeys, Snapshot
 from bornbench.experiments.result import Result
+from bornbench.fields.series import FieldSeries, FieldSource
 from bornbench.metrics.placement import explanation, place, verdict
 from bornbench.metrics.qcli import binomial_shares
 from bornbench.plots.correlation import information_figure, spectrum_figure
+from bornbench.plots.correlation_map import map_figure
 from bornbench.streams import stream
 
 
 @dataclass(frozen=True)
-class CorrelationMap:
+class CorrelationMap(FieldKeys):
     """Measure a data set's QCLI and CCI, and test them against independent bits.
 
+    A field is placed through the codec, and takes the keys of `FieldKeys` too.
+
     Args:
-        data: Loads the bitstrings.
+        data: Loads the bitstrings, or a field series.
         seed: Of the null's samples.
         thin: The verdict uses one row in this many; by default, those found independent.
     """
 
-    data: BitSource
+    data: BitSource | FieldSource
     seed: int = 0
     thin: int | None = None
 
@@ -36,12 +41,31 @@ class CorrelationMap:
     )
 
     def __post_init__(self) -> None:
-        require_bit_source(self.data)
+        super().__post_init__()
         if self.thin is not None:
             require_at_least(1, thin=self.thin)
 
     def run(self) -> Result:
-        placement = place(load_bits(self.data), stream(self.seed, "null"), self.thin)
+        data = self.data.load()
+        if isinstance(data, FieldSeries):
+            return self._of_field(Snapshot(data, self, self.seed))
+        if not isinstance(data, Bits):
+            raise InputError(f"The data must load bits or a field, not {type(data).__name__}.")
+        given = [key.name for key in fields(FieldKeys) if getattr(self, key.name) != key.default]
+        if given:
+            raise InputError(f"Leave out experiment.{given[0]}: it is for fields.")
+        return self._of_bits(data, self.thin)
+
+    def _of_field(self, snapshot: Snapshot) -> Result:
+        own = self._of_bits(snapshot.bits, self.thin or 1)  # its points are independent draws
+        beside = snapshot.controls(own.metrics)
+        metrics = {**own.metrics, **beside.metrics}
+        figure = map_figure({f"frame {self.frame}": metrics})
+        artifacts = {**own.artifacts, **beside.artifacts, "map.png": figure}
+        return Result(metrics, artifacts=artifacts, notes=[*own.notes, *beside.notes])
+
+    def _of_bits(self, bits: Bits, thin: int | None) -> Result:
+        placement = place(bits, stream(self.seed, "null"), thin)
         metrics, tree = placement.metrics, placement.tree
         binomial = binomial_shares(len(placement.spectrum) - 1)
         arrays = {

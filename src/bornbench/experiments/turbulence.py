@@ -21,7 +21,7 @@ from bornbench.experiments.turbulence_times import (
 )
 from bornbench.fields.codec import Codec
 from bornbench.fields.series import FieldSeries, FieldSource
-from bornbench.fields.spurious import spurious_cells
+from bornbench.fields.snapshots import snapshots
 from bornbench.generators.base import UNTRAINED_NOTE
 from bornbench.generators.controls import AnchorInterpolation, AnchorMean, AnchorSpline
 from bornbench.generators.field_base import Anchors, FieldModel, TrainedFlow
@@ -124,8 +124,9 @@ class Turbulence:
         scored = {"validation": times.validation}
         if self.score_test:
             scored["test"] = times.test
+        shape, wanted = (2**self.y_bits, 2**self.x_bits), (times.anchors, *scored.values())
         (training, *truths), masked = zip(
-            *(self._fields(series, frames) for frames in (times.anchors, *scored.values())),
+            *(snapshots(series, frames, shape, self.mask_spurious) for frames in wanted),
             strict=True,
         )
         if any(masked):
@@ -140,23 +141,6 @@ class Turbulence:
             name: (scored[name], TrueFields(fields))
             for name, fields in zip(scored, truths, strict=True)
         }
-
-    def _fields(self, series: FieldSeries, frames: np.ndarray) -> tuple[np.ndarray, int]:
-        """Those frames on the codec's grid, and how many spurious cells were masked in them."""
-        part, masked = FieldSeries(series.values[frames], series.x, series.y), 0
-        if self.mask_spurious:
-            # Before resampling smears a spike, and each frame alone so that none informs another.
-            for frame in part.values:
-                spurious = spurious_cells(frame)
-                frame[spurious] = np.nan
-                masked += int(spurious.sum())
-        values = part.resampled(2**self.y_bits, 2**self.x_bits).values
-        if (empty := np.isnan(values).all(axis=(1, 2))).any():
-            raise InputError(
-                f"Frame {frames[empty][0]} is too heavily masked to fill one cell of the grid. "
-                "Leave it out, or raise experiment.x_bits and experiment.y_bits."
-            )
-        return values, masked
 
     def run(self) -> Result:
         anchors, held = self.split()

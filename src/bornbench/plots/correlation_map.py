@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from bornbench.metrics.envelope import outline
 from bornbench.metrics.placement import verdict
 from bornbench.plots import style
 
@@ -45,12 +48,34 @@ def map_figure(points: Mapping[str, Mapping[str, float]]) -> Figure:
     plot.set_xticks([0, 0.01, 0.03, 0.1, 0.3, 1], ["0", "0.01", "0.03", "0.1", "0.3", "1"])
     plot.set(xlim=(-0.002, 1.3), ylim=(-0.05, 1.08), xlabel="QCLI (bits)", ylabel="CCI")
     plot.grid()
+    _beside_fields(plot, points, looks)
     plot.set_title(
         "Stars are promising; diamonds have too few rows for CCI.\n"
         "Each point is tied to its null, a hollow square with bars of 2 standard deviations.",
         size=9,
     )
     return figure
+
+
+def _beside_fields(
+    plot: Any, points: Mapping[str, Mapping[str, float]], looks: Mapping[str, style.Look]
+) -> None:
+    """Each field's shuffled control, and one IQP envelope for each number of bits and rows."""
+    envelopes = {}
+    for number, (name, metrics) in enumerate(points.items(), 1):
+        if "qcli_shuffled" in metrics:
+            x, y = ([metrics[f"{key}_shuffled"], metrics[key]] for key in ("qcli", "cci"))
+            ring = {"ms": 26, "mfc": "none", "markevery": [0], "color": looks[name]["color"]}
+            plot.plot(x, y, "o-", lw=1, label=f"{number}, with its cells shuffled", **ring)
+        if "in_envelope" in metrics:
+            size = f"{metrics['n_bits']:.0f} bits, {metrics['shots']:,.0f} shots"
+            envelopes[f"reached by IQP circuits: {size}"] = outline(metrics)
+    for name, corners in envelopes.items():
+        # The axis is not linear, so a straight side has to be drawn in many pieces.
+        sides = np.linspace(corners[:-1], corners[1:], 200, axis=1).reshape(-1, 2)
+        plot.fill(*sides.T, facecolor="#80808022", edgecolor="0.7", lw=0.8, label=name, zorder=0)
+    if plot.get_legend_handles_labels()[0]:
+        plot.legend(loc="lower left", fontsize=8, markerscale=0.4)
 
 
 def _close(one: tuple[float, float], other: tuple[float, float]) -> bool:

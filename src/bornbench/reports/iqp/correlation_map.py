@@ -33,10 +33,14 @@ def verdict_table(runs: Sequence[Run]) -> list[ReportTable]:
             row |= {upper: metrics[score], f"{upper} null": metrics[f"{score}_null"]}
             row[f"{upper} sd"] = metrics[f"{score}_null_sd"]
             row[f"{upper} is"] = against_null(metrics, score)
+            row[f"{upper} shuffled"] = metrics.get(f"{score}_shuffled")
+        row["IQP envelope"] = {0.0: "outside", 1.0: "inside"}.get(metrics.get("in_envelope", -1))
         rows.append(row)
     promising = [name for name, run in points.items() if run.metrics["promising"]]
     finding = f"{len(promising)} of {len(rows)} data sets on the map are promising"
     finding += f": {', '.join(promising)}." if 0 < len(promising) <= 5 else "."
+    if alike := [name for name, run in points.items() if run.metrics.get("promising_shuffled")]:
+        finding += f" The codec alone earns that for {', '.join(alike)}: so do its shuffled cells."
     return [ReportTable("Correlation map", rows, [_NOTE], finding)] if rows else []
 
 

@@ -141,7 +141,8 @@ def _best(rows: Rows) -> str:
     best = [
         f"{shown(found[name])} for {name}"
         + (" (untrained)" if any(run.metrics.get("untrained") for run in rows[name, count]) else "")
-        + f" ({stored(rows[name, count]):,} numbers; {against_control(rows[name, count], 'pdf_js')})"
+        + f" ({stored(rows[name, count]):,} numbers; "
+        + f"{against_control(rows[name, count], 'pdf_js')})"
         for name in learned[:2]
     ]
     text = f"On {count} snapshots, mean pdf_js is "
