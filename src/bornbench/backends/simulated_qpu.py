@@ -78,8 +78,10 @@ class SimulatedQpu(NoisySimulator, Mitigating):
 
     def seconds(self, circuit: Circuit, shots: int | None) -> float:
         # Routing a long circuit is slow too, so one that is hopeless unrouted is left at that.
-        gates = without_idle_controls(circuit).cx_count // 2
-        least = min(_costs(circuit.n, circuit.n + circuit.n_bits, gates, gates, shots))
+        circuit = without_idle_controls(circuit)
+        pairs = circuit.cx_count // 2  # a ZZ rotation may be one gate
+        steps = max(pairs, len(circuit.gates))
+        least = min(_costs(circuit.n, circuit.n + circuit.n_bits, pairs, steps, shots))
         if self.max_hours * 3600 < least < np.inf:
             return least
         noisy = self._noisy(circuit)
