@@ -98,6 +98,7 @@ TRAININGS = {
     ),
     "vqc as published": experiment(EntanglementAsPublished(RandomGraph("chain", n=3), steps=9)),
     "iqp": iqp(),
+    "iqp hops": on_bits(IqpBits(train=IqpTraining(steps=9, hops=2))),
     "iqp lbfgs": iqp(optimizer="lbfgs", loss="kl"),
     "iqp estimator": iqp(engine="estimator", masks=20, samples=8),
     "rbm": on_bits(RbmBits(hidden=4, train=RbmTraining(steps=70))),

@@ -35,16 +35,18 @@ def test_a_dense_circuit_is_refused_before_training(backend):
     require_bond(GateSet.up_to_weight(30, 2), backend(max_bond=8))
 
 
-@pytest.mark.parametrize("engine", ["exact", "estimator"])
-def test_the_engine_does_not_change_the_gates(engine):
-    model, rng = Iqp(train=IqpTraining(engine=engine, steps=1)), np.random.default_rng(0)
-    bits = Blobs(n=7, rows=100).load()
-    assert model.fit(bits, bits, rng).metrics["max_weight"] == 6
-    assert model.gate_set(23, rng).weights.max() == 2
-
-
-def test_the_estimator_asks_for_a_weight_where_the_default_would_stall_it():
-    train, rng = IqpTraining(engine="estimator"), np.random.default_rng(0)
-    with pytest.raises(InputError, match="max_weight=2"):
-        Iqp(train=train).gate_set(10, rng)
-    assert len(Iqp(train=train, max_weight=2).gate_set(10, rng)) == 55
+@pytest.mark.parametrize(
+    ("n", "keys", "weights"),
+    [
+        (3, {}, [2, 3]),
+        (22, {}, [2, 3, 4, 6]),
+        (23, {}, [2, 3]),
+        (23, {"loss": "kl"}, [2, 3]),
+        (33, {}, [2]),
+        (7, {"engine": "estimator"}, [2, 3, 4, 6]),
+        (12, {"engine": "estimator"}, [2, 3]),
+    ],
+)
+def test_only_weights_that_train_quickly_are_tried(n, keys, weights):
+    tried = Iqp(train=IqpTraining(**keys)).gate_sets(n, np.random.default_rng(0))
+    assert [gates.weights.max() for gates in tried] == weights

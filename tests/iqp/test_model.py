@@ -1,15 +1,17 @@
 import numpy as np
 import pytest
+from scipy.special import rel_entr
 
 from bornbench import progress
-from bornbench.backends import Aer, AerMps
+from bornbench.backends import Aer, AerMps, Native
 from bornbench.data.bits import Bits
+from bornbench.data.circuit_shots import IqpCircuit
 from bornbench.errors import InputError
 from bornbench.generators.independent import Independent
 from bornbench.generators.iqp import Iqp, IqpOnGraph, TrainedIqp
 from bornbench.iqp import ExactEngine, GateSet
 from bornbench.iqp.training import IqpTraining
-from bornbench.metrics.held_out import mmd2, model_parities
+from bornbench.metrics.held_out import log_likelihood, mmd2, model_parities
 from bornbench.metrics.parities import choose_masks
 from bornbench.mmd import default_bandwidths
 from bornbench.mrf import RandomGraph
@@ -46,30 +48,58 @@ def share_of_independent(model, train, validation, test):
     ],
 )
 def test_it_learns_correlations(n, settings):
-    model = Iqp(train=IqpTraining(**{"steps": 200} | settings))
+    model = Iqp(max_weight=2 if n > 6 else None, train=IqpTraining(**{"steps": 200} | settings))
     assert share_of_independent(model, *twins(n)) < 0.3
 
 
-def test_the_default_is_ten_times_closer_than_independent_bits_on_blobs(public_data):
+@pytest.mark.system
+def test_on_blobs_mmd_beats_independent_bits_tenfold_and_the_default_is_likelier(public_data):
     train, test = (
         Bits.of(np.loadtxt(public_data / f"bits/16_spins_8_blobs_{part}.csv", delimiter=","))
         for part in ("train", "test")
     )
-    assert share_of_independent(Iqp(), *train.split([0.9, 0.1], rng()), test) < 0.1
+    parts = train.split([0.9, 0.1], rng())
+    assert share_of_independent(Iqp(train=IqpTraining(loss="mmd")), *parts, test) < 0.1
+    assert log_likelihood(Iqp().fit(*parts, rng()), test)[0] > -5.8  # -6.10 when trained by MMD
 
 
 def test_it_keeps_the_angles_that_did_best_on_validation_data():
     train, validation = twins(6)[0], Bits.of(rng().random((500, 6)) < 0.3)
     reports = []
     with progress.listening(lambda *report: reports.append(report)):
-        fitted = Iqp(train=IqpTraining(steps=90, restarts=2)).fit(train, validation, rng())
+        model = Iqp(max_weight=6, train=IqpTraining(loss="mmd", steps=90, restarts=2))
+        fitted = model.fit(train, validation, rng())
     validate = ExactEngine(fitted.gates).mmd_objective(validation, default_bandwidths(6), rng())
     curve = fitted.curves["validation_loss"]
     assert (
         validate(fitted.angles)[0] == min(curve) == curve[fitted.metrics["best_step"]] < curve[-1]
     )
-    assert [step for step, _, values in reports if "loss" in values] == list(range(182))
-    assert {total for _, total, _ in reports} == {181}
+    assert [step for step, _, values in reports if "loss" in values] == list(
+        range(153)
+    )  # 31 + 31 + 91
+    assert {total for _, total, _ in reports} == {152}
+
+
+def test_hopping_finds_the_circuit_that_made_the_data():
+    source = IqpCircuit(n=12, rows=3000, seed=1)
+    truth = Native().probabilities(source.circuit())
+    train, validation = source.load().split([0.9, 0.1], rng())
+    fitted = Iqp().fit(train, validation, rng())
+    assert (fitted.metrics["max_weight"], fitted.metrics["loss_is_kl"]) == (2, 1)
+    assert not fitted.untrained
+    # An efficient estimate is off by parameters / 2 shots = 0.014 nats, give or take 0.002.
+    assert rel_entr(truth, fitted.distribution()).sum() < 0.03
+
+
+def test_validation_data_chooses_a_weight_that_can_hold_the_data():
+    rows = np.repeat(rng().random((2000, 2)) < 0.3, 3, axis=1) ^ (rng(1).random((2000, 6)) < 0.01)
+    parts = Bits.of(rows).split([0.8, 0.2], rng())
+    chosen, pairs = (
+        Iqp(max_weight=weight, train=IqpTraining(steps=200)).fit(*parts, rng())
+        for weight in (None, 2)
+    )
+    assert chosen.metrics["max_weight"] > pairs.metrics["max_weight"] == 2
+    assert min(chosen.curves["validation_loss"]) < min(pairs.curves["validation_loss"]) - 0.05
 
 
 def test_a_saved_model_is_sampled_and_exported(tmp_path):
@@ -115,6 +145,8 @@ def test_refusals(tmp_path):
         Iqp(backend=Aer()).fit(*twins(30)[:2], rng())
     with pytest.raises(InputError, match="estimator takes only"):
         IqpTraining(engine="estimator", optimizer="lbfgs")
+    with pytest.raises(InputError, match="hopping needs"):
+        IqpTraining(loss="mmd", hops=5)
     np.savez(tmp_path / "other.npz", n=2, subsets=[[0.5]], angles=[0.1])
     with pytest.raises(InputError, match="not an IQP model"):
         TrainedIqp.load(tmp_path / "other.npz")

@@ -7,6 +7,7 @@ from bornbench.lazy import lazy_exports
 if TYPE_CHECKING:
     from bornbench.generators.autoregressive import Autoregressive, TrainedAutoregressive
     from bornbench.generators.base import Generator, Reusable, Trained
+    from bornbench.generators.bitflip import Bitflip, TrainedBitflip
     from bornbench.generators.chow_liu import ChowLiu, TrainedChowLiu
     from bornbench.generators.dcgan import Dcgan, DcganTraining, TrainedDcgan
     from bornbench.generators.field_base import Anchors, TrainedFlow
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Anchors",
     "Autoregressive",
+    "Bitflip",
     "ChowLiu",
     "Dcgan",
     "DcganTraining",
@@ -54,6 +56,7 @@ __all__ = [
     "Reusable",
     "Trained",
     "TrainedAutoregressive",
+    "TrainedBitflip",
     "TrainedChowLiu",
     "TrainedDcgan",
     "TrainedFlow",

@@ -1,6 +1,5 @@
 """An IQP circuit as a model of bitstrings, or of a field series."""
 
-from abc import abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,24 +9,22 @@ import numpy as np
 from bornbench.backends import Backend, CircuitUse, Native
 from bornbench.circuits.circuit import MAX_WRITTEN_CX, Circuit
 from bornbench.data.bits import Bits
-from bornbench.errors import InputError, require_at_least
-from bornbench.generators.base import Reusable, Trained, refuse_flow_keys, unmoved
+from bornbench.errors import InputError
+from bornbench.generators.base import Trained, refuse_flow_keys, unmoved
 from bornbench.generators.field_base import Anchors
+from bornbench.generators.gate_model import GateModel, GatesByWeight, gate_arrays, read_gates
 from bornbench.generators.iqp_flow import TrainedIqpFlow
 from bornbench.generators.iqp_flow.fit import IqpFlow, IqpFlowKeys, IqpFlowTraining
 from bornbench.generators.iqp_warm_up import load_libraries
-from bornbench.generators.saved import read_arrays, write_arrays
+from bornbench.generators.saved import write_arrays
 from bornbench.iqp.bond import require_bond
 from bornbench.iqp.devices import DeviceName, require_device
-from bornbench.iqp.engines import EXACT_UP_TO, engine_for
+from bornbench.iqp.engines import engine_for
 from bornbench.iqp.exact import MAX_EXACT_QUBITS
-from bornbench.iqp.gates import GateSet, count_up_to_weight
-from bornbench.iqp.start import start_from_data
-from bornbench.iqp.training import IqpTraining, fit_angles
-from bornbench.mmd import default_bandwidths, mask_rates
+from bornbench.iqp.gates import GateSet
+from bornbench.iqp.objectives import Engines
+from bornbench.iqp.training import IqpTraining
 from bornbench.mrf.model import Graph
-
-_MAX_ESTIMATED_GATES = 500  # of the default weight 6, whose gates overlap nearly every mask
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -49,12 +46,8 @@ class TrainedIqp(Trained):
     @classmethod
     def load(cls, path: str | Path, backend: Backend | None = None) -> "TrainedIqp":
         """Read a `model.npz`, to be run on `backend`."""
-        n, subsets, angles = read_arrays(path, "n", "subsets", "angles").values()
-        kinds = "".join(array.dtype.kind for array in (n, subsets, angles))
-        if kinds != "iif" or (n.ndim, subsets.ndim) != (0, 2) or not np.isfinite(angles).all():
-            raise InputError(f"{path} is not an IQP model. Give the model.npz of model=iqp.")
-        gates = GateSet(int(n), subsets)
-        return cls(gates=gates, angles=gates.checked(angles), backend=backend or Native())
+        gates, angles = read_gates(path, "angles", "an IQP model")
+        return cls(gates=gates, angles=angles, backend=backend or Native())
 
     def save(self, path: str | Path) -> None:
         write_arrays(path, self._arrays())
@@ -97,72 +90,65 @@ class TrainedIqp(Trained):
         return self.backend.probabilities(self.circuit)
 
     def _arrays(self) -> dict[str, np.ndarray]:
-        return {"n": np.array(self.gates.n), "subsets": self.gates.subsets, "angles": self.angles}
+        return gate_arrays(self.gates, angles=self.angles)
 
 
 @dataclass(frozen=True, kw_only=True)
-class _IqpOfAnyGates(Reusable):
-    bandwidths: tuple[float, ...] = ()
-    start_scale: float = 0.5
-    start_noise: float = 0.1
-    train: IqpTraining = field(default_factory=IqpTraining)
+class _IqpOfAnyGates(GateModel):
     device: DeviceName = "cpu"
     backend: Backend = field(default_factory=Native)
 
     def __post_init__(self) -> None:
-        require_at_least(0, start_scale=self.start_scale, start_noise=self.start_noise)
-        if self.bandwidths:
-            mask_rates(self.bandwidths)
+        super().__post_init__()
         require_device(self.device)
-
-    @abstractmethod
-    def gate_set(self, n: int, rng: np.random.Generator) -> GateSet: ...
 
     def load_libraries(self) -> None:
         load_libraries(self.device)
 
     def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> TrainedIqp:
         self.check_for_bits()
-        gates = self.gate_set(train.n, rng)
-        cx_count = gates.circuit(np.zeros(len(gates))).cx_count
-        if not self.backend.allows_shortcuts:
-            self.backend.require_qubits(gates.n)
-            self.backend.require_gates(cx_count, len(gates))
-            require_bond(gates, self.backend)
-        if self.backend.is_noisy:  # the least that scoring takes; its draws are checked when known
-            shots = None if gates.n <= self.backend.max_exact_qubits else 1
-            self.backend.require_budget(gates.circuit(np.ones(len(gates))), {shots: 1})
-        fit = fit_angles(
-            gates,
-            lambda: start_from_data(gates, train, rng, self.start_scale, self.start_noise),
-            train,
-            validation,
-            self.bandwidths or default_bandwidths(train.n),
-            self.train,
-            rng,
-            self.device,
-        )
-        notes, weight = [], int(gates.weights.max())
+        gate_sets = self._runnable(self.gate_sets(train.n, rng))
+        fitted = self._race(gate_sets, Engines(), self.device, train, validation, rng)
+        cx_count, notes = _cx_count(fitted.gates), []
         if cx_count > MAX_WRITTEN_CX:
             notes.append(f"No circuit.qasm: {cx_count:,} CX gates are over {MAX_WRITTEN_CX:,}.")
         return TrainedIqp(
-            gates=gates,
-            angles=fit.angles,
+            gates=fitted.gates,
+            angles=fitted.angles,
             backend=self.backend,
             device=self.device,
-            curves=fit.curves,
-            metrics={"best_step": fit.step, "cx_count": cx_count, "max_weight": weight},
+            curves=fitted.curves,
+            metrics=fitted.metrics | {"cx_count": cx_count},
             notes=notes,
-            untrained=unmoved(fit.start, fit.angles),
+            untrained=unmoved(fitted.start, fitted.angles),
         )
+
+    def _runnable(self, gate_sets: list[GateSet]) -> list[GateSet]:
+        """Those that the back end takes. If it refuses the smallest, that is an error."""
+        if self.backend.allows_shortcuts:
+            return gate_sets
+        for index, gates in enumerate(gate_sets):
+            try:
+                self.backend.require_qubits(gates.n)
+                self.backend.require_gates(_cx_count(gates), len(gates))
+                require_bond(gates, self.backend)
+            except InputError:
+                if not index:
+                    raise
+                return gate_sets[:index]
+        return gate_sets
+
+
+def _cx_count(gates: GateSet) -> int:
+    return gates.circuit(np.zeros(len(gates))).cx_count
 
 
 @dataclass(frozen=True, kw_only=True)
-class IqpBits(_IqpOfAnyGates):
+class IqpBits(_IqpOfAnyGates, GatesByWeight):
     """An IQP circuit as a model of bitstrings (Recio-Armengol, Ahmed and Bowles, arXiv:2503.02934).
 
     Args:
-        max_weight: All gates on up to so many qubits: by default 6 up to 22 qubits, and then 2.
+        max_weight: All gates on up to so many qubits. By default validation data chooses.
         random_gates: Only so many of those, drawn uniformly.
         bandwidths: The sigmas of the training kernel. By default they follow from the width.
         start_scale: Of the first two-qubit angles, relative to the data's covariances.
@@ -171,28 +157,6 @@ class IqpBits(_IqpOfAnyGates):
         device: Where training runs: `cpu` or `cuda`.
         backend: Runs the trained circuit.
     """
-
-    max_weight: int | None = None
-    random_gates: int | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        given = {"max_weight": self.max_weight, "random_gates": self.random_gates}
-        require_at_least(1, **{key: value for key, value in given.items() if value is not None})
-
-    def gate_set(self, n: int, rng: np.random.Generator) -> GateSet:
-        weight = self.max_weight or (6 if n <= EXACT_UP_TO else 2)
-        if self.random_gates is None:
-            count = count_up_to_weight(n, weight)
-            unasked = self.max_weight is None and weight > 2
-            if unasked and self.train.engine == "estimator" and count > _MAX_ESTIMATED_GATES:
-                raise InputError(
-                    f"The default model on {n} qubits has {count:,} gates of weight up to "
-                    f"{weight}, on which the estimator is very slow. Set model.max_weight=2, or "
-                    "leave out train.engine."
-                )
-            return GateSet.up_to_weight(n, weight)
-        return GateSet.random(n, self.random_gates, weight, rng)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -251,11 +215,11 @@ class IqpOnGraph(_IqpOfAnyGates):
 
     graph: Graph
 
-    def gate_set(self, n: int, rng: np.random.Generator) -> GateSet:
+    def gate_sets(self, n: int, rng: np.random.Generator) -> list[GateSet]:
         model = self.graph.build()
         if model.n != n:
             raise InputError(
                 f"The graph has {model.n} variables, but the data has {n} bits. "
                 f"Set n={n}, or give a graph file of that size."
             )
-        return GateSet.on_edges(n, model.edges.tolist())
+        return [GateSet.on_edges(n, model.edges.tolist())]

@@ -164,7 +164,7 @@ class Estimator:
             cos, sin = all_cos[:count], all_sin[:count]
             device.clear(cos)
             device.add_products(cos, owners, np.ones(len(owners)), fields, qubits[:, None])
-            corrections = -2 * _surplus(overlaps) * angles[overlaps.gates]
+            corrections = -2 * overlaps.surplus * angles[overlaps.gates]
             members = self.gates.subsets[overlaps.gates]
             device.add_products(cos, overlaps.masks, corrections, spins, members)
             device.turn(cos.reshape(-1), sin.reshape(-1))
@@ -177,9 +177,4 @@ class Estimator:
         device.add_products(by_field, block.qubits, ones, upstream, block.owners[:, None])
         members = self.gates.subsets[overlaps.gates]
         dots = device.dot_products(upstream, overlaps.masks, spins, members)
-        np.add.at(gradient, overlaps.gates, -_surplus(overlaps) * dots)
-
-
-def _surplus(overlaps: Overlaps) -> np.ndarray:
-    """How many times too often the fields count each gate."""
-    return overlaps.sizes - overlaps.sizes % 2
+        np.add.at(gradient, overlaps.gates, -overlaps.surplus * dots)

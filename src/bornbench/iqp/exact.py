@@ -113,8 +113,9 @@ class ExactEngine:
         """MMD^2 from 2^n probabilities. `order_weights[k]` weighs each subset of k qubits."""
         return losses.mmd(self._checked(target), order_weights, self.device, self.dtype)
 
-    def kl(self, target: ArrayLike) -> Loss:
-        return losses.kl(self._checked(target), self.device, self.dtype)
+    def kl(self, target: ArrayLike, smoothing: float = 1e-9) -> Loss:
+        """KL(target || model), with `smoothing` / 2^n added to the model's probabilities."""
+        return losses.kl(self._checked(target), self.device, self.dtype, smoothing)
 
     def hellinger(self, target: ArrayLike) -> Loss:
         return losses.hellinger(self._checked(target), self.device, self.dtype)

@@ -40,8 +40,8 @@ def mmd(target: ArrayLike, order_weights: ArrayLike, device: Device, dtype: DTyp
     return Loss(function, "coefficients")
 
 
-def kl(target: ArrayLike, device: Device, dtype: DTypeLike) -> Loss:
-    """KL(target || model): the negative log-likelihood less the target's entropy."""
+def kl(target: ArrayLike, device: Device, dtype: DTypeLike, smoothing: float) -> Loss:
+    """KL(target || model + smoothing x uniform). Interference can make a probability exactly 0."""
     given = np.asarray(target, dtype=np.float64)
     support = np.flatnonzero(given)
     entropy = -float(given[support] @ np.log(given[support] * len(given)))  # less the uniform one
@@ -49,7 +49,7 @@ def kl(target: ArrayLike, device: Device, dtype: DTypeLike) -> Loss:
     where = device.put(support) if sparse else slice(None)
     negated = device.put(-given, dtype)[where]
     gradient, scratch = device.zeros(len(given), dtype), device.zeros(len(negated), dtype)
-    floor = 1e-9 / len(given)  # interference can make a probability exactly 0
+    floor = smoothing / len(given)
 
     def function(probabilities: Array) -> tuple[float, Array]:
         model = probabilities[where]

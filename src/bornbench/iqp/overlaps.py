@@ -18,6 +18,11 @@ class Overlaps(NamedTuple):
     gates: np.ndarray
     sizes: np.ndarray
 
+    @property
+    def surplus(self) -> np.ndarray:
+        """How many times too often a sum over the mask's qubits counts the gate."""
+        return self.sizes - self.sizes % 2
+
 
 class PairIndex:
     """The gates, filed under each pair of their qubits."""
