@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from bornbench.generators.likelihood import LikelihoodTraining
     from bornbench.generators.mixture import Mixture, TrainedMixture
     from bornbench.generators.modes import Dct, Dmd, Pod
+    from bornbench.generators.mps import MpsBorn, TrainedMpsBorn
     from bornbench.generators.rbm import Rbm, RbmBits, RbmTraining, TrainedRbm
     from bornbench.generators.rbm_flow import RbmFlow, RbmFlowTraining, TrainedRbmFlow
     from bornbench.generators.replay import Replay, TrainedReplay
@@ -46,6 +47,7 @@ __all__ = [
     "IqpTraining",
     "LikelihoodTraining",
     "Mixture",
+    "MpsBorn",
     "Pod",
     "Rbm",
     "RbmBits",
@@ -64,6 +66,7 @@ __all__ = [
     "TrainedIqp",
     "TrainedIqpFlow",
     "TrainedMixture",
+    "TrainedMpsBorn",
     "TrainedRbm",
     "TrainedRbmFlow",
     "TrainedReplay",

@@ -14,20 +14,27 @@ from scipy.special import logit, logsumexp, softmax
 
 from bornbench.categorical import draw_indices
 from bornbench.data.bits import Bits
-from bornbench.errors import InputError, require_at_least, require_between
+from bornbench.errors import require_at_least, require_between
 from bornbench.generators.base import Reusable
 from bornbench.generators.independent import Independent
-from bornbench.generators.likelihood import Candidate, Fit, LikelihoodTraining, fit_in_turn
+from bornbench.generators.likelihood import (
+    Candidate,
+    Fit,
+    LikelihoodTraining,
+    best_fit,
+    fit_in_turn,
+    require_size,
+)
 from bornbench.generators.saved import read_arrays
 from bornbench.generators.tractable import Tractable, at_most
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-MAX_WEIGHTS = 2**27
-PENALTY_TRIALS, PENALTY_FACTOR = 4, 2.5
+PENALTY_TRIALS, PENALTY_FACTOR = 4, 2.0
 _LAYERS = "encoder", "hidden_bias", "decoder", "direct", "bias"
 _CHUNK_ROWS = 1024
+_KNEE = 1.0  # the penalty is _KNEE ln(1 + |w| / _KNEE), which lets a hard rule have its large link
 
 
 def _logits(layers: Sequence[Any], centred: Any) -> Any:
@@ -155,52 +162,43 @@ class Autoregressive(Reusable):
 
     def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> TrainedAutoregressive:
         most = self.orders + (PENALTY_TRIALS - 1 if self.penalty is None else 0)
-        if (
-            size := most * (train.n + self.train.batch) * (train.n + 2 * self.hidden)
-        ) > MAX_WEIGHTS:
-            raise InputError(
-                f"The networks would hold {size:,} numbers, over the limit of {MAX_WEIGHTS:,}. "
-                "Lower model.hidden, model.orders or train.batch, or set model.penalty."
-            )
+        size = (most * train.n + self.train.batch) * (train.n + 2 * self.hidden)
+        require_size(train.n, size, "model.hidden, model.orders or train.batch")
         centres = Independent().fit(train, validation, rng).frequencies
 
         def propose(fits: list[Fit], rng: np.random.Generator) -> Candidate | None:
-            penalty, turn = self._next_settings(fits)
+            penalty, turn = self._next_settings(fits, train.n)
             if turn == self.orders:
                 return None
             order = rng.permutation(train.n) if turn > 1 else np.arange(train.n)[:: 1 - 2 * turn]
             settings = {"penalty": penalty, "turn": turn, "order": order}
             return self._candidate(settings, centres[order], train.total, rng)
 
-        steps = self.train.steps
-        if steps is None:
-            steps = min(max(400, round(15 * math.sqrt(train.total))), 4000)
+        steps = min(max(400, 15 * math.isqrt(train.total)), 4000)
         fits, curves = fit_in_turn(
             propose,
             train,
             validation,
             rng,
             most=most,
-            steps=steps,
-            lr=self.train.lr or 0.01,
-            batch=self.train.batch,
+            settings=self.train.filled(steps=steps, lr=0.04),
             device=self.device,
         )
         centres, held = centres.astype(np.float32), at_most(validation, 16_384, rng)
         shares = _stacked(_mixed(fits, np.ones(len(fits)), centres).member_logs(held.rows), held)
         kept = [fit for fit, share in zip(fits, shares, strict=True) if share]
-        metrics = {"penalty": _best(fits)["settings"]["penalty"], "members": len(kept)}
+        metrics = {"penalty": best_fit(fits)["settings"]["penalty"], "members": len(kept)}
         untrained = not any(fit["step"] for fit in kept)
         return _mixed(
             kept, shares[shares > 0], centres, curves=curves, metrics=metrics, untrained=untrained
         )
 
-    def _next_settings(self, fits: list[Fit]) -> tuple[float, int]:
+    def _next_settings(self, fits: list[Fit], n: int) -> tuple[float, int]:
         """The penalty moves on while the best one is at an end of those tried."""
         if not fits:
-            return 0.1 if self.penalty is None else self.penalty, 0
+            return 0.014 * math.sqrt(n) if self.penalty is None else self.penalty, 0
         tried = [fit["settings"]["penalty"] for fit in fits]
-        best, turn = _best(fits)["settings"]["penalty"], fits[-1]["settings"]["turn"]
+        best, turn = best_fit(fits)["settings"]["penalty"], fits[-1]["settings"]["turn"]
         if self.penalty is None and turn == 0 and len(fits) < PENALTY_TRIALS:
             if best == min(tried):
                 return best / PENALTY_FACTOR, 0
@@ -231,13 +229,11 @@ class Autoregressive(Reusable):
             # A link that is masked starts at 0 and is never moved.
             for weights, mask in zip([layers[0], *layers[2:4]], links, strict=True):
                 assert weights.grad is not None
-                weights.grad.add_(weights.detach().sign(), alpha=strength).mul_(mask)
+                sizes = weights.detach().abs().add_(_KNEE)
+                weights.grad.addcdiv_(weights.detach().sign(), sizes, value=_KNEE * strength)
+                weights.grad.mul_(mask)
 
         return Candidate([encoder, *zeros, logit(centres)], log_probability, settings, adjust)
-
-
-def _best(fits: list[Fit]) -> Fit:
-    return min(fits, key=lambda fit: fit["loss"])
 
 
 def _mixed(

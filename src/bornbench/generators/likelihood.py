@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from bornbench.training import Trainer
 if TYPE_CHECKING:
     from torch import Tensor
 
+MAX_BITS, MAX_NUMBERS = 4096, 2**28
 CHECKS = 10
 _CHECKED_ROWS = 4096
 _WARM_UP = 0.03
@@ -44,6 +45,10 @@ class LikelihoodTraining:
         require_at_least(0, steps=self.steps or 0)
         require_at_least(1, batch=self.batch)
         require_positive(lr=1 if self.lr is None else self.lr)
+
+    def filled(self, *, steps: int, lr: float) -> LikelihoodTraining:
+        """With a model's defaults in place of each None."""
+        return replace(self, steps=steps if self.steps is None else self.steps, lr=self.lr or lr)
 
 
 @dataclass(frozen=True)
@@ -130,9 +135,7 @@ def fit_in_turn(
     rng: np.random.Generator,
     *,
     most: int,
-    steps: int,
-    lr: float,
-    batch: int,
+    settings: LikelihoodTraining,
     device: str,
 ) -> tuple[list[Fit], dict[str, list[float]]]:
     """Train candidates one after another, and keep each where it was best on validation.
@@ -143,9 +146,7 @@ def fit_in_turn(
         validation: Checked at each candidate's start, and `CHECKS` more times.
         rng: The source of all randomness.
         most: The most candidates.
-        steps: Updates of each.
-        lr: The highest learning rate.
-        batch: The shots of a step.
+        settings: With no None.
         device: `cpu` or `cuda`.
 
     Returns:
@@ -155,6 +156,8 @@ def fit_in_turn(
 
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("torch finds no CUDA device. Use device=cpu, or a CUDA build of torch.")
+    steps, lr, batch = settings.steps, settings.lr, settings.batch
+    assert steps is not None and lr is not None
     learner, shots = _Learner(propose, int(rng.integers(2**63)), device), Categorical(train.counts)
     seen, held = at_most(train, _CHECKED_ROWS // 4, rng), at_most(validation, _CHECKED_ROWS, rng)
     ends = np.unique(np.linspace(0, steps, CHECKS + 1).astype(int)).tolist()
@@ -176,6 +179,22 @@ def fit_in_turn(
                 trainer.best = {"loss": math.inf}
                 learner.begin()
     return learner.fits, trainer.curves
+
+
+def best_fit(fits: list[Fit]) -> Fit:
+    """The first with the least validation loss."""
+    return min(fits, key=lambda fit: fit["loss"])
+
+
+def require_size(bits: int, numbers: int, keys: str) -> None:
+    """Refuse a training that would hold too many `numbers`, and name the `keys` to lower."""
+    if bits > MAX_BITS:
+        raise InputError(f"This model takes up to {MAX_BITS:,} bits, not {bits:,}. Keep fewer.")
+    if numbers > MAX_NUMBERS:
+        raise InputError(
+            f"Training would hold {numbers:,} numbers, and the limit is {MAX_NUMBERS:,}. "
+            f"Lower {keys}."
+        )
 
 
 def _arrays(tensors: list[Tensor]) -> list[np.ndarray]:

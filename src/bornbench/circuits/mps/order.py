@@ -34,6 +34,12 @@ def candidate_orders(
             yield best[::-1]
 
 
+def short_order(weights: np.ndarray) -> np.ndarray:
+    """An order in which the pairs of most weight are close. `weights` is symmetric."""
+    order = _spectral(weights)
+    return _sifted(weights, order) if len(weights) <= _MAX_SIFTED else order
+
+
 def _dependence(terms: Terms) -> np.ndarray:
     """How entangled each pair would be under the fields and one factor: det(sqrt(p_ij))^2."""
     n = len(terms.fields)
