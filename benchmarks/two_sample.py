@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-from common import pin_to_one_core
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import balanced_accuracy_score
 
@@ -18,6 +17,7 @@ from bornbench.data import Bits, read_bits
 from bornbench.generators import ChowLiu, Mixture
 from bornbench.metrics.patterns import candidate_subsets
 from bornbench.metrics.two_sample import classifier_accuracy
+from common import pin_to_one_core
 
 DRAWS = 2048
 

@@ -12,6 +12,8 @@ from bornbench.data import BitsFile, Blobs, Cardinality
 from bornbench.errors import InputError
 from bornbench.experiments import scorecard
 from bornbench.experiments.generative import Generative
+from bornbench.experiments.turbulence import Turbulence
+from bornbench.fields.files import FieldFile
 from bornbench.generators import (
     ChowLiu,
     GeneratedFile,
@@ -19,6 +21,7 @@ from bornbench.generators import (
     Independent,
     Iqp,
     IqpTraining,
+    Rbm,
     Reusable,
 )
 from bornbench.harness.config.catalogue import SHIPPED
@@ -112,6 +115,24 @@ def test_a_model_with_no_record_is_marked(tmp_path):
     assert Generative(data=DATA, model=Independent(path=path)).run().metrics["split_unknown"] == 1
     with pytest.raises(InputError, match="model of 6 bits"):
         check(model=Independent(path=path), data=Blobs(n=7))
+
+
+@pytest.mark.system
+def test_a_flow_is_reused_only_on_its_own_anchors(tmp_path):
+    times, angles = np.arange(60)[:, None, None], np.linspace(0, 6, 16)
+    np.save(tmp_path / "wave.npy", np.sin(angles + times / 20) * np.cos(angles)[:, None])
+    keys = {"data": FieldFile(tmp_path / "wave.npy"), "anchors": 4, "test_times": 5}
+    keys |= {"x_bits": 4, "y_bits": 4, "value_bits": 3, "score_test": False}
+    first = Turbulence(model=Iqp(train=IqpTraining(steps=2)), **keys).run()
+    np.savez(path := tmp_path / "model.npz", **first.artifacts["model.npz"])
+    again = Turbulence(model=Iqp(path=path), **keys).run().metrics
+    assert all(again[key] == first.metrics[key] for key in first.metrics if "seconds" not in key)
+    with pytest.raises(InputError, match="may have seen the test frames"):
+        Turbulence(model=Iqp(path=path), **keys | {"anchors": 5}).run()
+    with pytest.raises(InputError, match="only model=iqp"):
+        Turbulence(model=Rbm(path=path), **keys)
+    with pytest.raises(InputError, match="holds a TrainedIqpFlow"):
+        check(model=Iqp(path=path))
 
 
 def test_a_users_own_path_keeps_its_meaning(tmp_path):

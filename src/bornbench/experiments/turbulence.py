@@ -25,6 +25,7 @@ from bornbench.fields.snapshots import snapshots
 from bornbench.generators.base import UNTRAINED_NOTE
 from bornbench.generators.controls import AnchorInterpolation, AnchorMean, AnchorSpline
 from bornbench.generators.field_base import Anchors, FieldModel, TrainedFlow
+from bornbench.generators.reuse import given_flow, is_given, saved_artifacts
 from bornbench.metrics.field_scores import Statistics, TrueFields, overall_error, pdf_js
 from bornbench.plots import turbulence as plot
 from bornbench.streams import stream
@@ -106,6 +107,8 @@ class Turbulence:
                 f"{type(self.model).__name__} is not a model of fields. Use model=iqp, "
                 "iqp_published, rbm, dcgan, dct, pod, dmd or one of the anchor_* controls."
             )
+        if is_given(self.model) and not hasattr(self.model, "load_fields"):
+            raise InputError("On fields, only model=iqp takes model.path. Leave it out.")
         getattr(self.model, "check_for_fields", lambda: None)()
 
     @property
@@ -144,9 +147,9 @@ class Turbulence:
 
     def run(self) -> Result:
         anchors, held = self.split()
-        getattr(self.model, "load_libraries", lambda: None)()
-        trained, seconds = timed(lambda: self.model.fit_fields(anchors, stream(self.seed, "model")))
-        metrics = {**trained.metrics, "n_params": trained.n_params, "train_seconds": seconds}
+        trained, timing = self._trained(anchors)
+        saved = saved_artifacts(self.model, trained, anchors)
+        metrics = {**trained.metrics, "n_params": trained.n_params, **timing}
         metrics |= {"n_anchors": len(anchors.times), "untrained": int(trained.untrained)}
         metrics["stored_params"] = metrics.get("generator_params", trained.n_params)
 
@@ -163,7 +166,7 @@ class Turbulence:
         metrics |= cost.metrics
         notes = [*trained.notes, *self._notes(metrics), *cost.notes]
         if not self.score_test:
-            return Result(metrics, trained.curves, dict(trained.artifacts()), notes)
+            return Result(metrics, trained.curves, dict(saved), notes)
 
         times, truth = held["test"]
         quantised = truth.measure(anchors.codec.quantised(truth.fields).astype(np.float64))
@@ -183,7 +186,7 @@ class Turbulence:
 
         generated = made["test"]
         artifacts: dict[str, Artifact] = {
-            **trained.artifacts(),
+            **saved,
             "fields.npz": {
                 "times": times,
                 "generated": generated.fields.astype(np.float32),
@@ -194,6 +197,14 @@ class Turbulence:
             **plot.pictures(trained, anchors.times, times, truth, generated, quantised),
         }
         return Result(metrics, trained.curves, artifacts, [*notes, comparison])
+
+    def _trained(self, anchors: Anchors) -> tuple[TrainedFlow, dict[str, float]]:
+        """The model, and the time that it took if it was trained here."""
+        if is_given(self.model):
+            return given_flow(self.model, anchors), {}
+        getattr(self.model, "load_libraries", lambda: None)()
+        trained, seconds = timed(lambda: self.model.fit_fields(anchors, stream(self.seed, "model")))
+        return trained, {"train_seconds": seconds}
 
     def _generate(
         self, trained: TrainedFlow, times: np.ndarray, truth: TrueFields, codec: Codec, purpose: str

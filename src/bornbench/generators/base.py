@@ -111,7 +111,7 @@ class Generator(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class Reusable(Generator):
-    """A model that `experiment=generative` can read back in place of training it.
+    """A model that an experiment can read back in place of training it.
 
     The class that `fit` is annotated to return has a classmethod `load(path)`. Its further
     parameters, such as `backend`, are given the model's keys of those names.

@@ -10,6 +10,7 @@ from bornbench.backends import Backend, CircuitUse, Native
 from bornbench.circuits.circuit import MAX_WRITTEN_CX, Circuit
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError
+from bornbench.fields.decoding import require_rule
 from bornbench.generators.base import Trained, refuse_flow_keys, unmoved
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.gate_model import GateModel, GatesByWeight, gate_arrays, read_gates
@@ -184,6 +185,13 @@ class Iqp(IqpBits):
         """As `IqpFlow.fit_fields`."""
         return self._flow_model().fit_fields(anchors, rng)
 
+    def load_fields(self, path: Path) -> TrainedIqpFlow:
+        """Read a `model.npz` of fields, to be run as this model's keys say."""
+        flow = TrainedIqpFlow.load(path, self.backend, self.flow.shots, self.flow.decoder)
+        require_rule(flow.decoder, flow.codec)
+        self.backend.require_distribution(flow.codec.n, flow.shots)
+        return flow
+
     def _flow_model(self) -> IqpFlow:
         flow = IqpFlow(
             max_weight=self.max_weight,
@@ -193,7 +201,10 @@ class Iqp(IqpBits):
             backend=self.backend,
             **vars(self.flow),
         )
-        groups = ("model", self, IqpBits(), flow), ("train", self.train, IqpTraining(), flow.train)
+        groups = (
+            ("model", self, IqpBits(path=self.path), flow),
+            ("train", self.train, IqpTraining(), flow.train),
+        )
         unused = [
             f"{group}.{key}"
             for group, given, plain, used in groups

@@ -4,6 +4,7 @@ The record is a few more arrays in `model.npz`, with a hash of each row. It hide
 hash of a narrow row can be undone.
 """
 
+import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,15 +15,19 @@ import numpy as np
 
 from bornbench.data.bits import Bits, BitSource
 from bornbench.errors import InputError, counted
-from bornbench.generators.base import Generator, Reusable, Trained
+from bornbench.generators.base import Reusable, Trained
+from bornbench.generators.field_base import Anchors, TrainedFlow
 from bornbench.generators.file import GeneratedFile
 from bornbench.generators.saved import read_arrays
 
 _RECORD = "record", "seen_hashes", "seen_counts"
+_READ = "The model was read from {}, so its training keys had no effect."
 _MIXERS = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)
 
+_Files = Mapping[str, str | Mapping[str, np.ndarray]]
 
-def is_given(model: Generator) -> bool:
+
+def is_given(model: object) -> bool:
     """Whether the model comes from a file, and is not to be trained."""
     return isinstance(model, GeneratedFile | Reusable) and model.path is not None
 
@@ -38,7 +43,7 @@ def given_model(
         InputError: If it is of another kind or width, or was trained on test shots.
     """
     if not isinstance(model, GeneratedFile):
-        return _reused(model, Path(model.path).expanduser(), Bits.joined(train, validation), test)
+        return _reused(model, _existing(model.path), Bits.joined(train, validation), test)
     draws = model.read(train, getattr(source, "column_names", lambda: None)())
     if getattr(source, "test_path", None):
         return draws
@@ -49,60 +54,87 @@ def given_model(
     )
 
 
-def saved_artifacts(
-    model: Generator, trained: Trained, train: Bits, validation: Bits
-) -> Mapping[str, str | Mapping[str, np.ndarray]]:
+def given_flow(model: Any, anchors: Anchors) -> TrainedFlow:
+    """Read the model of fields at `model.path`, if it was trained on these very anchors.
+
+    Raises:
+        InputError: If it was not, or does not say. Other anchors might be test frames here.
+    """
+    path = _existing(model.path)
+    trained, facts = model.load_fields(path), _facts_in(path)
+    if facts.get("anchors") != _digest(anchors):
+        raise InputError(
+            f"{path} does not record these anchors as its training frames, so it may have seen the "
+            "test frames. Use the data and the experiment keys of the run that saved it."
+        )
+    return replace(trained, notes=[_READ.format(path.name)], **facts["state"])
+
+
+def saved_artifacts(model: object, trained: Trained | TrainedFlow, seen: Bits | Anchors) -> _Files:
     """The model's own, with the record in `model.npz`. A reused model keeps the record it had."""
     artifacts = dict(trained.artifacts())
     arrays = artifacts.get("model.npz")
     if not (isinstance(model, Reusable) and isinstance(arrays, Mapping)):
         return artifacts
     if model.path is not None:
-        return artifacts | {"model.npz": {**arrays, **_record_in(Path(model.path).expanduser())}}
-    facts = {
-        "kind": model.trained_class.__name__,
-        "n": train.n,
-        "metrics": {name: float(value) for name, value in trained.metrics.items()},
-        "converged": bool(trained.converged),
-        "untrained": bool(trained.untrained),
-    }
-    seen = Bits.joined(train, validation).distinct()
-    record = np.array(json.dumps(facts)), _hashes(seen), seen.counts
-    return artifacts | {"model.npz": {**arrays, **dict(zip(_RECORD, record, strict=True))}}
+        return artifacts | {"model.npz": {**arrays, **_record_in(_existing(model.path))}}
+    state: dict[str, object] = {"untrained": bool(trained.untrained)}
+    state["metrics"] = {name: float(value) for name, value in trained.metrics.items()}
+    if isinstance(trained, Trained):
+        state["converged"] = bool(trained.converged)
+    facts: dict[str, object] = {"kind": type(trained).__name__, "state": state}
+    if isinstance(seen, Bits):
+        seen = seen.distinct()
+        facts |= {"kind": model.trained_class.__name__, "n": seen.n}
+        arrays = {**arrays, "seen_hashes": _hashes(seen), "seen_counts": seen.counts}
+    else:
+        facts["anchors"] = _digest(seen)
+    return artifacts | {"model.npz": {**arrays, "record": np.array(json.dumps(facts))}}
 
 
 def _reused(model: Reusable, path: Path, known: Bits, test: Bits) -> Trained:
-    if not path.is_file():
-        raise InputError(f"There is no file {path.absolute()}. Check model.path.")
-    note = f"The model was read from {path.name}, so its training keys had no effect."
-    if not (record := _record_in(path)):
-        trained = replace(model.load(path), notes=[note])
+    notes = [_READ.format(path.name)]
+    if not (facts := _facts_in(path)):
+        trained = replace(model.load(path), notes=notes)
         _require_width(path, _width_of(trained, path), known.n)
         return _unchecked(
             trained,
-            f"{path.name} does not record its training rows, so it may have seen the test shots "
-            "and is not ranked. The model.npz of a run of this release does.",
+            f"{path.name} does not record its training rows, as the model.npz of a new run does. "
+            "It may have seen the test shots, so it is not ranked.",
         )
-    try:
-        facts = json.loads(str(record["record"]))
-        kind, n = facts["kind"], facts["n"]
-        kept = {key: facts[key] for key in ("metrics", "converged", "untrained")}
-    except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is damaged. Give the model.npz that a run saved.") from None
-    if kind != (wanted := model.trained_class.__name__):
+    if facts["kind"] != (wanted := model.trained_class.__name__):
         raise InputError(
-            f"{path} holds a {kind}, but this model needs a {wanted}. "
-            "Set model= as in the run that saved it."
+            f"{path} holds a {facts['kind']}, but this model needs a {wanted}. "
+            "Set experiment= and model= as in the run that saved it."
         )
-    _require_width(path, n, known.n)
-    _require_unseen(path, record["seen_hashes"], record["seen_counts"], known.distinct(), test)
-    return replace(model.load(path), notes=[note], **kept)
+    _require_width(path, facts["n"], known.n)
+    hashes, counts = read_arrays(path, "seen_hashes", "seen_counts").values()
+    _require_unseen(path, hashes, counts, known.distinct(), test)
+    return replace(model.load(path), notes=notes, **facts["state"])
+
+
+def _existing(path: Path | str) -> Path:
+    if not (path := Path(path).expanduser()).is_file():
+        raise InputError(f"There is no file {path.absolute()}. Check model.path.")
+    return path
 
 
 def _record_in(path: Path) -> dict[str, np.ndarray]:
     """Empty for a file that was saved without one."""
     found = read_arrays(path, **dict.fromkeys(_RECORD, np.empty(0)))
-    return found if all(array.size for array in found.values()) else {}
+    return {name: array for name, array in found.items() if array.size}
+
+
+def _facts_in(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(str(_record_in(path).get("record", "{}"))))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"Cannot read {path}. Give the model.npz that a run saved.") from error
+
+
+def _digest(anchors: Anchors) -> str:
+    content = anchors.times.astype("<i8").tobytes() + anchors.fields.astype("<f4").tobytes()
+    return hashlib.sha256(content + str(anchors.codec.n).encode()).hexdigest()
 
 
 def _width_of(trained: Trained, path: Path) -> int:

@@ -44,8 +44,8 @@ def fit_figure(
     lines = [
         f"Test MMD² {score.value:.2e} ± {score.se:.1e} (floor {score.floor:.1e})",
         f"Worst pattern error {pattern.value:.3f} ± {pattern.se:.3f} (floor {pattern.floor:.3f}): "
-        f"{pattern} has probability {abs(pattern.modelled):.3f} in the model and "
-        f"{abs(pattern.seen):.3f} in the test data",
+        f"{pattern} is {abs(pattern.modelled):.1%} of the model and "
+        f"{abs(pattern.seen):.1%} of the test data",
     ]
     if told:
         lines.append(
