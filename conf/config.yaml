@@ -26,3 +26,4 @@ time_limit: null # seconds that one job may take
 tables: [] # printed in place of the plain summary
 figures: [] # drawn into outputs/ at the end
 optional_keys: [] # cells that need one of these keys are left out unless it is given
+exclusive_keys: [] # once one of these keys is given, cells that do not take it are left out

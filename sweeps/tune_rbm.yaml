@@ -2,7 +2,7 @@
 # Search the RBM's size and training on validation shots, and score the winner on the test shots.
 search:
   trials: 30
-  minimize: mmd2_validation
+  maximize: log_likelihood_validation
   prune_on: validation_loss
   prune_after: 0.3
   test: {seed: "range(10,15)"}

@@ -26,6 +26,8 @@ SHORTER = {
     "sweeps=quantum_mcmc": "n=4 seed=0",
     "sweeps=tune_vqc": "search.trials=2 search.test=null",
     "sweeps=tune_rbm": "search.trials=2 search.test=null train.steps=200",
+    "sweeps=tune_autoregressive": "search.trials=2 search.test=null train.steps=20",
+    "sweeps=generators": "train.steps=20 model=autoregressive,chow_liu,replay",
     "sweeps=tune_iqp": "search.trials=2 search.test=null train.steps=20",
     "sweeps=tune_dcgan": "search.trials=2 search.test=null train.steps=20",
     "experiment=generative": "train.steps=100",

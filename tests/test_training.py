@@ -16,12 +16,16 @@ from bornbench.experiments.support_mismatch import LearnerTraining, SupportMisma
 from bornbench.fields.codec import Codec
 from bornbench.generators import (
     Anchors,
+    Autoregressive,
     Dcgan,
     DcganTraining,
     IqpBits,
     IqpFlow,
     IqpFlowTraining,
     IqpTraining,
+    LikelihoodTraining,
+    Mixture,
+    MpsBorn,
     RbmBits,
     RbmFlow,
     RbmFlowTraining,
@@ -104,6 +108,11 @@ TRAININGS = {
     "rbm": on_bits(RbmBits(hidden=4, train=RbmTraining(steps=70))),
     "rbm annealed": on_bits(RbmBits(hidden=4, train=RbmTraining(steps=5)), n=21),
     "rbm stops early": on_bits(RbmBits(train=RbmTraining(steps=99, patience=8)), 6, 1),
+    "autoregressive": on_bits(
+        Autoregressive(hidden=4, orders=3, train=LikelihoodTraining(steps=3))
+    ),
+    "mixture": on_bits(Mixture(restarts=3, iterations=5)),
+    "mps": on_bits(MpsBorn(train=LikelihoodTraining(steps=3))),
     "iqp flow": on_fields(IqpFlow(train=IqpFlowTraining(steps=6)), count=13),
     "iqp published": on_fields(IqpPublished(max_weight=2, train=CoreTraining(steps=6), **LATENT)),
     "rbm flow": on_fields(RbmFlow(hidden=4, train=RbmFlowTraining(steps=6, batch=4), **LATENT)),

@@ -52,6 +52,11 @@ class Scorecard:
     def result(self) -> Result:
         notes: list[str] = []
         metrics, _, _ = self._fit("validation", self.validation)
+        # One objective for searches that must work at any width.
+        likelihood = metrics.get("log_likelihood_validation")
+        metrics["loss_validation"] = (
+            metrics["mmd2_validation"] if likelihood is None else -likelihood
+        )
         metrics |= self._copying(notes)
         if self.test is None:
             return Result(metrics, notes=notes)

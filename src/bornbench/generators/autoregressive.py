@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import logit, logsumexp, softmax
@@ -27,6 +27,7 @@ from bornbench.generators.likelihood import (
 )
 from bornbench.generators.saved import read_arrays
 from bornbench.generators.tractable import Tractable, at_most
+from bornbench.iqp.devices import DeviceName, require_device
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -150,12 +151,13 @@ class Autoregressive(Reusable):
     orders: int = 4
     penalty: float | None = None
     train: LikelihoodTraining = field(default_factory=LikelihoodTraining)
-    device: Literal["cpu", "cuda"] = "cpu"
+    device: DeviceName = "cpu"
 
     def __post_init__(self) -> None:
         require_between(1, 32_768, hidden=self.hidden)
         require_at_least(1, orders=self.orders)
         require_at_least(0, penalty=self.penalty or 0)
+        require_device(self.device)
 
     def load_libraries(self) -> None:
         import_module("bornbench.generators.torch_adam")

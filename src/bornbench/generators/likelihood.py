@@ -152,10 +152,6 @@ def fit_in_turn(
     Returns:
         The fits, and the curves of the training and validation losses in nats.
     """
-    import torch
-
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError("torch finds no CUDA device. Use device=cpu, or a CUDA build of torch.")
     steps, lr, batch = settings.steps, settings.lr, settings.batch
     assert steps is not None and lr is not None
     learner, shots = _Learner(propose, int(rng.integers(2**63)), device), Categorical(train.counts)

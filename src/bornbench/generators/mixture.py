@@ -21,6 +21,7 @@ SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 MAX_COMPONENTS = 4096
 _CHUNK_CELLS = 2**18
 _CHECKED_ROWS = 4096
+_LEAST_SMOOTHING = 0.01
 _PATIENCE, _TOLERANCE = 5, 1e-4  # EM stops after so many steps that gain under this share
 
 
@@ -140,10 +141,10 @@ class Mixture(Reusable):
         return _average(fits.members, curves=trainer.curves, metrics=metrics)
 
     def _run(self, size: int, train: Bits, held: Bits, rng: np.random.Generator) -> dict[str, Any]:
-        """EM from components that each lean towards a random shot."""
+        """EM from components that each lean towards a random shot. Noise parts equal ones."""
         prior = Independent().fit(train, held, rng).frequencies
         seeds = train.rows[draw_indices(train.counts, size, rng)]
-        leaning = logit(prior) + 0.5 * (seeds - prior)
+        leaning = logit(prior) + 0.5 * (seeds - prior) + 0.1 * rng.normal(size=seeds.shape)
         model = TrainedMixture(weights=np.full(size, 1 / size), log_odds=leaning)
         smoothing, best, least, stalled = self.smoothing or 1.0, {}, np.inf, 0
         for _ in range(self.iterations):
@@ -152,7 +153,7 @@ class Mixture(Reusable):
             models = [_maximized(shots, ones, prior, each) for each in trials]
             losses = [mean_loss(each.log_probability(held.rows), held) for each in models]
             loss, model = min(losses), models[pick := int(np.argmin(losses))]
-            smoothing = self.smoothing or max(0.01, trials[pick])
+            smoothing = self.smoothing or max(_LEAST_SMOOTHING, trials[pick])
             stalled = 0 if loss < least * (1 - _TOLERANCE) else stalled + 1
             if loss < least:
                 least, best = loss, model.artifacts()["model.npz"] | {"smoothing": trials[pick]}

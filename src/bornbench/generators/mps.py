@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from bornbench.generators.likelihood import (
     require_size,
 )
 from bornbench.generators.tractable import Tractable, mean_loss
+from bornbench.iqp.devices import DeviceName, require_device
 from bornbench.metrics.cci import mutual_information
 
 if TYPE_CHECKING:
@@ -85,10 +86,11 @@ class MpsBorn(Reusable):
 
     bond: int = 32
     train: LikelihoodTraining = field(default_factory=LikelihoodTraining)
-    device: Literal["cpu", "cuda"] = "cpu"
+    device: DeviceName = "cpu"
 
     def __post_init__(self) -> None:
         require_between(1, MAX_BOND, bond=self.bond)
+        require_device(self.device)
 
     def load_libraries(self) -> None:
         import_module("bornbench.generators.torch_adam")
@@ -116,7 +118,7 @@ class MpsBorn(Reusable):
                 return _candidate(_grown(tensors, min(2 * bond, largest), rng), order, signed=False)
             return _candidate(tensors, order, signed=True)
 
-        steps = min(max(200, 4 * math.isqrt(train.total)), 1500)
+        steps = min(max(200, 4 * math.isqrt(train.total)), 1000)
         fits, curves = fit_in_turn(
             propose,
             train,

@@ -14,7 +14,12 @@ from bornbench.harness.report import DEFAULT_FOLDER, require_folder, write_repor
 from bornbench.harness.sweep import run_sweep
 from bornbench.reports.papers import PAPERS
 
-_HOW_TO_RUN = (set(OPTION_KEYS) | {"device"}) - {"tables", "figures", "optional_keys"}
+_HOW_TO_RUN = (set(OPTION_KEYS) | {"device"}) - {
+    "tables",
+    "figures",
+    "optional_keys",
+    "exclusive_keys",
+}
 
 
 def run_paper(arguments: Sequence[str], folder: Path | None = None) -> int:

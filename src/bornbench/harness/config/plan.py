@@ -38,6 +38,7 @@ class Options:
     tables: tuple[str, ...]
     figures: tuple[str, ...]
     optional_keys: tuple[str, ...]
+    exclusive_keys: tuple[str, ...]
     launcher: Launcher | None = None
 
     def __post_init__(self) -> None:
@@ -95,6 +96,8 @@ def make_plan(grid: Grid) -> Plan:
                 continue
             raise
         _refuse_strays(resolver.strays, tolerated=_OPTIONAL_KEYS | _with_parents(given))
+        if any(key in given and key not in job.params for key in options.exclusive_keys):
+            continue
         while job.identity in jobs and _places(job) != _places(jobs[job.identity]):
             job = replace(job, identity=digest(job.identity))  # an equal file gets its own row
         jobs.setdefault(job.identity, job)
