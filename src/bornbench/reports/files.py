@@ -8,6 +8,7 @@ from bornbench.reports.formats.latex import as_latex
 from bornbench.reports.formats.page import as_page
 from bornbench.reports.formats.pictures import pictures
 from bornbench.reports.formats.spreadsheet import as_csv
+from bornbench.reports.verdict import Verdict
 
 PAGE = "report.html"
 
@@ -19,6 +20,18 @@ def report_files(document: Document) -> dict[str, bytes]:
         for section in chapter.sections:
             files |= _files(section, ["png", "pdf"], latex=True)
     return files | {PAGE: as_page(document, files, linked=True)}
+
+
+def verdict_files(verdict: Verdict, more: Sequence[Section] = ()) -> dict[str, bytes]:
+    """The one-page report of a verdict, by path, as `report_files` gives a whole one.
+
+    Args:
+        verdict: Its sentence and its figure open the page.
+        more: Sections to follow its evidence, such as a `sweep_section` with a name and a title.
+    """
+    section = Section("verdict", "", list(verdict.details), blocks=dict(verdict.blocks))
+    chapters = [Chapter("", [section, *more])]
+    return report_files(Document(verdict.problem, "", [(section, verdict.sentence)], chapters))
 
 
 def sweep_files(title: str, overview: str, section: Section) -> dict[str, bytes]:
