@@ -102,11 +102,11 @@ def test_gates_keep_their_masks():
     assert np.array_equal(gates_of(masks, 10).masks, masks)
 
 
-@pytest.mark.parametrize(("first", "end"), [(0, 13), (6, 8)])
+@pytest.mark.parametrize(("first", "end", "budget"), [(0, 13, None), (6, 8, None), (0, 1, 230)])
 @pytest.mark.parametrize("device", [Device, lambda: TorchDevice("cpu")])
-def test_the_gradient_matches_finite_differences(device, first, end):
+def test_the_gradient_matches_finite_differences(device, first, end, budget):
     anchors = anchors_at([0, 10, 20, 30, 40], TINY)
-    model = fit(anchors, steps=0)
+    model = fit(anchors, steps=0, budget=budget)
 
     def at(free):
         return objective(model, Target(anchors), first, end, device(), np.random.default_rng(0))(
@@ -158,7 +158,7 @@ def test_the_config_choice_is_the_flow_model_with_the_same_keys():
     ("keys", "message"),
     [
         ({"random_gates": 5}, "model.random_gates"),
-        ({"budget": 63}, "smallest IQP flow stores 64"),
+        ({"budget": 47}, "smallest IQP flow stores 48"),
         ({"budget": 0}, "budget must be at least 1"),
         ({"bandwidths": (1.0,)}, "model.bandwidths"),
         ({"train": IqpTraining(loss="kl", restarts=2)}, "train.loss, train.restarts"),
@@ -191,7 +191,7 @@ def test_an_eighth_of_the_numbers_follow_the_wave_from_the_shots_alone():
     anchors = anchors_at([0, 9, 20, 30])
     anchors.fields[:, 5:7, 6:9] = np.nan
     model = fit(anchors, budget=960)
-    assert model.codec.n < CODEC.n
+    assert model.coarse.grid < CODEC.shape
     assert error(model, [4.5, 13, 24.2]) < 1.5
     assert error(replace(model, angles=0 * model.angles), [4.5, 13, 24.2]) > 10
 

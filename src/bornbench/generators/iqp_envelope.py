@@ -19,8 +19,8 @@ MAX_ENVELOPE_QUBITS = 22
 _GATE_COUNTS = 10, 20, 50, 140, 450, 1050
 _MAX_WEIGHT = 4
 # These two are divided by the root of the gate count. The scales run from near all zeros to noise.
-_SCALES, _RATE = (0.25, 0.5, 1, 1.5, 2, 4), 0.06
-_PUSHES, _STEPS = 3, 20
+_SCALES, _RATE = (0.25, 0.5, 1, 1.5, 2, 4), 0.15
+_PUSHES, _STEPS = 4, 50
 
 
 def iqp_points(n: int, shots: int, rng: np.random.Generator) -> np.ndarray:

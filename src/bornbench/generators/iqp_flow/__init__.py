@@ -72,7 +72,8 @@ class TrainedIqpFlow(TrainedFlow):
         codec: Maps bitstrings to points of a field.
         knots: Of the spline in time.
         masks: (knots, gates): the bit mask of each knot's gates.
-        angles: Knot k adds its weight times `angles[k, j]` to the gate `masks[k, j]`.
+        angles: Knot k adds its weight times `angles[k, j]` to the gate `masks[k, j]`. With
+            one row, all knots share it.
         chosen: How many numbers were taken from the data to pick those gates.
         coarse: If a budget left the circuit fewer cells than the field has.
         shots: For each field.
@@ -105,7 +106,8 @@ class TrainedIqpFlow(TrainedFlow):
         shapes = [array.shape for array in arrays.values()]
         if not (
             "".join(array.dtype.kind for array in arrays.values()) == "ifffibii"
-            and shapes[1:-1] == [masks.shape, (2,), (2,), (3,), (), ()]
+            and shapes[2:-1] == [(2,), (2,), (3,), (), ()]
+            and angles.shape in (masks.shape, (1, *masks.shape[1:]))
             and coarse.shape in ((0, 2), (2, 2))
             and masks.ndim == 2
             and masks.size
@@ -138,11 +140,16 @@ class TrainedIqpFlow(TrainedFlow):
     def n_params(self) -> int:
         return self.angles.size + self.chosen
 
+    @property
+    def knot_angles(self) -> np.ndarray:
+        """A row for each knot, shared or not."""
+        return np.broadcast_to(self.angles, self.masks.shape)
+
     def gates_at(self, time: float) -> tuple[GateSet, np.ndarray]:
         """The gates and their angles. Those that belong to distant knots are at 0, and left out."""
         near, weights = self.knots.weights(time)
         masks, places = np.unique(self.masks[near].ravel(), return_inverse=True)
-        angles = np.bincount(places, (weights[:, None] * self.angles[near]).ravel())
+        angles = np.bincount(places, (weights[:, None] * self.knot_angles[near]).ravel())
         return gates_of(masks, self.codec.n), angles
 
     def circuit(self, time: float) -> Circuit:
@@ -173,7 +180,7 @@ class TrainedIqpFlow(TrainedFlow):
         from scipy.sparse import csr_array
 
         starts = np.arange(0, self.masks.size + 1, self.masks.shape[1])
-        table = csr_array((self.angles.ravel(), self.masks.ravel(), starts))
+        table = csr_array((self.knot_angles.ravel(), self.masks.ravel(), starts))
         centring = np.eye(self.knots.count) - 1 / self.knots.count
         variances, axes = np.linalg.eigh(centring @ (table @ table.T).toarray() @ centring)
         components = (axes * np.sqrt(variances.clip(0)))[:, ::-1][:, :_PLOTTED_COMPONENTS]

@@ -10,7 +10,7 @@ _FEWEST_CELLS = 4  # along an axis, for the decoder to tell a background from th
 
 
 def splits(
-    budget: int, gaps: int, knots_per_gap: int, shape: Grid, per_knot: Callable[[Grid], int]
+    budget: int, gaps: int, knots_per_gap: int, shape: Grid, stored: Callable[[int, Grid], int]
 ) -> list[tuple[int, Grid]]:
     """For several numbers of knots, the finest grid that fits the budget.
 
@@ -19,7 +19,7 @@ def splits(
         gaps: Between the anchors.
         knots_per_gap: The most to try. With fewer than one, knots skip anchors.
         shape: The finest grid. The others keep its proportions.
-        per_knot: The numbers that a knot stores on a grid.
+        stored: The size of a model with so many knots on a grid.
     """
     longest = max(shape)
     height, width = (
@@ -31,9 +31,9 @@ def splits(
     multiples = {gaps * min(k, knots_per_gap) for k in (1, 2, 3, knots_per_gap)}
     found: dict[Grid, int] = {}
     for count in sorted(each + 1 for each in halvings | multiples):
-        if grid := next((each for each in grids if count * per_knot(each) <= budget), None):
+        if grid := next((each for each in grids if stored(count, each) <= budget), None):
             found[grid] = count
     if not found:
-        least = 2 * per_knot(grids[-1])
+        least = stored(2, grids[-1])
         raise InputError(f"The smallest IQP flow stores {least:,} numbers. Raise model.budget.")
     return [(count, grid) for grid, count in found.items()]

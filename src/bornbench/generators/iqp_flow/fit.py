@@ -7,7 +7,6 @@ import numpy as np
 
 from bornbench.backends import Backend, Native
 from bornbench.errors import InputError, require_at_least
-from bornbench.fields.codec import Codec
 from bornbench.fields.decoding import Rule, require_rule
 from bornbench.generators.base import unmoved
 from bornbench.generators.controls import AnchorSpline
@@ -113,7 +112,8 @@ class IqpFlow(IqpFlowKeys):
         if backend.is_noisy:
             backend.require_budget(gates.circuit(angles), {self.shots: len(anchors.times)})
 
-        runs = np.array_split(np.arange(knots.count), math.ceil(knots.count / _KNOTS_AT_ONCE))
+        rows = len(model.angles)
+        runs = np.array_split(np.arange(rows), math.ceil(rows / _KNOTS_AT_ONCE))
         start, lr = model.angles.copy(), self.train.lr or _RATE / math.sqrt(model.masks.shape[1])
         with flow_trainer(steps * len(runs), rng) as trainer:
             for run in runs:
@@ -136,13 +136,16 @@ class IqpFlow(IqpFlowKeys):
         self, anchors: Anchors, rng: np.random.Generator
     ) -> tuple[TrainedIqpFlow, Target]:
         """The model as asked for, if it fits. Otherwise the split of the budget whose untrained
-        circuit comes nearest to the anchors' spline, with one gate a cell."""
+        circuit comes nearest to the anchors' spline. A cell then has one gate at each knot, and
+        they share an angle: that frees half the budget, and cells are worth more than angles."""
         codec, gaps = anchors.codec, len(anchors.times) - 1
         span = float(anchors.times[0]), float(anchors.times[-1])
         shown = np.isfinite(anchors.fields).any(axis=0)
         knots = Knots(*span, gaps * self.knots_per_gap + 1)
-        whole = knots.count * self._per_knot(codec, int(shown.sum()), self.gates_per_cell)
-        if self.budget is None or whole <= self.budget:
+        per_knot = (min(self.gates_per_cell, codec.n_levels) + 1) * int(shown.sum())
+        if self.max_weight:
+            per_knot = count_up_to_weight(codec.n, self.max_weight)
+        if self.budget is None or knots.count * per_knot <= self.budget:
             target = Target(anchors)
             return self._start(target, knots, self.gates_per_cell, rng), target
 
@@ -153,22 +156,19 @@ class IqpFlow(IqpFlowKeys):
         def start(count: int, grid: Grid) -> tuple[TrainedIqpFlow, Target]:
             target = Target(coarsened(anchors, grid))
             model = self._start(target, Knots(*span, count), 1, rng)
-            return replace(model, coarse=Coarse(grid, codec.shape)), target
+            angles = model.angles if self.max_weight else model.angles[:1].copy()
+            return replace(model, angles=angles, coarse=Coarse(grid, codec.shape)), target
 
         def error(trial: tuple[TrainedIqpFlow, Target]) -> float:
             return float(np.square(trial[0].generate(times, rng) - wanted)[:, shown].sum())
 
-        def per_knot(grid: Grid) -> int:
-            return self._per_knot(codec_for(codec, grid), math.prod(grid), 1)
+        def stored(count: int, grid: Grid) -> int:
+            if self.max_weight:
+                return count * count_up_to_weight(codec_for(codec, grid).n, self.max_weight)
+            return (count + 1) * math.prod(grid)
 
-        options = splits(self.budget, gaps, self.knots_per_gap, codec.shape, per_knot)
+        options = splits(self.budget, gaps, self.knots_per_gap, codec.shape, stored)
         return min((start(*option) for option in options), key=error)
-
-    def _per_knot(self, codec: Codec, cells: int, gates_per_cell: int) -> int:
-        """The angles, and the level of each cell if the data chooses the gates."""
-        if self.max_weight:
-            return count_up_to_weight(codec.n, self.max_weight)
-        return (min(gates_per_cell, codec.n_levels) + 1) * cells
 
     def _start(
         self, target: Target, knots: Knots, gates_per_cell: int, rng: np.random.Generator
@@ -216,7 +216,9 @@ def objective(
     rng: np.random.Generator,
 ) -> Objective:
     """The loss at a random time, as a function of `model.angles[first:end]`."""
-    knots = model.knots
+    knots, shared = model.knots, len(model.angles) == 1
+    if shared:
+        first, end = 0, knots.count
     lowest = max(first - 4, 0)
     distinct, places = np.unique(model.masks[lowest : end + 4], return_inverse=True)
     engine = ExactEngine(gates_of(distinct, model.codec.n), device)
@@ -226,12 +228,14 @@ def objective(
         time = rng.uniform(*span)
         near, weights = knots.weights(time)
         own = (first <= near) & (near < end)
-        rows, where = model.angles[near], places[near - lowest]
-        rows[own] = free[near[own] - first]
+        rows, where = model.knot_angles[near], places[near - lowest]
+        slots = np.zeros_like(near) if shared else near[own] - first
+        rows[own] = free[slots]
         angles = np.bincount(where.ravel(), (weights[:, None] * rows).ravel(), len(distinct))
         value, by_angle = engine.loss_and_gradient(angles, target.loss(time, device))
         gradient = np.zeros_like(free)
-        gradient[near[own] - first] = weights[own, None] * by_angle[where[own]]
+        for slot, row in zip(slots, weights[own, None] * by_angle[where[own]], strict=True):
+            gradient[slot] += row
         return value, gradient
 
     return function
