@@ -19,6 +19,7 @@ from bornbench.backends import (
 )
 from bornbench.backends.batch import Structure
 from bornbench.backends.noise import _device_error, _transfer_matrix, noisy_circuit
+from bornbench.backends.routing import device_router
 from bornbench.circuits import Circuit, DiagonalLayer, Gate
 from bornbench.circuits.state_preparation import prepare_state
 from bornbench.errors import InputError
@@ -100,7 +101,8 @@ def test_fez_agrees_with_qiskits_own_simulation_of_it():
     from qiskit_aer import AerSimulator
 
     qpu, circuit, shots = CalibratedQpu(name="fez"), layered(1), 400_000
-    routed, (values,) = qpu.route_batch(CircuitBatch([circuit]))
+    routing = device_router("fez").route_structure(Structure.of(circuit))
+    routed, (values,) = routing.program, routing.values(CircuitBatch([circuit]))
     device = AerSimulator.from_backend(calibration.snapshot("fez"), method="density_matrix")
     job = device.run(routed.assign_parameters(values), shots=shots, seed_simulator=0)
     counts = job.result().get_counts()
@@ -160,7 +162,8 @@ def test_readout_mitigation_improves_distances_and_earns_no_verdict():
     assert (mitigated["ess"], mitigated["verified"]) == (plain["ess"], 0)
     assert "ess_per_device_s" not in mitigated
     calibrating = 2 * 4096 * (qpu.readout_time + qpu.reset_time)
-    assert mitigated["device_seconds"] == pytest.approx(plain["device_seconds"] + calibrating)
+    assert mitigated["device_seconds"] == plain["device_seconds"]
+    assert mitigated["device_setup_seconds"] == pytest.approx(calibrating)
 
 
 def test_each_variable_is_corrected_with_the_rates_of_its_own_qubit():
@@ -234,6 +237,54 @@ def test_a_noisy_generator_shows_what_uniform_bits_score():
     metrics = Generative(data=MrfDraws(graph=GRAPH), model=model).run().metrics
     assert metrics["mmd2_test"] == pytest.approx(metrics["mmd2_uniform"])
     assert metrics["mmd2_uniform"] > metrics["mmd2_floor"]
+
+
+def test_one_key_lets_a_long_chain_start():
+    model, rng = RandomGraph("two_clique", 8).build(), np.random.default_rng(0)
+    with pytest.raises(InputError, match=r"raise backend\.max_hours"):
+        QuantumMcmc(backend=SimulatedQpu(), draws=10**7).set_up(model, rng)
+    assert callable(
+        QuantumMcmc(backend=SimulatedQpu(max_hours=1e6), draws=10**7).set_up(model, rng)
+    )
+
+
+def test_single_noisy_shots_are_trajectories_with_the_density_matrixs_distribution():
+    backend, circuit = (
+        AerNoisy(cx_error=0.3, readout_error=0.1),
+        prepare_state(np.arange(1, 17) / 136),
+    )
+    assert backend.seconds(Circuit(12, circuit.gates), 1) < 0.01
+    bits = np.vstack(list(backend.shots([circuit] * 1000, 1, np.random.default_rng(0))))
+    seen = np.bincount(bits @ 2 ** np.arange(4), minlength=16)
+    assert chisquare(seen, 1000 * backend.probabilities(circuit)).pvalue > 1e-4
+
+
+def test_an_observed_variable_is_not_misread():
+    backend = SimulatedQpu(qpu=IdealQpu(readout_error=0.1))
+    draws = Amplitude(backend=backend).sample(GRAPH.build().given({1: 1}), np.random.default_rng(0))
+    assert draws.states[..., 1].all()
+
+
+def test_a_control_that_fails_leaves_the_run_its_scores():
+    class OnlyTwirled(SimulatedQpu):
+        def prepare(self, circuit):
+            if not self.twirls:
+                raise RuntimeError("The queue is closed.")
+            return super().prepare(circuit)
+
+    result = Ess(GRAPH, Amplitude(backend=OnlyTwirled(mitigation="twirling"))).run()
+    assert "tv_mitigated" in result.metrics and "tv_unmitigated" not in result.metrics
+    assert any("The queue is closed" in note for note in result.notes)
+
+
+@pytest.mark.system
+def test_a_noisy_run_is_costed_on_its_back_ends_device_for_the_gates_that_ran():
+    graph, qpu = RandomGraph("two_clique", 5), CalibratedQpu(name="fez")
+    noisy = Ess(graph, Amplitude(backend=SimulatedQpu(qpu=qpu))).run().metrics
+    ran = SimulatedQpu(qpu=qpu)._noisy(prepare_state(probabilities(graph.build())))
+    assert noisy["two_qubit_gates"] == ran.two_qubit_gates
+    assert noisy["device_seconds"] > 250e-6 * noisy["device_shots"]
+    assert not {"device_noiseless", "device_is_target"} & noisy.keys()
 
 
 def test_truncation_is_remarked_on_once_and_only_where_it_can_happen(caplog):

@@ -11,11 +11,12 @@ from qiskit_aer.primitives import SamplerV2
 
 from bornbench.backends import QiskitSampler
 from bornbench.circuits import Circuit, Gate
+from bornbench.circuits.vqc import VqcTraining
 from bornbench.errors import InputError
 from bornbench.experiments.ess import Ess
 from bornbench.harness.config.parts import Resolver
 from bornbench.mrf import RandomGraph
-from bornbench.samplers import Amplitude
+from bornbench.samplers import Amplitude, Qcgm, Vqc
 from bornbench.testing import check_backend
 
 AER = {"_target_": "qiskit_aer.primitives.SamplerV2", "seed": 0}
@@ -82,6 +83,63 @@ def test_a_users_sampler_is_a_device_and_gets_one_job():
     assert QiskitSampler(sampler=sampler, simulator=True).is_simulator
 
 
+def test_qiskits_simulators_are_never_ranked_as_devices():
+    runtime = {"_target_": "qiskit_ibm_runtime.SamplerV2"}
+    fake = {"_target_": "qiskit_ibm_runtime.fake_provider.FakeFez"}
+    statevector = {"_target_": "qiskit.primitives.StatevectorSampler"}
+    for sampler in AER, SamplerV2(), StatevectorSampler(), statevector, runtime | {"mode": fake}:
+        assert QiskitSampler(sampler=sampler).is_simulator
+    real = runtime | {"mode": {"_target_": "mine.device"}}
+    assert not QiskitSampler(sampler=real, target=fake).is_simulator
+
+
+def test_circuits_are_costed_on_the_target_as_they_were_sent():
+    sampler, device, graph = Recording(), line(), RandomGraph("two_clique", 4)
+    device.default_rep_delay = 1e-3
+    backend = QiskitSampler(sampler=sampler, target=device)
+    metrics = Ess(graph, Amplitude(backend=backend, draws=200)).run().metrics
+    (((sent, _),),) = sampler.jobs
+    assert metrics["two_qubit_gates"] == sent.count_ops()["cx"]
+    assert metrics["device_seconds"] == pytest.approx(
+        800 * (sent.estimate_duration(device.target) + 1e-3), rel=0.01
+    )
+    assert metrics["device_is_target"] and metrics["error_free_chance"] < 1
+    assert "device_noiseless" not in metrics
+    simulated = Amplitude(backend=QiskitSampler(target=device), draws=200)
+    assert Ess(graph, simulated).run().metrics["device_noiseless"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "message"),
+    [
+        (Amplitude, {"draws": 10**7}, "hours"),
+        (Vqc, {"train": VqcTraining(shots=10_000)}, "hours"),
+        (Qcgm, {"draws": 10**5}, "max_shots"),
+    ],
+)
+def test_a_device_gets_no_shot_of_a_run_that_is_out_of_all_proportion(kind, settings, message):
+    sampler, model = Recording(), RandomGraph("chain", 6, beta=0.25).build()
+    with pytest.raises(InputError, match=message):
+        kind(backend=QiskitSampler(sampler=sampler), **settings).sample(
+            model, np.random.default_rng(0)
+        )
+    assert not sampler.jobs
+
+
+def test_qcgm_stops_buying_shots_once_they_cannot_suffice():
+    taken = []
+
+    class Hopeless(QiskitSampler):
+        def run(self, batch, shots, rng):
+            taken.append(shots)
+            return [np.ones((shots, batch.n_bits))]
+
+    model = RandomGraph("chain", 3, beta=0.25).build()
+    with pytest.raises(InputError, match="Only 0 of"):
+        Qcgm(backend=Hopeless(sampler=Recording())).sample(model, np.random.default_rng(0))
+    assert sum(taken) < 50_000
+
+
 def test_planning_builds_neither_the_sampler_nor_the_target():
     fails = {"_target_": "math.sqrt", "inner": {"_target_": "math.sqrt"}}
     node = {"_target_": "bornbench.backends.QiskitSampler", "sampler": fails, "target": fails}
@@ -104,7 +162,7 @@ def test_a_token_is_refused_in_a_config_and_removed_from_errors(monkeypatch):
             raise PermissionError(f"{secret} has expired")
 
     monkeypatch.setenv("QISKIT_IBM_TOKEN", secret)
-    with pytest.raises(RuntimeError, match="QISKIT_IBM_TOKEN has expired") as failure:
+    with pytest.raises(RuntimeError, match=r"\[QISKIT_IBM_TOKEN\] has expired") as failure:
         QiskitSampler(sampler=Refusing()).sample(Circuit(1, []), 1, np.random.default_rng(0))
     assert secret not in "".join(traceback.format_exception(failure.value))
 
@@ -113,10 +171,12 @@ def test_a_token_is_refused_in_a_config_and_removed_from_errors(monkeypatch):
     ("settings", "message"),
     [
         ({"sampler": SamplerV2(seed=1)}, "fixed seed"),
+        ({"sampler": AER | {"options": {"run_options": {"seed_simulator": 1}}}}, "fixed seed"),
+        ({"sampler": AER | {"headers": [{"Authorization": "x"}]}}, "would be stored"),
         ({"sampler": "SamplerV2"}, "_target_"),
         ({"sampler": 3}, "not a SamplerV2"),
         ({"target": 3}, "not a Target"),
-        ({"target": line(2)}, "has 2 qubits"),
+        ({"target": line(2)}, "has 2 connected"),
         ({"mitigation": "zne"}, "readout or twirling"),
     ],
 )

@@ -18,6 +18,8 @@ from bornbench.backends import (
     Native,
     device_cost,
 )
+from bornbench.backends.batch import Structure
+from bornbench.backends.routing import device_router
 from bornbench.circuits.circuit import Circuit, DiagonalLayer, Gate
 from bornbench.circuits.state_preparation import prepare_state
 from bornbench.errors import InputError
@@ -179,7 +181,8 @@ def test_routing_keeps_the_distribution(circuit):
 
 def test_one_routing_serves_a_batch():
     batch = CircuitBatch([complete(5, 2, seed) for seed in range(3)])
-    routed, values = FEZ.route_batch(batch)
+    routing = device_router("fez").route_structure(Structure.of(batch.circuits[0]))
+    routed, values = routing.program, routing.values(batch)
     assert routed.count_ops()["cz"] == 2 * (3 * 10 - 4)  # two rounds of two need no swap
     for circuit, row in zip(batch, values, strict=True):
         output = output_of(routed.assign_parameters(row))
@@ -214,7 +217,7 @@ def test_errors_and_times_scale_apart():
 
 
 def test_what_cannot_be_routed_gets_a_bound_or_a_note():
-    metrics, (note,) = device_cost([CircuitUse(complete(60, 13), 10)], FEZ)
+    metrics, (note, _) = device_cost([CircuitUse(complete(60, 13), 10)], FEZ)
     assert (metrics["device_bound"], metrics["two_qubit_gates"]) == (1, 13 * 30 * 59)
     assert "bounds" in note
     metrics, (note,) = device_cost([CircuitUse(trotter(157, [(0, 1)]), 10)], FEZ)

@@ -19,6 +19,7 @@ def test_a_samplers_rate_is_its_worst_ess_over_the_time_of_its_shots():
     assert (metrics["two_qubit_gates"], metrics["device_seconds"]) == (6, 1000 * (6 + 5))
     assert metrics["ess_per_device_s"] == metrics["ess_worst"] / 11_000
     assert metrics["error_free_chance"] == 0.5**6
+    assert metrics["device_noiseless"]
     assert any("without the device's noise" in note for note in result.notes)
     assert "device_seconds" not in Ess(CHAIN, Gibbs(), qpu=SLOW).run().metrics
 

@@ -17,6 +17,7 @@ from bornbench.experiments.ess import Ess
 from bornbench.mrf import DenseGlass, random_mrf
 from bornbench.mrf.enumeration import probabilities
 from bornbench.samplers import CircuitFile
+from bornbench.testing.samplers import _models, check_sampler
 
 HEAD = 'OPENQASM 2.0;\ninclude "qelib1.inc";\nqreg q[3];\ncreg c[3];\n'
 
@@ -34,6 +35,12 @@ def saved(folder, program, form):
 def distribution(program):
     circuit, bits = circuit_from_qiskit(program)
     return Native().probabilities(circuit).reshape(-1, 2**bits).sum(axis=0)
+
+
+def test_the_contract_holds_on_the_model_that_the_circuit_prepares(tmp_path):
+    program = prepare_state(probabilities(_models()["pairwise"])).to_qiskit()
+    sampler = CircuitFile(path=saved(tmp_path, program, "qasm2"))
+    assert check_sampler(sampler, skip=["evidence", "higher_order", "zeros"]) == ["pairwise"]
 
 
 def qaoa(n, layers):

@@ -19,7 +19,7 @@ CONFIGS = {
     path.stem: yaml.safe_load(path.read_text())
     for path in sorted((Path(__file__).parents[2] / "conf" / "sampler").glob("*.yaml"))
     if not path.stem.endswith("_as_published")  # faulty by design; tested as such elsewhere
-    and path.stem not in ("file", "circuit")  # their draws are a file's, whatever the model
+    and path.stem not in ("file", "circuit")  # a file's draws; see their own tests
 }
 CLASSES = {name: resolve_name(config["_target_"]) for name, config in CONFIGS.items()}
 CHAINS = [name for name in CLASSES if issubclass(CLASSES[name], MarkovChain)]

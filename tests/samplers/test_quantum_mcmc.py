@@ -255,7 +255,7 @@ def test_pilots_are_charged_to_set_up():
     [
         ({"qubits": 26}, 30, "hours"),
         ({"target_ess": 10, "max_updates": 1e12}, 12, "hours"),
-        ({"backend": AerNoisy()}, 10, "hours"),
+        ({"backend": AerNoisy(), "draws": 10**5}, 10, "hours"),
         ({"backend": Device(), "draws": 10**5}, 3, "hours"),
         ({"qubits": 27}, 30, "up to 26"),
         ({"qubits": 9, "backend": Device()}, 30, "up to 8"),

@@ -13,7 +13,6 @@ from bornbench.backends.base import (
     shots_from_counts,
 )
 from bornbench.backends.batch import CircuitBatch
-from bornbench.backends.noisy import NoisySimulator
 from bornbench.circuits.circuit import ONLY_SHOTS, Circuit
 from bornbench.errors import InputError
 
@@ -51,7 +50,7 @@ class Aer(Backend):
     def _before(self, batch: CircuitBatch, shots: int | None) -> None:
         self.require_budget(batch.circuits[0], {shots: len(batch)})
 
-    def _options(self, n: int) -> dict[str, Any]:
+    def _options(self, n: int, shots: int | None) -> dict[str, Any]:
         return {"method": "statevector"}
 
     def run_exactly(self, batch: CircuitBatch) -> list[np.ndarray]:
@@ -63,7 +62,7 @@ class Aer(Backend):
         programs = [circuit.to_qiskit() for circuit in batch]
         for program in programs:
             program.append(SaveProbabilities(program.num_qubits), program.qubits)
-        result = self._run(programs, shots=1)
+        result = self._run(programs, None)
         tables = [result.data(index)["probabilities"].clip(min=0) for index in range(len(programs))]
         return [table / table.sum() for table in tables]  # a truncated MPS loses its norm
 
@@ -72,17 +71,17 @@ class Aer(Backend):
     ) -> list[np.ndarray]:
         """The shots of Qiskit circuits that measure."""
         self.require_shots(shots)
-        result = self._run(programs, shots=int(shots), seed_simulator=int(rng.integers(2**62)))
+        result = self._run(programs, int(shots), seed_simulator=int(rng.integers(2**62)))
         return [shots_from_counts(result.get_counts(index), rng) for index in range(len(programs))]
 
-    def _run(self, programs: list[Any], **options: Any) -> Any:
+    def _run(self, programs: list[Any], shots: int | None, **options: Any) -> Any:
         from qiskit_aer import AerSimulator
 
         # OpenMP reads the variable only when it is loaded, which may have been before it was set.
         threads = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0)
-        settings = self._options(programs[0].num_qubits)
+        settings = self._options(programs[0].num_qubits, shots)
         simulator = AerSimulator(max_parallel_threads=threads, **settings)
-        result = simulator.run(programs, **options).result()
+        result = simulator.run(programs, shots=shots or 1, **options).result()
         if not result.success:
             raise RuntimeError(f"Aer failed: {result.status}")
         return result
@@ -95,7 +94,7 @@ class AerMps(LocalMps, Aer):
     def _before(self, batch: CircuitBatch, shots: int | None) -> None:
         self.remark_on_truncation(batch.circuits[0], self.max_bond)
 
-    def _options(self, n: int) -> dict[str, Any]:
+    def _options(self, n: int, shots: int | None) -> dict[str, Any]:
         return {
             "method": "matrix_product_state",
             "matrix_product_state_max_bond_dimension": self.max_bond,
@@ -104,7 +103,7 @@ class AerMps(LocalMps, Aer):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AerNoisy(NoisySimulator, Aer):
+class AerNoisy(Aer):
     """After a gate, its qubits become maximally mixed with probability `gate_error` (one qubit) or
     `cx_error`. Each measured bit then flips with probability `readout_error`."""
 
@@ -114,6 +113,7 @@ class AerNoisy(NoisySimulator, Aer):
 
     max_qubits: ClassVar[int] = 20
     max_exact_qubits: ClassVar[int] = 12  # a density matrix has 4^n entries
+    is_noisy: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -126,14 +126,17 @@ class AerNoisy(NoisySimulator, Aer):
         return super().batch_size(n) if n <= self.max_exact_qubits else 1
 
     def seconds(self, circuit: Circuit, shots: int | None) -> float:
-        is_repeated = circuit.resets or circuit.n > self.max_exact_qubits
-        gates, repeats = circuit.cx_count + len(circuit.gates), shots or 1 if is_repeated else 1
-        return gates * (2e-5 + repeats * (2e-6 + self._gate_seconds(circuit.n)))
+        gates, n = circuit.cx_count + len(circuit.gates), circuit.n
+        is_density = self._holds_density(n, shots)
+        repeats = shots or 1 if circuit.resets or not is_density else 1
+        each = 5e-9 * 4.0**n if is_density else self._gate_seconds(n)
+        return gates * (2e-5 + repeats * (2e-6 + each))
 
-    def _gate_seconds(self, n: int) -> float:
-        return 5e-9 * 4.0**n if n <= self.max_exact_qubits else super()._gate_seconds(n)
+    def _holds_density(self, n: int, shots: int | None) -> bool:
+        """A few shots are less work as a trajectory each, and too few for seeds to overlap."""
+        return n <= self.max_exact_qubits and (shots is None or 8 * shots > 2**n)
 
-    def _options(self, n: int) -> dict[str, Any]:
+    def _options(self, n: int, shots: int | None) -> dict[str, Any]:
         from qiskit_aer.noise import NoiseModel, depolarizing_error
 
         noise = NoiseModel(["x", "h", "ry", "rz", "cx"])
@@ -142,7 +145,7 @@ class AerNoisy(NoisySimulator, Aer):
             noise.add_all_qubit_quantum_error(error, ["x", "h", "ry", "rz"])
         if self.cx_error:
             noise.add_all_qubit_quantum_error(depolarizing_error(self.cx_error, 2), ["cx"])
-        method = "density_matrix" if n <= self.max_exact_qubits else "statevector"
+        method = "density_matrix" if self._holds_density(n, shots) else "statevector"
         return {"method": method, "noise_model": noise}
 
     def run_exactly(self, batch: CircuitBatch) -> list[np.ndarray]:

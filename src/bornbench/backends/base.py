@@ -2,20 +2,23 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice, repeat
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from bornbench.backends.batch import CircuitBatch, batches
 from bornbench.categorical import indices_of
 from bornbench.circuits.circuit import ONLY_SHOTS, Circuit, require_writable
-from bornbench.errors import InputError, require_at_least
+from bornbench.errors import InputError, counted, require_at_least, require_positive
+
+if TYPE_CHECKING:
+    from bornbench.backends.qpu import Qpu
 
 MAX_DISTRIBUTION_QUBITS = 28
 MAX_MPS_QUBITS = 1000
-JOB_SECONDS = 1.0
+JOB_SECONDS, _SHOT_SECONDS = 1.0, 250e-6  # guesses at a device that nothing describes
 _BITS_AT_ONCE = 2**26
 
 # (shots, generator) -> uint8 array with a row for each shot and a column for each qubit
@@ -29,6 +32,10 @@ class Backend:
     A subclass sets `max_qubits` and provides `run`. One whose shots share costly set-up may provide
     `prepare` instead, and one that can give exact distributions adds `probabilities`.
 
+    Args:
+        max_hours: A noisy simulation, a device's work or a quantum chain that is estimated to take
+            longer is refused before it starts.
+
     Attributes:
         max_qubits: The widest circuit that it runs.
         max_shots: The most shots of one circuit.
@@ -40,6 +47,8 @@ class Backend:
             as the adjoint gradient is, and runs may be repeated to time them. A subclass may run
             circuits differently, so it does not inherit this.
     """
+
+    max_hours: float = field(default=1.0, metadata={"identity": False})
 
     max_qubits: ClassVar[int]
     max_shots: ClassVar[int] = 10**9
@@ -53,6 +62,18 @@ class Backend:
         cls.allows_shortcuts = vars(cls).get("allows_shortcuts", False)
         if "probabilities" in vars(cls) and "max_exact_qubits" not in vars(cls):
             cls.max_exact_qubits = cls.max_exact_qubits or MAX_DISTRIBUTION_QUBITS
+
+    def __post_init__(self) -> None:
+        require_positive(max_hours=self.max_hours)
+
+    @property
+    def has_device_noise(self) -> bool:
+        """Whether its shots have the errors of the device on which they are costed."""
+        return not self.is_simulator
+
+    def own_qpu(self) -> "Qpu | None":
+        """The device that it is or simulates, on which its circuits are then costed."""
+        return None
 
     def run(
         self, batch: CircuitBatch, shots: int, rng: np.random.Generator
@@ -101,7 +122,7 @@ class Backend:
 
     def batch_size(self, n: int) -> int:
         """The most circuits of n qubits to send at once."""
-        return max(1, min(64, 2**20 >> n))
+        return max(1, min(64, 2**20 >> n)) if self.is_simulator else 64
 
     def sample(self, circuit: Circuit, shots: int, rng: np.random.Generator) -> np.ndarray:
         """The shots of one circuit, as `uint8[shot, qubit]`."""
@@ -211,7 +232,28 @@ class Backend:
 
     def require_budget(self, circuit: Circuit, counts: Mapping[int | None, int]) -> None:
         """Refuse `counts[shots]` runs of circuits like this one, if they would cost too much."""
-        return None
+        seconds = sum(count * self.seconds(circuit, shots) for shots, count in counts.items())
+        shots = sum((shots or 0) * count for shots, count in counts.items())
+        self.require_time(
+            seconds,
+            f"{counted(sum(counts.values()), 'circuit')} of {circuit.n} qubits"
+            + (f" ({shots:,} shots in all)" if shots else ""),
+            "Use a smaller model, fewer draws or training steps",
+        )
+
+    def seconds(self, circuit: Circuit, shots: int | None) -> float:
+        """Roughly what one circuit takes, from its size and never from a clock; 0 if unknown."""
+        if self.is_simulator:
+            return 0.0
+        return JOB_SECONDS / self.batch_size(circuit.n) + _SHOT_SECONDS * (shots or 0)
+
+    def require_time(self, seconds: float, work: str, remedy: str) -> None:
+        """Refuse work that is estimated to take over `max_hours`."""
+        if seconds > 3600 * self.max_hours:
+            raise InputError(
+                f"On {type(self).__name__}, {work} would take about {seconds / 3600:,.1f} hours "
+                f"or more. {remedy}, or raise backend.max_hours."
+            )
 
     def require_distribution(self, n: int, shots: int | None) -> None:
         """Refuse what `distributions` cannot give: exact if `shots` is None, else frequencies."""
@@ -241,6 +283,7 @@ class LocalMps(Backend):
     max_exact_qubits: ClassVar[int] = 24
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.max_bond is not None:
             require_at_least(1, max_bond=self.max_bond)
 

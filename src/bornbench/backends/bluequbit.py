@@ -62,6 +62,7 @@ class BlueQubit(Backend):
     max_shots: ClassVar[int] = 100_000
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require_at_least(0, max_cost=self.max_cost, timeout=self.timeout)
         require_between(1, MAX_QUEUED_JOBS, batch=self.batch)
         if self.execution_mode == "cloud":

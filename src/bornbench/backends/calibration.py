@@ -78,7 +78,7 @@ def _working(target: Target) -> Callable[[tuple[int, ...], Any], bool]:
     return lambda qubits, known: _error(known) < DEAD_ERROR and dead.isdisjoint(qubits)
 
 
-@cache
-def working_qubits(name: str) -> int:
-    """The size of the largest connected set of a device's working qubits."""
-    return len(scaled_target(name).build_coupling_map().largest_connected_component())
+def default_delay(device: Any) -> float:
+    """The seconds that a Qiskit back end waits between shots; 0 if it does not say."""
+    settings = device.configuration() if hasattr(device, "configuration") else device
+    return getattr(settings, "default_rep_delay", None) or 0.0

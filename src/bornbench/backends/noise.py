@@ -11,7 +11,7 @@ import numpy as np
 
 from bornbench.backends.batch import Structure
 from bornbench.backends.qpu import CalibratedQpu, IdealQpu, Qpu
-from bornbench.backends.routing import Routed, device_routing, unrouted
+from bornbench.backends.routing import Routed, device_router, unrouted
 from bornbench.errors import InputError
 from bornbench.kernels import pauli_transfer as kernels
 
@@ -163,7 +163,7 @@ def noisy_circuit(structure: Structure, qpu: Qpu, twirled: bool) -> NoisyCircuit
         return NoisyCircuit(routed, steps, circuit.n, misread, circuit.n)
     if not isinstance(qpu, CalibratedQpu):
         raise InputError(f"{type(qpu).__name__} has no noise model. Use qpu=ideal, or qpu=fez.")
-    routed = device_routing(structure, qpu.name)
+    routed = device_router(qpu.name).route_structure(structure)
     steps, places, misread = [], dict[int, int](), np.empty(circuit.n_bits)
     for name, qubits, argument, _ in _steps(routed.program):
         if name == "measure":

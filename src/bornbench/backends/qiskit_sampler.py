@@ -1,8 +1,7 @@
 """Any Qiskit SamplerV2, and so any device that has one."""
 
-import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -11,24 +10,29 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bornbench.backends.base import MAX_MPS_QUBITS
+from bornbench.backends.base import MAX_MPS_QUBITS, Shoot
 from bornbench.backends.batch import CircuitBatch, Structure
-from bornbench.backends.noisy import Mitigating
+from bornbench.backends.calibration import default_delay
+from bornbench.backends.mitigating import Mitigating
+from bornbench.backends.qpu import Qpu, TargetQpu, is_timed
 from bornbench.backends.routing import (
-    OPTIMIZATION_LEVEL,
     Routed,
+    Router,
     pruned_batches,
-    route_structure,
     unrouted,
     without_idle_controls,
 )
 from bornbench.circuits.circuit import Circuit
+from bornbench.credentials import nested_items, secret_keys, without_secrets
 from bornbench.errors import InputError, require_at_least
 
 _TARGET = "_target_"
 _LOCAL = {_TARGET: "qiskit_aer.primitives.SamplerV2", "seed": 0}
-_SECRET = re.compile("token|secret|password|api_?key", re.IGNORECASE)
-_SHORTEST_SECRET = 8
+_SIMULATORS = re.compile(r"qiskit_aer\b|qiskit\w*\.(.+\.)?(fake_provider|StatevectorSampler)\b")
+_SAME_LUCK = (
+    "A sampler with a fixed seed gives every circuit the same luck, which biases chains and "
+    "training. Leave the seed out, or give it as backend.sampler.seed."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +47,8 @@ class QiskitSampler(Mitigating):
             dict has a `seed`, each circuit gets a new one, from the run's generator.
         target: A Qiskit `Target`, or a back end that has one, to route for. By default that of the
             sampler's back end, if it has one.
-        simulator: True if the sampler is no device. Its speed is then not ranked.
+        simulator: True if the sampler is no device. Its speed is then not ranked. Aer, a fake
+            back end and `StatevectorSampler` are known to be none.
         twirl_instances: How many random twirls share the shots of a circuit.
     """
 
@@ -62,13 +67,45 @@ class QiskitSampler(Mitigating):
             node = getattr(self, name)
             if isinstance(node, str) or (isinstance(node, dict) and _TARGET not in node):
                 raise InputError(f"Name the {name} as backend.{name}.{_TARGET}=module.name.")
-            _refuse_secrets(f"backend.{name}", node)
+            for key in secret_keys(node):
+                raise InputError(
+                    f"backend.{name}.{key} would be stored with the run. Remove it, and let the "
+                    "client read its saved account or its environment variable."
+                )
+        for key, value in nested_items(self.sampler):
+            if key.endswith("seed_simulator") and value is not None:
+                raise InputError(_SAME_LUCK)
 
     @property
     def is_simulator(self) -> bool:  # type: ignore[override]
-        return self.simulator or self.sampler is None
+        kind = type(self.sampler)
+        names = [value for key, value in nested_items(self.sampler) if key.endswith(_TARGET)]
+        names.append(f"{kind.__module__}.{kind.__name__}")
+        return self.simulator or self.sampler is None or any(map(_SIMULATORS.match, names))
+
+    @property
+    def has_device_noise(self) -> bool:
+        # A simulator has it if the target is that of the sampler's own back end.
+        return not self.is_simulator or (self.target is None and self.own_qpu() is not None)
+
+    def own_qpu(self) -> Qpu | None:
+        if not (router := self._router) or not is_timed(router.target):
+            return None
+        return TargetQpu(
+            target=router.target,
+            route=router.as_run,
+            require_width=router.require_width,
+            shot_delay=default_delay(self._device),
+        )
+
+    def prepare(self, circuit: Circuit) -> Shoot:
+        """Connecting and routing are set-up, and no part of the time of the shots."""
+        self.require_circuit(circuit)
+        self._route(Structure.of(without_idle_controls(circuit)))
+        return super().prepare(circuit)
 
     def run(self, batch: CircuitBatch, shots: int, rng: np.random.Generator) -> list[np.ndarray]:
+        self.require_budget(batch.circuits[0], {shots: len(batch)})
         self.remark_on_readout()
         results = []
         for part in pruned_batches(batch, 1 if self._seeded else len(batch)):
@@ -102,7 +139,8 @@ class QiskitSampler(Mitigating):
         from qiskit.circuit import pauli_twirl_2q_gates
 
         count, seed = min(shots, self.twirl_instances), int(rng.integers(2**62))
-        twirls = pauli_twirl_2q_gates(program, seed=seed, num_twirls=count, target=self._target)
+        target = self._router and self._router.target
+        twirls = pauli_twirl_2q_gates(program, seed=seed, num_twirls=count, target=target)
         flips = rng.integers(2, size=(count, program.num_clbits), dtype=np.uint8)
         flips[1::2] = 1 - flips[:-1:2]  # so that each bit is flipped in just half of them
         pubs = [(_with_flips(each, row), values) for each, row in zip(twirls, flips, strict=True)]
@@ -113,7 +151,7 @@ class QiskitSampler(Mitigating):
         """Run a job, and give its bits as `uint8[pub, ..., shot, bit]`."""
         if self._seeded and len(pubs) > 1:
             return np.concatenate([self._submit([pub], shots, rng) for pub in pubs])
-        with _without_secrets():
+        with _guarded():
             seed = {"seed": int(rng.integers(2**31))}
             sampler = _built(self._seeded | seed) if self._seeded else self._sampler
             job = sampler.run(pubs, shots=shots)
@@ -138,43 +176,31 @@ class QiskitSampler(Mitigating):
         if not hasattr(sampler, "run"):
             raise InputError(f"backend.sampler gave a {type(sampler).__name__}, not a SamplerV2.")
         if not self._seeded and isinstance(getattr(sampler, "seed", None), int):
-            raise InputError(
-                "A sampler with a fixed seed gives every circuit the same luck, which biases "
-                "chains and training. Leave the seed out, or give it as backend.sampler.seed."
-            )
+            raise InputError(_SAME_LUCK)
         return sampler
 
     @cached_property
-    def _target(self) -> Any:
-        from qiskit.transpiler import Target
-
-        with _without_secrets():
-            if (device := _built(self.target)) is None:
-                device = getattr(self._sampler, "backend", None)
-                device = device() if callable(device) else device
-            target = getattr(device, "target", device)
-        if not isinstance(target, Target | None):
-            raise InputError(f"backend.target gave a {type(target).__name__}, not a Target.")
-        return target
+    def _device(self) -> Any:
+        """A back end, a target, or None."""
+        with _guarded():
+            if (device := _built(self.target)) is not None:
+                return device
+            device = getattr(self._sampler, "backend", None)
+            return device() if callable(device) else device
 
     @cached_property
-    def _route(self) -> Any:
-        from qiskit.transpiler import generate_preset_pass_manager
+    def _router(self) -> Router | None:
+        from qiskit.transpiler import Target
 
-        if (target := self._target) is None:
-            return cache(unrouted)
-        passes = generate_preset_pass_manager(OPTIMIZATION_LEVEL, target=target, seed_transpiler=0)
+        with _guarded():
+            target = getattr(self._device, "target", self._device)
+        if not isinstance(target, Target | None):
+            raise InputError(f"backend.target gave a {type(target).__name__}, not a Target.")
+        return None if target is None else Router(target, "The target")
 
-        @cache
-        def route(structure: Structure) -> Routed:
-            if (n := structure.circuit.n) > (target.num_qubits or n):
-                raise InputError(
-                    f"The target has {target.num_qubits} qubits, and the circuit needs {n}. "
-                    "Use a smaller model."
-                )
-            return route_structure(structure, passes)
-
-        return route
+    @cached_property
+    def _route(self) -> Callable[[Structure], Routed]:
+        return self._router.route_structure if self._router else cache(unrouted)
 
 
 def _with_flips(program: Any, flips: np.ndarray) -> Any:
@@ -197,27 +223,13 @@ def _built(node: Any) -> Any:
     return resolve_name(node[_TARGET])(**arguments) if _TARGET in node else arguments
 
 
-def _refuse_secrets(key: str, node: Any) -> None:
-    inner = enumerate(node) if isinstance(node, list) else ()
-    for name, value in node.items() if isinstance(node, dict) else inner:
-        if _SECRET.search(str(name)):
-            raise InputError(
-                f"{key}.{name} would be stored with the run. Remove it, and let the client read "
-                "its saved account or its environment variable."
-            )
-        _refuse_secrets(f"{key}.{name}", value)
-
-
 @contextmanager
-def _without_secrets() -> Iterator[None]:
+def _guarded() -> Iterator[None]:
     """A client's error may quote its token, and errors are stored."""
     try:
         yield
     except InputError:
         raise
     except Exception as error:
-        message = f"{type(error).__name__}: {error}"
-        for name, value in os.environ.items():
-            if _SECRET.search(name) and len(value.strip()) >= _SHORTEST_SECRET:
-                message = message.replace(value.strip(), f"${name}")
+        message = without_secrets(f"{type(error).__name__}: {error}")
         raise RuntimeError(f"The Qiskit sampler failed. {message}") from None

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bornbench.backends import calibration, routing
-from bornbench.backends.batch import CircuitBatch
 from bornbench.backends.circuit_use import CircuitLike, GateCounts
 from bornbench.backends.scheduling import schedule
 from bornbench.errors import InputError, require_at_least, require_positive
@@ -59,6 +56,10 @@ class Qpu(ABC):
     @abstractmethod
     def shot_costs(self, circuits: Sequence[CircuitLike | GateCounts]) -> list[ShotCost]:
         """The cost of a shot of each circuit. One that does not fit raises an `InputError`."""
+
+    def as_run(self) -> Qpu:
+        """The same device, which charges for the very gates that a back end sends it."""
+        return self
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,22 +148,42 @@ class CalibratedQpu(Qpu):
             A circuit as wide as the device, with bit i of a shot in bit i of the register
             `meas`. A Qiskit circuit that already measures gets no further measurement.
         """
-        return routing.route(circuit, self.name)
+        return routing.device_router(self.name).route(circuit)
 
-    def route_batch(self, batch: CircuitBatch) -> tuple[QuantumCircuit, np.ndarray]:
-        """As `route`, once for a whole batch, and with its ZZ terms laid out as they are costed.
+    def shot_costs(self, circuits: Sequence[CircuitLike | GateCounts]) -> list[ShotCost]:
+        return replace(self.as_run(), route=self.route).shot_costs(circuits)
 
-        Args:
-            batch: Circuits that differ only in their angles.
+    def as_run(self) -> TargetQpu:
+        router = routing.device_router(self.name)
+        delay = calibration.default_delay(calibration.snapshot(self.name)) * self.time_scale
+        return TargetQpu(
+            binding_time=self.binding_time,
+            target=self.target,
+            route=router.as_run,
+            require_width=router.require_width,
+            shot_delay=delay if self.shot_delay is None else self.shot_delay,
+        )
 
-        Returns:
-            A SamplerV2 pub: the routed circuit, and each circuit's values of its `parameters`.
-        """
-        return routing.route_batch(batch, self.name)
+
+@dataclass(frozen=True, kw_only=True)
+class TargetQpu(Qpu):
+    """A device that a Qiskit `Target` describes.
+
+    Args:
+        target: With the times of its gates. One with no error counts as perfect.
+        route: Lays a circuit out on it.
+        require_width: Refuses more qubits than it has.
+        shot_delay: The seconds between shots.
+    """
+
+    target: Target
+    route: Callable[[CircuitLike], QuantumCircuit]
+    require_width: Callable[[int], None]
+    shot_delay: float
 
     def shot_costs(self, circuits: Sequence[CircuitLike | GateCounts]) -> list[ShotCost]:
         for circuit in circuits:
-            routing.require_width(circuit.n, self.name)
+            self.require_width(circuit.n)
         best = self._at_its_best()
         bounds = [cost._replace(is_bound=True) for cost in best.shot_costs(circuits)]
         if sum(bound.two_qubit_gates for bound in bounds) > MAX_ROUTED_GATES:
@@ -176,25 +197,36 @@ class CalibratedQpu(Qpu):
         routed, target = self.route(circuit), self.target
         place = {qubit: index for index, qubit in enumerate(routed.qubits)}
         steps = [step for step in routed.data if step.name not in ("barrier", "delay", "rz")]
-        errors = (target[step.name][tuple(map(place.get, step.qubits))].error for step in steps)
+        known = [target[step.name].get(tuple(map(place.get, step.qubits))) for step in steps]
+        if any(each is None or each.duration is None for each in known):
+            raise InputError("The target does not give the time of every gate.")
         return ShotCost(
             routing.two_qubit_gates(routed),
             routed.depth(lambda step: len(step.qubits) == 2 and step.name != "barrier"),
             routed.estimate_duration(target) + best.reset_time + best.shot_delay,
-            math.prod(1 - error for error in errors),
+            math.prod(1 - (each.error or 0) for each in known),
         )
 
     def _at_its_best(self) -> IdealQpu:
         """With all pairs connected, and its quickest and cleanest gates everywhere."""
         target = self.target
-        pairs = [known for gate in target.values() for at, known in gate.items() if len(at) == 2]
+        pairs = [gate[at] for gate in target.values() for at in gate if at and len(at) == 2]
         readouts, resets = target["measure"].values(), target.get("reset", target["measure"])
-        delay = calibration.snapshot(self.name).configuration().default_rep_delay * self.time_scale
         return IdealQpu(
-            layer_time=min(known.duration for known in pairs),
-            readout_time=min(known.duration for known in readouts),
-            reset_time=min(known.duration for known in resets.values()),
-            shot_delay=delay if self.shot_delay is None else self.shot_delay,
-            two_qubit_error=min(known.error for known in pairs),
-            readout_error=min(known.error for known in readouts),
+            layer_time=_least("duration", pairs),
+            readout_time=_least("duration", readouts),
+            reset_time=_least("duration", resets.values()),
+            shot_delay=self.shot_delay,
+            two_qubit_error=_least("error", pairs),
+            readout_error=_least("error", readouts),
         )
+
+
+def is_timed(target: Target) -> bool:
+    """Whether it describes a device. A simulator's target has gates and no times."""
+    return "measure" in target and _least("duration", target["measure"].values()) > 0
+
+
+def _least(name: str, properties: Iterable[Any]) -> float:
+    values = (getattr(each, name, None) for each in properties)
+    return min((value for value in values if value is not None), default=0.0)

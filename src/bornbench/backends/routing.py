@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bornbench.backends.batch import CircuitBatch, Structure, batches
-from bornbench.backends.calibration import scaled_target, working_qubits
+from bornbench.backends.calibration import scaled_target
 from bornbench.backends.circuit_use import CircuitLike
 from bornbench.backends.zz_layouts import Written, in_parallel, ways_to_write
 from bornbench.circuits.circuit import (
@@ -27,25 +27,78 @@ from bornbench.errors import InputError
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
-    from qiskit.transpiler import PassManager
+    from qiskit.transpiler import PassManager, Target
 
-OPTIMIZATION_LEVEL = 2
+_OPTIMIZATION_LEVEL = 2
 
 
-def route(circuit: CircuitLike | QuantumCircuit, name: str) -> QuantumCircuit:
-    """Transpile a circuit for a device; see `CalibratedQpu.route`."""
-    if isinstance(circuit, Circuit):
-        require_width(circuit.n, name)
-        circuit = without_idle_controls(circuit)
-        require_writable(circuit.cx_count)
-        programs = [_program(circuit, write(circuit)) for write in ways_to_write(circuit)]
-        return min(map(_pass_manager(name).run, programs), key=two_qubit_gates)
-    program: Any = circuit.to_qiskit() if hasattr(circuit, "to_qiskit") else circuit
-    require_width(program.num_qubits, name)
-    if "measure" not in program.count_ops() or program is not circuit:
-        program = program.measure_all(inplace=False)
-    with translating(program):
-        return _pass_manager(name).run(program)
+@dataclass(frozen=True, eq=False)
+class Router:
+    """Transpiles circuits for one target, whose `name` is for messages."""
+
+    target: Target
+    name: str
+
+    def route(self, circuit: CircuitLike | QuantumCircuit) -> QuantumCircuit:
+        """With its angles as they are, which lets some gates cancel; see `CalibratedQpu.route`."""
+        if isinstance(circuit, Circuit):
+            self.require_width(circuit.n)
+            circuit = without_idle_controls(circuit)
+            require_writable(circuit.cx_count)
+            programs = [_program(circuit, write(circuit)) for write in ways_to_write(circuit)]
+            return min(map(self._passes.run, programs), key=two_qubit_gates)
+        program: Any = circuit.to_qiskit() if hasattr(circuit, "to_qiskit") else circuit
+        self.require_width(program.num_qubits)
+        if "measure" not in program.count_ops() or program is not circuit:
+            program = program.measure_all(inplace=False)
+        with translating(program):
+            return self._passes.run(program)
+
+    def as_run(self, circuit: CircuitLike) -> QuantumCircuit:
+        """As a back end routes it: with its angles open, to serve all circuits of its structure."""
+        if not isinstance(circuit, Circuit):
+            return self.route(circuit)
+        return self.route_structure(Structure.of(without_idle_controls(circuit))).program
+
+    @cached_property
+    def route_structure(self) -> Callable[[Structure], Routed]:
+        """Transpile all circuits of one structure, in the way with the fewest two-qubit gates."""
+
+        @lru_cache(maxsize=256)
+        def route(structure: Structure) -> Routed:
+            self.require_width(structure.circuit.n)
+            ways = (unrouted(structure, write) for write in ways_to_write(structure.circuit))
+            routed = (replace(way, program=self._passes.run(way.program)) for way in ways)
+            return min(routed, key=lambda way: two_qubit_gates(way.program))
+
+        return route
+
+    def require_width(self, n: int) -> None:
+        """Refuse a circuit that is wider than the largest connected set of qubits."""
+        if self._width and n > self._width:
+            raise InputError(
+                f"{self.name} has {self._width} connected working qubits, and the circuit needs "
+                f"{n:,}. Use a smaller model, or another device."
+            )
+
+    @cached_property
+    def _width(self) -> int | None:
+        links = self.target.build_coupling_map()
+        return len(links.largest_connected_component()) if links else self.target.num_qubits
+
+    @cached_property
+    def _passes(self) -> PassManager:
+        from qiskit.transpiler import generate_preset_pass_manager
+
+        return generate_preset_pass_manager(
+            _OPTIMIZATION_LEVEL, target=self.target, seed_transpiler=0
+        )
+
+
+@cache
+def device_router(name: str) -> Router:
+    """That of a calibration snapshot, at any scale of its errors and times."""
+    return Router(scaled_target(name), name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,26 +155,6 @@ def _with_angles(circuit: Circuit, angles: np.ndarray) -> Circuit:
     return Circuit(circuit.n, gates)
 
 
-def route_batch(batch: CircuitBatch, name: str) -> tuple[QuantumCircuit, np.ndarray]:
-    """Transpile a batch once; see `CalibratedQpu.route_batch`."""
-    routed = device_routing(Structure.of(batch.circuits[0]), name)
-    return routed.program, routed.values(batch)
-
-
-@lru_cache(maxsize=256)
-def device_routing(structure: Structure, name: str) -> Routed:
-    """As `route_structure`, on a calibrated device, and remembered."""
-    require_width(structure.circuit.n, name)
-    return route_structure(structure, _pass_manager(name))
-
-
-def route_structure(structure: Structure, passes: PassManager) -> Routed:
-    """Transpile all circuits of one structure, in the way that takes the fewest two-qubit gates."""
-    ways = (unrouted(structure, write) for write in ways_to_write(structure.circuit))
-    routed = (replace(way, program=passes.run(way.program)) for way in ways)
-    return min(routed, key=lambda way: two_qubit_gates(way.program))
-
-
 def unrouted(structure: Structure, write: Callable[[Circuit], Written] = in_parallel) -> Routed:
     """For a device on which all pairs of qubits are connected."""
     from qiskit.circuit import ParameterVector
@@ -136,15 +169,6 @@ def unrouted(structure: Structure, write: Callable[[Circuit], Written] = in_para
 def two_qubit_gates(program: QuantumCircuit) -> int:
     """How many a routed circuit has."""
     return program.num_nonlocal_gates()
-
-
-def require_width(n: int, name: str) -> None:
-    """Refuse a circuit that is wider than the device's working part."""
-    if n > working_qubits(name):
-        raise InputError(
-            f"{name} has {working_qubits(name)} connected working qubits, and the circuit needs "
-            f"{n:,}. Use a smaller model, or qpu=ideal."
-        )
 
 
 @contextmanager
@@ -207,12 +231,3 @@ def _program(circuit: Circuit, written: Written) -> QuantumCircuit:
     program.barrier()  # or a swap could be routed through a qubit that was already read
     program.measure(written.wires, range(circuit.n))
     return program
-
-
-@cache
-def _pass_manager(name: str) -> PassManager:
-    from qiskit.transpiler import generate_preset_pass_manager
-
-    return generate_preset_pass_manager(
-        OPTIMIZATION_LEVEL, target=scaled_target(name), seed_transpiler=0
-    )

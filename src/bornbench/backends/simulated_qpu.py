@@ -10,8 +10,8 @@ import numpy as np
 from bornbench.backends.aer import Aer
 from bornbench.backends.base import Shoot
 from bornbench.backends.batch import CircuitBatch, Structure
+from bornbench.backends.mitigating import Mitigating
 from bornbench.backends.noise import MAX_DENSITY_BITS, NoisyCircuit, noisy_circuit
-from bornbench.backends.noisy import Mitigating, NoisySimulator
 from bornbench.backends.qpu import IdealQpu, Qpu
 from bornbench.backends.routing import pruned_batches, without_idle_controls
 from bornbench.categorical import Categorical, bits_of
@@ -22,12 +22,12 @@ MAX_WIDTH = 26  # after routing
 
 
 @dataclass(frozen=True, kw_only=True)
-class SimulatedQpu(NoisySimulator, Mitigating):
+class SimulatedQpu(Mitigating):
     """Runs circuits as routed on a device, with the errors that Qiskit Aer derives for it.
 
     Only the qubits in use are simulated: as a density matrix, or by a trajectory on Aer for each
     shot where that is less work. Idle qubits do not decay, and there is no crosstalk or leakage.
-    The other arguments are `Mitigating`'s and `NoisySimulator`'s.
+    The other arguments are `Mitigating`'s.
 
     Args:
         qpu: The device.
@@ -39,9 +39,12 @@ class SimulatedQpu(NoisySimulator, Mitigating):
     max_exact_qubits: ClassVar[int] = 10
     can_reset: ClassVar[bool] = True
 
-    def __post_init__(self) -> None:
-        NoisySimulator.__post_init__(self)
-        Mitigating.__post_init__(self)
+    @property
+    def has_device_noise(self) -> bool:
+        return True
+
+    def own_qpu(self) -> Qpu:
+        return self.qpu.as_run()
 
     def probabilities(self, circuit: Circuit) -> np.ndarray:
         self.require_distribution(circuit.n, None)

@@ -10,6 +10,7 @@ from bornbench.circuits.state_preparation import prepare_state, require_binary
 from bornbench.errors import require_at_least
 from bornbench.experiments.mitigation import (
     NoiseReport,
+    is_mitigated,
     noise_headline,
     noise_report,
     uniform_scores,
@@ -55,9 +56,8 @@ class AmplitudeCheck:
     def run(self) -> Result:
         model, backend, shots = self.graph.build(), self.backend, self.shots
         require_binary(model)
-        is_mitigated = getattr(backend, "mitigation", False)
         require_encodable(model.n, backend)
-        if shots is None and (model.n > backend.max_exact_qubits or is_mitigated):
+        if shots is None and (model.n > backend.max_exact_qubits or is_mitigated(backend)):
             shots = DEFAULT_SHOTS
         if shots is not None:
             Amplitude(chains=1, draws=shots).require_room(model)
@@ -90,5 +90,5 @@ class AmplitudeCheck:
         }
         exported = {"circuit.qasm": circuit.to_qasm()} if model.n <= MAX_EXPORTED_QUBITS else {}
         result = Result(metrics, artifacts=exported, notes=notes + noise.notes)
-        result = with_device_cost(result, uses, self.qpu)
+        result = with_device_cost(result, uses, self.qpu, backend)
         return replace(result, metrics=noise.added_to(result.metrics))

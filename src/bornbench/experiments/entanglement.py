@@ -127,7 +127,7 @@ def score_vqc(
     }
     artifacts: dict[str, Artifact] = {"angles.npz": angles, "circuit.qasm": circuit.to_qasm()}
     result = Result(metrics, trained.descent.curves, artifacts, notes)
-    return with_device_cost(result, circuit_uses(trained, shots or DEFAULT_SHOTS), qpu)
+    return with_device_cost(result, circuit_uses(trained, shots or DEFAULT_SHOTS), qpu, backend)
 
 
 def _is_exact(backend: Backend, n: int) -> bool:

@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bornbench.backends import Backend, IdealQpu, Qpu, device_cost
+from bornbench.backends import Backend, DeviceCost, IdealQpu, Qpu, device_cost
 from bornbench.errors import require_at_least
 from bornbench.experiments.mitigation import noise_headline, noise_report
-from bornbench.experiments.on_device import runs_circuits, unless_circuits
+from bornbench.experiments.on_device import backend_of, runs_circuits, unless_circuits
 from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import best_timed
 from bornbench.formats.saved_draws import draws_to_arrays
@@ -22,7 +22,7 @@ from bornbench.mrf.families import RandomGraph
 from bornbench.mrf.hard_families import HardModel
 from bornbench.mrf.model import MRF, Graph
 from bornbench.plots.ess import diagnostics_figure
-from bornbench.samplers.base import RecordedDraws, Sampler
+from bornbench.samplers.base import Draws, MarkovChain, RecordedDraws, Sampler
 from bornbench.samplers.file import temperature_metrics
 from bornbench.streams import stream
 
@@ -76,7 +76,7 @@ class Ess:
         if self.sampler.is_external:
             object.__setattr__(self, "headline", (*self.headline, "tv", "tv_floor", "beta_eff"))
         if runs_circuits(self.sampler):
-            noisy = noise_headline(getattr(self.sampler, "backend", None))
+            noisy = noise_headline(backend_of(self.sampler))
             object.__setattr__(self, "headline", (*self.headline, *noisy, *_DEVICE_HEADLINE))
         if isinstance(self.graph, RandomGraph | HardModel):  # a file's size shows once read
             self.sampler.require_variables(self.graph.n)
@@ -87,8 +87,7 @@ class Ess:
 
     def input_checks(self) -> list[Callable[[], object]]:
         """What the harness calls before any job runs: a file of draws must fit its model."""
-        check = getattr(self.sampler, "require_readable", None)
-        return [partial(check, self.graph)] if check else []
+        return [partial(self.sampler.require_readable, self.graph)]
 
     def run(self) -> Result:
         model, sampler = self.graph.build(), self.sampler
@@ -103,15 +102,14 @@ class Ess:
             _warmed.add(repr(sampler))
         # With one stream per seed, a sweep's runs would share their luck and not average it out.
         rng = stream(self.seed, f"{type(sampler).__name__} {zlib.crc32(model.scopes.tobytes())}")
-        backend, unspent = getattr(sampler, "backend", None), deepcopy(rng)
+        backend, unspent = backend_of(sampler), deepcopy(rng)
         # Any other back end or client might charge for a repeat.
         is_free = not sampler.is_external and (backend is None or backend.allows_shortcuts)
         calls = 5 if is_free else 1
         draw, setup_seconds = best_timed(partial(sampler.set_up, model), rng, calls)
         draws, sampling_seconds = best_timed(draw, rng, calls)
 
-        thin = draws.metrics.get("thin", getattr(sampler, "thin", 1))
-        exact = _exact_metrics(model, sampler, int(thin))
+        exact = _exact_metrics(model, sampler, draws)
         score = score_draws(
             model,
             draws.states,
@@ -120,19 +118,8 @@ class Ess:
             beta=beta,
             rng=stream(self.seed, "floors"),
         )
-        cost = device_cost(draws.circuits if runs_circuits(sampler) else (), self.qpu)
-        noise = noise_report(
-            backend,
-            score,
-            next(iter(draws.circuits), None) if sampler.independent else None,
-            lambda other: _on(sampler, other).sample(model, unspent).states,
-            self.qpu,
-            stream(self.seed, "mitigation"),
-        )
-        own = {
-            **noise.added_to(cost.metrics),
-            **draws.metrics,
-        }  # a client may report its time
+        device = self._on_device(sampler, draws, score, unspent)
+        own = {**device.metrics, **draws.metrics}  # a client may report its own time
         rates = score.rates(
             ess_per_device_s=own.get("device_seconds", 0),
             ess_per_s=sampling_seconds,
@@ -150,18 +137,12 @@ class Ess:
             "updates": draws.updates,
             "n_variables": model.n,
         }
-        notes = [*score.notes, *_short_of_target(sampler, score), *draws.notes, *cost.notes]
-        notes += noise.notes
-        if hasattr(sampler, "misreading") and (hint := sampler.misreading(model, draws.states)):
+        notes = [*score.notes, *_short_of_target(sampler, score), *draws.notes, *device.notes]
+        if hint := sampler.misreading(model, draws.states):
             metrics["misread"], notes = 1, [hint, *notes]
         if backend and backend.is_simulator:
             metrics["simulated"] = 1
-            notes = [*notes, "The wall times and ess_per_s are a simulator's, not a device's."]
-            if (chance := own.get("error_free_chance", 1)) < 1 and not hasattr(backend, "qpu"):
-                notes.append(
-                    "ess_per_device_s is that of draws without the device's noise, though only "
-                    f"{100 * chance:.3g}% of its shots would see no error. backend=qpu adds it."
-                )
+            notes.append("The wall times and ess_per_s are a simulator's, not a device's.")
         return Result(
             {name: float(value) for name, value in metrics.items() if np.isfinite(value)},
             artifacts={
@@ -171,13 +152,25 @@ class Ess:
             notes=notes,
         )
 
+    def _on_device(
+        self, sampler: Any, draws: Draws, score: Score, unspent: np.random.Generator
+    ) -> DeviceCost:
+        """What the circuits would take, and the scores with and without mitigation."""
+        if not runs_circuits(sampler):
+            return DeviceCost({}, [])
 
-def _on(sampler: Any, backend: Backend) -> Sampler:
-    return replace(sampler, backend=backend)
+        def draw_on(other: Backend) -> np.ndarray:
+            return replace(sampler, backend=other).sample(score.evidence.model, unspent).states
+
+        backend, rng = backend_of(sampler), stream(self.seed, "mitigation")
+        cost = device_cost(draws.circuits, self.qpu, backend)
+        shots = next(iter(draws.circuits), None) if sampler.independent else None
+        noise = noise_report(backend, score, shots, draw_on, self.qpu, rng)
+        return DeviceCost(noise.added_to(cost.metrics), [*cost.notes, *noise.notes])
 
 
 def _short_of_target(sampler: Sampler, score: Score) -> list[str]:
-    target = getattr(sampler, "target_ess", None)
+    target = sampler.target_ess if isinstance(sampler, MarkovChain) else None
     if not target or score.metrics["ess_worst"] >= target or "point_mass" in score.metrics:
         return []
     return [
@@ -186,9 +179,10 @@ def _short_of_target(sampler: Sampler, score: Score) -> list[str]:
     ]
 
 
-def _exact_metrics(model: MRF, sampler: Sampler, thin: int) -> dict[str, float]:
+def _exact_metrics(model: MRF, sampler: Sampler, draws: Draws) -> dict[str, float]:
     if sampler.independent and not sampler.is_external:
         return {"tau_exact": 1.0, "spectral_gap": 1.0}
+    thin = int(draws.metrics.get("thin", getattr(sampler, "thin", 1)))
     blocks = sampler.random_scan_blocks(model) if has_exact_mixing(model) else None
     if blocks is None or not (exact := exact_mixing(model, blocks, thin)):
         return {}

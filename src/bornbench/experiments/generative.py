@@ -9,7 +9,12 @@ from bornbench.data.bits import Bits, BitSource, require_bit_source
 from bornbench.data.rules import Rule
 from bornbench.data.splits import split_shots
 from bornbench.errors import InputError, require_at_least
-from bornbench.experiments.on_device import DEVICE_METRICS, runs_circuits, unless_circuits
+from bornbench.experiments.on_device import (
+    DEVICE_METRICS,
+    backend_of,
+    runs_circuits,
+    unless_circuits,
+)
 from bornbench.experiments.result import Result
 from bornbench.experiments.scorecard import Scorecard
 from bornbench.experiments.stopwatch import timed
@@ -105,7 +110,7 @@ class Generative:
 
     @property
     def _is_noisy(self) -> bool:
-        return getattr(getattr(self.model, "backend", None), "is_noisy", False)
+        return bool((backend := backend_of(self.model)) and backend.is_noisy)
 
     @property
     def unused_groups(self) -> tuple[str, ...]:
@@ -145,7 +150,7 @@ class Generative:
             beside_uniform=self._is_noisy,
         ).result()
         uses = trained.circuit_uses(self.draws) if runs_circuits(self.model) else ()
-        cost = device_cost(uses, self.qpu)
+        cost = device_cost(uses, self.qpu, backend_of(self.model))
 
         metrics = {**trained.metrics, **scores.metrics, **cost.metrics, **timing}
         metrics |= {"n_bits": train.n, "train_shots": train.total}

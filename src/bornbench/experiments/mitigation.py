@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TypeGuard
 
 import numpy as np
 
 from bornbench.backends import Backend, CircuitUse, Qpu, device_cost
-from bornbench.backends.noisy import Mitigating
+from bornbench.backends.mitigating import Mitigating
 from bornbench.circuits.circuit import Circuit, Gate
 from bornbench.errors import InputError
 from bornbench.metrics.distances import fidelity, total_variation
@@ -22,23 +23,28 @@ _SCORES = ("fidelity", "tv", "marginal_max_error")
 
 @dataclass
 class NoiseReport:
-    """Metrics and notes to add to a run's. Calibration adds to its device time."""
+    """Metrics and notes to add to a run's. Calibration makes no draws, so it is set-up."""
 
     metrics: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def added_to(self, metrics: Mapping[str, float]) -> dict[str, float]:
         merged = {**metrics, **self.metrics}
-        if "device_seconds" in merged:
-            merged["device_seconds"] += self.metrics.get("device_calibration_seconds", 0)
+        if "device_setup_seconds" in merged:
+            merged["device_setup_seconds"] += self.metrics.get("device_calibration_seconds", 0)
         return merged
+
+
+def is_mitigated(backend: Backend | None) -> TypeGuard[Mitigating]:
+    """Whether the user asked for mitigation."""
+    return isinstance(backend, Mitigating) and bool(backend.mitigation)
 
 
 def noise_headline(backend: Backend | None) -> tuple[str, ...]:
     """The fidelities that a run on this back end shows side by side."""
     if not (backend and backend.is_noisy):
         return ()
-    if getattr(backend, "mitigation", False):
+    if is_mitigated(backend):
         return "fidelity_unmitigated", "fidelity_mitigated", "fidelity_uniform"
     return "fidelity", "fidelity_uniform"
 
@@ -75,22 +81,26 @@ def noise_report(
     free, count = model.free_variables, score.evidence.count
     ones = rng.binomial(count, 0.5, len(free)) / count
     report.metrics["marginal_max_error_uniform"] = _marginal_error(ones, free, truth)
-    if not (isinstance(backend, Mitigating) and backend.mitigation):
+    if not is_mitigated(backend):
         return report
     mitigated = {name: score.metrics[name] for name in _SCORES if name in score.metrics}
     plain = dict(mitigated)
     if backend.twirls:
-        with listening(None):
-            states = draw_on(replace(backend, mitigation=False))
-        plain = distances(Evidence(model, states, rng, ordered=False), truth)
-        report.notes.append("The draws are twirled. *_unmitigated are of a second run that is not.")
+        try:
+            with listening(None):
+                states = draw_on(replace(backend, mitigation=False))
+            plain = distances(Evidence(model, states, rng, ordered=False), truth)
+            note = "*_unmitigated are of a second run that is not, and is not in device_seconds."
+        except (InputError, RuntimeError) as error:  # the first run may have been paid for
+            plain, note = {}, f"A second run, without twirling, failed. {error}"
+        report.notes.append(f"The draws are twirled. {note}")
     if backend.corrects_readout:
         try:
             mitigated |= _corrected(backend, score.evidence, truth, use, qpu, rng, report)
         except InputError as error:
             report.notes.append(f"Readout is not mitigated. {error}")
-    for name, value in mitigated.items():
-        report.metrics |= {f"{name}_mitigated": value, f"{name}_unmitigated": plain[name]}
+    report.metrics |= {f"{name}_mitigated": value for name, value in mitigated.items()}
+    report.metrics |= {f"{name}_unmitigated": plain[name] for name in mitigated if name in plain}
     return report
 
 
@@ -110,7 +120,7 @@ def _corrected(
     rates = backend.calibrate(circuit, rng)[[qubits[variable] for variable in free]]
     rates = rates[:, ::-1] if use.flipped else rates
     flips = Circuit(circuit.n, [Gate("x", (qubit,)) for qubit in range(circuit.n)])
-    cost = device_cost([CircuitUse(flips, 2 * backend.calibration_shots, bindings=2)], qpu)
+    cost = device_cost([CircuitUse(flips, 2 * backend.calibration_shots, bindings=2)], qpu, backend)
     if "device_seconds" in cost.metrics:
         report.metrics["device_calibration_seconds"] = cost.metrics["device_seconds"]
     ones = corrected_marginals(evidence.states[..., free].mean(axis=(0, 1)), rates)

@@ -3,10 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bornbench.backends import CircuitUse, Qpu, device_cost
+from bornbench.backends import Backend, CircuitUse, Qpu, device_cost
 from bornbench.experiments.result import Result
 
 DEVICE_METRICS = ("two_qubit_gates", "depth", "error_free_chance", "device_*")
+
+
+def backend_of(part: object) -> Backend | None:
+    """Where a sampler or a model runs its circuits, if it has such a field."""
+    backend = getattr(part, "backend", None)
+    return backend if isinstance(backend, Backend) else None
 
 
 def runs_circuits(part: object) -> bool:
@@ -19,8 +25,10 @@ def unless_circuits(part: object) -> tuple[str, ...]:
     return () if runs_circuits(part) else ("qpu",)
 
 
-def with_device_cost(result: Result, uses: Sequence[CircuitUse], qpu: Qpu) -> Result:
+def with_device_cost(
+    result: Result, uses: Sequence[CircuitUse], qpu: Qpu, backend: Backend | None = None
+) -> Result:
     """The result, with what these circuits would take on the device."""
-    cost = device_cost(uses, qpu)
+    cost = device_cost(uses, qpu, backend)
     metrics = {**cost.metrics, **result.metrics}
     return replace(result, metrics=metrics, notes=[*result.notes, *cost.notes])

@@ -9,7 +9,12 @@ import numpy as np
 from bornbench.backends import IdealQpu, Qpu, device_cost
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
-from bornbench.experiments.on_device import DEVICE_METRICS, runs_circuits, unless_circuits
+from bornbench.experiments.on_device import (
+    DEVICE_METRICS,
+    backend_of,
+    runs_circuits,
+    unless_circuits,
+)
 from bornbench.experiments.result import Artifact, Result
 from bornbench.experiments.stopwatch import timed
 from bornbench.experiments.turbulence_controls import best_controls
@@ -162,7 +167,7 @@ class Turbulence:
             metrics |= {key + suffix: value for key, value in scores.items()}
         times = held["test" if self.score_test else "validation"][0]
         uses = trained.circuit_uses(times) if runs_circuits(self.model) else ()
-        cost = device_cost(uses, self.qpu)
+        cost = device_cost(uses, self.qpu, backend_of(self.model))
         metrics |= cost.metrics
         notes = [*trained.notes, *self._notes(metrics), *cost.notes]
         if not self.score_test:

@@ -103,9 +103,13 @@ class Run:
     @property
     def device(self) -> str:
         """What its `device_seconds` are those of."""
-        if any("qpu" in key.split(".") for key in self.params):
-            return f"qpu={self.params.get('qpu', 'ideal')}"
-        return "the sampler's own device"
+        if self.metrics.get("device_is_target"):
+            name = "the back end's target"
+        elif any("qpu" in key.split(".") for key in self.params):
+            name = f"qpu={self.params.get('qpu', 'ideal')}"
+        else:
+            return "the sampler's own device"
+        return f"{name} without its noise" if self.metrics.get("device_noiseless") else name
 
     @cached_property
     def scores(self) -> Mapping[str, float]:

@@ -64,7 +64,7 @@ def meanings(runs: Iterable[Run]) -> str:
 
 def _on_devices(runs: Sequence[Run]) -> str:
     devices = sorted({run.device for run in runs if "device_seconds" in run.metrics})
-    return f"Device figures are for {', '.join(devices)}, and leave out classical work."
+    return f"Device figures are for {' or '.join(devices)}, and leave out classical work."
 
 
 def _words(run: Run) -> list[str]:

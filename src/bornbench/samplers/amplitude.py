@@ -44,6 +44,8 @@ class Amplitude(Sampler):
 
         def draw(rng: np.random.Generator) -> Draws:
             states = shoot(self.chains * self.draws, rng).reshape(self.chains, self.draws, model.n)
+            observed = model.fixed_states >= 0  # known, so their qubits' errors do not count
+            states[..., observed] = model.fixed_states[observed]
             updates = self.chains * self.draws * len(model.free_variables)
             uses = [CircuitUse(circuit, self.chains * self.draws)]
             return Draws(states, updates, {"cx_count": circuit.cx_count}, uses)
@@ -53,8 +55,7 @@ class Amplitude(Sampler):
 
 def as_sent(circuit: Circuit, backend: Backend) -> Circuit:
     """A device, real or simulated, runs only the gates that it is costed for."""
-    is_device = hasattr(backend, "qpu") or not backend.is_simulator
-    return without_idle_controls(circuit) if is_device else circuit
+    return without_idle_controls(circuit) if backend.has_device_noise else circuit
 
 
 def require_encodable(n: int, backend: Backend) -> None:

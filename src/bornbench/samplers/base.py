@@ -12,7 +12,7 @@ from bornbench.errors import InputError, require_at_least, require_positive
 from bornbench.formats.extras import optional_module
 from bornbench.metrics.spectral_gap import Transitions
 from bornbench.mrf.families import random_mrf
-from bornbench.mrf.model import MRF
+from bornbench.mrf.model import MRF, Graph
 from bornbench.mrf.pairwise_sweeps import SweepCounts
 from bornbench.samplers.run_length import Advance, Started, draw_to_target, most_draws
 from bornbench.samplers.transitions import gibbs_transitions
@@ -96,6 +96,7 @@ class RecordedDraws(Protocol):
     """Draws that were made elsewhere, and stand in for a sampler."""
 
     def score(self, model: MRF, rng: np.random.Generator, beta: float) -> "Score": ...
+    def require_readable(self, graph: Graph) -> None: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,6 +168,14 @@ class Sampler(ABC):
 
     def require_variables(self, n: int) -> None:
         """Refuse a model of n binary variables before it is built, if that is too many."""
+        return None
+
+    def require_readable(self, graph: Graph) -> None:
+        """Refuse an input file of its own that does not fit this graph, before any job runs."""
+        return None
+
+    def misreading(self, model: MRF, states: np.ndarray) -> str | None:
+        """A hint, if draws made elsewhere fit far better under another convention for bits."""
         return None
 
     def require_room(self, model: MRF) -> None:

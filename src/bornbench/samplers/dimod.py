@@ -2,9 +2,8 @@
 
 import inspect
 import os
-import re
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -14,6 +13,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from bornbench.credentials import secret_keys, without_secrets
 from bornbench.errors import InputError, require_at_least, unknown
 from bornbench.formats.extras import optional_module
 from bornbench.formats.sample_sets import read_sample_set
@@ -26,7 +26,6 @@ T = TypeVar("T")
 DEFAULT_SWEEPS = 200
 _LIBRARIES = "dwave.samplers", "dimod"
 _OUR_KEYS = {"num_reads": "sampler.draws", "seed": "seed"}
-_SECRET = re.compile(r"token|secret|passw|credential|api_?key|authorization", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +56,8 @@ class DimodSampler(Sampler):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for key in filter(_SECRET.search, _keys([self.arguments, self.parameters])):
+        for dotted in secret_keys([self.arguments, self.parameters]):
+            key = dotted.rpartition(".")[2]
             raise InputError(
                 f"Settings are logged, so {key} cannot be one. Put it in an environment variable, "
                 f"and name that: sampler.environment.{key}=VARIABLE."
@@ -141,9 +141,7 @@ class DimodSampler(Sampler):
             return work()
         except Exception as error:  # a client can raise anything
             text = f"{type(error).__name__}: {error}"
-        for variable in "DWAVE_API_TOKEN", *self.environment.values():
-            if secret := os.environ.get(variable, "").strip():
-                text = text.replace(secret, f"[{variable}]")
+        text = without_secrets(text, ["DWAVE_API_TOKEN", *self.environment.values()])
         # Out here it has no chain of causes, in which a reply could quote a token.
         raise InputError(f"{self.class_name} failed. {text.removeprefix('InputError: ')}")
 
@@ -171,15 +169,6 @@ def _load(name: str) -> Callable[..., Any]:
             f"Cannot load {name} ({type(error).__name__}: {error}). Correct the name, install its "
             "package, or name its folder with --config-dir."
         ) from error
-
-
-def _keys(value: Any) -> Iterator[str]:
-    """Those of every mapping inside the value."""
-    if isinstance(value, Mapping):
-        yield from map(str, value)
-        value = list(value.values())
-    for each in value if isinstance(value, list | tuple) else ():
-        yield from _keys(each)
 
 
 def _signature(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:

@@ -34,6 +34,10 @@ ProposalName = Literal["vqc", "mps"]
 _BITS_AT_ONCE = 2**24
 _GROUPS = 16
 _SURPRISE = 25  # honest shots fail the check with a chance under 2 * _GROUPS * exp(-this)
+_NEEDS_A_TABLE = (
+    "device_seconds are the shots' alone. They leave out the Metropolis moves between shots, and "
+    "the table of all the proposal's probabilities, which only a simulator can give."
+)
 
 
 class _Proposal(NamedTuple):
@@ -115,7 +119,7 @@ class Hybrid(MarkovChain):
         graph, free = incidence_of(model), model.free_variables.astype(np.uint32)
         local = n if self.local_moves is None else self.local_moves
         at_once = min(_BITS_AT_ONCE // n, (self.backend or Native).max_shots)
-        block = max(1, at_once // self.chains)
+        block, notes = max(1, at_once // self.chains), [_NEEDS_A_TABLE] if self.backend else []
 
         def advance(counts: SweepCounts, rng: np.random.Generator) -> Draws:
             run, accepted = replace(self, **counts._asdict()), np.zeros(2)
@@ -128,7 +132,7 @@ class Hybrid(MarkovChain):
             metrics = {**q.metrics, "acceptance_rate": accepted[0] / steps}
             if local:
                 metrics["local_acceptance_rate"] = accepted[1] / (steps * local)
-            return Draws(out, steps * (n + local), metrics, q.circuits(steps))
+            return Draws(out, steps * (n + local), metrics, q.circuits(steps), notes)
 
         return advance
 

@@ -20,6 +20,7 @@ from bornbench.samplers.base import Draw, Draws, Sampler
 from bornbench.samplers.rejection import DEFAULT_MAX_TRIES, out_of_tries
 
 _GROWTH = 8  # of the shots from one round to the next, at most
+_LUCK = 32  # successes that chance alone would not add to a small count
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +36,8 @@ class Qcgm(Sampler):
             its own, or all share one if the back end has no room for that.
         merge: Add each factor to one that contains it before shifting, for a higher success rate.
         max_shots: A run that is expected to need more is refused. By default 1e8; 1e10 on
-            `Native` up to 32 variables; 1e6 if another simulator must run each shot alone to reset.
+            `Native` up to 32 variables; 1e6 on a device, or if another simulator must run each
+            shot alone to reset.
     """
 
     backend: Backend = field(default_factory=Native)
@@ -109,7 +111,7 @@ class Qcgm(Sampler):
     def _default_limit(self, circuit: Circuit, n: int) -> float:
         if self.backend.allows_shortcuts:
             return DEFAULT_MAX_TRIES if n <= 32 else 1e8  # past that, few shots share a branch
-        return 1e6 if circuit.resets and self.backend.is_simulator else 1e8
+        return 1e6 if circuit.resets or not self.backend.is_simulator else 1e8
 
 
 def _until(
@@ -123,7 +125,10 @@ def _until(
         # A round that may be the last aims a little high, and the one before it a little low.
         aim = missing + math.sqrt(missing) if len(rounds) > 1 else 0.9 * missing
         most = _GROWTH * shots or wanted / expected / _GROWTH
-        if not (count := min(math.ceil(min(aim / rate, most)), limit - shots)):
+        count = min(math.ceil(min(aim / rate, most)), limit - shots)
+        # Shots may be paid for, so it stops once even a lucky rate would not be enough.
+        lucky_rate = (kept + 8 * math.sqrt(kept) + _LUCK) / max(1, shots)
+        if not count or missing > lucky_rate * (limit - shots) + _LUCK:
             raise out_of_tries(kept, wanted, shots, "max_shots")
         rounds.append(shoot(count, rng))
         kept, shots = kept + len(rounds[-1]), shots + count

@@ -8,7 +8,7 @@ import numpy as np
 from bornbench import progress
 from bornbench.backends import Backend, CircuitUse, Native
 from bornbench.circuits.quench import TIME_RANGE, USUAL_TROTTER_STEP, ising_of
-from bornbench.errors import InputError, counted, require_at_least, require_positive
+from bornbench.errors import InputError, counted, require_at_least
 from bornbench.metrics.spectral_gap import Transitions
 from bornbench.mrf.families import random_mrf
 from bornbench.mrf.incidence import incidence_of
@@ -24,6 +24,10 @@ MIN_TROTTER_STEP = 0.001
 
 _MOST_EXACT, _MOST_WHOLE, _GROUP = 10, 16, 12  # qubits, by default
 _BUDGET_SECONDS, _REPORT_SECONDS = 60, 0.5
+_BETWEEN_SHOTS = (
+    "device_seconds leave out the Metropolis step between shots, and loading each shot's new "
+    "circuit unless qpu.binding_time is set."
+)
 _CHARGED_AS_TROTTER = (
     "The evolution is exact, and a device is charged for its Trotter circuit at a step of "
     f"{USUAL_TROTTER_STEP}. sampler.trotter_step={USUAL_TROTTER_STEP} draws from that circuit."
@@ -48,17 +52,14 @@ class QuantumMcmc(MarkovChain):
             to 10 qubits on our own simulator, and otherwise 0.8.
         qubits: How many spins evolve at once: a random connected group, in the field of the rest.
             By default all the free spins if there are up to 16, and otherwise 12.
-        max_hours: A run that is estimated to take longer is refused before it starts.
     """
 
     backend: Backend = field(default_factory=Native)
     trotter_step: float | None = None
     qubits: int | None = None
-    max_hours: float = field(default=1.0, metadata={"identity": False})
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_positive(max_hours=self.max_hours)
         if self.qubits is not None:
             require_at_least(1, qubits=self.qubits)
         if self.trotter_step and not MIN_TROTTER_STEP <= self.trotter_step <= TIME_RANGE[0]:
@@ -106,7 +107,7 @@ class QuantumMcmc(MarkovChain):
                 shots * quenches.qubits,
                 metrics | {"acceptance_rate": moves / shots},
                 [CircuitUse(circuit, shots, bindings=shots)],
-                [] if quenches.trotter_step else [_CHARGED_AS_TROTTER],
+                [_BETWEEN_SHOTS, *([] if quenches.trotter_step else [_CHARGED_AS_TROTTER])],
             )
 
         return draw
@@ -156,13 +157,11 @@ class QuantumMcmc(MarkovChain):
         return Quenches(incidence_of(model), spins, qubits, self.step_length(model), self.backend)
 
     def _require_affordable(self, quenches: Quenches, shots: int) -> None:
-        hours = shots / self.chains * quenches.step_seconds(self.chains) / 3600
-        if hours > self.max_hours:
-            raise InputError(
-                f"{shots:,} proposals on {counted(quenches.qubits, 'qubit')} would take about "
-                f"{hours:,.1f} hours on {type(self.backend).__name__}. Lower sampler.qubits, "
-                "draws, burn_in or max_updates, or raise sampler.max_hours."
-            )
+        self.backend.require_time(
+            shots / self.chains * quenches.step_seconds(self.chains),
+            f"{shots:,} proposals on {counted(quenches.qubits, 'qubit')}",
+            "Lower sampler.qubits, draws, burn_in or max_updates",
+        )
         if not self.backend.allows_shortcuts:
             circuit = quenches.typical_circuit(quenches.trotter_step)
             self.backend.require_budget(circuit, {1: shots})

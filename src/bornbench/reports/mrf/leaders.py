@@ -19,8 +19,8 @@ from bornbench.reports.verdicts import tally
 _RATE = "ess_per_s_amortized"
 _DEVICE_TITLE = "Effective draws a second of device time"
 _DEVICE_NOTE = (
-    "A device's rate leaves out set-up, and the classical rate includes it. A bound is for a "
-    "circuit too long to route, and flatters the device."
+    "A device's rate leaves out set-up and the classical work between shots, and the classical "
+    "rate includes all. A bound is for a circuit too long to route, and flatters the device."
 )
 
 
