@@ -78,6 +78,15 @@ def test_only_sound_runs_on_the_same_blocks_are_paired(runs):
     assert paired_gap([(bracketed, bits)], LIKELIHOOD).margin == pytest.approx(gap.margin + 9)
 
 
+def test_two_errors_on_one_pattern_are_not_told_apart_under_their_floor(runs):
+    score, first = "worst_pattern_error", runs["independent"]
+    shifted = {k: v + 1e-4 for k, v in first.metrics.items() if k.startswith(f"blocks/{score}/")}
+    second = changed(first, "twin", **shifted)
+    assert paired_gap([(first, second)], score).excludes(0)
+    second = changed(second, "twin", worst_pattern_error_floor=1)
+    assert not paired_gap([(first, second)], score).excludes(0)
+
+
 def test_the_ranking(runs):
     tree = runs["chow_liu"]
     entries = [
@@ -94,7 +103,7 @@ def test_the_ranking(runs):
         *[("1*", "sampled"), ("2", "chow_liu"), ("3", "independent"), ("4", "bracketed")],
         *[("", "copy"), ("", "crashed"), ("", "old"), ("", "stuck")],
     ]
-    assert gaps.rows[1]["MMD²"].low > 0
+    assert gaps.rows[1]["MMD²"].low > 0 > gaps.rows[1]["log-likelihood"].high
     assert "sampled ranks first" in table.finding
     assert len(FIGURES["generators"](entries)[0].draw().axes) == 4
 

@@ -101,14 +101,8 @@ def ranking(runs: Sequence[Run]) -> list[ReportTable]:
     tables = []
     for data, (order, unranked) in _contests(runs).items():
         tables.append(_score_table(data, order, unranked))
-        gaps: list[dict[str, Cell]] = [
-            {"model": entry.name}
-            | {_NAMES[name]: entry.gap(order[0], name) for name in (_LIKELIHOOD, _PATTERN, _MMD)}
-            for entry in order[1:]
-        ]
-        if gaps:
-            title = f"Each model less {order[0].name}, paired on the test shots of {data}"
-            tables.append(ReportTable(title, gaps, [_INTERVALS]))
+        if len(order) > 1:
+            tables.append(_gap_table(data, order))
     return tables
 
 
@@ -121,7 +115,7 @@ def ranking_plots(runs: Sequence[Run]) -> list[Plot]:
             title: [_mark(entry, entry.score(metric), _PERFECT.get(metric)) for entry in entries]
             for metric, title in _NAMES.items()
         }
-        leader = next((entry for entry in order if entry.score(_LIKELIHOOD)), None)
+        leader = _likeliest(order)
         if leader and len(order) > 1:
             del panels[_NAMES[_LIKELIHOOD]]
             gaps = [Estimate(0) if e is leader else e.gap(leader, _LIKELIHOOD) for e in entries]
@@ -186,6 +180,24 @@ def _score_table(data: str, order: Sequence[_Entry], unranked: Sequence[_Entry])
     notes += [_BY_OTHERS] if any(each.likelihood is None for each in order) else []
     notes.append(_perfect([run for entry in [*order, *unranked] for run in entry.scored]))
     return ReportTable(f"Generators on {data}", rows, notes, _finding(data, order))
+
+
+def _likeliest(order: Sequence[_Entry]) -> _Entry | None:
+    return next((entry for entry in order if entry.score(_LIKELIHOOD)), None)
+
+
+def _gap_table(data: str, order: Sequence[_Entry]) -> ReportTable:
+    first, notes = order[0], [_INTERVALS]
+    bases = {_LIKELIHOOD: _likeliest(order) or first, _PATTERN: first, _MMD: first}
+    if bases[_LIKELIHOOD] is not first:
+        notes.append(f"Log-likelihoods are less that of {bases[_LIKELIHOOD].name}, the best.")
+    rows: list[dict[str, Cell]] = [
+        {"model": entry.name} | {_NAMES[key]: entry.gap(base, key) for key, base in bases.items()}
+        for entry in order[1:]
+    ]
+    return ReportTable(
+        f"Each model less {first.name}, paired on the test shots of {data}", rows, notes
+    )
 
 
 def _perfect(runs: Sequence[Run]) -> str:

@@ -42,8 +42,13 @@ def _block_gaps(first: Run, second: Run, score: str) -> tuple[float, float, floa
     if not (same and ours and theirs and first.is_ranked and second.is_ranked):
         return None
     gaps = [a - b for a, b in zip(ours, theirs, strict=True)]
+    margin = half_width(gaps)
+    if score == "worst_pattern_error" and any(
+        run.metrics[score] < run.metrics[f"{score}_floor"] for run in (first, second)
+    ):  # the error may truly have the other sign, and then shared noise adds
+        margin = max(margin, half_width([a + b for a, b in zip(ours, theirs, strict=True)]))
     brackets = (
         run.metrics[score] - run.metrics.get(f"{score}_lower", run.metrics[score])
         for run in (first, second)
     )
-    return fmean(gaps), half_width(gaps), sum(brackets)
+    return fmean(gaps), margin, sum(brackets)
