@@ -174,8 +174,8 @@ def test_constant_data_scores_its_closed_form(n):
 @pytest.mark.system
 def test_the_command_compares_the_baselines(project):
     settings = "train.steps=500", "n=9", "workers=1", "tables=[generators]"
-    done = project.run("-m", "experiment=generative", "model=independent,rbm", *settings)
-    assert "Each model less rbm" in done.stdout
+    printed = project.run("-m", "experiment=generative", "model=independent,rbm", *settings)
+    assert "Each model less rbm" in printed
     runs = {run.data.params["model"]: run for run in project.runs()}
     scores = {name: run.data.metrics["log_likelihood_test"] for name, run in runs.items()}
     assert scores["rbm"] > scores["independent"] + 0.5

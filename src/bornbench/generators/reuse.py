@@ -140,7 +140,7 @@ def _digest(anchors: Anchors) -> str:
 def _width_of(trained: Trained, path: Path) -> int:
     if (n := read_arrays(path, n=np.empty(0))["n"]).size == 1:  # a circuit may not be drawn from
         return int(n.item())
-    return np.shape(trained.draw(1, np.random.default_rng(0)))[-1]
+    return np.asarray(trained.draw(1, np.random.default_rng(0))).size
 
 
 def _require_width(path: Path, width: int, n: int) -> None:

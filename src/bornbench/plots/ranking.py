@@ -45,9 +45,9 @@ def _panel(plot: Axes, marks: Mapping[int, Mark]) -> None:
         if mark.perfect is not None:
             label = "floor, or an exact sampler's score"
             plot.plot(mark.perfect, row, "|", ms=13, mew=1.5, color=style.RED, label=label)
-    least = min(max(abs(m.value), m.margin) or math.inf for m in marks.values())
-    if max(abs(mark.value) for mark in marks.values()) > 30 * least:
-        most = max(abs(mark.value) for mark in marks.values())
+    shown = [mark for mark in marks.values() if mark.is_ranked] or list(marks.values())
+    least = min(max(abs(mark.value), mark.margin) or math.inf for mark in shown)
+    if (most := max(abs(mark.value) for mark in marks.values())) > 30 * least:
         style.symlog_scale(plot, "x", 10 ** math.ceil(math.log10(max(least, most / 1000))))
         plot.autoscale_view()
         plot.tick_params(axis="x", labelsize=8)
