@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -35,13 +35,16 @@ if TYPE_CHECKING:
 PENALTY_TRIALS, PENALTY_FACTOR = 4, 2.0
 _LAYERS = "encoder", "hidden_bias", "decoder", "direct", "bias"
 _CHUNK_ROWS = 1024
-_KNEE = 1.0  # the penalty is _KNEE ln(1 + |w| / _KNEE), which lets a hard rule have its large link
 
 
-def _logits(layers: Sequence[Any], centred: Any) -> Any:
+def _relu(values: np.ndarray) -> np.ndarray:
+    return np.maximum(values, 0)
+
+
+def _logits(layers: Sequence[Any], centred: Any, relu: Callable[[Any], Any]) -> Any:
     """Each bit's log-odds given those before it, from arrays or from tensors."""
     encoder, hidden_bias, decoder, direct, bias = layers
-    return (centred @ encoder + hidden_bias).clip(min=0) @ decoder + centred @ direct + bias
+    return relu(centred @ encoder + hidden_bias) @ decoder + centred @ direct + bias
 
 
 def _degrees(n: int, hidden: int) -> np.ndarray:
@@ -99,8 +102,8 @@ class TrainedAutoregressive(Tractable):
         for k, (order, *layers) in enumerate(zip(self.orders, *self.layers, strict=True)):
             for start in range(0, len(rows), _CHUNK_ROWS):
                 values = rows[part := slice(start, start + _CHUNK_ROWS), order].astype(np.float32)
-                against = _logits(layers, values - self.centres[order]) * (1 - 2 * values)
-                losses = against.clip(min=0) + np.log1p(np.exp(-np.abs(against)))
+                against = _logits(layers, values - self.centres[order], _relu) * (1 - 2 * values)
+                losses = _relu(against) + np.log1p(np.exp(-np.abs(against)))
                 logs[part, k] = -losses.sum(axis=1, dtype=np.float64)
         return logs
 
@@ -124,7 +127,7 @@ def _draw(
     bits = np.empty((n, count), np.uint8)
     for i in range(n):
         new = slice(ready[i], ready[i + 1])
-        hidden[new] = (encoder[:i, new].T @ centred[:i] + hidden_bias[new, None]).clip(min=0)
+        hidden[new] = _relu(encoder[:i, new].T @ centred[:i] + hidden_bias[new, None])
         logits = decoder[: new.stop, i] @ hidden[: new.stop] + direct[:i, i] @ centred[:i] + bias[i]
         bits[i] = rng.logistic(size=count) < logits
         centred[i] = bits[i] - centres[i]
@@ -133,7 +136,7 @@ def _draw(
 
 @dataclass(frozen=True, kw_only=True)
 class Autoregressive(Reusable):
-    """Networks with one hidden layer and direct links, under an L1 penalty.
+    """Networks with one hidden layer and direct links, under a penalty that keeps the links sparse.
 
     The first networks take the bits in their given order and find the penalty. The next takes
     them in reverse, and the others at random. Validation then weighs them all into a mixture.
@@ -141,7 +144,7 @@ class Autoregressive(Reusable):
     Args:
         hidden: Hidden units of a network.
         orders: How many orders of the bits are trained.
-        penalty: On the sum of the links' sizes, times the root of the number of shots. By default
+        penalty: On the sum of ln(1 + |link|), times the root of the number of shots. By default
             validation chooses.
         train: The `train` keys.
         device: Where training runs: `cpu` or `cuda`.
@@ -224,15 +227,15 @@ class Autoregressive(Reusable):
 
         def log_probability(layers: list[Tensor], rows: Tensor) -> Tensor:
             values = rows.index_select(1, order)
-            logits = _logits(layers, values - means)
+            logits = _logits(layers, values - means, torch.relu_)
             return -cross_entropy(logits, values, reduction="none").sum(dim=1)
 
         def adjust(layers: list[Tensor]) -> None:
             # A link that is masked starts at 0 and is never moved.
             for weights, mask in zip([layers[0], *layers[2:4]], links, strict=True):
                 assert weights.grad is not None
-                sizes = weights.detach().abs().add_(_KNEE)
-                weights.grad.addcdiv_(weights.detach().sign(), sizes, value=_KNEE * strength)
+                sizes = weights.detach().abs().add_(1)  # unlike L1, it spares a hard rule's link
+                weights.grad.addcdiv_(weights.detach().sign(), sizes, value=strength)
                 weights.grad.mul_(mask)
 
         return Candidate([encoder, *zeros, logit(centres)], log_probability, settings, adjust)
