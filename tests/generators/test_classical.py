@@ -86,9 +86,10 @@ def test_a_wide_model_learns_and_loads_again(model, tmp_path):
 
 
 @each_of(EXACT)
-def test_a_row_unlike_any_seen_is_still_possible(model):
-    zeros = Bits.of(np.zeros((1, 30)), [10**12])
-    logs = model.fit(zeros, zeros, default_rng(0)).log_probability(np.tri(31, 30, -1, np.uint8))
+@pytest.mark.parametrize(("n", "shots"), [(6, 1000), (30, 10**12)])
+def test_a_row_unlike_any_seen_is_still_possible(model, n, shots):
+    zeros = Bits.of(np.zeros((1, n)), [shots])
+    logs = model.fit(zeros, zeros, default_rng(0)).log_probability(np.tri(n + 1, n, -1, np.uint8))
     assert logs[0] > -0.01
     assert np.isfinite(logs).all()
 

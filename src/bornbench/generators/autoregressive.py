@@ -221,7 +221,7 @@ class Autoregressive(Reusable):
         n, strength = len(centres), settings["penalty"] / math.sqrt(shots)
         masks = _masks(n, self.hidden)
         encoder = rng.normal(size=(n, self.hidden)) * masks[0] / np.sqrt(masks[0].sum(axis=0))
-        zeros = map(np.zeros, [self.hidden, (self.hidden, n), (n, n)])
+        zeros = np.zeros(self.hidden), np.zeros((self.hidden, n)), np.zeros((n, n))
         order = torch.tensor(settings["order"].tolist(), device=self.device)
         means, *links = (torch.tensor(a, device=self.device).float() for a in (centres, *masks))
 

@@ -59,8 +59,9 @@ class TrainedHistogram(TrainedReplay):
         for bit in range(self.shots.n):
             pairs = table.reshape(-1, 2, 1 << bit)
             pairs += self.flip * (pairs[:, ::-1] - pairs)
-        independent = reduce(np.kron, ([1 - p, p] for p in self.background.frequencies[::-1]))
-        return (1 - self.backoff) * table + self.backoff * np.asarray(independent)
+        ones = self.background.frequencies[::-1]
+        independent = reduce(lambda a, b: np.kron(a, b), np.c_[1 - ones, ones])
+        return (1 - self.backoff) * table + self.backoff * independent
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         rows = super().draw(count, rng)
@@ -107,13 +108,17 @@ class Histogram(Reusable):
             product(flips, grid if self.backoff is None else [self.backoff]),
             key=lambda pair: mean_loss(_blend(near[pair[0]], far, pair[1]), held),
         )
-        chosen = {"flip": flip, "backoff": backoff}
         note = (
             f"The histogram stores its {len(shots.rows):,} training rows: {1 - backoff:.0%} of its "
             f"draws are one of them, with {flip * train.n:.2g} bits flipped on average."
         )
         return TrainedHistogram(
-            shots=shots, background=background, metrics=chosen, notes=[note], **chosen
+            shots=shots,
+            flip=flip,
+            backoff=backoff,
+            background=background,
+            metrics={"flip": flip, "backoff": backoff},
+            notes=[note],
         )
 
 

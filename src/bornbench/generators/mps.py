@@ -146,7 +146,8 @@ def _grown(tensors: np.ndarray, bond: int, rng: np.random.Generator) -> np.ndarr
 def _best_decomposition(train: Bits, validation: Bits, largest: int) -> np.ndarray:
     """The roots of the frequencies, truncated to the bond that suits validation (as in Bradley,
     Stoudenmire and Terilla 2020), and padded to one shape."""
-    n, roots = train.n, np.sqrt(train.histogram())
+    n = train.n
+    roots = np.sqrt(train.histogram() + 1 / train.total / 2**n)  # no row may be impossible
     found = []
     for bond in sorted({min(2**power, largest) for power in range(1, 9)}):
         tensors, rest = np.zeros((n, bond, 2, bond)), roots[:, None]
