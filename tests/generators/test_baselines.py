@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 import torch
+from scipy.special import logsumexp
 
 from bornbench import progress
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError
 from bornbench.generators.independent import Independent, TrainedIndependent
-from bornbench.generators.rbm import Rbm, RbmTraining, TrainedRbm, chains
+from bornbench.generators.rbm import Rbm, RbmTraining, TrainedRbm, chains, tempering
+from bornbench.generators.rbm.bracket import bracket_log_z
 from bornbench.generators.rbm.machine import Machine
 from bornbench.metrics.held_out import log_likelihood
 
@@ -69,6 +71,71 @@ def test_a_mode_that_only_the_data_reaches_is_found_out():
     machine, rng = Machine(parameters, np.full(100, 0.05)), np.random.default_rng(0)
     assert chains.mixing(machine, rng)[1] < chains.MAX_MEMORY
     assert chains.mixing(machine, rng, Bits.of(np.ones((1, 100))))[1] > 0.9
+
+
+def hidden_log_weights(machine):
+    """The visible units summed out, which is exact at any width."""
+    fields = np.c_[states(machine.hidden) - 0.5, np.ones(2**machine.hidden)]
+    fields = fields @ machine.parameters.double().numpy().T
+    units = np.logaddexp(0, fields[:, :-1]) - fields[:, :-1] * machine.centres[:-1].numpy()
+    return units.sum(axis=1) + fields[:, -1]
+
+
+def stuck_machine(log_odds, n=30):
+    """Nearly all 1 or all 0, with these odds, and never led from one to the other by sweeps."""
+    parameters = np.zeros((n + 1, 9))
+    parameters[:-1, :-1], parameters[-1, :-1] = 0.7, log_odds / 8
+    return Machine(parameters, np.full(n, 0.5))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_bracket_holds_the_exact_log_z_of_a_wide_machine(seed):
+    rng = np.random.default_rng(seed)
+    machine = random_machine(40, 8, rng, scale=0.2 + 0.15 * seed)
+    low, high = bracket_log_z(machine, [chains.draw(machine, 64, 256, rng)], rng)
+    assert low < logsumexp(hidden_log_weights(machine)) < high < low + 0.15
+
+
+def test_annealing_back_from_the_data_brackets_a_mode_that_annealing_misses(monkeypatch):
+    monkeypatch.setattr("bornbench.generators.rbm.bracket._MOST_SWEEPS", 250)
+    parameters = np.zeros((101, 2))
+    parameters[:-1], parameters[-1, 0] = (8, 1), -320
+    machine, rng = Machine(parameters, np.full(100, 0.05)), np.random.default_rng(0)
+    truth, draws = logsumexp(hidden_log_weights(machine)), chains.draw(machine, 64, 64, rng)
+    assert bracket_log_z(machine, [draws], rng)[1] < truth - 10
+    low, high = bracket_log_z(machine, [draws, np.ones((64, 100), np.uint8)], rng)
+    assert low < truth < high
+
+
+def test_tempering_weighs_the_modes_that_chains_cannot_and_balances_them():
+    rng, machine = np.random.default_rng(0), stuck_machine(log_odds=1.5)
+    joint, logs = tempering.as_mrf(machine), hidden_log_weights(machine)
+    rows = rng.integers(2, size=(3, 30), dtype=np.uint8)
+    summed = [logsumexp(joint.log_weight(np.c_[np.tile(v, (256, 1)), states(8)])) for v in rows]
+    np.testing.assert_allclose(np.diff(summed), np.diff(machine.log_weight(rows)), atol=1e-4)
+
+    assert chains.mixing(machine, rng)[1] > 0.9
+    steps = tempering.mixing_steps(machine, rng)
+    ones = TrainedRbm(machine=machine, tempering_steps=steps).draw(2001, rng).mean(axis=1) > 0.5
+    truth = np.exp(logs[-1] - logsumexp(logs))
+    assert abs(ones.mean() - truth) < 4 * np.sqrt(truth * (1 - truth) / 2001)
+
+    machine, data = stuck_machine(log_odds=15), two_modes(4000, rng, n=30)
+    tempering.balance_modes(machine, data, steps, rng)
+    logs = hidden_log_weights(machine)
+    assert abs(np.exp(logs[-1] - logsumexp(logs)) - 0.3) < 0.05
+
+
+def test_a_wide_machine_reports_a_likelihood_inside_its_margin(tmp_path):
+    rng = np.random.default_rng(0)
+    data = two_modes(500, rng, n=26)
+    trained = Rbm(hidden=4, train=RbmTraining(steps=1000)).fit(data, data, rng)
+    np.savez(tmp_path / "model.npz", **trained.artifacts()["model.npz"])
+    loaded = TrainedRbm.load(tmp_path / "model.npz")
+    exact = loaded.machine.log_weight(data.rows) - logsumexp(hidden_log_weights(loaded.machine))
+    assert abs(loaded.log_probability(data.rows) - exact).max() < loaded.likelihood_margin() < 0.2
+    assert trained.converged
+    assert loaded.tempering_steps == trained.tempering_steps
 
 
 def test_training_nears_the_true_likelihood_and_reports_its_curves():

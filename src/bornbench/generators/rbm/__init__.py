@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from bornbench.generators.rbm.machine import Machine
 
 MAX_EXACT_BITS = 24
+_WIDE_BRACKET = 1  # nats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,19 +72,28 @@ class TrainedRbm(Trained):
     Attributes:
         machine: Its parameters and arithmetic.
         mixing_sweeps: How long chains take to forget their state; 0 where draws are exact.
+        tempering_steps: Where they never do, the steps of tempering between draws; else 0.
+        log_z: The ends of a bracket on ln Z; None where it is exact, or a file did not hold them.
     """
 
     machine: Machine
     mixing_sweeps: int = 0
+    tempering_steps: int = 0
+    log_z: tuple[float, float] | None = None
 
     @classmethod
     def load(cls, path: str | Path, device: str = "cpu") -> TrainedRbm:
         """Read a `model.npz` onto `device`."""
         from bornbench.generators.rbm.machine import Machine
 
-        saved = read_arrays(path, "parameters", "centres", "mixing_sweeps")
-        machine = Machine(saved["parameters"], saved["centres"], device)
-        return cls(machine=machine, mixing_sweeps=int(saved["mixing_sweeps"]))
+        optional = {"tempering_steps": np.array(0), "log_z": np.empty(0)}
+        saved = read_arrays(path, "parameters", "centres", "mixing_sweeps", **optional)
+        return cls(
+            machine=Machine(saved["parameters"], saved["centres"], device),
+            mixing_sweeps=int(saved["mixing_sweeps"]),
+            tempering_steps=int(saved["tempering_steps"]),
+            log_z=tuple(saved["log_z"].tolist()) or None,
+        )
 
     @property
     def n_params(self) -> int:
@@ -94,6 +104,8 @@ class TrainedRbm(Trained):
             "parameters": self.machine.to_numpy(),
             "centres": self.machine.centres[:-1].cpu().numpy(),
             "mixing_sweeps": np.array(self.mixing_sweeps),
+            "tempering_steps": np.array(self.tempering_steps),
+            "log_z": np.array(self.log_z or ()),
         }
         return {"model.npz": arrays}
 
@@ -104,9 +116,17 @@ class TrainedRbm(Trained):
     def distribution(self) -> np.ndarray | None:
         return self._distribution if self.machine.n <= MAX_EXACT_BITS else None
 
-    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        from bornbench.generators.rbm import chains
+    def log_probability(self, rows: np.ndarray) -> np.ndarray | None:
+        return self.machine.log_weight(rows) - sum(self.log_z) / 2 if self.log_z else None
 
+    def likelihood_margin(self) -> float:
+        return (self.log_z[1] - self.log_z[0]) / 2 if self.log_z else 0.0
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        from bornbench.generators.rbm import chains, tempering
+
+        if self.tempering_steps:
+            return tempering.draw(self.machine, count, self.tempering_steps, rng)
         if (distribution := self.distribution()) is None:
             sweeps = self.mixing_sweeps or chains.mixing(self.machine, rng)[0]
             return chains.draw(self.machine, count, sweeps, rng)
@@ -135,9 +155,9 @@ class RbmBits(Reusable):
 
     def load_libraries(self) -> None:
         import_module("bornbench.generators.rbm.fit")
+        import_module("bornbench.generators.rbm.tempering")
 
     def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> TrainedRbm:
-        from bornbench.generators.rbm import chains
         from bornbench.generators.rbm.fit import fit
         from bornbench.generators.rbm.machine import Machine, require_size
 
@@ -148,27 +168,59 @@ class RbmBits(Reusable):
         machine = Machine.untrained(start, hidden, rng, self.device)
         first = machine.to_numpy()
         kept_step, curves = fit(machine, train, validation, self.train, rng)
-        metrics: dict[str, float] = {"kept_step": kept_step}
-        sweeps, converged, notes = 0, True, []
-        if train.n > MAX_EXACT_BITS:
-            sweeps, memory = chains.mixing(machine, rng, train)
-            metrics |= {"mixing_sweeps": sweeps, "chain_memory": memory}
-            converged = memory < chains.MAX_MEMORY
-            if not converged:
-                notes.append(
-                    f"The RBM's chains are not mixed: their correlation is {memory:.2f} after "
-                    f"{sweeps:,} sweeps. Its MMD is that of these draws, not of its equilibrium. "
-                    "Raise train.weight_decay for a model that mixes."
-                )
-        return TrainedRbm(
+        trained = TrainedRbm(
             machine=machine,
-            mixing_sweeps=sweeps,
             curves=curves,
-            metrics=metrics,
-            notes=notes,
-            converged=converged,
+            metrics={"kept_step": kept_step},
             untrained=unmoved(first, machine.to_numpy()),
         )
+        if train.n <= MAX_EXACT_BITS:
+            return trained
+        return _with_log_z(_with_sampler(trained, train, rng), train, rng)
+
+
+def _with_sampler(trained: TrainedRbm, train: Bits, rng: np.random.Generator) -> TrainedRbm:
+    """Gibbs chains if they mix, and else tempering, by which the modes are first balanced."""
+    from bornbench.generators.rbm import chains, tempering
+
+    machine, steps, notes = trained.machine, 0, []
+    sweeps, memory = chains.mixing(machine, rng, train)
+    is_stuck = memory >= chains.MAX_MEMORY
+    if is_stuck and (steps := tempering.mixing_steps(machine, rng)):
+        tempering.balance_modes(machine, train, steps, rng)
+        steps = tempering.mixing_steps(machine, rng)
+    if is_stuck:
+        outcome = (
+            "So it draws by adaptive tempering, with which its visible biases were fitted again."
+            if steps
+            else "Tempering did not mix either, so its scores are not those of its equilibrium. "
+            "Raise train.weight_decay for a model that mixes."
+        )
+        notes.append(
+            f"The RBM's chains are not mixed: their correlation is {memory:.2f} after "
+            f"{sweeps:,} sweeps. {outcome}"
+        )
+    metrics = {"mixing_sweeps": sweeps, "chain_memory": memory, "tempering_steps": steps}
+    return replace(
+        trained,
+        mixing_sweeps=sweeps,
+        tempering_steps=steps,
+        metrics={**trained.metrics, **metrics},
+        notes=notes,
+        converged=steps > 0 or not is_stuck,
+    )
+
+
+def _with_log_z(trained: TrainedRbm, train: Bits, rng: np.random.Generator) -> TrainedRbm:
+    from bornbench.generators.rbm.bracket import CHAINS, bracket_log_z
+    from bornbench.generators.rbm.chains import settled
+
+    machine, notes = trained.machine, list(trained.notes)
+    starts = trained.draw(CHAINS, rng), settled(machine, train, trained.mixing_sweeps, rng)
+    low, high = bracket_log_z(machine, starts, rng)
+    if high - low > _WIDE_BRACKET:
+        notes.append(f"Annealing knows the RBM's likelihood only to {(high - low) / 2:.2g} nats.")
+    return replace(trained, log_z=(low, high), notes=notes)
 
 
 @dataclass(frozen=True, kw_only=True)

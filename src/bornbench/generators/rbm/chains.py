@@ -1,17 +1,15 @@
 """Draws and log Z for an RBM too wide to enumerate. Importing this module imports torch."""
 
-import math
-
 import numpy as np
 import torch
 
 from bornbench.categorical import Categorical
 from bornbench.data.bits import Bits
+from bornbench.generators.rbm.bracket import CHAINS, log_mean
 from bornbench.generators.rbm.machine import Machine, Noise
 
 MAX_MEMORY = 0.15
 _MIXING_CHAINS = 256
-_WEIGHED_CHAINS = 64
 _CHAINS_AT_ONCE = 512
 _ANNEALING_SWEEPS = 200
 _SHORTEST_SPAN, _USUAL_LONGEST_SPAN, _LONGEST_SPAN = 64, 2048, 8192
@@ -21,9 +19,14 @@ _BURN_IN_SPANS = 2
 
 def log_z(machine: Machine, rng: np.random.Generator) -> tuple[float, float]:
     """An estimate by annealed importance sampling, and its rough standard error."""
-    _, logs = machine.anneal(_WEIGHED_CHAINS, _ANNEALING_SWEEPS, Noise(machine.device, rng))
-    error = math.sqrt(float(logs.softmax(0).var()) * len(logs))
-    return float(logs.logsumexp(0)) - math.log(len(logs)), error
+    noise = Noise(machine.device, rng)
+    return log_mean(machine.anneal(CHAINS, _ANNEALING_SWEEPS, noise)[1])
+
+
+def settled(machine: Machine, data: Bits, sweeps: int, rng: np.random.Generator) -> np.ndarray:
+    """The ends of a few chains that start from the data."""
+    layer = machine.layer(data.rows[Categorical(data.counts).draw(CHAINS, rng)])
+    return machine.rows(machine.run(layer, sweeps, Noise(machine.device, rng)))
 
 
 def mixing(

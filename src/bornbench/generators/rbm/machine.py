@@ -5,6 +5,7 @@ A state's log-weight is V @ parameters @ H, so one matrix holds the couplings an
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -104,21 +105,36 @@ class Machine:
     def anneal(self, count: int, sweeps: int, noise: Noise) -> tuple[Tensor, Tensor]:
         """Independent chains led from independent bits to the model, and their log importance
         weights, whose mean weight is unbiased for Z (annealed importance sampling)."""
+        start, log_z = self._independent_bits()
+        layer = self.sweep(start.new_zeros(count, self.hidden + 1), noise, start)
+        layer, log_weights = self._follow(layer, start, np.linspace(0, 1, sweeps + 1), noise)
+        return layer, log_weights + log_z
+
+    def anneal_back(self, layer: Tensor, sweeps: int, noise: Noise) -> Tensor:
+        """The log weights of the reverse path. From draws of the model, their mean is 1 / Z."""
+        start, log_z = self._independent_bits()
+        return self._follow(layer, start, np.linspace(1, 0, sweeps + 1), noise)[1] - log_z
+
+    def _independent_bits(self) -> tuple[Tensor, Tensor]:
+        """The parameters from which annealing starts, and their log Z."""
         start = torch.zeros_like(self.parameters)
         start[:-1, -1] = self.centres[:-1].logit(eps=1e-6)
-        layer = self.sweep(start.new_zeros(count, self.hidden + 1), noise, start)
         centres, biases = self.centres[:-1].double(), start[:-1, -1].double()
-        log_z = (softplus(biases) - centres * biases).sum() + self.hidden * math.log(2)
-        log_weights = log_z.repeat(count)
-        before = 0.0
-        for share in np.linspace(0, 1, sweeps + 1)[1:].tolist():
+        return start, (softplus(biases) - centres * biases).sum() + self.hidden * math.log(2)
+
+    def _follow(
+        self, layer: Tensor, start: Tensor, shares: np.ndarray, noise: Noise
+    ) -> tuple[Tensor, Tensor]:
+        """A sweep at each share of the way from `start` to the model, but the first."""
+        log_weights = layer.new_zeros(len(layer), dtype=torch.float64)
+        for before, share in pairwise(shares.tolist()):
             fields = layer @ self.parameters
             first = torch.zeros_like(fields)
             first[:, -1] = layer @ start[:, -1]
             log_weights -= _summed_over_hidden(first.lerp(fields, before))
             fields = first.lerp_(fields, share)
             log_weights += _summed_over_hidden(fields)
-            layer, before = self.sweep(fields, noise, start.lerp(self.parameters, share)), share
+            layer = self.sweep(fields, noise, start.lerp(self.parameters, share))
         return layer, log_weights
 
     def log_weight(self, rows: np.ndarray) -> np.ndarray:
