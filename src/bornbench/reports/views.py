@@ -8,6 +8,7 @@ from bornbench.reports.blocks import Block, Plot, ReportTable, Section
 from bornbench.reports.iqp import (
     compactness,
     correlation_map,
+    map_check,
     support_mismatch,
     turbulence,
     turbulence_plots,
@@ -26,6 +27,7 @@ _BUILT_IN: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {
     "mixing_rates": quantum_mcmc.rate_tables,
     **tables.TABLES,
     "correlation_map": correlation_map.verdict_table,
+    "map_check": map_check.tables,
     "support_mismatch": support_mismatch.trends,
     "turbulence": turbulence.scores,
     "generators": generators.ranking,
@@ -48,6 +50,7 @@ FIGURES: dict[str, Callable[[Sequence[Run]], list[Plot]]] = {
     "gap_scaling": quantum_mcmc.gap_plot,
     "mixing_rates": quantum_mcmc.rate_plot,
     "correlation_map": correlation_map.map_plot,
+    "map_check": map_check.plots,
     "mmd_against_qcli": support_mismatch.mmd_against_qcli,
     "cci_against_qcli": support_mismatch.cci_against_qcli,
     "turbulence": turbulence_plots.score_plots,

@@ -14,7 +14,7 @@ from torch import Tensor
 from bornbench.generators.rbm.machine import Machine, Noise
 
 CHAINS = 64
-_FIRST_SWEEPS, _GROWTH, _MOST_SWEEPS = 250, 4, 16_000
+_FIRST_SWEEPS, _GROWTH, _MOST_SWEEPS = 250, 4, 4000
 _WEIGHT_SWEEPS = 2**28  # a large machine is annealed for fewer sweeps
 _NARROW = 0.1  # nats
 _ERRORS = 2.5
