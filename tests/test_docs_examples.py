@@ -21,6 +21,7 @@ SHORTER = {
     "sweeps=compactness": "model=iqp,dct,pod model.budget=12488 train.steps=20",
     "sweeps=dcgan_scaling": "seed=0 train.steps=20",
     "sweeps=hard_models": "graph=heavy_hex",
+    "sweeps=map_check": "n=5 seed=0 experiment.rivals=[mixture] train.steps=50",
     "sweeps=noise": "graph=heavy_hex qpu.error_scale=1",
     "sweeps=qcgm": "n=2,3 seed=0",
     "sweeps=quantum_mcmc": "n=4 seed=0",

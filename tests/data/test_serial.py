@@ -55,7 +55,7 @@ def test_dependent_rows_of_fair_bits_are_not_structure(name):
 def test_structure_survives_thinning():
     rows = gibbs(20_000, 7)
     result = CorrelationMap(Given(np.c_[rows, rows.sum(axis=1) % 2])).run()
-    assert verdict(result.metrics) == "promising"
+    assert verdict(result.metrics) == "structured beyond a tree"
     assert result.metrics["judged_shots"] < 2000
 
 

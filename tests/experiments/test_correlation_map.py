@@ -54,7 +54,9 @@ def test_the_sweep_maps_the_built_in_sets_and_a_file(project):
     assert "the shuffled control" in output
     verdicts = dict(re.findall(r"^(\S+)  +(\S.*?)  ", output, re.MULTILINE))
     assert verdicts["uniform"] == "like independent bits"
-    assert all(verdicts[name] == "promising" for name in ["blobs", "iqp_circuit", "mine.csv"])
+    assert {verdicts[name] for name in ["blobs", "iqp_circuit", "mine.csv"]} == {
+        "structured beyond a tree"
+    }
     assert (project.folder / "outputs/correlation_map/correlation_map.png").exists()
 
 

@@ -66,12 +66,27 @@ def test_an_rbm_scored_from_its_chains_beats_independent_bits():
     result = Generative(data=data, model=Rbm(hidden=8, train=RbmTraining(steps=1500))).run()
     assert control["mmd2_test"] > 10 * control["mmd2_floor"]
     assert result.metrics["mmd2_test"] < control["mmd2_test"] / 5
-    assert "log_likelihood_test" not in result.metrics
+    low, middle, high = (
+        result.metrics[f"log_likelihood_test{end}"] for end in ("_lower", "", "_upper")
+    )
+    assert control["log_likelihood_test"] < low < middle < high < low + 0.3
     assert not result.notes
     assert [result.metrics[name] for name in ("converged", "copied", "untrained")] == [1, 0, 0]
 
 
-def test_an_rbm_whose_chains_are_stuck_has_not_converged():
+@pytest.mark.system
+def test_an_rbm_whose_chains_are_stuck_is_tempered():
+    data, model = Blobs(n=100, rows=2000), Rbm(hidden=16, train=RbmTraining(steps=600))
+    control, ours = (
+        Generative(data=data, model=each, draws=512).run().metrics
+        for each in (Independent(), model)
+    )
+    assert (ours["converged"], ours["tempering_steps"] > 0) == (1, True)
+    assert ours["mmd2_test"] < control["mmd2_test"] / 3
+
+
+def test_an_rbm_that_is_stuck_and_too_large_to_temper_has_not_converged(monkeypatch):
+    monkeypatch.setattr("bornbench.generators.rbm.tempering.MAX_WEIGHTS", 1000)
     model = Rbm(hidden=16, train=RbmTraining(steps=600))
     result = Generative(data=Blobs(n=100, rows=2000), model=model, draws=64).run()
     assert result.metrics["converged"] == 0

@@ -45,7 +45,7 @@ def test_huge_counts_of_independent_bits_are_never_expanded(shots):
 @pytest.mark.parametrize(("n", "shots", "flips"), [(8, 2000, 0.05), (40, 12_000, 0.02)])
 def test_clusters_are_promising(n, shots, flips, monkeypatch):
     monkeypatch.setattr(map_nulls, "_ONE_WORD_SHOTS", 2000)
-    assert verdict(placed(clusters(n, shots, flips))) == "promising"
+    assert verdict(placed(clusters(n, shots, flips))) == "structured beyond a tree"
 
 
 def test_parity_is_promising_though_no_pair_is_dependent():

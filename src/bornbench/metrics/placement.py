@@ -119,9 +119,10 @@ def _place(bits: Bits, rng: np.random.Generator) -> Placement:
 
 
 def verdict(metrics: Mapping[str, float]) -> str:
-    """The verdict of a placement's metrics, in a few words."""
+    """The verdict of a placement's metrics, in a few words. It describes the data and forecasts
+    nothing: IQP loses on most data that has `promising` set."""
     if metrics["promising"]:
-        return "promising"
+        return "structured beyond a tree"
     beyond_tree = metrics.get("beyond_tree")
     if not (metrics["spectrum_differs"] or metrics["pairs_dependent"] or beyond_tree):
         return "like independent bits"
@@ -180,7 +181,8 @@ def explanation(metrics: Mapping[str, float]) -> str:
     if metrics["beyond_tree"]:
         return text + (
             f"the best tree misses {metrics['beyond_tree_bits']:.2g} bits a row more than chance "
-            "explains."
+            "explains. That is no sign that IQP would beat other classical models: "
+            "sweeps=map_check tests it."
         )
     if _tree_fits(metrics):
         return text + "the best tree fits."

@@ -50,7 +50,7 @@ def map_figure(points: Mapping[str, Mapping[str, float]]) -> Figure:
     plot.grid()
     _beside_fields(plot, points, looks)
     plot.set_title(
-        "Stars are promising; diamonds have too few rows for CCI.\n"
+        "Stars are structured beyond a tree; diamonds have too few rows for CCI.\n"
         "Each point is tied to its null, a hollow square with bars of 2 standard deviations.",
         size=9,
     )

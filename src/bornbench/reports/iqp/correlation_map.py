@@ -12,8 +12,9 @@ from bornbench.reports.runs import Run
 _MAX_SPECTRA = 24
 _NOTE = (
     "The null is as many rows of independent bits with the same means, and sd is its standard "
-    "deviation. Noise scores high on both axes, so structure can lie below it. Promising: the "
-    "order spectrum differs from the null's, and the best tree misses some of the dependence."
+    "deviation. Noise scores high on both axes, so structure can lie below it. Structured beyond "
+    "a tree: the order spectrum differs from the null's, and the best tree misses some of the "
+    "dependence. That does not forecast a lead for IQP, which sweeps=map_check measures."
 )
 
 
@@ -37,7 +38,7 @@ def verdict_table(runs: Sequence[Run]) -> list[ReportTable]:
         row["IQP envelope"] = {0.0: "outside", 1.0: "inside"}.get(metrics.get("in_envelope", -1))
         rows.append(row)
     promising = [name for name, run in points.items() if run.metrics["promising"]]
-    finding = f"{len(promising)} of {len(rows)} data sets on the map are promising"
+    finding = f"{len(promising)} of {len(rows)} data sets on the map are structured beyond a tree"
     finding += f": {', '.join(promising)}." if 0 < len(promising) <= 5 else "."
     if alike := [name for name, run in points.items() if run.metrics.get("promising_shuffled")]:
         finding += f" The codec alone earns that for {', '.join(alike)}: so do its shuffled cells."
