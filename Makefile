@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-AT_SCALE := $(patsubst %,benchmarks/%.py,startup scale scaling scaling_data commands hard_models spectral_gap)
+AT_SCALE := $(patsubst %,benchmarks/%.py,startup scale scaling scaling_data commands hard_models iqp_flow_budget spectral_gap)
 AGAINST_PEERS := $(filter-out $(AT_SCALE) %/common.py %_ablations.py,$(wildcard benchmarks/*.py))
 # The test left out asks for 12 digits of Student's quantile, and the oldest SciPy gives 11.
 SMOKE := tests/formats tests/test_testing.py tests/harness/test_released.py tests/reports/test_files.py \

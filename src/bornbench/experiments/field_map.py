@@ -78,7 +78,8 @@ class Snapshot:
 
     def controls(self, own: Mapping[str, float]) -> Result:
         """The shuffled cells and the IQP envelope, beside the metrics of its own placement."""
-        rng, metrics, gaps = stream(self._seed, "shuffles"), {}, []
+        rng, gaps = stream(self._seed, "shuffles"), []
+        metrics: dict[str, float] = {}
         shuffles = [self.shuffled(rng) for _ in range(_SHUFFLES)]
         for name, figure in ("qcli", qcli), ("cci", cci):
             values = [figure(bits) for bits in shuffles]

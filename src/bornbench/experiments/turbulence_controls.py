@@ -47,7 +47,8 @@ def best_controls(
         return {key: score(truth, fields) for key, (score, _) in _SCORES.items() if key in own}
 
     tried = {name: scores(control, *validation) for name, control in controls.items()}
-    metrics, phrases = {}, []
+    metrics: dict[str, float] = {}
+    phrases = []
     for key, (_, sign) in _SCORES.items():
         if key in own:
             # Rounded, so that among controls that make the same fields the plainest is named.

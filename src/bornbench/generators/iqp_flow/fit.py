@@ -160,7 +160,8 @@ class IqpFlow(IqpFlowKeys):
             return replace(model, angles=angles, coarse=Coarse(grid, codec.shape)), target
 
         def error(trial: tuple[TrainedIqpFlow, Target]) -> float:
-            return float(np.square(trial[0].generate(times, rng) - wanted)[:, shown].sum())
+            # Squares would be ruled by the few cells that an untrained circuit loses by chance.
+            return float(np.abs(trial[0].generate(times, rng) - wanted)[:, shown].sum())
 
         def stored(count: int, grid: Grid) -> int:
             if self.max_weight:
