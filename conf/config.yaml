@@ -25,5 +25,7 @@ threads: 1 # per process; more can change the last digits of a result
 time_limit: null # seconds that one job may take
 tables: [] # printed in place of the plain summary
 figures: [] # drawn into outputs/ at the end
+extra_columns: [] # logged metrics to add to the summary and the report
+rival: null # the choice that the others are compared with; by default, the best
 optional_keys: [] # cells that need one of these keys are left out unless it is given
 exclusive_keys: [] # once one of these keys is given, cells that do not take it are left out

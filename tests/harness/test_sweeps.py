@@ -72,8 +72,8 @@ def test_failed_jobs_are_recorded_and_the_rest_go_on(project):
 def test_the_closing_line_tells_errors_from_failed_checks(project):
     output = project.run("graph=grid", "n=16", "sampler.draws=50", "sampler.burn_in=0")
     assert "seed=0: failed" in output
-    assert "1 finished, 0 failed" in output
-    assert "ran to the end, 1 did not pass the checks" in output
+    assert "1 finished, 0 failed to run" in output
+    assert " s. 1 did not pass the checks." in output
 
 
 @pytest.mark.system

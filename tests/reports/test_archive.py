@@ -67,7 +67,7 @@ def test_more_seeds_join_a_sweep_and_other_code_does_not(made_up):
     fill(made_up, made_up.sweep("mine", 2, code="b"), [4, 5])
     newer, older = sections()
     assert (means(newer), means(older)) == ([4.5], [1.5])
-    assert "kept apart" in " ".join(older.remarks)
+    assert "kept apart" in " ".join(older.warnings)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_single_runs_of_different_versions_are_never_averaged(made_up, tag, temp
         own = {tag: template % version, tags.INPUTS_HASH_TAG: version}
         fill(made_up, "ess", seeds, own=own)
     assert sorted(mean for each in sections() for mean in means(each)) == [1, 11]
-    assert all(said in " ".join(each.remarks) for each in sections())
+    assert all(said in " ".join(each.warnings) for each in sections())
 
 
 def test_a_file_that_moved_is_still_one_instance(made_up):
@@ -104,7 +104,7 @@ def test_unfinished_runs_are_shown_and_their_curves_enter_no_mean(made_up):
     (troubles,) = (each for stem, each in section.blocks.items() if stem.endswith("troubles"))
     assert means(section) == [0]
     assert troubles.column("state") == ["errored", "killed", "running"]
-    assert "not started or cannot be found: 2." in " ".join(section.remarks)
+    assert "not started or cannot be found: 2." in " ".join(section.warnings)
 
 
 def test_a_search_gets_a_section_and_its_runs_join_no_sweep(made_up):
@@ -126,7 +126,7 @@ def test_only_the_papers_setting_fills_the_papers_chapter(made_up):
         made_up.job(parent, {"experiment": "exact", "graph": graph, "n": 8}, {"head_mass": 0.5})
     paper = {each.name: each for each in sections("The MRF paper")}
     assert paper["hardness"].blocks["tables/hardness"].headers[-1] == "head mass (paper)"
-    assert paper["ess"].command == "bornbench run -m sweeps=ess"
+    assert list(paper) == ["hardness"]
     assert next(iter(sections()[0].blocks.values())).headers == ["n", "head mass"]
 
 

@@ -66,7 +66,7 @@ def test_a_users_metrics_all_show_and_one_below_zero_gets_no_ratio():
     ]
     assert generic.chosen_metrics(runs, []) == ["mine", "tau"]
     gap = generic.comparisons(runs, ["tau"])[0].rows[0]["tau, difference"]
-    assert (gap.value, gap.count) == (-1, 2)
+    assert (gap.value, gap.count) == (1, 2)
 
 
 def test_a_stuck_chain_is_not_named_as_the_fastest():
@@ -130,7 +130,7 @@ def test_timings_and_other_data_enter_no_count_of_agreements(made_up):
     parent = made_up.sweep("amplitude", 1, tables=["amplitude"])
     params = {"experiment": "amplitude", "graph": "chain", "n": 8, "seed": 0}
     made_up.job(parent, params, {"fidelity": 1, "tv": 0, "seconds": 0.001})
-    assert document(Archive(Store())).findings[-1][1].endswith("2 agree and 0 differ.")
+    assert "2 agree and 0 differ." in document(Archive(Store())).overview
     assert "Our simulator time (s) is lower than the paper's" in block("amplitude").notes[0]
 
 
@@ -140,8 +140,7 @@ def test_findings_are_of_the_newest_code_and_of_a_metric_that_varies(made_up):
         for sampler, seed in itertools.product("ab", range(2)):
             metrics = {"constant": 1, "score": gap * (sampler == "b")}
             made_up.job(parent, {"sampler": sampler, "seed": seed}, metrics)
-    ((_, finding),) = document(Archive(Store())).findings
-    assert finding.endswith("b against a (difference 7, unverified).")
+    assert block("paired").finding.endswith("b against a (difference 7, unverified).")
 
 
 def test_sweeps_with_no_runs_left_or_only_failed_ones_make_a_report(made_up):

@@ -32,7 +32,7 @@ def test_ratios_pair_runs_by_instance_and_leave_out_failed_ones():
     runs = [ess_run("amplitude", seed, tau) for seed, tau in enumerate([1, 2, 1])]
     runs += [ess_run("gibbs", 1, 40), ess_run("gibbs", 0, 10), ess_run("gibbs", 2, 900, 0)]
     shown = row(summarise(runs, ["tau"], ["ess_ratios"]), "Table I.", "gibbs")
-    assert shown.startswith("15 +- 64 (2 of 3) 16.35 15 15.99 10 8.24 20 30.31")
+    assert shown.startswith("15 [0.217, 1040] (2 of 3) 16.35 15 15.99 10 8.24 20 30.31")
     assert shown.endswith("2 unverified, 1 failed")
 
 
@@ -64,7 +64,7 @@ def test_the_overview_averages_seeds_and_counts_failures():
     runs = [ess_run("gibbs", 0, 10), ess_run("gibbs", 1, 20), ess_run("amplitude", 0, 1)]
     runs.append(Run("late", ess_run("gibbs", 2, 1).params, {}, error="Too wide."))
     text = summarise(runs, ["tau"], [])
-    assert row(text, "Means over seed", "gibbs") == "2 unverified, +1 errored 15 +- 64 (2 of 3)"
+    assert row(text, "Means over seed", "gibbs") == "2 unverified, +1 errored 15 [0.217, 1040] (2 of 3)"
     assert "cover different instances" in text
     assert "late: Too wide." in text
 

@@ -58,7 +58,7 @@ def test_a_failed_runs_stored_rate_enters_nothing():
     assert (row["runs"], row["ess_per_s"].value) == ("2 unverified, 1 failed", 50 / 0.5)
     (table,) = generic.comparisons(runs, metrics)
     assert (table.rows[-1]["ess_per_s, ratio"].value, table.rows[-1]["verdict"]) == (
-        pytest.approx(0.5),  # block_gibbs against gibbs
+        pytest.approx(2),  # gibbs against block_gibbs, the best that failed no instance
         "unverified",
     )
     assert metrics[0] == "ess_worst"
@@ -135,7 +135,7 @@ def test_a_run_that_a_later_command_shows_wrong_has_failed_everywhere(made_up):
     assert runs.verdict.to_dict() == {"gibbs": "failed", "file": "unverified"}
     assert (runs.ess_per_s.count(), runs["failed.ess_per_s"]["gibbs"]) == (1, 77)
     report = document(Archive(Store()))
-    assert "is shown wrong by draws.npy" in report.findings[0][1]
+    assert "is shown wrong by draws.npy" in report.warnings[0].text
     files = report_files(report)
     (means,) = (text.decode() for name, text in files.items() if name.endswith("means.csv"))
     (line,) = (line for line in means.splitlines() if "gibbs" in line)

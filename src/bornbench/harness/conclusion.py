@@ -36,7 +36,7 @@ class Conclusion:
         runs = _held_against_the_store(runs, [job.identity for job in plan.jobs], store)
         here = machine_in(machine_tags(plan.options.threads))
         self._runs = timed_on_one_machine(runs, [outcome.ran_on or here for outcome in found])
-        self.summary = summarise(self._runs, plan.headline, plan.options.tables)
+        self.summary = summarise(self._runs, plan.headline, plan.options.tables, plan.options.asked)
         self.failed_checks = sum(run.verdict == "failed" for run in finished(self._runs))
         self.stamp = digest([self.summary, plan.options.tables, plan.options.figures])
 
@@ -56,7 +56,7 @@ class Conclusion:
         files = sweep_files(
             title, f"Runs: {tally(self._runs)}. {meanings(self._runs)}".strip(), self._section
         )
-        for remark in self._section.remarks:
+        for remark in self._section.warnings:
             warn(f"Note: {remark}")
         return files | {"summary.txt": f"{self.summary}\n".encode()}
 
@@ -82,7 +82,9 @@ class Conclusion:
     @cached_property
     def _section(self) -> Section:
         options = self._plan.options
-        return sweep_section(self._runs, self._plan.headline, options.tables, options.figures)
+        return sweep_section(
+            self._runs, self._plan.headline, options.tables, options.figures, options.asked
+        )
 
 
 def _held_against_the_store(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import textwrap
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,27 +12,41 @@ from bornbench.harness.output import save, say
 from bornbench.reports.archive import Archive
 from bornbench.reports.document import document
 from bornbench.reports.files import PAGE, report_files
-from bornbench.reports.formats.cells import one_line
+from bornbench.reports.formats.text import WIDTH, plain
+from bornbench.reports.generic import Asked
 from bornbench.tracking import Store
 
 DEFAULT_FOLDER = Path("outputs", "report")
 _LEDGER = ".bornbench-report.json"  # the hashes of the files that a report has written here
 
 
-def write_report(sweeps: Sequence[str] = (), folder: Path | None = None) -> int:
-    """Returns the exit status."""
+def write_report(words: Sequence[str] = (), folder: Path | None = None) -> int:
+    """`words` are the names of sweeps, `extra_columns=[...]` and `rival=`. Returns the status."""
+    sweeps, asked = _parsed(words)
     folder = folder or DEFAULT_FOLDER
     require_folder(folder)
     archive = Archive(Store())
     if not archive.records:
         raise InputError("The MLflow store has no runs of bornbench. Run a sweep first.")
-    report = document(archive, sweeps)
+    report = document(archive, sweeps, asked)
     files = report_files(report)
     replace_files(folder, files)
-    say("\n".join([report.overview, *(f"- {one_line(text)}" for _, text in report.findings)]))
+    lines = [f"{each.label}. {each.text}".lstrip(". ") for each in report.verdicts]
+    lines += [*(f"Warning: {each.text}" for each in report.warnings), report.overview]
+    say("\n\n".join(textwrap.fill(plain(line), WIDTH, break_on_hyphens=False) for line in lines))
     tables, figures = (sum(name.endswith(end) for name in files) for end in (".csv", ".png"))
     say(f"\nReport: {folder / PAGE}, with {tables} tables and {figures} figures beside it.")
     return 0
+
+
+def _parsed(words: Sequence[str]) -> tuple[list[str], Asked]:
+    keys = dict(word.split("=", 1) for word in words if "=" in word)
+    for key in keys.keys() - {"extra_columns", "rival"}:
+        raise InputError(
+            f"`report` takes the names of sweeps, extra_columns=[...] and rival=NAME, not {key}=."
+        )
+    columns = keys.get("extra_columns", "").strip("[]").replace(",", " ").split()
+    return [word for word in words if "=" not in word], Asked(tuple(columns), keys.get("rival"))
 
 
 def require_folder(folder: Path) -> None:

@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -48,15 +48,14 @@ def run_sweep(plan: Plan) -> int:
         if len(plan.jobs) == 1:
             _show_files(plan.jobs[0].identity, store, plan.folder)
     failed = sum(bool(outcome.error) for outcome in outcomes.values())
+    unsound = conclusion.failed_checks
     say(
-        f"\n{len(outcomes) - skipped - failed} finished, {failed} failed, {skipped} skipped as "
-        f"already finished, in {time.perf_counter() - began:.1f} s."
+        f"\n{len(outcomes) - skipped - failed} finished, "
+        f"{failed} failed{' to run' if unsound else ''}, "
+        f"{skipped} skipped{' as already finished' if skipped else ''}, "
+        f"in {time.perf_counter() - began:.1f} s."
+        + (f" {unsound} did not pass the checks." if unsound else "")
     )
-    if conclusion.failed_checks:
-        say(
-            "That line counts jobs that ended in an error as failed. Of those that ran to the end, "
-            f"{conclusion.failed_checks} did not pass the checks."
-        )
     say(f"To browse and compare the runs: {command()} ui")
     return 1 if failed else 0
 
@@ -80,7 +79,7 @@ def _parent(plan: Plan, skipped: Iterable[str]) -> Parent:
     name = f"{plan.name}: {len(plan.jobs)} runs over {', '.join(plan.axes)}"
     identity, options = digest(sorted(job.identity for job in plan.jobs)), plan.options
     outline = {"version": 1, "runs": len(plan.jobs)}
-    views = {"tables": options.tables, "figures": options.figures}
+    views = {"tables": options.tables, "figures": options.figures, **asdict(options.asked)}
     tags = {PLAN_TAG: json.dumps(outline | views), **skipped_tags(skipped)}
     return Parent(plan.name, name if len(plan.jobs) > 1 else None, identity, options.force, tags)
 

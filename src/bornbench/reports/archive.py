@@ -12,6 +12,7 @@ from bornbench.digests import digest
 from bornbench.errors import unknown
 from bornbench.reports.axes import CODE_HASH, FILE_HASH
 from bornbench.reports.cross_check import Objection, cross_check
+from bornbench.reports.generic import USUAL, Asked
 from bornbench.reports.papers import PARTS
 from bornbench.reports.provenance import build_of, file_hashes, release_of, shared_builds
 from bornbench.reports.runs import Run, timed_on_one_machine
@@ -58,6 +59,7 @@ class Sweep:
     tables: Sequence[str]
     figures: Sequence[str]
     absent: int  # of the runs that it planned
+    asked: Asked = USUAL
 
     @cached_property
     def identities(self) -> set[str]:
@@ -204,6 +206,7 @@ class Archive:
             head if plan else None,
             *views,
             absent=max(0, plan.get("runs", 0) - len(records)),
+            asked=Asked(tuple(plan.get("extra_columns", ())), plan.get("rival")),
         )
 
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PAPER = " (paper)"  # ends the header of a column of published figures
+TOLERANCE = 0.02  # ours may be this share away from a published figure, and still agree
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Published:
     margin: float = 0.0
     differs: bool | None = None  # None where ours is not comparable
     is_alike: bool = True  # False if it is from another machine, or from other data
+    source: tuple[str, ...] = ()  # its table, row and column, wherever it is shown
 
 
 Cell: TypeAlias = Estimate | Published | float | str | None
@@ -37,8 +39,9 @@ class ReportTable:
         title: Its heading.
         rows: Each row's cells by header: text, a number, a result of `mean`, or None.
         notes: Sentences to go under it.
-        finding: One sentence, for the top of the report.
+        finding: One sentence, which the page puts above it.
         folded: Whether the page shows it only on request.
+        legend: What its columns mean, by header, where the glossary does not say.
     """
 
     title: str
@@ -46,6 +49,7 @@ class ReportTable:
     notes: Sequence[str] = ()
     finding: str = ""
     folded: bool = False
+    legend: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def headers(self) -> list[str]:
@@ -88,8 +92,9 @@ class Section:
     name: str  # safe in an address
     title: str
     remarks: list[str] = field(default_factory=list)
-    command: str = ""  # makes what the section lacks
     blocks: dict[str, Block] = field(default_factory=dict)  # by the stem of their files
+    warnings: list[str] = field(default_factory=list)  # shown before the remarks
+    subject: str = ""  # what was run, for the caption of a table that stands alone
 
 
 @dataclass(frozen=True)
@@ -99,13 +104,29 @@ class Chapter:
     title: str
     sections: Sequence[Section]
     introduction: str = ""
+    command: str = ""  # makes what the chapter lacks
+
+
+@dataclass(frozen=True)
+class Headline:
+    """A sentence at the top of a page, and the section that backs it."""
+
+    text: str
+    section: Section | None = None
+    label: str = ""  # a few words to stand above it
 
 
 @dataclass(frozen=True)
 class Document:
-    """A whole report."""
+    """A whole report. It opens with its verdicts, its warnings and one figure."""
 
     title: str
     overview: str
-    findings: Sequence[tuple[Section, str]]
     chapters: Sequence[Chapter]
+    verdicts: Sequence[Headline] = ()
+    warnings: Sequence[Headline] = ()
+    figure: str = ""  # the stem of one of the sections' figures
+
+    @property
+    def sections(self) -> list[Section]:
+        return [section for chapter in self.chapters for section in chapter.sections]

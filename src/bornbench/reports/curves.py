@@ -54,7 +54,13 @@ def _points(rows: Sequence[Row], x: str, y: str, kind: type, shift: float) -> li
 
 
 def _curve(plot: Axes, points: Sequence[Any], **look: Any) -> None:
+    from matplotlib.lines import Line2D
+
     if points:
         plot.plot([x for x, _ in points], [cell.value for _, cell in points], **look)
-    if bars := [(x, y.value - y.margin, y.value + y.margin) for x, y in points if y.margin]:
-        plot.vlines(*zip(*bars, strict=True), color=look["color"], linewidth=1, alpha=0.7)
+    bar = {"color": look["color"], "linewidth": 1, "alpha": 0.7}
+    for x, y in points:
+        if getattr(y, "is_ratio", False) and y.margin:  # its far end would stretch the axis
+            plot.add_artist(Line2D([x, x], [y.low, y.high], **bar))
+        elif y.margin:
+            plot.vlines(x, y.value - y.margin, y.value + y.margin, **bar)

@@ -1,40 +1,42 @@
-"""The report of a whole store: both papers, other sweeps, searches, and where it all came from."""
+"""The report of a whole store: its verdicts, the user's own runs, both papers, and provenance."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
 
+from bornbench.errors import unknown
+from bornbench.reports import generic
 from bornbench.reports.archive import Archive, Sweep
-from bornbench.reports.axes import CODE_HASH, FILE_HASH, find_axes
+from bornbench.reports.axes import CHOICES, CODE_HASH, FILE_HASH, INSTANCE_NAMES, find_axes
 from bornbench.reports.blocks import (
     Block,
     Chapter,
     Document,
+    Headline,
     Listing,
     Plot,
-    Published,
     ReportTable,
     Section,
 )
-from bornbench.reports.generic import DISAGREEMENTS
+from bornbench.reports.opening import NO_VERDICT, TITLE, first_figure, headline, verdict_section
 from bornbench.reports.papers import PAPERS, PaperPart
+from bornbench.reports.pooling import Problem, problems
 from bornbench.reports.provenance import build_of, provenance, when
-from bornbench.reports.published import TOLERANCE, is_like_the_paper
-from bornbench.reports.runs import finished
+from bornbench.reports.published import agreement, is_like_the_paper
+from bornbench.reports.runs import Run, finished, param_values
+from bornbench.reports.verdict import decide, has_both_sides
 from bornbench.reports.verdicts import meanings, tally
 from bornbench.reports.views import FROM_FILES, sweep_section
 from bornbench.tracking import Record
 from bornbench.tracking.tags import ERROR_TAG, ROLE_TAG, SWEEP_TAG, TRIAL_TAG
 
 MAX_SWEEPS = 40  # besides those of the papers
-_MAX_OTHER_FINDINGS = 4
-_MAX_SENTENCE = 400
-_HOW_TO_READ = (
-    "Both ± and [low, high] are 95% Student intervals. Shaded columns are the paper's, and "
-    f"≠ marks a value that is over {TOLERANCE:.0%} from ours and outside the intervals."
-)
+_MAX_VERDICTS = 8  # at the top of the page
+_MAX_DISAGREEMENTS = 2
+_HOW_TO_READ = "Shaded columns are the paper's, and ≠ marks those that differ from ours."
 _SEARCH_FIGURES = {
     "history": "Trials in order",
     "importance": "Which keys matter",
@@ -42,33 +44,35 @@ _SEARCH_FIGURES = {
 }
 
 
-def document(archive: Archive, chosen: Sequence[str] = ()) -> Document:
-    """Of the sweeps and searches with these names, or of all."""
+def document(
+    archive: Archive, chosen: Sequence[str] = (), asked: generic.Asked = generic.USUAL
+) -> Document:
+    """The report.
+
+    Args:
+        archive: The store.
+        chosen: The names of the sweeps and searches to show. All, if none is given.
+        asked: Columns and a rival for every sweep, besides those that its command named.
+    """
     archive.require(chosen)
     sweeps = [each for each in archive.sweeps if not chosen or each.name in chosen]
     searches = [each for each in archive.searches if not chosen or each.tags[SWEEP_TAG] in chosen]
-    chapters, findings, placed = [], [], []
-    for paper in PAPERS.values():
-        sections = []
-        for part in (each for each in paper.parts if not chosen or each.sweep in chosen):
-            if sweep := _reproduction(part, sweeps):
-                placed.append(sweep)
-                sections.append(_section(sweep, sweeps, part))
-            elif not chosen:
-                command = f"bornbench run -m sweeps={part.sweep}"
-                remark = "No runs of the paper's setting yet. To make them:"
-                sections.append(Section(part.sweep, part.title, [remark], command))
-        if sections:
-            introduction = f"“{paper.citation}”."
-            if any(section.blocks for section in sections):
-                introduction += f" {_HOW_TO_READ}"
-            chapters.append(Chapter(paper.title, sections, introduction))
-            findings += _findings(sections) + _agreement(paper.title, sections)
-
+    runs = [*{r.id: run for s in sweeps for r, run in zip(s.records, s.runs, strict=True)}.values()]
+    _require(asked, runs)
+    reproductions = {
+        name: [(part, sweep) for part in paper.parts if (sweep := _reproduction(part, sweeps))]
+        for name, paper in PAPERS.items()
+    }
+    placed = [sweep for found in reproductions.values() for _, sweep in found]
     others = [sweep for sweep in sweeps if not any(sweep is each for each in placed)]
+
+    pages = _ProblemSections(asked)
     own = [
+        Chapter("Your results", pages.of(problems(others[:MAX_SWEEPS], placed))),
         Chapter(
-            "Your sweeps", [_section(each, sweeps) for each in others[:MAX_SWEEPS]], _limit(others)
+            "Your sweeps",
+            [_section(each, sweeps, asked) for each in others[:MAX_SWEEPS]],
+            _limit(others),
         ),
         Chapter(
             "Searches",
@@ -76,20 +80,114 @@ def document(archive: Archive, chosen: Sequence[str] = ()) -> Document:
             _limit(searches),
         ),
     ]
-    newest = {sweep.name: sweep.build for sweep in reversed(sweeps)}
-    shown = zip(own[0].sections, others, strict=False)
-    current = [section for section, sweep in shown if sweep.build == newest[sweep.name]]
-    recent = [(each, f"{each.title}: {text}") for each, text in _findings(current)]
-    findings += recent[:_MAX_OTHER_FINDINGS]
-    findings[:0] = _disagreements([s for each in [*chapters, *own] for s in each.sections])
-    own = [chapter for chapter in own if chapter.sections]
-    chapters = [*chapters, *own] if placed else [*own, *chapters]
+    chapters, counts, absent = [chapter for chapter in own if chapter.sections], [], []
+    for name, found in reproductions.items():
+        paper, command = PAPERS[name], f"bornbench paper {name}"
+        if not found:
+            absent += [] if chosen else [Chapter(paper.title, [], "No runs yet:", command)]
+            continue
+        sections = [_section(sweep, sweeps, asked, part) for part, sweep in found]
+        for section in sections:
+            section.subject += f" The paper is “{paper.citation}”."
+        if count := agreement(_tables(sections)):
+            counts.append(f"{paper.title}: {count}")
+        introduction = " ".join(filter(None, [f"“{paper.citation}”.", count, _HOW_TO_READ]))
+        lacking = [part.sweep for part in paper.parts if part not in [each for each, _ in found]]
+        if lacking and not chosen:
+            introduction += f" There are no runs yet of {', '.join(lacking)}. To make them:"
+        contests = (each for each in problems([s for _, s in found]) if has_both_sides(each.runs))
+        sections[:0] = pages.of(contests, paper.title)
+        chapters.append(
+            Chapter(paper.title, sections, introduction, command if lacking and not chosen else "")
+        )
 
+    verdicts = pages.verdicts[:_MAX_VERDICTS]
+    if more := pages.verdicts[_MAX_VERDICTS:]:
+        verdicts.append(Headline(f"{len(more):,} more verdicts are below.", more[0].section))
     return Document(
-        "bornbench report",
-        _overview(sweeps, searches),
-        findings,
-        [*chapters, _about(archive, sweeps, searches)],
+        TITLE,
+        " ".join(filter(None, [_overview(sweeps, searches, runs), *counts, meanings(runs)])),
+        [*chapters, *absent, _about(archive, sweeps, searches)],
+        verdicts or [NO_VERDICT],
+        _warnings([section for chapter in chapters for section in chapter.sections], runs),
+        first_figure([each.section for each in verdicts if each.section]),
+    )
+
+
+class _ProblemSections:
+    """Gives each problem its verdict, and one table if its runs come from several commands."""
+
+    def __init__(self, asked: generic.Asked) -> None:
+        self.verdicts: list[Headline] = []
+        self._asked, self._names = asked, Counter[str]()
+
+    def of(self, found: Iterable[Problem], paper: str = "") -> list[Section]:
+        """A problem that was run under several versions of the code shows only the newest."""
+        sections: dict[tuple[str, bool], Section] = {}
+        for problem in found:
+            key = problem.name, (is_contest := has_both_sides(problem.runs))
+            if (is_contest or problem.is_scattered) and key not in sections:
+                sections[key] = self._section(problem, is_contest, paper)
+            if len(sections) == MAX_SWEEPS:
+                break
+        return list(sections.values())
+
+    def _section(self, problem: Problem, is_contest: bool, paper: str) -> Section:
+        name = f"problem_{_slug(problem.name)}"
+        self._names[name] += 1
+        name += f"_{self._names[name]}" if self._names[name] > 1 else ""
+        asked = self._asked.after(*(sweep.asked for sweep in problem.sweeps))
+        section = Section(name, problem.name, subject=_subject(problem.runs))
+        if is_contest:
+            rival = asked.rival if asked.rival in _methods(problem.runs) else None
+            try:
+                verdict = decide(problem.runs, rival=rival)
+            except (ArithmeticError, LookupError, ValueError) as error:
+                section.warnings.append(f"It has no verdict ({type(error).__name__}: {error}).")
+            else:
+                title = problem.name + (f", as in t{paper[1:]}" if paper else "")
+                section = verdict_section(verdict := replace(verdict, problem=title), name)
+                section.remarks.insert(0, verdict.sentence)
+                self.verdicts.append(headline(verdict, section))
+        if problem.is_scattered and not paper:
+            leading = dict.fromkeys(each for sweep in problem.sweeps for each in sweep.headline)
+            metrics = generic.chosen_metrics(problem.runs, list(leading), asked.extra_columns)
+            table = generic.means(problem.runs, metrics)
+            section.blocks["tables/together"] = replace(table, title=f"{table.title}, all commands")
+            for table in generic.comparisons(problem.runs, metrics, asked.rival):
+                section.blocks["tables/together_compared"] = table
+        names = ", ".join(dict.fromkeys(sweep.name for sweep in problem.sweeps))
+        section.remarks.append(f"Runs: {tally(problem.runs)}. They are filed under {names}.")
+        section.title = section.title or "All commands"
+        section.blocks = {_stem(section, stem): block for stem, block in section.blocks.items()}
+        return section
+
+
+def _require(asked: generic.Asked, runs: Sequence[Run]) -> None:
+    logged = set().union(*(run.metrics for run in runs), *(run.scores for run in runs))
+    for name in set(asked.extra_columns) - logged:
+        raise unknown("metric of these runs", name, sorted(logged))
+    if asked.rival and asked.rival not in _methods(runs):
+        raise unknown("method of these runs", asked.rival, sorted(_methods(runs)))
+
+
+def _methods(runs: Sequence[Run]) -> set[str]:
+    return {run.params[key] for run in runs for key in generic.METHODS if key in run.params}
+
+
+def _subject(runs: Sequence[Run]) -> str:
+    """What all the runs have in common."""
+    values = param_values(runs)
+    fixed = [
+        f"{key}={PurePath(*values[key]).name}"
+        for key in dict.fromkeys([*CHOICES, *INSTANCE_NAMES, "graph.beta"])
+        if len(values.get(key, ())) == 1 and all(key in run.params for run in finished(runs))
+    ]
+    seeds = len(values.get("seed", ()))
+    return (
+        f"From {len(runs):,} {'run' if len(runs) == 1 else 'runs'} of bornbench"
+        + (f" on {seeds:,} seeds" if seeds > 1 else "")
+        + (f", with {', '.join(fixed)}." if fixed else ".")
     )
 
 
@@ -121,17 +219,20 @@ def _reproduction(part: PaperPart, sweeps: Sequence[Sweep]) -> Sweep | None:
     return max(newest, key=lambda each: each[1])[0] if newest else None
 
 
-def _section(sweep: Sweep, everything: Sequence[Sweep], part: PaperPart | None = None) -> Section:
+def _section(
+    sweep: Sweep, everything: Sequence[Sweep], asked: generic.Asked, part: PaperPart | None = None
+) -> Section:
     axes = find_axes(sweep.runs)
     tables = list(dict.fromkeys([*(part.tables if part else ()), *sweep.tables]))
     figures = list(dict.fromkeys([*(part.figures if part else ()), *sweep.figures]))
-    section = sweep_section(sweep.runs, sweep.headline, tables, figures)
+    section = sweep_section(sweep.runs, sweep.headline, tables, figures, asked.after(sweep.asked))
     over = f" over {', '.join(axes)}" if axes else ""
     kind = f"Sweep {sweep.name}" if sweep.parent else f"Single runs of {sweep.name}"
-    remarks = [
+    section.remarks.append(
         f"{kind}{over}. Runs: {tally(sweep.runs)}. Code {sweep.build}, {when(sweep.started)}."
-    ]
-    section.remarks[:0] = remarks + _cautions(sweep, axes, everything)
+    )
+    section.warnings += _cautions(sweep, axes, everything)
+    section.subject = _subject(sweep.runs)
     if part:
         section.name, section.title = part.sweep, part.title
     else:
@@ -202,15 +303,15 @@ def _search(archive: Archive, parent: Record) -> Section:
         f"Code {build_of(parent)}, {when(parent.started)}. Its trials enter no other table."
     )
     if parent.status == "FAILED" and ERROR_TAG in parent.tags:
-        section.remarks.append(f"This search failed. {parent.tags[ERROR_TAG]}")
+        section.warnings.append(f"This search failed. {parent.tags[ERROR_TAG]}")
     elif parent.status != "FINISHED":
-        section.remarks.append(
+        section.warnings.append(
             f"This search is {parent.status.lower()}. The same command goes on with it."
         )
     name = parent.tags[SWEEP_TAG]
     own = (job.id for job in archive.jobs if job.tags.get(SWEEP_TAG) == name)
     if any(archive.objections[each].shown_wrong for each in archive.objections.keys() & own):
-        section.remarks.append(
+        section.warnings.append(
             f"Some runs of {name} are shown wrong by others. The files below date from the end of "
             "the search; the same command ranks its trials afresh."
         )
@@ -222,53 +323,37 @@ def _search(archive: Archive, parent: Record) -> Section:
         if picture := archive.file(parent, f"{name}.png"):
             blocks[f"figures/{name}"] = Plot(title, partial(bytes, picture))
     if parent.status == "FINISHED" and not blocks:
-        section.remarks.append("Its summary and figures cannot be read from the store.")
+        section.warnings.append("Its summary and figures cannot be read from the store.")
     section.blocks = {_stem(section, stem): block for stem, block in blocks.items()}
     return section
 
 
-def _findings(sections: Sequence[Section]) -> list[tuple[Section, str]]:
-    return [
-        (
-            section,
-            block.finding
-            + (" † includes failed or unconverged runs." if "†" in block.finding else ""),
-        )
-        for section in sections
-        for block in section.blocks.values()
-        if isinstance(block, ReportTable) and 0 < len(block.finding) <= _MAX_SENTENCE
-        # Its table is Table 2 again, at other numbers of snapshots.
-        if section.name != "dcgan_scaling" and block.title != DISAGREEMENTS
-    ]
+def _tables(sections: Sequence[Section]) -> list[ReportTable]:
+    return [each for s in sections for each in s.blocks.values() if isinstance(each, ReportTable)]
 
 
-def _disagreements(sections: Sequence[Section]) -> list[tuple[Section, str]]:
-    """Each once, though both of its runs have a section."""
-    found: dict[str, Section] = {}
+def _warnings(sections: Sequence[Section], runs: Sequence[Run]) -> list[Headline]:
+    """Runs that contradict each other, each pair once, and then runs that have no results."""
+    found: dict[str, Headline] = {}
+    troubled = None
     for section in sections:
-        for block in section.blocks.values():
-            if isinstance(block, ReportTable) and block.title == DISAGREEMENTS:
-                found |= {str(cell): section for cell in block.cells() if cell not in found}
-    first = [(section, text) for text, section in found.items()]
-    if more := first[_MAX_OTHER_FINDINGS:]:
-        first[_MAX_OTHER_FINDINGS:] = [(more[0][0], f"More runs that disagree: {len(more):,}.")]
-    return first
+        for table in _tables([section]):
+            for text in map(str, table.cells() if table.title == generic.DISAGREEMENTS else ()):
+                found.setdefault(text, Headline(text, section))
+            if table.title == generic.TROUBLES and "errored" in table.column("state"):
+                troubled = troubled or section
+    warnings = list(found.values())
+    if more := warnings[_MAX_DISAGREEMENTS:]:
+        text = f"More runs that disagree: {len(more):,}."
+        warnings[_MAX_DISAGREEMENTS:] = [Headline(text, more[0].section)]
+    if errored := sum(run.label == "errored" for run in runs):
+        text = f"{errored:,} of {len(runs):,} runs ended in an error, and have no results."
+        warnings.append(Headline(text, troubled))
+    return warnings
 
 
-def _agreement(paper: str, sections: Sequence[Section]) -> list[tuple[Section, str]]:
-    tables = [each for s in sections for each in s.blocks.values() if isinstance(each, ReportTable)]
-    cells = [cell for table in tables for cell in table.cells() if isinstance(cell, Published)]
-    verdicts = Counter(cell.differs for cell in cells if cell.is_alike)
-    text = (
-        f"{paper} has {verdicts[True] + verdicts[False]} values, timings aside, that are for the "
-        f"same instances as ours: {verdicts[False]} agree and {verdicts[True]} differ."
-    )
-    return [(sections[0], text)] if verdicts[True] + verdicts[False] else []
-
-
-def _overview(sweeps: Sequence[Sweep], searches: Sequence[Record]) -> str:
-    runs = {r.id: run for each in sweeps for r, run in zip(each.records, each.runs, strict=True)}
-    states = Counter(run.label for run in runs.values())
+def _overview(sweeps: Sequence[Sweep], searches: Sequence[Record], runs: Sequence[Run]) -> str:
+    states = Counter(run.label for run in runs)
     counts = [f"{count:,} {state}" for state, count in states.most_common()]
     if absent := sum(each.absent for each in sweeps):
         counts.append(f"{absent:,} not started or deleted")
@@ -282,8 +367,7 @@ def _overview(sweeps: Sequence[Sweep], searches: Sequence[Record]) -> str:
             if builds > 1
             else ""
         )
-        + f" {meanings(runs.values())}"
-    ).strip()
+    )
 
 
 def _limit(everything: Sequence[object]) -> str:

@@ -1,4 +1,4 @@
-"""Means and paired comparisons, with their 95% Student intervals."""
+"""Means and paired comparisons, with their 95% intervals."""
 
 import math
 from collections import Counter
@@ -9,9 +9,12 @@ from statistics import correlation, fmean, linear_regression, stdev
 from typing import NamedTuple
 
 from bornbench.reports.axes import instance_keys
+from bornbench.reports.glossary import Range, metric_entry
 from bornbench.reports.runs import Run, ranked, values_of
 
 VERDICT_FLAGS = ("converged", "verified", "copied", "untrained")
+# An additive constant makes these large, so it is their decimals that count.
+_LOGARITHMS, _LOG_RESOLUTION = ("log_z", "log10_z", "mean_log_weight", "log_likelihood"), 0.01
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,8 @@ class Estimate:
     count: int = 1
     wanted: int = 1
     unconverged: int = 0  # the values from runs that failed, copied or did not converge
-    is_ratio: bool = False  # its interval is symmetric only in the logarithm
+    is_ratio: bool = False  # its interval is symmetric only in the logarithm, or in the logit
+    resolution: float = 0.0  # a single run's own error, which sets how many digits are printed
 
     @property
     def margin(self) -> float:
@@ -89,6 +93,28 @@ def estimate_with_repeats(values: Sequence[float]) -> Estimate:
     return replace(found, low=found.value - margin, high=found.value + margin)
 
 
+def within(found: Estimate, limits: Range) -> Estimate:
+    """The estimate, with an interval that stays inside the range of its quantity.
+
+    One that strays is made afresh on the scale of the logarithm, or of the logit if the range has
+    two ends, by the delta method.
+    """
+    (least, most), value = limits, found.value
+    if found.low is None or found.high is None or least <= found.low <= found.high <= most:
+        return found
+    if not least < value < most:
+        ends = max(found.low, least), min(found.high, most)
+        on_the_end = replace(found, low=ends[0], high=ends[1], is_ratio=True)
+        return on_the_end if least <= value <= most else found
+    above, below = value - least, most - value
+    factor = math.exp(min(found.margin * (1 / above + 1 / below), 300))
+    if math.isinf(most):
+        low, high = above / factor, above * factor
+    else:
+        low, high = ((most - least) / (1 + below / above * each) for each in (factor, 1 / factor))
+    return replace(found, low=least + low, high=least + high, is_ratio=True)
+
+
 def reuses_draws(pairs: Sequence[tuple[Run, Run]]) -> bool:
     """A file of draws is one sample under every seed, so its own noise is in no spread."""
     files = [path for pair in pairs for run in pair if (path := _file_of(run))]
@@ -102,7 +128,9 @@ def _file_of(run: Run) -> str | None:
 
 
 def mean(runs: Sequence[Run], metric: str) -> Estimate | None:
-    """The mean of a metric, with its 95% Student interval.
+    """The mean of a metric, with its 95% interval.
+
+    The interval is Student's, unless that would leave the range of a share or a positive quantity.
 
     Args:
         runs: Those without a finite value are left out, and counted as such.
@@ -115,7 +143,13 @@ def mean(runs: Sequence[Run], metric: str) -> Estimate | None:
         return None
     doubtful = values_of([run for run in runs if run.unconverged or not run.is_ranked], metric)
     unconverged = 0 if metric.endswith(VERDICT_FLAGS) else len(doubtful)
-    return replace(estimate(values), wanted=len(runs), unconverged=unconverged)
+    found = replace(estimate(values), wanted=len(runs), unconverged=unconverged)
+    errors = values_of(runs, f"{metric}_se")
+    if resolution := min(errors, default=_LOG_RESOLUTION if metric.startswith(_LOGARITHMS) else 0):
+        found = replace(found, resolution=resolution)
+    least, most = limits = metric_entry(metric).range
+    # A user's own metric may have one of our names, and another range.
+    return within(found, limits) if least <= min(values) and max(values) <= most + 1e-9 else found
 
 
 def matched(ours: Sequence[Run], theirs: Sequence[Run]) -> list[tuple[Run, Run]]:

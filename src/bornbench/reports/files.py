@@ -8,6 +8,7 @@ from bornbench.reports.formats.latex import as_latex
 from bornbench.reports.formats.page import as_page
 from bornbench.reports.formats.pictures import pictures
 from bornbench.reports.formats.spreadsheet import as_csv
+from bornbench.reports.opening import TITLE, first_figure, headline, verdict_section
 from bornbench.reports.verdict import Verdict
 
 PAGE = "report.html"
@@ -16,9 +17,8 @@ PAGE = "report.html"
 def report_files(document: Document) -> dict[str, bytes]:
     """By path: the page, each table as CSV and LaTeX, and each figure as PNG and PDF."""
     files: dict[str, bytes] = {}
-    for chapter in document.chapters:
-        for section in chapter.sections:
-            files |= _files(section, ["png", "pdf"], latex=True)
+    for section in document.sections:
+        files |= _files(section, ["png", "pdf"], latex=True)
     return files | {PAGE: as_page(document, files, linked=True)}
 
 
@@ -29,15 +29,17 @@ def verdict_files(verdict: Verdict, more: Sequence[Section] = ()) -> dict[str, b
         verdict: Its sentence and its figure open the page.
         more: Sections to follow its evidence, such as a `sweep_section` with a name and a title.
     """
-    section = Section("verdict", "", list(verdict.details), blocks=dict(verdict.blocks))
+    section = verdict_section(verdict, "verdict")
+    section.title = "The evidence"
     chapters = [Chapter("", [section, *more])]
-    return report_files(Document(verdict.problem, "", [(section, verdict.sentence)], chapters))
+    opening = [headline(verdict)]
+    return report_files(Document(TITLE, "", chapters, opening, figure=first_figure([section])))
 
 
 def sweep_files(title: str, overview: str, section: Section) -> dict[str, bytes]:
     """By name, for a sweep's parent run."""
     files = _files(section, ["png"], latex=False)
-    page = as_page(Document(title, overview, [], [Chapter("", [section])]), files, linked=False)
+    page = as_page(Document(title, overview, [Chapter("", [section])]), files, linked=False)
     return {PurePath(path).name: content for path, content in files.items()} | {PAGE: page}
 
 
@@ -48,17 +50,18 @@ def figure_names(section: Section) -> list[str]:
 
 
 def _files(section: Section, formats: Sequence[str], latex: bool) -> dict[str, bytes]:
-    """A figure that cannot be drawn gives way to a remark, so that the rest is not lost."""
+    """A figure that cannot be drawn gives way to a warning, so that the rest is not lost."""
     files = {}
     for stem, block in list(section.blocks.items()):
         if isinstance(block, ReportTable) and block.headers:
             files[f"{stem}.csv"] = as_csv(block)
-            files |= {f"{stem}.tex": as_latex(block)} if latex else {}
+            if latex:
+                files[f"{stem}.tex"] = as_latex(block, PurePath(stem).name, section.subject)
         elif isinstance(block, Plot):
             try:
                 files |= {f"{stem}.{end}": each for end, each in pictures(block, formats).items()}
             except Exception as error:  # matplotlib raises anything
                 del section.blocks[stem]
                 reason = f"{type(error).__name__}: {error}"
-                section.remarks.append(f"'{block.title}' could not be drawn ({reason}).")
+                section.warnings.append(f"'{block.title}' could not be drawn ({reason}).")
     return files

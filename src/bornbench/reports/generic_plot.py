@@ -78,11 +78,11 @@ def dot_row(plot: Axes, place: int, runs: Sequence[Run], metric: str, look: styl
     plot.plot(found.value, place, ms=6, **look)
     if found.is_doubtful:
         style.mark_doubtful(plot, found.value, place)
-    if found.margin:
+    if found.low is not None and found.high is not None:
         # An interval from few seeds would stretch the axis, or run off a logarithmic one.
         from matplotlib.lines import Line2D
 
-        ends = [found.value - found.margin, found.value + found.margin]
+        ends = [found.low, found.high]
         plot.add_artist(Line2D(ends, [place, place], color=look["color"], linewidth=1.4))
 
 

@@ -41,7 +41,7 @@ def shared_builds(units: Sequence[tuple[Record, Sequence[Record]]]) -> dict[str,
     found = {}
     for head, jobs in sorted(units, key=lambda unit: -max(r.started for r in [unit[0], *unit[1]])):
         known = builds.setdefault(head.tags[SWEEP_TAG], {})
-        if not (code := _shared_code(jobs)):  # an old release hashed its source as a whole
+        if not (code := shared_code(jobs)):  # an old release hashed its source as a whole
             found[head.id] = build_of(head)
             continue
         own = build_of(max(jobs, key=lambda job: job.started))
@@ -55,7 +55,7 @@ def shared_builds(units: Sequence[tuple[Record, Sequence[Record]]]) -> dict[str,
     return found
 
 
-def _shared_code(jobs: Sequence[Record]) -> Mapping[str, str]:
+def shared_code(jobs: Sequence[Record]) -> Mapping[str, str]:
     """Less a user's modules, whose versions a report shows side by side."""
     code: dict[str, str] = {}
     for job in jobs:

@@ -1,19 +1,16 @@
 """The papers' own figures, set beside ours. Nothing here changes one of ours."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
-
-from bornbench.reports.blocks import PAPER, Cell, Published, Row
+from bornbench.reports.blocks import PAPER, TOLERANCE, Cell, Published, ReportTable, Row
 from bornbench.reports.estimates import Estimate
 from bornbench.reports.formats.cells import number, shown
+from bornbench.reports.glossary import read_beside
 from bornbench.reports.runs import Run, finished
 
-TOLERANCE = 0.02  # of the published figure
 _ROUNDING = 5e-4  # where the paper prints 0.000
 
 
@@ -68,7 +65,9 @@ class PaperColumns:
             compared = comparable and header not in paper.get("unjudged", ())
             gap = differs(ours, value, margin) if compared else None
             is_alike = header not in paper.get("unlike", ())
-            filled[header + PAPER] = Published(value, margin, gap, is_alike)
+            table, column = paper.get("repeats", (self.table, header))
+            source = table, paper.get("row", key), column
+            filled[header + PAPER] = Published(value, margin, gap, is_alike, source)
             self._used, self._partial = True, self._partial or not comparable
             if gap:
                 found = _Gap(header, label, ours.value, value)
@@ -85,6 +84,27 @@ class PaperColumns:
                 "fewer, the two are shown and not compared."
             )
         return notes + [_sentence(gaps, reason) for reason, gaps in self._gaps.items()]
+
+
+def agreement(tables: Iterable[ReportTable]) -> str:
+    """How many published values ours agree with, as a sentence. Each counts once.
+
+    A value agrees if every row beside it does, in the first table that shows it. So a rerun of the
+    paper's own procedure, which comes last, does not overrule ours.
+    """
+    differing: dict[tuple[str, ...], bool] = {}
+    for table in tables:
+        own: dict[tuple[str, ...], bool] = {}
+        for cell in table.cells():
+            if isinstance(cell, Published) and cell.is_alike and cell.differs is not None:
+                own[cell.source] = own.get(cell.source, False) or cell.differs
+        differing = own | differing
+    total, count = len(differing), sum(differing.values())
+    sentence = (
+        f"Of {total} published values for the same instances as ours, timings aside, "
+        f"{total - count} agree and {count} differ."
+    )
+    return sentence if total else ""
 
 
 def with_paper(row: Row, header: str) -> str:
@@ -128,5 +148,4 @@ def _as_params(allowed: Any) -> list[str]:
 
 @cache
 def _everything() -> dict[str, Any]:
-    loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
-    return yaml.load(Path(__file__).with_suffix(".yaml").read_bytes(), loader)
+    return read_beside(__file__)

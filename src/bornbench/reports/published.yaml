@@ -5,6 +5,8 @@
 #   rows       figures by row and column; [mean, margin] where the paper gives an interval
 #   unjudged   columns that are shown and not compared
 #   unlike     columns from another machine or other instances, which no count of agreements has
+#   repeats    the table and column whose figures these are again, so that each is counted once
+#   row        their row there, if it has another name
 #   reasons    what the paper did otherwise, quoted only where the numbers differ
 
 # "An End-to-End Hybrid Quantum-Classical Sampling Workflow for Discrete Markov Random Fields"
@@ -105,9 +107,12 @@ costs: # Table VIII
     "12": {VQC time: 421, MPS time: 133, ratio: 3.2}
   reasons: [{text: *cloud}]
 shift_rule_as_published: # Table IV
+  repeats: [vqc_vs_mps, VQC fidelity]
   setting: {<<: *table_iv, experiment.steps: 30, experiment.lr: 0.03}
   rows: {"8": {fidelity: 0.306}, "10": {fidelity: 0.210}, "12": {fidelity: 0.165}}
 two_blocks_as_published: # Table I
+  repeats: [ess_ratios, mean]
+  row: tuned_block_gibbs
   setting: *chains
   instances: 60
   rows: {two_blocks_as_published: {"tau, chain by chain": 1.82}}

@@ -69,36 +69,46 @@ FROM_FILES: dict[str, dict[str, Callable[[Sequence[Run]], list[Plot]]]] = {
 
 
 def sweep_section(
-    runs: Sequence[Run], headline: Sequence[str], tables: Sequence[str], figures: Sequence[str]
+    runs: Sequence[Run],
+    headline: Sequence[str],
+    tables: Sequence[str],
+    figures: Sequence[str],
+    asked: generic.Asked = generic.USUAL,
 ) -> Section:
     """The named tables and figures, or the plain ones if the runs do not suit those."""
-    remarks = [
+    warnings = [
         f"The table {name} is not built in. For it, give the sweep's --config-dir to the report."
         for name in tables
         if name not in TABLES
     ]
     try:
-        blocks = _blocks(runs, headline, tables, figures)
+        blocks = _blocks(runs, headline, tables, figures, asked)
     except (ArithmeticError, LookupError, ValueError) as error:
-        remarks.append(f"Its own tables could not be made ({type(error).__name__}: {error}).")
-        blocks = _blocks(runs, headline, (), ())
-    return Section("sweep", "", remarks, blocks=blocks)
+        warnings.append(f"Its own tables could not be made ({type(error).__name__}: {error}).")
+        blocks = _blocks(runs, headline, (), (), asked)
+    return Section("sweep", "", blocks=blocks, warnings=warnings)
 
 
 def _blocks(
-    runs: Sequence[Run], headline: Sequence[str], tables: Sequence[str], figures: Sequence[str]
+    runs: Sequence[Run],
+    headline: Sequence[str],
+    tables: Sequence[str],
+    figures: Sequence[str],
+    asked: generic.Asked,
 ) -> dict[str, Block]:
     """By the stem of their files, such as 'tables/means'."""
-    metrics = generic.chosen_metrics(runs, headline)
+    metrics = generic.chosen_metrics(runs, headline, asked.extra_columns)
     shown = {name: TABLES[name](runs) for name in tables if name in TABLES}
     drawn = {name: FIGURES[name](runs) for name in figures if name in FIGURES}
     for name in figures:
         drawn |= {extra: plots(runs) for extra, plots in FROM_FILES.get(name, {}).items()}
     if not any(table.rows for each in shown.values() for table in each):
         shown |= {"means": [generic.means(runs, metrics)]}
-        shown |= {"paired": generic.comparisons(runs, metrics)}
+        shown |= {"paired": generic.comparisons(runs, metrics, asked.rival)}
         if not any(drawn.values()):
-            drawn["overview"] = generic_plot.overview(runs, metrics)
+            drawn["overview"] = generic_plot.overview(runs, generic.chosen_metrics(runs, headline))
+    elif extra := generic.scored_among(runs, asked.extra_columns):
+        shown["means"] = [generic.means(runs, extra)]
     details = {"troubles": generic.troubles, "notes": generic.notes, "settings": generic.settings}
     detailed = {name: table(runs) for name, table in details.items()}
     shown = {"disagreements": generic.disagreements(runs)} | shown

@@ -16,6 +16,7 @@ from bornbench.harness.config.tables import load_tables
 from bornbench.harness.execution.job import Job, code_behind
 from bornbench.harness.execution.launchers.choice import Launcher
 from bornbench.reports import FIGURES, TABLES
+from bornbench.reports.generic import Asked
 
 # Independent samplers have no use for these, but one command should suit every sampler.
 _OPTIONAL_KEYS = {"sampler.burn_in", "sampler.thin"}
@@ -39,7 +40,13 @@ class Options:
     figures: tuple[str, ...]
     optional_keys: tuple[str, ...]
     exclusive_keys: tuple[str, ...]
+    extra_columns: tuple[str, ...] = ()
+    rival: str | None = None
     launcher: Launcher | None = None
+
+    @property
+    def asked(self) -> Asked:
+        return Asked(self.extra_columns, self.rival)
 
     def __post_init__(self) -> None:
         require_at_least(1, threads=self.threads)

@@ -3,12 +3,15 @@
 import math
 import re
 
-from bornbench.reports.blocks import PAPER, Cell, Published, ReportTable
+from bornbench.reports.blocks import PAPER, TOLERANCE, Cell, Published, ReportTable
 from bornbench.reports.estimates import Estimate
+from bornbench.reports.glossary import meaning
 from bornbench.reports.runs import as_number
 
 _MAX_DECIMALS = 6
 _NEGLIGIBLE = 1e-9  # a margin this small, relative to its mean, is rounding
+_MAX_DIGITS = 12
+_MAX_NAME_COLUMNS = 4
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -46,6 +49,36 @@ def is_numeric(table: ReportTable, header: str) -> bool:
     return all(as_number(str(cell)) is not None for cell in cells)
 
 
+def name_columns(table: ReportTable) -> list[str]:
+    """The first columns, as many as it takes to tell the rows apart."""
+    names = table.headers[:1]
+    for header in table.headers[1:_MAX_NAME_COLUMNS]:
+        distinct = {tuple(row.get(key) for key in names if key != "rank") for row in table.rows}
+        is_a_name = all(isinstance(cell, str | int | None) for cell in table.column(header))
+        if not is_a_name or (len(distinct) == len(table.rows) and names != ["rank"]):
+            break
+        names.append(header)
+    return names
+
+
+def legend(table: ReportTable) -> dict[str, str]:
+    """What the table's columns mean, and its ways of writing an interval."""
+    by_meaning: dict[str, dict[str, None]] = {}
+    for header in table.headers:
+        if words := table.legend.get(header.strip()) or meaning(header):
+            by_meaning.setdefault(one_line(words), {})[heading(header)] = None
+    terms = {", ".join(names): words for words, names in by_meaning.items()}
+    texts = " ".join(shown(c) for c in table.cells() if isinstance(c, Estimate | Published))
+    marks = {
+        "a ± b": ("±", "A mean and the half-width of its 95% interval."),
+        "a [b, c]": ("[", "A mean and the ends of its 95% interval."),
+    }
+    terms |= {term: words for term, (mark, words) in marks.items() if mark in texts}
+    if any(isinstance(cell, Published) and cell.differs for cell in table.cells()):
+        terms["≠"] = f"It is over {TOLERANCE:.0%} from ours, and outside both intervals."
+    return terms
+
+
 def footnotes(table: ReportTable) -> list[str]:
     """The table's own, after those that explain the marks in its cells."""
     means = [cell for cell in table.cells() if isinstance(cell, Estimate)]
@@ -61,17 +94,28 @@ def footnotes(table: ReportTable) -> list[str]:
 
 
 def _with_interval(cell: Estimate) -> str:
-    if cell.low is None or cell.high is None or cell.margin <= _NEGLIGIBLE * abs(cell.value):
-        return number(cell.value)
+    value, low, high = cell.value, cell.low, cell.high
+    if low is None or high is None or high - low <= 2 * _NEGLIGIBLE * abs(value):
+        return number(value, _digits(value, cell.resolution, 4))
     if cell.is_ratio:
-        return f"{_rounded(cell.value, 3)} [{_rounded(cell.low, 3)}, {_rounded(cell.high, 3)}]"
+        digits = _digits(value, high - low, 3)
+        return f"{_rounded(value, digits)} [{_rounded(low, digits)}, {_rounded(high, digits)}]"
     decimals = 1 - math.floor(math.log10(cell.margin))  # to the margin's second digit
-    decimals += cell.margin / 2 < abs(cell.value) < 10 ** (2 - decimals)  # and the mean's third
+    decimals += cell.margin / 2 < abs(value) < 10 ** (2 - decimals)  # and the mean's third
     if not -_MAX_DECIMALS <= decimals <= _MAX_DECIMALS:
-        return f"{_rounded(cell.value, 4)} ± {_rounded(cell.margin, 2)}"
-    value, margin = (round(each, decimals) + 0.0 for each in (cell.value, cell.margin))
+        return f"{_rounded(value, _digits(value, cell.margin, 4))} ± {_rounded(cell.margin, 2)}"
+    value, margin = (round(each, decimals) + 0.0 for each in (value, cell.margin))
     return f"{value:,.{max(decimals, 0)}f} ± {margin:,.{max(decimals, 0)}f}"
 
 
+def _digits(value: float, error: float, least: int) -> int:
+    """Enough significant digits to reach the second digit of the error."""
+    if not (0 < error < abs(value) < math.inf):
+        return least
+    needed = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2
+    return max(least, min(needed, _MAX_DIGITS))
+
+
 def _rounded(value: float, digits: int) -> str:
-    return number(float(f"{value:.{digits}g}")) if math.isfinite(value) else str(value)
+    rounded = float(f"{value:.{digits}g}")
+    return number(rounded, max(digits, 4)) if math.isfinite(value) else str(value)

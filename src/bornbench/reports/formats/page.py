@@ -6,12 +6,31 @@ from collections.abc import Iterable, Mapping
 from html import escape
 from pathlib import Path
 
-from bornbench.reports.blocks import PAPER, Block, Cell, Document, Listing, ReportTable, Section
-from bornbench.reports.formats.cells import footnotes, heading, is_numeric, shown
+from bornbench.reports.blocks import (
+    PAPER,
+    Block,
+    Cell,
+    Chapter,
+    Document,
+    Headline,
+    Listing,
+    ReportTable,
+    Section,
+)
+from bornbench.reports.formats.cells import (
+    footnotes,
+    heading,
+    is_numeric,
+    legend,
+    name_columns,
+    shown,
+)
 from bornbench.reports.formats.pictures import DPI
 
 _MAX_ROWS = 120
 _MAX_UNBROKEN = 14
+_NAME_WIDTH = 34  # characters, after which a row's name wraps
+_NAMES_SHARE = 50  # the percentage of the screen that the rows' names may cover
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
@@ -24,39 +43,62 @@ def as_page(document: Document, files: Mapping[str, bytes], linked: bool) -> byt
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f'<link rel="icon" href="data:,"><title>{title}</title><style>{style}</style></head><body>',
-        f"<header><h1>{title}</h1><p>{escape(document.overview)}</p></header>",
+        f"<header><h1>{title}</h1></header><main>",
+        _opening(document, files, linked),
         _contents(document),
-        "<main>",
+        *(_chapter(chapter, document.figure, files, linked) for chapter in document.chapters),
     ]
-    if document.findings:
-        items = (f"{escape(text)} {_link(each, 'Details')}" for each, text in document.findings)
-        parts.append(f'<section id="findings"><h2>Findings</h2>{_list(items)}</section>')
-    for chapter in document.chapters:
-        parts.append(f"<h2>{escape(chapter.title)}</h2>" if chapter.title else "")
-        parts.append(f"<p>{escape(chapter.introduction)}</p>" if chapter.introduction else "")
-        parts += [_section(section, files, linked) for section in chapter.sections]
     return "\n".join([*parts, "</main></body></html>\n"]).encode(errors="replace")
 
 
+def _opening(document: Document, files: Mapping[str, bytes], linked: bool) -> str:
+    parts = [_headline(each, "verdict") for each in document.verdicts]
+    parts += [_headline(each, "warning") for each in document.warnings]
+    for section in document.sections:
+        if figure := section.blocks.get(document.figure):
+            parts.append(_block(document.figure, figure, files, linked))
+    parts += _paragraphs([document.overview], "remark")
+    return f'<section id="verdicts">{"".join(parts)}</section>'
+
+
+def _headline(headline: Headline, kind: str) -> str:
+    label = f"<strong>{escape(headline.label)}</strong> " if headline.label else ""
+    link = f" {_link(headline.section, 'Evidence')}" if headline.section else ""
+    return f'<p class="{kind}">{label}{escape(headline.text)}{link}</p>'
+
+
 def _contents(document: Document) -> str:
-    if sum(len(chapter.sections) for chapter in document.chapters) < 2:
+    if len(document.sections) < 3:
         return ""
     chapters = (
         f"<b>{escape(chapter.title)}</b>"
         + _list(_link(each, each.title) for each in chapter.sections)
         for chapter in document.chapters
+        if chapter.sections
     )
     return f'<nav aria-label="Contents"><h2>Contents</h2>{_list(chapters)}</nav>'
 
 
-def _section(section: Section, files: Mapping[str, bytes], linked: bool) -> str:
+def _chapter(chapter: Chapter, opening: str, files: Mapping[str, bytes], linked: bool) -> str:
+    title, introduction = escape(chapter.title), escape(chapter.introduction)
+    introduction += f" <code>{escape(chapter.command)}</code>" if chapter.command else ""
+    if not chapter.sections:
+        return f'<p class="absent"><strong>{title}.</strong> {introduction}</p>'
+    parts = [f"<h2>{title}</h2>" if title else "", f"<p>{introduction}</p>" if introduction else ""]
+    return "\n".join(parts + [_section(each, opening, files, linked) for each in chapter.sections])
+
+
+def _section(section: Section, opening: str, files: Mapping[str, bytes], linked: bool) -> str:
+    """Less the figure that the page opened with."""
     parts = [f'<section id="{escape(section.name)}">']
     parts.append(f"<h3>{escape(section.title)}</h3>" if section.title else "")
-    parts += [f'<p class="remark">{escape(remark)}</p>' for remark in section.remarks]
-    if section.command:
-        parts.append(f"<pre>{escape(section.command)}</pre>")
-    parts += [_block(name, block, files, linked) for name, block in section.blocks.items()]
+    parts += _paragraphs(section.warnings, "warning") + _paragraphs(section.remarks, "remark")
+    parts += [_block(k, each, files, linked) for k, each in section.blocks.items() if k != opening]
     return "\n".join([*parts, "</section>"])
+
+
+def _paragraphs(texts: Iterable[str], kind: str) -> list[str]:
+    return [f'<p class="{kind}">{escape(text)}</p>' for text in texts if text]
 
 
 def _block(name: str, block: Block, files: Mapping[str, bytes], linked: bool) -> str:
@@ -69,14 +111,15 @@ def _block(name: str, block: Block, files: Mapping[str, bytes], linked: bool) ->
         links = _downloads(name, {"csv": "CSV", "tex": "LaTeX"}) if linked else ""
         if block.folded:
             return f"<details><summary>{title}</summary>{_table(block)}{links}</details>"
-        return f'<div class="table"><h4>{title}</h4>{_table(block)}{links}</div>'
+        finding = "".join(_paragraphs([block.finding], "finding"))
+        return f'<div class="table"><h4>{title}</h4>{finding}{_table(block)}{links}</div>'
     png = files[f"{name}.png"]
     width, height = (round(side * 100 / DPI) for side in struct.unpack(">II", png[16:24]))
     source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
     links = _downloads(name, {"png": "PNG", "pdf": "PDF"}) if linked else ""
     return (
-        f'<figure><h4>{title}</h4><div class="scroll" tabindex="0"><img alt="{title}" '
-        f'width="{width}" height="{height}" src="{source}"></div>'
+        f'<figure><h4>{title}</h4><img alt="{title}" '
+        f'width="{width}" height="{height}" src="{source}">'
         f"<figcaption>{escape(block.caption)}</figcaption>{links}</figure>"
     )
 
@@ -86,11 +129,12 @@ def _table(table: ReportTable) -> str:
         key: "number paper" if key.endswith(PAPER) else "number" if is_numeric(table, key) else ""
         for key in table.headers
     }
+    names = _name_places(table)
     head = "".join(
-        f"<th{_class(kind)}>{_breakable(heading(key))}</th>" for key, kind in classes.items()
+        _tag("th", _breakable(heading(key)), kind, names.get(key)) for key, kind in classes.items()
     )
     rows = "\n".join(
-        f"<tr>{''.join(_cell(row.get(key), kind) for key, kind in classes.items())}</tr>"
+        f"<tr>{''.join(_cell(row.get(k), kind, names.get(k)) for k, kind in classes.items())}</tr>"
         for row in table.rows[:_MAX_ROWS]
     )
     notes = footnotes(table)
@@ -98,8 +142,32 @@ def _table(table: ReportTable) -> str:
         notes.insert(0, f"The first {_MAX_ROWS} of {len(table.rows):,} rows. The CSV has them all.")
     return (
         f'<div class="scroll" tabindex="0"><table><thead><tr>{head}</tr></thead><tbody>{rows}'
-        "</tbody></table></div>" + "".join(f'<p class="note">{escape(n)}</p>' for n in notes)
+        f"</tbody></table></div>{''.join(_paragraphs(notes, 'note'))}{_legend(table)}"
     )
+
+
+def _legend(table: ReportTable) -> str:
+    terms = "".join(f"<dt>{escape(k)}</dt><dd>{escape(v)}</dd>" for k, v in legend(table).items())
+    folded = f'<details class="legend"><summary>What the columns mean</summary><dl>{terms}</dl>'
+    return f"{folded}</details>" if terms else ""
+
+
+def _name_places(table: ReportTable) -> dict[str, str]:
+    """Styles that hold the rows' names at the left edge, side by side, while the rest scrolls."""
+    lengths = {
+        key: max(map(len, [heading(key), *map(shown, table.column(key)[:_MAX_ROWS])]))
+        for key in name_columns(table)
+    }
+    if len(table.headers) == 1 or max(lengths.values(), default=0) > 3 * _NAME_WIDTH:
+        return {}  # sentences, and not names
+    sizes = {key: min(length, _NAME_WIDTH) + 3 for key, length in lengths.items()}
+    places, before = {}, ["0px"]
+    for key, size in sizes.items():
+        share = max(_NAMES_SHARE * size / sum(sizes.values()), 8)
+        width = f"min({size * 0.48:.1f}rem,{share:.0f}vw)"
+        places[key] = f"--left:calc({' + '.join(before)});--width:{width}"
+        before.append(width)
+    return places
 
 
 def _breakable(name: str) -> str:
@@ -107,11 +175,17 @@ def _breakable(name: str) -> str:
     return escape(name).replace("_", "_<wbr>" if len(name) > _MAX_UNBROKEN else "_")
 
 
-def _cell(cell: Cell, kind: str) -> str:
+def _cell(cell: Cell, kind: str, place: str | None) -> str:
     text = shown(cell)
     kind += " differs" if getattr(cell, "differs", None) else ""
-    kind += " long" if isinstance(cell, str) and len(text) > 40 else ""
-    return f"<td{_class(kind)}>{escape(text)}</td>"
+    kind += " long" if isinstance(cell, str) and len(text) > 40 and not place else ""
+    return _tag("td", _breakable(text) if place else escape(text), kind, place)
+
+
+def _tag(name: str, content: str, kind: str, place: str | None) -> str:
+    if place:
+        return f'<{name}{_class(f"{kind} name")} style="{place}"><div>{content}</div></{name}>'
+    return f"<{name}{_class(kind)}>{content}</{name}>"
 
 
 def _class(names: str) -> str:

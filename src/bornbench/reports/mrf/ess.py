@@ -13,9 +13,11 @@ from bornbench.reports.estimates import (
     matched,
     mean,
     reuses_draws,
+    within,
 )
 from bornbench.reports.formats.cells import shown
 from bornbench.reports.generic import uneven_rows
+from bornbench.reports.glossary import POSITIVE
 from bornbench.reports.published import PaperColumns, with_paper
 from bornbench.reports.runs import Run, finished, grouped, of_experiment, values_of
 from bornbench.reports.verdicts import tally, weakest
@@ -65,9 +67,9 @@ def ess_rates(runs: Sequence[Run]) -> list[ReportTable]:
         label = f"{name} (simulator)" if any(run.simulated for run in members) else name
         row: dict[str, Cell] = {
             "sampler": label,
-            "rate while sampling": mean(hamming, "sampling"),
-            "rate with set-up": mean(hamming, "with set-up"),
-            "ESS per update": mean(hamming, "per update"),
+            "rate while sampling": mean(hamming, "ess_per_s"),
+            "rate with set-up": mean(hamming, _FAIR_RATE),
+            "ESS per update": mean(hamming, "ess_per_update"),
             "worst series, with set-up": mean(members, _FAIR_RATE),
             "runs": tally(members),
         }
@@ -153,7 +155,7 @@ def _ratio_cells(pairs: Sequence[Pair]) -> dict[str, Cell]:
     worst = [_worst_tau(run) / _worst_tau(base) for run, base in good]
 
     def average(values: list[float]) -> Estimate:
-        found = replace(estimate_with_repeats(values), wanted=len(pairs))
+        found = replace(within(estimate_with_repeats(values), POSITIVE), wanted=len(pairs))
         return replace(found, low=None, high=None) if reuses_draws(pairs) else found
 
     return {
@@ -170,11 +172,11 @@ def _hamming_rates(run: Run) -> Run:
     metrics, rates = run.metrics, {}
     if ess := run.scores.get("ess"):
         if seconds := metrics.get("sampling_seconds"):
-            rates["sampling"] = ess / seconds
+            rates["ess_per_s"] = ess / seconds
         if seconds and "setup_seconds" in metrics:
-            rates["with set-up"] = ess / (seconds + metrics["setup_seconds"])
+            rates[_FAIR_RATE] = ess / (seconds + metrics["setup_seconds"])
         if per_update := run.scores.get("ess_per_update"):
-            rates["per update"] = per_update * ess / metrics.get("ess_worst", ess)
+            rates["ess_per_update"] = per_update * ess / metrics.get("ess_worst", ess)
     return Run(run.name, {}, rates)
 
 

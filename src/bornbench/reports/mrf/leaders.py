@@ -59,8 +59,10 @@ def leaders(runs: Sequence[Run]) -> list[ReportTable]:
         "A rate is ess_worst over the seconds of set-up and sampling. A failed run broke a check "
         "and has none. A sampler was not run where its cell is empty."
     ]
+    title = "Effective draws a second, by sampler and model"
+    legend = dict.fromkeys(models, "Effective draws a second on the model of that name.")
     return [
-        ReportTable("Effective draws a second, by sampler and model", list(rows.values()), notes),
+        ReportTable(title, list(rows.values()), notes, legend=legend),
         ReportTable("The fastest sampler that failed no instance", fastest),
         *([ReportTable(_DEVICE_TITLE, devices, [_DEVICE_NOTE])] if devices else []),
     ]

@@ -20,8 +20,10 @@ from bornbench.reports.estimates import (
     exponentiated,
     matched,
     paired,
+    within,
 )
 from bornbench.reports.formats.cells import shown
+from bornbench.reports.glossary import SHARE
 from bornbench.reports.growth import Growth, Level, fit_growth, geometric_level, mean_level
 from bornbench.reports.published import PaperColumns
 from bornbench.reports.runs import Run, grouped, of_experiment, values_of
@@ -149,7 +151,7 @@ def _gaps(runs: Sequence[Run]) -> _Scaling:
         else:
             gaps, count = values_of(own, "spectral_gap"), len(own)
             gap, error = float(np.mean(gaps)), float(np.std(gaps)) / math.sqrt(max(1, count - 1))
-        cells[int(n)] = estimate_of_mean(gap, error, count)
+        cells[int(n)] = within(estimate_of_mean(gap, error, count), SHARE)
         levels[int(n)] = mean_level(gap, error, count, rng)
     return _Scaling(cells, fit_growth(levels))
 
