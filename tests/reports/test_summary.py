@@ -64,7 +64,10 @@ def test_the_overview_averages_seeds_and_counts_failures():
     runs = [ess_run("gibbs", 0, 10), ess_run("gibbs", 1, 20), ess_run("amplitude", 0, 1)]
     runs.append(Run("late", ess_run("gibbs", 2, 1).params, {}, error="Too wide."))
     text = summarise(runs, ["tau"], [])
-    assert row(text, "Means over seed", "gibbs") == "2 unverified, +1 errored 15 [0.217, 1040] (2 of 3)"
+    assert (
+        row(text, "Means over seed", "gibbs")
+        == "2 unverified, +1 errored 15 [0.217, 1040] (2 of 3)"
+    )
     assert "cover different instances" in text
     assert "late: Too wide." in text
 

@@ -19,6 +19,8 @@ _HOW_TO_RUN = (set(OPTION_KEYS) | {"device"}) - {
     "figures",
     "optional_keys",
     "exclusive_keys",
+    "extra_columns",
+    "rival",
 }
 
 

@@ -79,7 +79,8 @@ def _parent(plan: Plan, skipped: Iterable[str]) -> Parent:
     name = f"{plan.name}: {len(plan.jobs)} runs over {', '.join(plan.axes)}"
     identity, options = digest(sorted(job.identity for job in plan.jobs)), plan.options
     outline = {"version": 1, "runs": len(plan.jobs)}
-    views = {"tables": options.tables, "figures": options.figures, **asdict(options.asked)}
+    views = {"tables": options.tables, "figures": options.figures}
+    views |= {key: value for key, value in asdict(options.asked).items() if value}
     tags = {PLAN_TAG: json.dumps(outline | views), **skipped_tags(skipped)}
     return Parent(plan.name, name if len(plan.jobs) > 1 else None, identity, options.force, tags)
 

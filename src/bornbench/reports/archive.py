@@ -206,7 +206,9 @@ class Archive:
             head if plan else None,
             *views,
             absent=max(0, plan.get("runs", 0) - len(records)),
-            asked=Asked(tuple(plan.get("extra_columns", ())), plan.get("rival")),
+            asked=Asked(
+                tuple(plan.get("extra_columns", ())), plan.get("rival"), plan.get("sides") or {}
+            ),
         )
 
 

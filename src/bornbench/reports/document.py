@@ -125,23 +125,25 @@ class _ProblemSections:
         """A problem that was run under several versions of the code shows only the newest."""
         sections: dict[tuple[str, bool], Section] = {}
         for problem in found:
-            key = problem.name, (is_contest := has_both_sides(problem.runs))
+            asked = self._asked.after(*(sweep.asked for sweep in problem.sweeps))
+            key = problem.name, (is_contest := has_both_sides(problem.runs, asked.sides))
             if (is_contest or problem.is_scattered) and key not in sections:
-                sections[key] = self._section(problem, is_contest, paper)
+                sections[key] = self._section(problem, asked, is_contest, paper)
             if len(sections) == MAX_SWEEPS:
                 break
         return list(sections.values())
 
-    def _section(self, problem: Problem, is_contest: bool, paper: str) -> Section:
+    def _section(
+        self, problem: Problem, asked: generic.Asked, is_contest: bool, paper: str
+    ) -> Section:
         name = f"problem_{_slug(problem.name)}"
         self._names[name] += 1
         name += f"_{self._names[name]}" if self._names[name] > 1 else ""
-        asked = self._asked.after(*(sweep.asked for sweep in problem.sweeps))
         section = Section(name, problem.name, subject=_subject(problem.runs))
         if is_contest:
             rival = asked.rival if asked.rival in _methods(problem.runs) else None
             try:
-                verdict = decide(problem.runs, rival=rival)
+                verdict = decide(problem.runs, sides=asked.sides, rival=rival)
             except (ArithmeticError, LookupError, ValueError) as error:
                 section.warnings.append(f"It has no verdict ({type(error).__name__}: {error}).")
             else:

@@ -1,8 +1,8 @@
 """The tables of any sweep: means over seeds, paired comparisons, and what went wrong."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 
 from bornbench.metrics.agreement import FALSE_ALARM
@@ -32,21 +32,24 @@ _SCALES = ("ess", "tau", "seconds", "compression", "params")  # words of metrics
 
 @dataclass(frozen=True)
 class Asked:
-    """What the user asked of the plain tables.
+    """What the user asked of the tables.
 
     Args:
         extra_columns: Metrics to show besides the usual ones.
         rival: The choice, such as gibbs, that the others are compared with, in place of the best.
+        sides: classical, quantum or control by choice, where `compare` was told.
     """
 
     extra_columns: tuple[str, ...] = ()
     rival: str | None = None
+    sides: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def after(self, *earlier: "Asked") -> "Asked":
-        """With the columns of earlier commands, and their rival if this names none."""
+        """With what earlier commands asked, newest first, where this says nothing."""
         columns = (name for each in [*earlier, self] for name in each.extra_columns)
         rivals = (each.rival for each in [self, *earlier] if each.rival)
-        return Asked(tuple(dict.fromkeys(columns)), next(rivals, None))
+        sides = ChainMap(*(dict(each.sides) for each in [self, *earlier]))
+        return Asked(tuple(dict.fromkeys(columns)), next(rivals, None), dict(sides))
 
 
 USUAL = Asked()
