@@ -12,7 +12,7 @@ from bornbench.errors import InputError
 from bornbench.metrics.scoring import score_draws
 from bornbench.mrf import MRF
 from bornbench.mrf.files import ModelFile
-from bornbench.mrf.hard_families import EA2D, SK, Ferromagnet
+from bornbench.mrf.hard_families import EA2D, SK, DenseGlass, Ferromagnet
 from bornbench.mrf.pairwise_sweeps import SweepCounts
 from bornbench.samplers import AdaptiveTempering, adaptive_tempering
 from bornbench.samplers.replicas.engines import engine_for
@@ -34,6 +34,16 @@ def glass(field=0.0):
 def unfrustrated():
     couplings = np.linspace(0.2, 0.9, 9) * GAUGE[EDGES].prod(axis=1)
     return MRF.from_pairwise(np.zeros(7), EDGES, couplings, spins=True)
+
+
+@pytest.mark.parametrize(("n", "seed"), [(12, 3), (10, 68)])
+def test_a_rare_mode_that_short_runs_never_enter_earns_a_ladder(n, seed):
+    """Each has a mode of about 0.5%, and sweeps that look well mixed without it."""
+    model, sampler = DenseGlass(n=n, seed=seed).build(), AdaptiveTempering()
+    ladders = [sampler.tuned(model, np.random.default_rng(k)).replicas.betas for k in range(10)]
+    assert sum(len(betas) > 1 for betas in ladders) >= 9
+    draws = sampler.sample(model, np.random.default_rng(0))
+    assert score_draws(model, draws.states).status == "verified"
 
 
 def moves_of(draws):

@@ -8,6 +8,7 @@ import numpy as np
 
 from bornbench import progress
 from bornbench.metrics.evidence import Evidence
+from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise_sweeps import SweepCounts
 from bornbench.samplers.replicas.ladder import Engine, Replicas, Segment
 
@@ -18,6 +19,7 @@ _PROBE_STEPS = _PROBE.burn_in + _PROBE.draws * _PROBE.thin
 _PROBE_VALUES, _PROBE_CHAINS = 2**25, (2, 16)
 _PROBES = 4  # that the budget should allow
 _QUICK_TAU = 24  # steps: a rung that mixes this fast needs no hotter one
+_HOTTER = 1 / 2, 1 / 4  # shares of a rung's beta, at which its rare modes show
 _COOLEST_SHARE, _BISECTIONS = 2.0**-12, 2
 
 _FIRST_RUNGS, _FIRST_STEPS, _ROUND_DRAWS = 8, 16, 256
@@ -106,9 +108,35 @@ class Probe:
         affordable = min(self.budget / (_PROBES * steps), _PROBE_VALUES / _PROBE.draws) / model.n
         chains = int(np.clip(affordable, *_PROBE_CHAINS))
         replicas = Replicas.scattered(engine, np.array([beta]), chains, self.rng)
-        run = replicas.advance(counts._replace(burn_in=patience * _PROBE.burn_in), self.rng)
+        seen = self._run(replicas, counts._replace(burn_in=patience * _PROBE.burn_in))
+        if (tau := self._tau(model, seen)) > _QUICK_TAU:
+            return False
+        if not len(missed := self._heaviest_missed(engine, beta, seen)):
+            return True
+        # A rare mode that is slow to enter is never seen, but chains are slow to leave it too.
+        replicas.states[:, 0] = np.resize(missed, (chains, model.n)).repeat(engine.copies, axis=0)
+        slowest = self._tau(model, self._run(replicas, counts._replace(burn_in=0)))
+        return slowest <= max(tau, _QUICK_TAU / 2)
+
+    def _run(self, replicas: Replicas, counts: SweepCounts) -> np.ndarray:
+        run = replicas.advance(counts, self.rng)
         self.spent += run.updates
-        return Evidence(model, run.states, self.rng).worst_tau * _PROBE.thin <= _QUICK_TAU
+        return run.states
+
+    def _tau(self, model: MRF, states: np.ndarray) -> float:
+        return Evidence(model, states, self.rng).worst_tau * _PROBE.thin
+
+    def _heaviest_missed(self, engine: Engine, beta: float, seen: np.ndarray) -> np.ndarray:
+        """States that hotter runs find and `seen` lacks; none if it repeats too few to tell."""
+        (chains, draws, n), known = seen.shape, {row.tobytes() for chain in seen for row in chain}
+        if 2 * len(known) > chains * draws or self.spent > self.budget:
+            return np.empty((0, n))
+        hotter = (np.array([beta * share]) for share in _HOTTER)
+        runs = (Replicas.scattered(engine, each, chains, self.rng) for each in hotter)
+        rows = np.concatenate([self._run(run, _PROBE) for run in runs]).reshape(-1, n)
+        missed = {key: row for row in rows if (key := row.tobytes()) not in known}
+        states = np.array(list(missed.values()), seen.dtype).reshape(-1, n)
+        return states[np.argsort(-engine.model.log_weight(states), kind="stable")[:chains]]
 
     def affords(self, engine: Engine, patience: int) -> bool:
         return _PROBE_CHAINS[0] * patience * _PROBE_STEPS * engine.model.n <= self.budget
