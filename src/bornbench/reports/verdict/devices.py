@@ -1,0 +1,85 @@
+"""What a verdict assumes of the quantum device."""
+
+import math
+
+from bornbench.reports.runs import Run, as_number, finished, mean_of
+from bornbench.reports.verdict.problems import Contender
+from bornbench.reports.verdict.words import rounded
+
+_ERRORS = ("qpu.two_qubit_error", "qpu.one_qubit_error", "qpu.readout_error")
+
+
+def describe(contender: Contender) -> dict[str, str | bool | None]:
+    """`device` is None for draws that were measured, and `noise` is none, simulated or real."""
+    run = _some_run(contender)
+    if "qpu" not in run.params and not run.simulated:
+        return {"device": None, "calibrated": False, "noise": "real", "bound": False}
+    device, backend = run.params.get("qpu", "ideal"), run.params.get("backend", "native")
+    has_errors = device != "ideal" or any(map(as_number, run.settings(_ERRORS)))
+    noise = "simulated" if backend == "aer_noisy" or (backend == "qpu" and has_errors) else "none"
+    if backend == "qiskit" and not (run.is_sampler and run.simulated):
+        noise = "the back end's"
+    return {
+        "device": run.params.get("qpu.name", device),
+        "calibrated": device != "ideal",
+        "noise": noise,
+        "bound": bool(mean_of(contender.runs.values(), "device_bound")),
+    }
+
+
+def where(contender: Contender) -> str:
+    """A few words to follow its name."""
+    facts = describe(contender)
+    if not facts["device"]:
+        return ""
+    if not facts["calibrated"]:
+        return f" on an ideal{', noise-free' if facts['noise'] == 'none' else ''} device"
+    noise = "without" if facts["noise"] == "none" else "with"
+    return f" on the device {facts['device']} {noise} its noise"
+
+
+def assumptions(contender: Contender) -> str:
+    """The same in full, as sentences."""
+    facts, run = describe(contender), _some_run(contender)
+    if not facts["device"]:
+        return f"The draws of {contender.name} are taken to be a quantum device's, as they stand."
+    noise = {
+        "none": "No noise was simulated, so a real device would do worse",
+        "simulated": "Noise was simulated, without crosstalk, drift or idle decay",
+    }.get(str(facts["noise"]), "Any noise is the back end's own")
+    if not run.is_sampler:
+        return f"{noise}. Quality is compared, and not time."
+    scales = [
+        f"{key}={value}"
+        for key in ("qpu.time_scale", "qpu.error_scale")
+        if as_number(value := run.params.get(key, "1")) != 1
+    ]
+    device = (
+        f"from the calibration of {facts['device']}{' with ' if scales else ''}{', '.join(scales)}"
+        if facts["calibrated"]
+        else "for an ideal device, with all qubits connected"
+    )
+    bound = " The circuits were too long to route, which flatters it." if facts["bound"] else ""
+    return f"Quantum times are computed {device}, and leave out queues. {noise}.{bound}"
+
+
+def cleaner(contender: Contender) -> str:
+    """How low errors must be for half of the shots to see none."""
+    runs = contender.runs.values()
+    chance, gates = mean_of(runs, "error_free_chance"), mean_of(runs, "two_qubit_gates")
+    if chance is not None and 0 < chance < 0.5:
+        return (
+            f"Only {rounded(100 * chance)}% of its shots would see no error. For half to, the "
+            f"device's errors would have to be {rounded(-math.log2(chance))} times lower."
+        )
+    if gates and gates >= 1 and chance in (0, 1):
+        return (
+            f"A shot has {gates:,.0f} two-qubit gates. For half of the shots to see no error, each "
+            f"gate could fail only once in {rounded(1 / -math.expm1(-math.log(2) / gates))}."
+        )
+    return ""
+
+
+def _some_run(contender: Contender) -> Run:
+    runs = list(contender.runs.values())
+    return (finished(runs) or runs)[0]

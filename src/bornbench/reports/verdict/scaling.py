@@ -1,0 +1,234 @@
+"""How each sampler's time grows with the size, and where the two sides would cross."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bornbench.reports.estimates import Estimate
+from bornbench.reports.growth import Growth, Level, fit_growth, geometric_level, mean_level
+from bornbench.reports.verdict.contest import TAIL, quantile
+from bornbench.reports.verdict.problems import CLASSICAL, OTHER, QUANTUM, Contender
+from bornbench.reports.verdict.samplers import SamplerContest
+from bornbench.reports.verdict.words import listed, rounded
+
+# Their cost is flat at small sizes, and then they stop applying: no line foretells that.
+EXACT = ("inverse_cdf", "junction_tree")
+HORIZON = 10  # times the largest size
+_LEAST_PASSED = 0.8
+
+
+@dataclass(frozen=True)
+class Trend:
+    """A line through log2 of one sampler's seconds against n.
+
+    Args:
+        contender: At its largest size.
+        sizes: Those fitted. The smallest are dropped while the curve bends, as overheads make it.
+        growth: The line.
+        copies: Bootstrap copies of its intercept and slope, of shape (2, copies).
+        bend: Positive if the curve still steepens, negative if it flattens, and else 0.
+    """
+
+    contender: Contender
+    sizes: list[int]
+    growth: Growth
+    copies: np.ndarray
+    bend: int
+
+    @property
+    def has_interval(self) -> bool:
+        return self.growth.exponent.low is not None
+
+    def summary(self) -> dict[str, Any]:
+        exponent = self.growth.exponent
+        return {
+            "exponent": exponent.value,
+            "low": exponent.low,
+            "high": exponent.high,
+            "sizes": self.sizes,
+            "straight": not self.bend if self.has_interval else None,
+        }
+
+
+class Crossover(NamedTuple):
+    """The size from which the quantum side is faster, with its 95% interval."""
+
+    size: float
+    low: float
+    high: float
+    extrapolated: bool
+
+
+class Scaling:
+    """Of one model's contests, by n in rising order. The verdict is for the last."""
+
+    def __init__(self, contests: Mapping[int, SamplerContest]) -> None:
+        self.contests, self.largest = contests, max(contests)
+        rng = np.random.default_rng(0)
+        levels: dict[str, dict[int, Level]] = {}
+        latest = {}
+        for n, contest in contests.items():
+            for each in contest.contenders:
+                if level := _level(contest, each, rng):
+                    levels.setdefault(each.name, {})[n], latest[each.name] = level, each
+        self.levels = levels
+        self.trends = {
+            name: trend for name, own in levels.items() if (trend := _fit(latest[name], own))
+        }
+        self.extended = {side: self._extended(side) for side in OTHER}
+        self.crossover = self._measured() or self._extrapolated()
+
+    def _extended(self, side: str) -> list[Trend]:
+        """The lines that may be carried on. One that ends early belongs to a method that failed."""
+        trends = (self.trends.get(each.name) for each in self.contests[self.largest].of_side(side))
+        return [
+            each
+            for each in trends
+            if each and each.has_interval and each.sizes[-1] == self.largest
+            if each.contender.choice not in EXACT
+        ]
+
+    def _measured(self) -> Crossover | None:
+        winners = {n: contest.winner for n, contest in self.contests.items()}
+        lost = [n for n, winner in winners.items() if winner == CLASSICAL]
+        if winners[self.largest] != QUANTUM or not lost:
+            return None
+        later = [n for n in winners if n > lost[-1]]
+        ahead = next(n for n in later if self.contests[n].leader == QUANTUM or n == self.largest)
+        return Crossover(ahead, lost[-1], next(n for n in later if winners[n] == QUANTUM), False)
+
+    def _extrapolated(self) -> Crossover | None:
+        """Infinite where the lines do not cross within the horizon."""
+        if self.contests[self.largest].winner == QUANTUM or not all(self.extended.values()):
+            return None
+        sizes = np.unique(np.geomspace(self.largest, HORIZON * self.largest, 200).round())
+        least = {}
+        for side, trends in self.extended.items():
+            least[side] = np.array(np.inf)
+            for each in trends:
+                fitted = each.growth.intercept, each.growth.exponent.value
+                intercepts, slopes = np.column_stack([fitted, each.copies])
+                least[side] = np.minimum(least[side], intercepts[:, None] + np.outer(slopes, sizes))
+        # It must stay ahead: a lead that a flatter classical line takes back is no crossover.
+        stays = np.logical_and.accumulate((least[QUANTUM] < least[CLASSICAL])[:, ::-1], axis=1)
+        first = np.where(stays[:, ::-1], sizes, np.inf).min(axis=1)
+        low, high = np.quantile(first[1:], [TAIL, 1 - TAIL], method="inverted_cdf")
+        return Crossover(float(first[0]), float(low), float(high), True)
+
+    def sentences(self) -> list[str]:
+        return [self._growth(), self._crossing(), *self._cautions()]
+
+    def leading(self) -> list[Trend]:
+        """For each side, the line that is lowest at the horizon."""
+        far = HORIZON * self.largest
+        return [
+            min(trends, key=lambda t: t.growth.intercept + far * t.growth.exponent.value)
+            for trends in self.extended.values()
+            if trends
+        ]
+
+    def _growth(self) -> str:
+        clauses = [
+            f"{_exponent(each.growth.exponent)} for {each.contender.name} ({each.contender.side}, "
+            f"n = {each.sizes[0]} to {each.sizes[-1]})"
+            for each in self.leading()
+        ]
+        start = "With n variables the time grows as 2^(kn). Each side's most promising k is"
+        return f"{start} {' and '.join(clauses)}." if clauses else ""
+
+    def _crossing(self) -> str:
+        found = self.crossover
+        if found and not found.extrapolated:
+            return (
+                f"The crossover is measured: the quantum side overtakes between {found.low:g} and "
+                f"{found.high:g} variables."
+            )
+        if self.contests[self.largest].winner == QUANTUM:
+            return "The classical side wins at none of the sizes that were run."
+        if not found:
+            return (
+                "No crossover can be estimated. That takes, on each side, a sampler other than an "
+                "exact method that passes at three sizes up to the largest, with several seeds."
+            )
+        far = f"{HORIZON * self.largest:,} variables"
+        if math.isinf(found.low):
+            return (
+                f"No crossover is in sight: extrapolated, the quantum side still trails at {far}."
+            )
+        if math.isinf(found.high):
+            near = f"near {found.size:g} variables" if math.isfinite(found.size) else "nowhere"
+            return (
+                f"No crossover is in sight with any certainty. Extrapolated, the lines cross "
+                f"{near}, but the data allow anything from {found.low:g} to none by {far}."
+            )
+        return (
+            f"By extrapolation, which is no measurement, the quantum side would overtake near "
+            f"{found.size:g} variables (95% interval {found.low:g} to {found.high:g})."
+        )
+
+    def _cautions(self) -> list[str]:
+        if not (self.crossover and self.crossover.extrapolated):
+            return []
+        found = [
+            f"The fit for {each.contender.name} fails its check: its time grows "
+            f"{'faster' if each.bend > 0 else 'more slowly'} than the line, so do not rely on that."
+            for each in self.leading()
+            if each.bend
+        ]
+        classical = self.contests[self.largest].challengers(CLASSICAL)
+        if exact := [each.name for each in classical if each.choice in EXACT]:
+            found.append(
+                f"Exact methods ({listed(exact)}) are not extrapolated, since they stop applying "
+                "once a model is too wide. Until then they may stay ahead."
+            )
+        return found
+
+
+def _level(contest: SamplerContest, contender: Contender, rng: np.random.Generator) -> Level | None:
+    """A few failures count as no faster than the slowest pass. With more there is no level."""
+    timings = contest.timings[contender]
+    passed = [t.total for seed, t in timings.items() if contest.passed(contender.runs[seed])]
+    if len(passed) < _LEAST_PASSED * len(contender.runs) or not contest.must_be_beaten(contender):
+        return None
+    lost = [seed for seed, run in contender.runs.items() if not contest.passed(run)]
+    seconds = passed + [max(*passed, timings[s].total if s in timings else 0) for s in lost]
+    level = geometric_level(seconds, rng)
+    # The clock's and the ESS's own errors are a floor under the spread.
+    noise = np.mean([each[1] for each in contest.losses(contender).values()]) / len(seconds) ** 0.5
+    if level.copies.std() < noise / math.log(2):
+        return mean_level(2**level.log2, float(noise) * 2**level.log2, len(seconds), rng)
+    return level
+
+
+def _fit(contender: Contender, levels: Mapping[int, Level]) -> Trend | None:
+    sizes = list(levels)
+    while len(sizes) > 3 and _bend({n: levels[n] for n in sizes}):
+        sizes = sizes[1:]
+    kept = {n: levels[n] for n in sizes}
+    if not (growth := fit_growth(kept)):
+        return None
+    logs = np.array([each.log2 for each in kept.values()])
+    deviations = np.array([each.copies for each in kept.values()]) - logs[:, None]
+    # Widened from the bootstrap's normal tails to Student's, as the exponent's interval is.
+    spread = 1.96 * np.polynomial.polynomial.polyfit(sizes, deviations, 1)[1].std()
+    scale = growth.exponent.margin / spread if spread else 1
+    copies = np.polynomial.polynomial.polyfit(sizes, logs[:, None] + scale * deviations, 1)
+    return Trend(contender, sizes, growth, copies, _bend(kept))
+
+
+def _bend(levels: Mapping[int, Level]) -> int:
+    """The sign of a parabola's curvature, if that is sure."""
+    logs, copies, counts = zip(*levels.values(), strict=True)
+    if min(counts) < 2:
+        return 0
+    sizes = np.array(list(levels)) - np.mean(list(levels))
+    curvatures = np.polynomial.polynomial.polyfit(sizes, np.column_stack([logs, copies]), 2)[2]
+    margin = quantile(TAIL, sum(counts) - len(counts)) * curvatures[1:].std()
+    return int(np.sign(curvatures[0])) if abs(curvatures[0]) > margin + 1e-12 else 0
+
+
+def _exponent(found: Estimate) -> str:
+    return f"{found.value:.2f} ± {rounded(found.margin, 1 if found.margin < 0.1 else 2)}"

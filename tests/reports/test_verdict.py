@@ -1,0 +1,310 @@
+import json
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from bornbench.errors import InputError
+from bornbench.reports.verdict import decide, has_both_sides, side_of, split_problems
+from bornbench.reports.verdict.problems import contenders_by_size
+from bornbench.reports.verdict.samplers import SamplerContest
+
+from .synthetic import EXACT, FAILED, errored, flow, generator, over_sizes, sampler
+
+
+def verdict_on(*runs, **options):
+    """With its JSON and its words checked."""
+    verdict = decide(runs, **options)
+    content = json.loads(verdict.to_json(), parse_constant=pytest.fail)
+    assert (content["version"], content["winner"]) == (1, verdict.winner)
+    assert "quantum" in verdict.sentence
+    assert "classical" in verdict.sentence
+    return verdict
+
+
+def told(verdict):
+    return " ".join([verdict.sentence, *verdict.details])
+
+
+def noisy_samplers(rng, seconds, seeds, spread):
+    """With the noise of a run, of the machine and of the instance."""
+    runs = []
+    for name, typical in seconds.items():
+        clock = 0 if name.startswith("q") else 1
+        machine = clock * rng.normal(0, 0.15)
+        for seed in range(seeds):
+            luck = rng.normal(0, math.hypot(0.2 * clock, 0.14, spread))
+            runs.append(sampler(name, typical * math.exp(machine + luck), seed))
+    return runs
+
+
+def at_most_5_percent(count, trials):
+    return count <= 0.05 * trials + 2 * math.sqrt(0.05 * 0.95 * trials)
+
+
+@pytest.mark.parametrize("seeds", [1, 3, 10])
+@pytest.mark.parametrize(("factor", "winner"), [(100, "classical"), (0.01, "quantum")])
+def test_a_planted_sampler_is_found(factor, winner, seeds):
+    seconds = {"a": 1, "b": 9, "c": 30, "q1": 9 * factor, "q2": factor}
+    runs = noisy_samplers(np.random.default_rng(seeds), seconds, seeds, 0.1 * (seeds > 1))
+    verdict = verdict_on(*runs)
+    assert (verdict.winner, verdict.best_classical, verdict.best_quantum) == (winner, "a", "q2")
+    ratio = verdict.evidence["comparison"]
+    assert ratio["low"] < factor < ratio["high"]
+    assert verdict.evidence["verified"]
+
+
+@pytest.mark.parametrize(("classical", "quantum"), [(1, 1), (1, 6), (6, 1), (4, 4)])
+@pytest.mark.parametrize(("seeds", "spread"), [(1, 0), (2, 1), (10, 1)])
+def test_equal_samplers_seldom_have_a_winner(classical, quantum, seeds, spread):
+    rng, trials = np.random.default_rng(0), 150
+    names = [f"c{k}" for k in range(classical)] + [f"q{k}" for k in range(quantum)]
+    winners = 0
+    for _ in range(trials):
+        runs = noisy_samplers(rng, dict.fromkeys(names, 1), seeds, spread)
+        winners += SamplerContest(contenders_by_size(runs, None)["10"]).winner != "undecided"
+    assert at_most_5_percent(winners, trials)
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("likelihood", [True, False])
+@pytest.mark.parametrize(("names", "seeds"), [("c q", 1), ("c q1 q2 q3", 1), ("a b q1 q2", 3)])
+def test_equal_generators_seldom_have_a_winner(names, seeds, likelihood):
+    rng, trials, winners = np.random.default_rng(0), 150, 0
+    for _ in range(trials):
+        runs = [
+            generator(name, rng, rng.normal(0, 0.03 * (seeds > 1)), seed, likelihood or name < "q")
+            for name in names.split()
+            for seed in range(seeds)
+        ]
+        winners += decide(runs).winner != "undecided"
+    assert at_most_5_percent(winners, trials)
+
+
+def test_the_interval_covers_the_ratio_of_the_true_bests():
+    rng, trials, misses = np.random.default_rng(1), 150, 0
+    for _ in range(trials):
+        runs = noisy_samplers(rng, {"a": 1, "b": 1, "c": 1.2, "q1": 5, "q2": 6}, 5, 0.5)
+        lead = SamplerContest(contenders_by_size(runs, None)["10"]).lead
+        misses += not lead.low < math.log(5) < lead.high
+    assert at_most_5_percent(misses, trials)
+
+
+@pytest.mark.parametrize(
+    ("changes", "params", "seconds"),
+    [
+        ({"ess_worst": 250}, {}, 4),
+        ({"setup_seconds": 2}, {}, 3),
+        ({"setup_seconds": 2, "device_setup_seconds": 5}, {}, 6),  # simulated pilots
+        ({"setup_seconds": 2, "device_setup_seconds": 5}, {"train.steps": "9"}, 3),
+        ({"setup_seconds": 9, "device_setup_seconds": 5}, {"train.steps": "9"}, 6),
+    ],
+)
+def test_a_quantum_sampler_pays_for_set_up_and_not_for_its_simulator(changes, params, seconds):
+    verdict = verdict_on(sampler("a", 0.01), sampler("q", 1, params=params, **changes))
+    assert verdict.evidence["comparison"]["value"] == pytest.approx(seconds / 0.01)
+
+
+def test_the_device_must_make_up_for_its_classical_set_up():
+    assert "200 times faster" in told(
+        verdict_on(sampler("a", 1), sampler("q", 100, setup_seconds=0.5))
+    )
+    assert "No faster device" in told(
+        verdict_on(sampler("a", 1), sampler("q", 100, setup_seconds=2))
+    )
+
+
+def test_steps_are_compared_among_chains():
+    runs = sampler("exact", 1, updates=1e4, **EXACT), sampler("a", 5, updates=8e5), sampler("q", 99)
+    verdict = verdict_on(*runs)
+    assert verdict.best_classical == "exact"
+    assert verdict.evidence["per_step"]["value"] == pytest.approx(1 / 8)
+
+
+def test_thin_evidence_says_how_many_seeds_would_settle_it():
+    def runs(seeds):
+        return [
+            sampler(name, seconds * math.exp(sign * (-1) ** seed), seed)
+            for name, seconds, sign in (("a", 2, 0), ("q", 1, 0.7))
+            for seed in range(seeds)
+        ]
+
+    verdict = verdict_on(*runs(4))
+    assert verdict.winner == "undecided"
+    needed = int(verdict.details[0].partition("range(")[2].partition(")")[0])
+    assert verdict_on(*runs(needed + needed % 2)).winner == "quantum"
+
+
+def test_a_method_that_fails_the_hard_instances_cannot_win_on_the_easy_ones():
+    hard = [sampler("a", 1, seed) for seed in range(6)]
+    easy = [sampler("q", 0.001, seed) for seed in range(5)]
+    for last in sampler("q", 0.001, 5, **FAILED), errored(sampler("q", 1, 5)):
+        assert verdict_on(*hard, *easy, last).winner == "undecided"
+    assert verdict_on(*hard, *easy, sampler("q", 0.001, 5, **FAILED, **EXACT)).winner == "classical"
+
+
+def test_a_rival_that_was_lost_on_one_seed_must_still_be_beaten():
+    runs = [sampler(name, t, s) for name, t in (("slow", 100), ("q", 1)) for s in range(6)]
+    fast = [sampler("fast", 0.01, seed) for seed in range(5)]
+    assert verdict_on(*runs).winner == "quantum"
+    assert verdict_on(*runs, *fast, errored(sampler("fast", 1, 5))).winner == "undecided"
+
+
+@pytest.mark.parametrize(
+    ("classical", "quantum", "winner"),
+    [
+        ([sampler("a", 99)], sampler("q", 1, **FAILED), "classical"),
+        ([sampler("a", 99)], errored(sampler("q", 1)), "undecided"),
+        ([sampler("a", 99)], sampler("q", 1, **FAILED, misread=1), "undecided"),
+        ([sampler("a", 1, **FAILED)], sampler("q", 1, **FAILED), "undecided"),
+        ([sampler("a", 0.1, **FAILED, **EXACT)], sampler("q", 1), "quantum"),
+        ([sampler("a", 99, **FAILED)], sampler("q", 1), "quantum"),
+        ([sampler("a", 99, **FAILED)], sampler("q", 1, verified=0), "undecided"),
+        ([sampler("a", 0.1, **FAILED)], sampler("q", 1), "undecided"),
+        ([sampler("a", 99), sampler("b", 0.1, **FAILED)], sampler("q", 1), "undecided"),
+        ([errored(sampler("a", 1))], sampler("q", 1), "undecided"),
+        ([sampler("a", 99, **FAILED), errored(sampler("b", 1))], sampler("q", 1), "undecided"),
+        ([sampler("a", 99)], replace(sampler("q", 1), disputed=True), "undecided"),
+    ],
+)
+def test_failures(classical, quantum, winner):
+    assert verdict_on(*classical, quantum).winner == winner
+
+
+def test_a_file_is_a_device_and_one_sample_under_every_seed():
+    def runs(seeds, **changes):
+        model = {"graph": "file", "graph.path": "a/model.bqm"}
+        for seed in range(seeds):
+            yield sampler("gibbs", 3, seed, params=model)
+            yield sampler("file", 1, seed, params=model | {"sampler.path": "r.json"}, **changes)
+
+    assert verdict_on(*runs(2)).winner == "quantum"
+    few = verdict_on(*runs(20, ess_worst=50, sampling_seconds=0.05))
+    assert few.winner == "undecided"
+    assert "times as many draws" in few.details[0]
+    untimed = verdict_on(*runs(1, sampling_seconds=0))
+    assert (untimed.winner, untimed.best_quantum) == ("undecided", "file")
+    assert "sampler.seconds" in untimed.details[0]
+
+
+def test_sides_and_a_named_rival():
+    runs = sampler("fast", 0.01), sampler("slow", 100), sampler("mine", 1)
+    assert not has_both_sides(runs)
+    options = {"sides": {"mine": "quantum"}, "left_out": {"big": "Too wide."}}
+    assert verdict_on(*runs, **options).winner == "classical"
+    named = verdict_on(*runs, rival="slow", **options)
+    assert (named.winner, named.best_classical) == ("quantum", "slow")
+    assert "rival that you named" in named.sentence
+    assert "the classical side wins" in told(named)
+    assert "big (Too wide)" in told(named)
+    with pytest.raises(InputError, match="side"):
+        side_of(runs[2], {"mine": "both"})
+
+
+def test_what_is_assumed_of_the_device():
+    def assumed(**params):
+        return verdict_on(
+            sampler("a", 1), sampler("q", 99, params=params, error_free_chance=1 / 32)
+        )
+
+    assert "ideal, noise-free" in assumed().sentence
+    assert "fez without its noise" in assumed(qpu="fez").sentence
+    assert "fez with its noise" in assumed(qpu="fez", backend="qpu").sentence
+    assert "5 times lower" in told(assumed(qpu="fez"))
+
+
+def test_problems_are_kept_apart_and_sizes_together():
+    runs = [
+        sampler(name, 1, seed, n, {"graph.beta": beta, "sampler.max_updates": str(n)})
+        for name in "aq"
+        for seed in range(2)
+        for n in (4, 6)
+        for beta in ("1.0", "2.0")
+    ]
+    problems = split_problems([*runs, flow("q", 1)])
+    assert list(map(len, problems.values())) == [8, 8, 1]
+    assert len(decide(problems["dense_glass beta=1.0"]).evidence["ranking"]) == 2
+    with pytest.raises(InputError, match="one problem"):
+        decide(runs)
+    assert verdict_on().winner == "undecided"
+
+
+@pytest.mark.parametrize("likelihood", [True, False])
+@pytest.mark.parametrize(("loss", "winner"), [(0.1, "classical"), (-0.1, "quantum")])
+def test_a_planted_generator_is_found(loss, winner, likelihood):
+    rng = np.random.default_rng(0)
+    runs = [generator("a", rng), generator("b", rng, 0.2), generator("q", rng, loss, 0, likelihood)]
+    runs += [generator("replay", rng, -5), generator("thief", rng, -5, copied=1)]
+    verdict = verdict_on(*runs)
+    assert (verdict.winner, verdict.best_classical) == (winner, "a")
+    gap = verdict.evidence["comparison"]
+    assert gap["low"] < loss < gap["high"]
+    assert (gap["by"] == "log_likelihood_test") == likelihood
+
+
+def test_close_generators_need_more_test_rows():
+    runs = [generator(name, np.random.default_rng(k)) for k, name in enumerate("aq")]
+    assert "times as many test rows" in verdict_on(*runs).details[0]
+
+
+def test_a_generator_that_rules_out_a_test_row_loses():
+    rng = np.random.default_rng(0)
+    blind = replace(generator("q", rng, -1, 0, False), notes=["log_likelihood_test is -inf."])
+    assert verdict_on(generator("a", rng), blind).winner == "classical"
+
+
+def test_a_flow_model_must_beat_the_control_of_its_size():
+    assert verdict_on(flow("a", 0.01), flow("q", 0.1)).winner == "classical"
+    assert verdict_on(flow("a", 0.1), flow("q", 0.01)).winner == "quantum"
+    control = {"pdf_js_best_control": 0.005, "pdf_js_best_control_dct_size": 4000}
+    verdict = verdict_on(flow("a", 0.1), flow("q", 0.01, **control))
+    assert verdict.winner == "undecided"
+    assert "0.005 for dct" in told(verdict)
+    assert "4,500 by q" in told(verdict)
+
+
+def test_a_crossover_is_extrapolated_past_overheads_and_exact_methods():
+    lines = {
+        "chain": lambda n: 1e-3 + 2 ** (0.5 * n - 13),
+        "junction_tree": lambda n: 1e-4,
+        "q": lambda n: 2 ** (0.25 * n - 3),
+    }
+    verdict = verdict_on(*over_sizes(np.random.default_rng(0), lines, range(2, 21, 2)))
+    crossover, growth = verdict.evidence["crossover"], verdict.evidence["growth"]
+    assert (verdict.winner, verdict.best_classical) == ("classical", "junction_tree")
+    assert crossover["extrapolated"]
+    assert crossover["low"] <= 41 <= crossover["high"]
+    assert growth["chain"]["sizes"][0] > 2
+    assert growth["q"]["low"] < 0.25 < growth["q"]["high"]
+    assert "extrapolation" in told(verdict)
+
+
+def test_parallel_lines_have_no_crossover_and_a_measured_one_is_called_so():
+    rng = np.random.default_rng(0)
+    parallel = verdict_on(*over_sizes(rng, {"a": lambda n: 2**n, "q": lambda n: 50 * 2**n}))
+    assert parallel.evidence["crossover"] is None
+    assert "No crossover is in sight" in told(parallel)
+    crossing = verdict_on(*over_sizes(rng, {"a": lambda n: 2**n, "q": lambda n: 2**9}))
+    assert crossing.winner == "quantum"
+    assert crossing.evidence["crossover"] == {
+        "size": 10,
+        "low": 8,
+        "high": 10,
+        "extrapolated": False,
+    }
+
+
+def test_a_curve_that_is_no_exponential_fails_the_check():
+    lines = {"a": lambda n: 2 ** (n * n / 4 - 60), "q": lambda n: 2**n}
+    verdict = verdict_on(*over_sizes(np.random.default_rng(0), lines))
+    assert verdict.evidence["growth"]["a"]["straight"] is False
+    assert "fails its check" in told(verdict)
+
+
+def test_users_text_stays_text():
+    name = "_<b>$\\x{0}\x1b[2J"
+    verdict = verdict_on(sampler(name, 1), sampler("q", 99), left_out={name: "a\nb"})
+    assert verdict.best_classical == name
+    assert "\x1b" not in told(verdict)
+    assert verdict.blocks["figures/verdict"].draw().axes[0].get_yticklabels()
