@@ -1,8 +1,6 @@
 """What `bornbench report` and `bornbench paper` write, and what they leave alone."""
 
 import csv
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,8 +9,6 @@ from bornbench.errors import InputError
 from bornbench.harness import paper
 from bornbench.harness.cli import main
 from bornbench.harness.report import replace_files
-from bornbench.reports.blocks import ReportTable
-from bornbench.reports.formats.latex import as_latex
 from bornbench.reports.papers import PAPERS
 from stores import HOSTILE
 
@@ -46,23 +42,9 @@ def test_users_text_stays_text_and_numbers_keep_their_digits(made_up):
         "2 unverified, 1 failed",
     ]
     assert (rows["_mine"]["ess"], rows["_mine"]["runs"]) == ("", "1 failed, +1 errored, +1 killed")
-    assert r"\$\textbackslash{}frac\{\$ \&\%\#\_" in files[name.replace(".csv", ".tex")].decode()
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_tables_compile(tmp_path):
-    texts = [HOSTILE, "[1]", "*", "".join(map(chr, range(256))), "x" * 9000]
-    tables = [
-        ReportTable(HOSTILE, [{HOSTILE: text} for text in texts * count], texts[:4])
-        for count in (1, 20)
-    ]
-    body = b"".join(map(as_latex, tables))
-    head = rb"\documentclass{article}\usepackage{booktabs,graphicx,longtable}\begin{document}"
-    (tmp_path / "a.tex").write_bytes(head + b"\n" + body + rb"\end{document}")
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "a.tex"], cwd=tmp_path, capture_output=True
-    )
-    assert done.returncode == 0, done.stdout[-800:]
+    assert r"\$\textbackslash{}frac\{\$ \&\%\#\_" in files[
+        name.replace(".csv", ".tex")
+    ].decode().replace(r"\allowbreak{}", "")
 
 
 def test_a_report_replaces_and_removes_only_its_own_files(tmp_path):

@@ -9,8 +9,9 @@ from statistics import fmean
 from bornbench.plots.ranking import Mark, ranking_figure
 from bornbench.reports.axes import find_axes, is_instance_key, labelled
 from bornbench.reports.blocks import Cell, Plot, ReportTable
-from bornbench.reports.estimates import Estimate, half_width, matched
+from bornbench.reports.estimates import Estimate, half_width, matched, within
 from bornbench.reports.formats.cells import shown
+from bornbench.reports.glossary import metric_entry
 from bornbench.reports.paired import paired_gap
 from bornbench.reports.runs import Run, finished, mean_of, of_experiment
 
@@ -65,7 +66,7 @@ class _Entry:
         lower = mean_of(self.scored, f"{_LIKELIHOOD}_lower")
         return mean_of(self.scored, _LIKELIHOOD) if lower is None else lower
 
-    def score(self, metric: str) -> Estimate | None:
+    def score(self, metric: str, in_range: bool = False) -> Estimate | None:
         """With the error of the test shots, of any bracket, and of the seeds."""
         if not (runs := [run for run in self.scored if metric in run.metrics]):
             return None
@@ -74,7 +75,8 @@ class _Entry:
         margin = math.hypot(_Z_95 * (mean_of(runs, f"{metric}_se") or 0.0), luck)
         if (lower := mean_of(runs, f"{metric}_lower")) is not None:
             margin += centre - lower
-        return Estimate(centre, centre - margin, centre + margin, len(runs), len(self.runs))
+        found = Estimate(centre, centre - margin, centre + margin, len(runs), len(self.runs))
+        return within(found, metric_entry(metric).range) if in_range else found
 
     def gap(self, other: "_Entry", metric: str) -> Estimate | None:
         return None if other is self else paired_gap(matched(self.sound, other.sound), metric)
@@ -172,7 +174,9 @@ def _score_table(data: str, order: Sequence[_Entry], unranked: Sequence[_Entry])
     for place, entry in enumerate([*order, *unranked], 1):
         star = "*" if entry.likelihood is None else ""
         row: dict[str, Cell] = {"rank": f"{place}{star}" if entry.sound else ""}
-        row |= {"model": entry.name} | {name: entry.score(key) for key, name in _NAMES.items()}
+        row |= {"model": entry.name} | {
+            name: entry.score(key, in_range=True) for key, name in _NAMES.items()
+        }
         if entry.likelihood == -math.inf:
             row[_NAMES[_LIKELIHOOD]] = "-inf"
         rows.append(row | {"numbers": mean_of(entry.scored, "n_params"), "remarks": entry.remarks})

@@ -24,7 +24,7 @@ metrics:
       untrained: Share of the runs that kept their starting parameters.
       simulated: Share of the runs whose draws came from a circuit simulator.
       misread: 1 if another reading of the file fits the model far better.
-      promising: 1 if the data have structure beyond independent bits and beyond a tree.
+      promising: Whether the data have structure beyond independent bits and beyond a tree.
       cci_enough_rows: 1 if the data have enough rows for CCI to be judged.
       acceptance_rate: Share of the proposals that were accepted.
       spectral_gap_bound: A bound on the spectral gap.
@@ -86,6 +86,7 @@ metrics:
   real:
     higher:
       log_likelihood: Mean log probability of a row, in nats.
+      lead: IQP's test log-likelihood less the best classical model's, in nats a row.
     lower:
       mmd2: Squared maximum mean discrepancy between generated and real rows.
       conv_mmd2: Squared maximum mean discrepancy between features of generated and true fields.
@@ -160,7 +161,7 @@ columns:
   against: The rival that the method is compared with.
   pairs: The number of instances on which both were run.
   instances: The number of instances.
-  verdict: For samplers, the weakest check behind the row. For data, whether it looks promising.
+  verdict: For samplers, the weakest check behind the row. For data, what structure it has.
   run: The name of the run, as in MLflow.
   state: How the run ended.
   why: The run's own account.
@@ -256,6 +257,15 @@ columns:
   CCI is: Where the data's CCI stands against its null.
   CCI shuffled: CCI of the same field with its cells shuffled.
   IQP envelope: Whether the data lie where IQP circuits of their width do.
+  rival: The classical model that did best on the validation rows.
+  IQP: Whether the interval of the lead is above 0, spans it or is below it.
+  data sets: The number of data sets.
+  wins: Data sets on which IQP is clearly ahead.
+  ties: Data sets on which neither is clearly ahead.
+  loses: Data sets on which IQP is clearly behind.
+  predictor: The figure of the map that is correlated with the lead.
+  from: The lower end of the 95% interval.
+  to: The upper end of the 95% interval.
   push: How the target circuits were driven to a higher QCLI.
   learner_gates: The number of gates in the circuit that is trained.
   trend: Whether the learner's error rises or falls with the target's QCLI.
