@@ -56,6 +56,12 @@ def read_bytes(path: Path) -> bytes:
         return content
 
 
+def read_start(path: Path, size: int) -> bytes:
+    """The first bytes of what `read_bytes` gives."""
+    with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as stream:
+        return stream.read(size)
+
+
 def with_plain_signs(text: bytes) -> bytes:
     """With ASCII for the minus signs and no-break spaces of word processors."""
     return text.replace("\N{MINUS SIGN}".encode(), b"-").replace("\xa0".encode(), b" ")

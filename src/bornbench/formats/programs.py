@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bornbench.errors import InputError
-from bornbench.formats.containers import read_bytes
+from bornbench.formats.containers import UNREADABLE, read_bytes, read_start
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
 MAX_PROGRAM_BYTES = 2**26
 MAX_DECLARED_BITS = 10_000
+_HEADER_BYTES = 2**16
 _QPY = b"QISKIT"
 _COMMENTS = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _REGISTERS = re.compile(r"\b(?:[qc]reg\s+\w+|(?:qu)?bit)\s*\[\s*(\d+)\s*\]")
@@ -36,6 +37,16 @@ def read_program(path: Path) -> QuantumCircuit:
     if len(programs) != 1:
         raise InputError(f"{path} holds {len(programs)} circuits. Save one to a file.")
     return programs[0]
+
+
+def is_program(path: Path) -> bool:
+    """Whether the file starts as OpenQASM or QPY does."""
+    try:
+        start = read_start(path, _HEADER_BYTES)
+    except UNREADABLE:
+        return False
+    code = _COMMENTS.sub("", start.decode("utf-8-sig", errors="replace"))
+    return start.startswith(_QPY) or code.lstrip().startswith("OPENQASM")
 
 
 def operation_names(program: QuantumCircuit) -> Iterator[str]:

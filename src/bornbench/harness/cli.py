@@ -3,7 +3,8 @@
 import argparse
 import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,9 +27,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if options.help or not options.command:
             say(usage(options.config_dir, options.config_path))
             return 0
-        for name in _ONLY_FOR_RUN if options.command != "run" else ():
+        for name in _ONLY_FOR_RUN if options.command not in ("run", "compare") else ():
             if getattr(options, name):
-                raise InputError(f"--{name.replace('_', '-')} belongs to `run`.")
+                raise InputError(f"--{name.replace('_', '-')} belongs to `run` and `compare`.")
         if options.command == "ui":
             from bornbench.harness.ui import open_ui
 
@@ -64,9 +65,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "bornbench", "bornbench {run,report,paper,ui} ... (see --help)", add_help=False
+        "bornbench", "bornbench {compare,run,report,paper,ui} ... (see --help)", add_help=False
     )
-    parser.add_argument("command", nargs="?", choices=["run", "report", "paper", "ui"])
+    parser.add_argument("command", nargs="?", choices=["compare", "run", "report", "paper", "ui"])
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("-h", "--help", action="store_true")
     parser.add_argument("-m", "--multirun", action="store_true")
@@ -98,21 +99,23 @@ def _run(options: argparse.Namespace) -> int:
     sys.path.extend(str(folder.resolve()) for _, folder in flags)
     # Python's cache misses an edit that keeps a file's size and second; the identity would not.
     sys.dont_write_bytecode |= bool(flags)
-    grid = Grid(
-        options.overrides,
-        [folder.resolve() for folder in options.config_dir],
-        options.config_name,
-        options.config_path and options.config_path.resolve(),
-        options.multirun,
+    grid_of = partial(
+        Grid,
+        config_dirs=[folder.resolve() for folder in options.config_dir],
+        config_name=options.config_name,
+        config_path=options.config_path and options.config_path.resolve(),
+        multirun=options.multirun,
     )
+    if options.command == "compare":
+        return _compare(options, grid_of)
+    grid = grid_of(options.overrides)
     if grid.swept and not grid.multirun:
         raise InputError(f"{grid.swept[0]} has several values. Add -m to sweep over them.")
     if options.info:
         grid.show_info(options.info)
         return 0
     if options.cfg:
-        say(_configs(grid, options.cfg, options.resolve), end="")
-        return 0
+        return _show_configs(grid, _jobs(grid), options)
     if grid.search:
         from bornbench.harness.search.command import run_search
 
@@ -122,19 +125,34 @@ def _run(options: argparse.Namespace) -> int:
     return run_sweep(make_plan(grid))
 
 
-def _configs(grid: "Grid", which: str, resolve: bool) -> str:
-    """The text of `--cfg`. A run's config is always resolved, since it has been checked."""
-    from omegaconf import OmegaConf
+def _compare(options: argparse.Namespace, grid_of: Callable[..., "Grid"]) -> int:
+    from bornbench.harness.compare.command import Comparison
 
+    comparison = Comparison(options.overrides, grid_of)
+    if options.info:
+        comparison.grid.show_info(options.info)
+        return 0
+    if options.cfg:
+        return _show_configs(comparison.grid, comparison.described(), options)
+    return comparison.run()
+
+
+def _jobs(grid: "Grid") -> str:
+    """A run's config is always resolved, since it has been checked."""
     from bornbench.harness.config.plan import make_plan
 
     if grid.search:
         from bornbench.harness.search.command import describe
 
-        jobs = describe(grid)
-    else:
-        jobs = "---\n".join(f"# {job.name}\n{job.config_yaml()}" for job in make_plan(grid).jobs)
-    if which == "job":
-        return jobs
-    hydra = OmegaConf.to_yaml({"hydra": grid.hydra_config(resolve)})
-    return hydra + jobs if which == "all" else hydra
+        return describe(grid)
+    return "---\n".join(f"# {job.name}\n{job.config_yaml()}" for job in make_plan(grid).jobs)
+
+
+def _show_configs(grid: "Grid", jobs: str, options: argparse.Namespace) -> int:
+    from omegaconf import OmegaConf
+
+    if options.cfg != "job":
+        say(OmegaConf.to_yaml({"hydra": grid.hydra_config(options.resolve)}), end="")
+    if options.cfg != "hydra":
+        say(jobs, end="")
+    return 0

@@ -16,13 +16,15 @@ from bornbench.reports.files import figure_names, sweep_files
 from bornbench.reports.runs import finished, timed_on_one_machine
 from bornbench.reports.verdicts import meanings, tally
 from bornbench.reports.views import sweep_section
-from bornbench.tracking import Store
+from bornbench.tracking import Record, Store
 from bornbench.tracking.reading import read_file, read_records
 from bornbench.tracking.tags import SHOWN_TAG, machine_in
 
 
 class Conclusion:
     """The summary and the files of a sweep whose jobs have all ended."""
+
+    last_words = ""  # for the very end of the command's output
 
     def __init__(
         self, plan: Plan, parent: Parent, outcomes: Mapping[str, Outcome], store: Store
@@ -36,14 +38,25 @@ class Conclusion:
         runs = _held_against_the_store(runs, [job.identity for job in plan.jobs], store)
         here = machine_in(machine_tags(plan.options.threads))
         self._runs = timed_on_one_machine(runs, [outcome.ran_on or here for outcome in found])
-        self.summary = summarise(self._runs, plan.headline, plan.options.tables, plan.options.asked)
         self.failed_checks = sum(run.verdict == "failed" for run in finished(self._runs))
-        self.stamp = digest([self.summary, plan.options.tables, plan.options.figures])
+
+    @cached_property
+    def summary(self) -> str:
+        options = self._plan.options
+        return summarise(self._runs, self._plan.headline, options.tables, options.asked)
+
+    @cached_property
+    def stamp(self) -> str:
+        return digest([self.summary, self._plan.options.tables, self._plan.options.figures])
+
+    @property
+    def tags(self) -> dict[str, str]:
+        """For the parent run."""
+        return {SHOWN_TAG: self.stamp}
 
     def recalled(self, store: Store) -> dict[str, bytes] | None:
         """The figures that a finished parent has of these very results, which spares drawing."""
-        latest = store.patiently(partial(self._parent.earlier_run, store))
-        if not latest or latest.tags.get(SHOWN_TAG) != self.stamp or latest.status != "FINISHED":
+        if not (latest := self._current_parent(store)):
             return None
         names = figure_names(self._section)
         files = {name: read_file(store, latest, name) or b"" for name in names}
@@ -74,6 +87,11 @@ class Conclusion:
             show_as_latest(folder, ["summary.txt", *figures])
         if figures:
             say("".join(f"\nFigure: {folder / name}" for name in figures))
+
+    def _current_parent(self, store: Store) -> Record | None:
+        latest = store.patiently(partial(self._parent.earlier_run, store))
+        shows_these = latest and latest.tags.get(SHOWN_TAG) == self.stamp
+        return latest if latest and shows_these and latest.status == "FINISHED" else None
 
     @property
     def _has_files(self) -> bool:

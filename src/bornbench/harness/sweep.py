@@ -3,8 +3,9 @@
 import json
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,15 +19,18 @@ from bornbench.harness.execution.recorder import Parent
 from bornbench.harness.execution.runner import running
 from bornbench.harness.execution.shared_store import SharedStore
 from bornbench.harness.output import save, say, warn
-from bornbench.harness.reasons import say_why
+from bornbench.harness.reasons import listed, say_why
 from bornbench.harness.usage import command
+from bornbench.tracking import Store
 from bornbench.tracking.embedded import local_path
 from bornbench.tracking.reading import read_file
-from bornbench.tracking.tags import ARTIFACTS_TAG, IDENTITY_TAG, PLAN_TAG, SHOWN_TAG, skipped_tags
+from bornbench.tracking.tags import ARTIFACTS_TAG, IDENTITY_TAG, PLAN_TAG, skipped_tags
+
+Conclude = Callable[[Plan, Parent, Mapping[str, Outcome], Store], Conclusion]
 
 
-def run_sweep(plan: Plan) -> int:
-    """Returns the exit status."""
+def run_sweep(plan: Plan, conclude: Conclude = Conclusion) -> int:
+    """Returns the exit status. `conclude` makes what is shown and kept at the end."""
     began = time.perf_counter()
     for key in plan.idle_keys:
         warn(f"Note: no run of this command uses {key}.")
@@ -34,30 +38,41 @@ def run_sweep(plan: Plan) -> int:
     with store.explained():
         store.tidy()
         identities = {job.identity for job in plan.jobs}
-        outcomes = {} if plan.options.force else dict(store.finished(identities))
+        outcomes: dict[str, Outcome] = {}
+        if not plan.options.force:
+            outcomes |= {**store.withdrawn(plan.jobs), **store.finished(identities)}
+        earlier = set(outcomes)
         spool.discard(outcomes)
         check_inputs(left := [job for job in plan.jobs if job.identity not in outcomes])
         if not plan.options.force:
             say_why(left, store, plan.name)
-        skipped, parent = len(outcomes), _parent(plan, outcomes)
-        done = skipped == len(plan.jobs)
-        conclusion = _shown_again(plan, parent, store, outcomes) if done else None
+        parent = _parent(plan, outcomes)
+        concluded = partial(conclude, plan, parent, outcomes, store)
+        conclusion = None if left else _shown_again(concluded(), parent, store)
         if not conclusion:
-            conclusion, done_by_others = _run_and_report(plan, parent, store, outcomes)
-            skipped += done_by_others
+            conclusion, done_by_others = _run_and_report(plan, parent, store, outcomes, concluded)
+            earlier.update(done_by_others)
         if len(plan.jobs) == 1:
             _show_files(plan.jobs[0].identity, store, plan.folder)
-    failed = sum(bool(outcome.error) for outcome in outcomes.values())
-    unsound = conclusion.failed_checks
+    failed, unsound = _failures(plan, outcomes), conclusion.failed_checks
+    whole = {identity for identity, outcome in outcomes.items() if not outcome.error}
+    skipped = len(whole & earlier)
     say(
-        f"\n{len(outcomes) - skipped - failed} finished, "
+        f"\n{len(whole) - skipped} finished, "
         f"{failed} failed{' to run' if unsound else ''}, "
         f"{skipped} skipped{' as already finished' if skipped else ''}, "
         f"in {time.perf_counter() - began:.1f} s."
         + (f" {unsound} did not pass the checks." if unsound else "")
     )
     say(f"To browse and compare the runs: {command()} ui")
+    if conclusion.last_words:
+        say(f"\n{conclusion.last_words}")
     return 1 if failed else 0
+
+
+def _failures(plan: Plan, outcomes: Mapping[str, Outcome]) -> int:
+    ends = ((job, outcomes[job.identity]) for job in plan.jobs)
+    return sum(bool(end.error) and not end.is_withdrawal_of(job) for job, end in ends)
 
 
 def _show_files(identity: str, store: SharedStore, chosen: Path | None) -> None:
@@ -76,20 +91,19 @@ def _show_files(identity: str, store: SharedStore, chosen: Path | None) -> None:
 
 def _parent(plan: Plan, skipped: Iterable[str]) -> Parent:
     """A skipped job stays where it was filed, so the parent lists it for reports to find."""
-    name = f"{plan.name}: {len(plan.jobs)} runs over {', '.join(plan.axes)}"
-    identity, options = digest(sorted(job.identity for job in plan.jobs)), plan.options
-    outline = {"version": 1, "runs": len(plan.jobs)}
+    title = f"{plan.name} on {listed(plan.subjects)}" if plan.subjects else plan.name
+    name = f"{title}: {len(plan.jobs)} runs over {', '.join(plan.axes)}"
+    asked, options = [plan.question] if plan.question else [], plan.options
+    identity = digest([*sorted(job.identity for job in plan.jobs), *asked])
+    outline = {"version": 1, "runs": len(plan.jobs), **plan.question}
     views = {"tables": options.tables, "figures": options.figures}
     views |= {key: value for key, value in asdict(options.asked).items() if value}
     tags = {PLAN_TAG: json.dumps(outline | views), **skipped_tags(skipped)}
     return Parent(plan.name, name if len(plan.jobs) > 1 else None, identity, options.force, tags)
 
 
-def _shown_again(
-    plan: Plan, parent: Parent, store: SharedStore, outcomes: dict[str, Outcome]
-) -> Conclusion | None:
+def _shown_again(conclusion: Conclusion, parent: Parent, store: Store) -> Conclusion | None:
     """With nothing left to run. None if the parent is missing, unfinished or out of date."""
-    conclusion = Conclusion(plan, parent, outcomes, store)
     files = conclusion.recalled(store) if parent.name else conclusion.made()
     if files is None:
         return None
@@ -99,9 +113,13 @@ def _shown_again(
 
 
 def _run_and_report(
-    plan: Plan, parent: Parent, store: SharedStore, outcomes: dict[str, Outcome]
-) -> tuple[Conclusion, int]:
-    """With how many jobs another command turned out to have done."""
+    plan: Plan,
+    parent: Parent,
+    store: SharedStore,
+    outcomes: dict[str, Outcome],
+    concluded: Callable[[], Conclusion],
+) -> tuple[Conclusion, list[str]]:
+    """Adds to `outcomes`. With the jobs that another command turned out to have done."""
     earlier, left = list(outcomes), [job for job in plan.jobs if job.identity not in outcomes]
     options = plan.options if left else replace(plan.options, launcher=None)
     with running(store, parent, options) as runner, TemporaryDirectory() as scratch:
@@ -109,16 +127,16 @@ def _run_and_report(
             runner.submit(job)
         for job, outcome in runner.results(len(left)):
             outcomes[job.identity] = _kept(outcome)
-        conclusion = Conclusion(plan, parent, outcomes, store)
+        conclusion = concluded()
         say(conclusion.summary)
         files = conclusion.made()
         conclusion.save(files)
         for name, content in files.items():
-            Path(scratch, name).write_bytes(content)
-        status = "FAILED" if any(outcome.error for outcome in outcomes.values()) else "FINISHED"
-        tags = {SHOWN_TAG: conclusion.stamp, **skipped_tags([*earlier, *runner.skipped])}
+            Path(scratch, Path(name).name).write_bytes(content)
+        status = "FAILED" if _failures(plan, outcomes) else "FINISHED"
+        tags = conclusion.tags | skipped_tags([*earlier, *runner.skipped])
         runner.recorder.close(status, list(Path(scratch).iterdir()), tags)
-    return conclusion, len(runner.skipped)
+    return conclusion, runner.skipped
 
 
 def _kept(outcome: Outcome) -> Outcome:
@@ -126,4 +144,6 @@ def _kept(outcome: Outcome) -> Outcome:
     metrics = {**outcome.curve_ends, **outcome.metrics}
     shared = {sys.intern(name): value for name, value in metrics.items()}
     notes = tuple(map(sys.intern, outcome.notes))
-    return Outcome(shared, notes=notes, error=outcome.error, ran_on=outcome.ran_on)
+    return Outcome(
+        shared, notes=notes, error=outcome.error, cause=outcome.cause, ran_on=outcome.ran_on
+    )

@@ -8,14 +8,26 @@ from pathlib import Path
 from bornbench.harness.config.catalogue import SHIPPED, SWEEPS, catalogue, description
 
 _INTRODUCTION = """\
-usage: bornbench run [OPTIONS] [key=value | key=a,b,c ...]
+usage: bornbench compare [OPTIONS] [key=value | key=a,b,c ...]
+       bornbench run [OPTIONS] [key=value | key=a,b,c ...]
        bornbench report [--output DIR] [--config-dir DIR] [SWEEP ...]
        bornbench paper mrf|iqp [--output DIR]
        bornbench ui [--port PORT]
 
 `python -m src.run` is the same as `bornbench run`. Results go to mlruns/ in this folder.
 
-Examples:
+Who wins, quantum or classical? `compare` picks the contenders, runs them and says.
+  bornbench compare graph=file graph.path=model.bqm                        samplers of your model
+  bornbench compare graph=file graph.path=model.bqm sampler.path=reads.json    a device's draws
+  bornbench compare graph=dense_glass n=6,8,10 'seed=range(5)' qpu=fez     growth with size
+  bornbench compare data=bits_file data.path=bits.csv                      generators of bitstrings
+  bornbench compare data=field_file data.path=flow.npy                     models of a flow
+  compare.budget=400      CPU seconds for all runs, half to each side
+  rival=NAME              the classical method to beat, in place of the best
+  compare.classical=a,b   add these samplers or models to that side; or compare.quantum=a,b
+  sampler=NAME            enter no other quantum method; or model=NAME
+
+Runs of your own choosing:
   bornbench run experiment=ess graph=barbell n=10 seed=0 sampler=gibbs     one run
   bornbench run -m graph=chain,barbell sampler=gibbs,parallel_tempering    a sweep
   bornbench run -m sweeps=ess seed=0,1                     a named sweep, one axis overridden

@@ -138,6 +138,11 @@ class QuantumMcmc(MarkovChain):
             steps = max(steps, _BUDGET_SECONDS / self._quenches(model).step_seconds(1))
         return steps * self.group_size(model)
 
+    def update_seconds(self, model: MRF) -> float:
+        """Roughly what simulating an update takes, from counts and never from a clock."""
+        quenches = self._quenches(model)
+        return quenches.step_seconds(self.chains) / self.chains / max(1, quenches.qubits)
+
     def transitions(self, model: MRF, rng: np.random.Generator) -> Transitions:
         if not self.backend.allows_shortcuts:
             raise InputError(

@@ -27,11 +27,15 @@ OWN_CODE_TAG = "bornbench.own_code"  # JSON: the hash of the user's modules, by 
 HEADLINE_TAG = "bornbench.headline"  # JSON: the metrics that matter most
 NOTES_TAG = "bornbench.notes"
 ERROR_TAG = "bornbench.error"
+WITHDRAWN_TAG = "bornbench.withdrawn"  # of a contender: refusal or time_limit
+TIME_LIMIT_TAG = "bornbench.time_limit"  # that a contender was given
 
 # Of a sweep's parent run.
 SWEEP_IDENTITY_TAG = "bornbench.sweep_identity"
 PLAN_TAG = "bornbench.plan"  # JSON: version, runs, tables, figures
 SHOWN_TAG = "bornbench.shown"  # a hash of what its tables and figures show
+WINNER_TAG = "bornbench.winner"  # classical, quantum or undecided
+DESCRIPTION_TAG = "mlflow.note.content"  # the verdict, which the UI shows first
 _SKIPPED = "bornbench.skipped."  # and a number: jobs that had been run already, perhaps elsewhere
 
 # Of a search's runs.

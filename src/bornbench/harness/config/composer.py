@@ -120,6 +120,16 @@ class Grid:
         """The same grid with further overrides."""
         return self._with([self._parse(overrides)])
 
+    def points(self) -> Iterator[dict[str, Any]]:
+        """The settings of each cell."""
+        return itertools.chain.from_iterable(map(_points, self.blocks))
+
+    def only(self, points: Sequence[Mapping[str, Any]]) -> Self:
+        """The same files and options, with these settings in place of the command's."""
+        other = copy.copy(self)
+        other._set_blocks([{key: [value] for key, value in each.items()} for each in points])
+        return other
+
     def formula(self, key: str) -> str | None:
         """The `${...}` that the named sweep gives for a key."""
         value = flattened(self._head.config).get(key)
@@ -155,7 +165,7 @@ class Grid:
         return sum(math.prod(len(b[keys[0]]) for keys in _paired(b)) for b in self.blocks)
 
     def __iter__(self) -> Iterator[Cell]:
-        for point in itertools.chain.from_iterable(map(_points, self.blocks)):
+        for point in self.points():
             composition, config = self._laid_over(point)
             if "${" not in repr(config):
                 yield Cell(composition.choices, config)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +74,18 @@ class Plan:
     headline: Sequence[str]  # the metrics to summarise
     idle_keys: Sequence[str]  # typed by the user, valid, and used by no job
     folder: Path | None = None  # for the summary and figures, if the user chose one
+    question: Mapping[str, Any] = field(default_factory=dict)  # what `compare` asks of the runs
+
+    @property
+    def subjects(self) -> list[str]:
+        """The models and data sets of its jobs. A file goes by its name."""
+        names = (
+            Path(job.params.get(f"{group}.path", job.params[group])).name
+            for job in self.jobs
+            for group in ("graph", "data")
+            if group in job.params
+        )
+        return list(dict.fromkeys(names))
 
 
 def make_plan(grid: Grid) -> Plan:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 import yaml
 
@@ -27,6 +27,8 @@ from bornbench.harness.execution.live import Relay, Update
 from bornbench.progress import Listener, listening
 from bornbench.spending import OverBudgetError
 from bornbench.tracking.store import NO_ROOM
+
+WITHDRAWALS: Final = "refusal", "time_limit"
 
 _NOT_THE_JOBS_FAULT = (OSError, MemoryError, ImportError, EditedError, OverBudgetError)
 _MAX_BYTES_TO_ZIP = 2**22  # past this, compressing can take longer than the run did
@@ -54,6 +56,7 @@ class Job:
     headline: Sequence[str] = ()  # the metrics that matter most
     code: Mapping[str, str] = field(default_factory=dict)  # hash by module, version by library
     setting: str = ""  # a hash of what the config asks for, whatever the code and the files
+    optional: bool = False  # a contender, which may refuse its problem or run out of time
 
     @property
     def checkpoints(self) -> Path:
@@ -81,9 +84,13 @@ class Outcome:
     error: str | None = None
     curve_ends: Mapping[str, float] = field(default_factory=dict)  # MLflow shows these as metrics
     pruned: bool = False
-    cause: Literal["job", "time_limit", "machine"] = "machine"  # of the error
+    cause: Literal["job", "refusal", "time_limit", "machine"] = "machine"  # of the error
     machine: str = ""  # as the worker describes its own
     ran_on: str = ""  # the machine and its threads, once the run is in the store
+
+    def is_withdrawal_of(self, job: Job) -> bool:
+        """Whether an optional job did not apply or ran out of time, which is no failure."""
+        return job.optional and self.cause in WITHDRAWALS
 
     @property
     def status(self) -> str:
@@ -150,9 +157,12 @@ def execute(job: Job, folder: Path, send: Callable[[Update], None]) -> Outcome:
         ends = _last_points(relay)
         return Outcome(notes=[str(reason)], curve_ends=ends, pruned=True, machine=this_machine())
     except Exception as error:
+        is_the_jobs = not isinstance(error, _NOT_THE_JOBS_FAULT)
+        if job.optional and is_the_jobs and isinstance(error, InputError):
+            return Outcome(error=str(error), cause="refusal", machine=this_machine())
         return Outcome(
             error=_explain(error, folder),
-            cause="machine" if isinstance(error, _NOT_THE_JOBS_FAULT) else "job",
+            cause="job" if is_the_jobs else "machine",
             machine=this_machine(),
         )
 

@@ -44,6 +44,7 @@ from bornbench.tracking.tags import (
     SWEEP_TAG,
     THREADS_TAG,
     VERSIONS_TAG,
+    WITHDRAWN_TAG,
     code_tags,
     inputs_hash,
     machine_in,
@@ -120,17 +121,19 @@ class Recorder:
         texts = {
             NOTES_TAG: "\n".join(outcome.notes),
             ERROR_TAG: outcome.error,
+            WITHDRAWN_TAG: outcome.cause if outcome.is_withdrawal_of(job) else "",
             # A lost worker names no machine, and nor does a record that 0.2.0 spooled.
             MACHINE_TAG: outcome.machine or ("" if outcome.error else this_machine()),
             ARTIFACTS_TAG: names[:MAX_TAG_LENGTH].rpartition("\n")[0],
         }
         tags = {key: text for key, text in texts.items() if text}
+        status = "KILLED" if WITHDRAWN_TAG in tags else outcome.status
         points = _points(outcome, max((step for _, step, _ in state.points), default=0))
 
         def write() -> None:
             run = self._write(state, ended, points, tags)
             self._store.tracking.upload(run, files)
-            self._store.tracking.set_status(run, outcome.status, _milliseconds(ended))
+            self._store.tracking.set_status(run, status, _milliseconds(ended))
 
         self.despite_deletions(write)
         del self._open[job.identity]

@@ -10,11 +10,19 @@ from typing import Any
 from bornbench.digests import digest
 from bornbench.harness import interrupts
 from bornbench.harness.execution import lease
-from bornbench.harness.execution.job import Outcome
+from bornbench.harness.execution.job import WITHDRAWALS, Job, Outcome
 from bornbench.tracking import Store
 from bornbench.tracking.reading import lost_artifacts
 from bornbench.tracking.store import request_timeout
-from bornbench.tracking.tags import IDENTITY_TAG, NOTES_TAG, OWNER_TAG, machine_in
+from bornbench.tracking.tags import (
+    ERROR_TAG,
+    IDENTITY_TAG,
+    NOTES_TAG,
+    OWNER_TAG,
+    TIME_LIMIT_TAG,
+    WITHDRAWN_TAG,
+    machine_in,
+)
 
 _RUNNING = "attributes.status = 'RUNNING'"
 _OURS = f"tags.`{OWNER_TAG}` != ''"
@@ -64,6 +72,17 @@ class SharedStore(Store):
             )
             for identity, run in self.latest(IDENTITY_TAG, identities).items()
             if not lost_artifacts(self, run)
+        }
+
+    def withdrawn(self, jobs: Collection[Job]) -> Mapping[str, Outcome]:
+        """The optional jobs that have refused their problem before, or run out of the same time."""
+        limits = {job.identity: job.tags.get(TIME_LIMIT_TAG) for job in jobs if job.optional}
+        return {
+            identity: Outcome(error=run.tags[ERROR_TAG], cause=cause)
+            for cause in (WITHDRAWALS if limits and self.exists else ())
+            for run in self.find({WITHDRAWN_TAG: cause})
+            if (identity := run.tags[IDENTITY_TAG]) in limits
+            and (cause == "refusal" or run.tags.get(TIME_LIMIT_TAG) == limits[identity])
         }
 
     def tidy(self) -> None:

@@ -1,0 +1,186 @@
+"""How a comparison ends: the verdict, as text, as JSON, as a page and on the parent run."""
+
+import json
+import re
+import textwrap
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from bornbench.digests import digest
+from bornbench.harness.compare.budget import Entrant, Entry
+from bornbench.harness.conclusion import Conclusion
+from bornbench.harness.config.plan import Plan
+from bornbench.harness.execution.job import Outcome
+from bornbench.harness.execution.recorder import Parent
+from bornbench.harness.output import save
+from bornbench.reports import Run
+from bornbench.reports.blocks import ReportTable
+from bornbench.reports.files import PAGE, verdict_files
+from bornbench.reports.formats.text import WIDTH, as_text, messages, plain
+from bornbench.reports.verdict import Verdict, decide, split_problems
+from bornbench.reports.verdict.problems import choice_of
+from bornbench.tracking import Store
+from bornbench.tracking.tags import DESCRIPTION_TAG, WINNER_TAG
+
+_JSON = "verdict.json"
+
+
+class Judgement(Conclusion):
+    """The verdict on each problem of a comparison. `entrants` are its lineup's."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        parent: Parent,
+        outcomes: Mapping[str, Outcome],
+        store: Store,
+        entrants: Sequence[Entrant],
+    ) -> None:
+        super().__init__(plan, parent, outcomes, store)
+        self._entrants = entrants
+        ends = [(outcomes[job.identity], job) for job in plan.jobs]
+        pairs = list(zip(self._runs, ends, strict=True))
+        self._refused = {id(run) for run, (end, _) in pairs if end.cause == "refusal"}
+        self._crashed = [
+            r for r, (end, job) in pairs if end.error and not end.is_withdrawal_of(job)
+        ]
+        self.failed_checks = 0  # the ranking shows them
+        name = re.sub(r"[^\w.-]+", "_", plan.subjects[0])[:40]
+        self._folder = plan.folder or Path("outputs", plan.name, f"{name}-{parent.identity[:8]}")
+        sentences = [_wrapped(each.sentence) for each in self._verdicts]
+        places = f"Report: {self._folder / PAGE}, with {_JSON} beside it."
+        self.last_words = "\n\n".join([places, *sentences])
+
+    @cached_property
+    def summary(self) -> str:
+        parts = []
+        for verdict in self._verdicts:
+            tables = [each for each in verdict.blocks.values() if isinstance(each, ReportTable)]
+            parts += [as_text(table) for table in tables if not table.folded]
+            parts.append("\n".join(_wrapped(detail, "- ") for detail in verdict.details))
+        errors = [(run.name, run.error or "") for run in self._crashed]
+        return "\n\n".join(filter(None, [*parts, messages("Errored", errors)]))
+
+    @cached_property
+    def stamp(self) -> str:
+        return digest(self._whole.to_json())
+
+    @property
+    def tags(self) -> dict[str, str]:
+        whole = self._whole
+        return super().tags | {WINNER_TAG: whole.winner, DESCRIPTION_TAG: whole.sentence}
+
+    def recalled(self, store: Store) -> dict[str, bytes] | None:
+        return self.made() if self._current_parent(store) else None
+
+    def made(self) -> dict[str, bytes]:
+        runs = replace(self._section, name="runs", title="All runs")
+        text = "\n\n".join([*(_wrapped(each.sentence) for each in self._verdicts), self.summary])
+        texts = {_JSON: self._whole.to_json(), "summary.txt": f"{text}\n"}
+        return verdict_files(self._whole, [runs]) | {k: v.encode() for k, v in texts.items()}
+
+    def save(self, files: Mapping[str, bytes]) -> None:
+        for name, content in files.items():
+            save(self._folder / name, content)
+
+    @cached_property
+    def _verdicts(self) -> list[Verdict]:
+        # An entry that was never run is sorted into its problem as a run of that instance is.
+        absent = [
+            (Run("", entry.problem.params, {}, error=entry.reason), entry)
+            for entrant in self._entrants
+            for entry in entrant.entries
+        ]
+        entry_of = {id(run): entry for run, entry in absent}
+        verdicts = []
+        for members in split_problems([*self._runs, *(run for run, _ in absent)]).values():
+            entries = {id(entry_of[id(run)]) for run in members if id(run) in entry_of}
+            runs = [run for run in members if id(run) not in entry_of]
+            verdicts += [self._decided(runs, entries)] if runs else []
+        return verdicts
+
+    def _decided(self, runs: Sequence[Run], entries: Collection[int]) -> Verdict:
+        entrants = [
+            replace(each, entries=[entry for entry in each.entries if id(entry) in entries])
+            for each in self._entrants
+        ]
+        reasons = {choice_of(r): _cause(r.error or "") for r in runs if id(r) in self._refused}
+        reasons = left_out(entrants) | reasons
+        runs = [run for run in runs if id(run) not in self._refused]
+        verdict = decide(runs, left_out=reasons, **self._plan.question)
+        cuts = [cut for each in entrants for cut in _cuts(each, runs)]
+        evidence = {**verdict.evidence, "left_out": reasons, "cut_by_budget": cuts}
+        return replace(verdict, details=[*verdict.details, *cuts], evidence=evidence)
+
+    @cached_property
+    def _whole(self) -> Verdict:
+        """Over several problems, a side or a method wins only if it wins them all."""
+        if len(verdicts := self._verdicts) == 1:
+            return verdicts[0]
+
+        def common(key: str) -> str | None:
+            values = {getattr(each, key) for each in verdicts}
+            return values.pop() if len(values) == 1 else None
+
+        return Verdict(
+            common("winner") or "undecided",
+            common("best_classical"),
+            common("best_quantum"),
+            " ".join(each.sentence for each in verdicts),
+            [f"{each.problem}: {detail}" for each in verdicts for detail in each.details],
+            ", ".join(each.problem for each in verdicts),
+            {"verdicts": [json.loads(each.to_json()) for each in verdicts]},
+            {
+                f"{stem}_{number}": replace(block, title=f"{each.problem}: {block.title}")
+                for number, each in enumerate(verdicts, 1)
+                for stem, block in each.blocks.items()
+            },
+        )
+
+
+def left_out(entrants: Sequence[Entrant]) -> dict[str, str]:
+    """Why each contender is missing from some or all of its instances."""
+    reasons = {}
+    for entrant in entrants:
+        if missing := [entry for entry in entrant.entries if entry.reason]:
+            reasons[entrant.contender.name] = _cause(missing[0].reason) + _where(missing, entrant)
+    return reasons
+
+
+def _where(missing: Sequence[Entry], entrant: Entrant) -> str:
+    if not entrant.entered:
+        return ""
+    return f" That holds for {len(missing)} of its {len(entrant.entries)} runs."
+
+
+def _cause(message: str) -> str:
+    """The first sentence. The rest of a refusal advises on choices that compare makes itself."""
+    return re.split(r"(?<=\.) (?=[A-Z])", message, maxsplit=1)[0]
+
+
+def _cuts(entrant: Entrant, runs: Sequence[Run]) -> Iterator[str]:
+    """What a larger budget might change."""
+    if not (entrant.limit and entrant.entered):
+        return
+    name, work = entrant.contender.name, entrant.entered[0].work
+    own = [run for run in runs if choice_of(run) == name and not run.error]
+    if work.key == "train.steps":
+        yield f"compare.budget held {name} to {entrant.limit:,} of its {work.usual:,} steps."
+    elif short := sum(_ran_out(run, entrant.limit) for run in own):
+        yield (
+            f"compare.budget stopped {name} at {entrant.limit:.2g} updates, short of its target, "
+            f"in {short} of {len(own)} runs."
+        )
+
+
+def _ran_out(run: Run, limit: int) -> bool:
+    spent = sum(run.metrics.get(f"{stage}updates", 0) for stage in ("", "pilot_", "tuning_"))
+    target = float(run.params.get("sampler.target_ess", 0))
+    return spent > limit / 2 and (not run.is_ranked or run.metrics.get("ess_worst", 0) < target)
+
+
+def _wrapped(text: str, bullet: str = "") -> str:
+    indents = {"initial_indent": bullet, "subsequent_indent": " " * len(bullet)}
+    return textwrap.fill(plain(text), WIDTH, break_on_hyphens=False, **indents)  # type: ignore[arg-type]

@@ -1,0 +1,159 @@
+"""The samplers of a model. The constants are seconds on one core, good to a factor of about 3."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from bornbench.circuits.state_preparation import require_binary
+from bornbench.errors import InputError
+from bornbench.harness.compare.contest import Contender, Contest, Estimate, Work
+from bornbench.mrf import MRF
+from bornbench.mrf.annealing import Annealing
+from bornbench.mrf.elimination import find_elimination
+from bornbench.mrf.enumeration import MAX_STATES
+from bornbench.mrf.exact import MAX_ENTRIES
+from bornbench.mrf.pairwise import as_pairwise
+from bornbench.mrf.potts import potts_of
+from bornbench.mrf.shifted import expected_success, shifted
+from bornbench.samplers.base import MarkovChain
+
+# Every chain runs to the same worst ESS. The other two keys are only the shortest run.
+_CHAIN = {"sampler.target_ess": 200, "sampler.draws": 1000, "sampler.burn_in": 250}
+_LEAST_STEPS = 10_000  # of all chains, pilots included
+_RUNGS = 8
+_ANNEALED_MEMBERS = 16_000  # of the pilots and the run
+_MOST_TRIES = 1e10
+
+
+class _Sizes:
+    def __init__(self, model: MRF) -> None:
+        self.model, self.n = model, max(1, len(model.free_variables))
+        self.links = len(model.scopes) / model.n  # the factors that an update reads
+
+    @cached_property
+    def is_pairwise(self) -> bool:
+        """Such models run on vector kernels."""
+        return as_pairwise(self.model) is not None
+
+    @cached_property
+    def states(self) -> float:
+        bits = self.model.restricted_to_free().log2_states
+        if 2 ** min(bits, 100) > MAX_STATES:
+            raise InputError(f"It lists every state, and there are 2^{bits:.0f}.")
+        return 2**bits
+
+
+def _chain(update: Callable[[_Sizes], float], replicas: int = 1) -> Estimate:
+    def work(sampler: Any, sizes: _Sizes) -> Work:
+        least = _LEAST_STEPS * replicas * sizes.n
+        return Work(key="sampler.max_updates", each=update(sizes), least=least, settings=_CHAIN)
+
+    return work
+
+
+def _vector(pairwise: float, by_link: float) -> Callable[[_Sizes], float]:
+    return lambda sizes: pairwise if sizes.is_pairwise else by_link * sizes.links
+
+
+def _scalar(sizes: _Sizes) -> float:
+    return 6e-9 * (1 + sizes.links)
+
+
+def _any_sampler(sampler: Any, sizes: _Sizes) -> Work:
+    return _chain(_scalar)(sampler, sizes) if isinstance(sampler, MarkovChain) else Work()
+
+
+def _junction_tree(sampler: Any, sizes: _Sizes) -> Work:
+    return Work(1e-8 * find_elimination(sizes.model, MAX_ENTRIES).entries)
+
+
+def _population_annealing(sampler: Any, sizes: _Sizes) -> Work:
+    if sampler.sweeps:
+        return Work()
+    annealing = Annealing.of(sizes.model.restricted_to_free())
+    least = max(_ANNEALED_MEMBERS, 2 * sampler.chains * sampler.draws)
+    least *= annealing.updates_per_member
+    return Work(key="sampler.max_updates", each=1e-9 * annealing.update_cost, least=least)
+
+
+def _swendsen_wang(sampler: Any, sizes: _Sizes) -> Work:
+    potts_of(sizes.model)
+    return _chain(_scalar)(sampler, sizes)
+
+
+def _rejection(sampler: Any, sizes: _Sizes) -> Work:
+    """QCGM takes as many tries, so the two enter together."""
+    draws = sampler.chains * sampler.draws
+    try:
+        rate = expected_success(shifted(sizes.model, sampler.merge), draws, _MOST_TRIES, "")
+    except InputError:
+        raise InputError(f"It would keep under one try in {_MOST_TRIES / draws:,.0f}.") from None
+    return Work(2e-8 * draws / rate)
+
+
+def _mps(sampler: Any, sizes: _Sizes) -> Work:
+    return Work(2e-7 * sampler.chi**2 * sizes.model.n_factors * min(sizes.n, 40))
+
+
+def _quantum_mcmc(sampler: Any, sizes: _Sizes) -> Work:
+    """It draws from the Trotter circuit, which is what a device would run."""
+    step = 0.8 if sampler.trotter_step is None else sampler.trotter_step
+    sampler = replace(sampler, trotter_step=step)
+    return Work(
+        key="sampler.max_updates",
+        each=sampler.update_seconds(sizes.model),
+        least=_LEAST_STEPS * max(1, sampler.group_size(sizes.model)),
+        settings=_CHAIN | {"sampler.trotter_step": step},
+    )
+
+
+def _vqc(sampler: Any, sizes: _Sizes) -> Work:
+    require_binary(sizes.model)
+    states, train = sizes.states, sampler.train.on(sampler.backend, sizes.n)
+    return Work(train.restarts * train.steps * (4e-5 + 1e-9 * sizes.n * states))
+
+
+def _hybrid(sampler: Any, sizes: _Sizes) -> Work:
+    fit = _vqc(sampler, sizes) if sampler.runs_circuits else _mps(sampler, sizes)
+    return replace(_chain(_scalar, 2)(sampler, sizes), fixed=fit.fixed)
+
+
+def _amplitude(sampler: Any, sizes: _Sizes) -> Work:
+    require_binary(sizes.model)
+    return Work(2e-6 * sizes.states)
+
+
+def _qcgm(sampler: Any, sizes: _Sizes) -> Work:
+    require_binary(sizes.model.restricted_to_free())
+    return _rejection(sampler, sizes)
+
+
+SAMPLERS = Contest(
+    experiment="ess",
+    group="sampler",
+    classical=(
+        Contender("junction_tree", _junction_tree, essential=True),
+        Contender("adaptive_tempering", _chain(_vector(3e-9, 8e-8), _RUNGS), 4, essential=True),
+        Contender("inverse_cdf", lambda sampler, sizes: Work(2e-8 * sizes.states)),
+        Contender("sweep_gibbs", _chain(_vector(5e-9, 8e-9))),
+        Contender("population_annealing", _population_annealing, 2),
+        Contender("tuned_block_gibbs", _chain(lambda sizes: min(3e-7, 2e-9 * sizes.n))),
+        Contender("swendsen_wang", _swendsen_wang),
+        Contender("parallel_tempering", _chain(_vector(4e-9, 6e-9), _RUNGS)),
+        Contender("rejection", _rejection),
+        Contender("mps", _mps),
+    ),
+    quantum=(
+        Contender("quantum_mcmc", _quantum_mcmc, 8, essential=True),
+        Contender("hybrid", _hybrid),
+        Contender("amplitude", _amplitude),
+        Contender("qcgm", _qcgm),
+        Contender("vqc", _vqc),
+    ),
+    plain="gibbs",
+    instance=lambda experiment: _Sizes(experiment.graph.build()),
+    scoring=lambda sizes: 0.35 + 3e-4 * sizes.model.n_factors,
+    other=_any_sampler,
+    seeds=(0, 1, 2),
+)
