@@ -6,7 +6,7 @@ from typing import Any
 from bornbench.harness.compare.contest import Contender, Work
 from bornbench.harness.execution.job import Job
 
-_ADMITTED_SHARE = 0.5  # may go to everyone's shortest runs; the rest lengthens them
+_ADMITTED_SHARE = 0.55  # may go to everyone's shortest runs; the rest lengthens them
 _ALWAYS_AFFORDABLE = 10.0  # seconds of one run
 
 

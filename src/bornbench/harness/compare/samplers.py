@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from bornbench.backends.qpu import MAX_ROUTED_GATES, CalibratedQpu
 from bornbench.circuits.state_preparation import require_binary
 from bornbench.errors import InputError
+from bornbench.experiments.ess import Ess
 from bornbench.harness.compare.contest import Contender, Contest, Estimate, Work
-from bornbench.mrf import MRF
 from bornbench.mrf.annealing import Annealing
 from bornbench.mrf.elimination import find_elimination
 from bornbench.mrf.enumeration import MAX_STATES
@@ -27,7 +28,8 @@ _MOST_TRIES = 1e10
 
 
 class _Sizes:
-    def __init__(self, model: MRF) -> None:
+    def __init__(self, experiment: Ess) -> None:
+        model, self.is_routed = experiment.graph.build(), isinstance(experiment.qpu, CalibratedQpu)
         self.model, self.n = model, max(1, len(model.free_variables))
         self.links = len(model.scopes) / model.n  # the factors that an update reads
 
@@ -121,7 +123,8 @@ def _hybrid(sampler: Any, sizes: _Sizes) -> Work:
 
 def _amplitude(sampler: Any, sizes: _Sizes) -> Work:
     require_binary(sizes.model)
-    return Work(2e-6 * sizes.states)
+    is_routed = sizes.is_routed and sizes.states <= MAX_ROUTED_GATES
+    return Work((2e-4 if is_routed else 2e-6) * sizes.states)
 
 
 def _qcgm(sampler: Any, sizes: _Sizes) -> Work:
@@ -146,13 +149,13 @@ SAMPLERS = Contest(
     ),
     quantum=(
         Contender("quantum_mcmc", _quantum_mcmc, 8, essential=True),
-        Contender("hybrid", _hybrid),
         Contender("amplitude", _amplitude),
         Contender("qcgm", _qcgm),
+        Contender("hybrid", _hybrid),
         Contender("vqc", _vqc),
     ),
     plain="gibbs",
-    instance=lambda experiment: _Sizes(experiment.graph.build()),
+    instance=_Sizes,
     scoring=lambda sizes: 0.35 + 3e-4 * sizes.model.n_factors,
     other=_any_sampler,
     seeds=(0, 1, 2),
