@@ -6,6 +6,7 @@ from bornbench.circuits.vqc import VqcTraining
 from bornbench.experiments.amplitude import AmplitudeCheck
 from bornbench.experiments.entanglement import Entanglement
 from bornbench.experiments.ess import Ess
+from bornbench.harness.config.sources import modules_of
 from bornbench.mrf.families import RandomGraph
 from bornbench.samplers import Amplitude, Gibbs, QuantumMcmc, Vqc
 
@@ -29,6 +30,13 @@ def test_a_failed_run_has_a_cost_and_no_rate():
     metrics = Ess(CHAIN, untrained).run().metrics
     assert not metrics["converged"] and "ess_per_device_s" not in metrics
     assert metrics["device_seconds"] > 0
+
+
+def test_an_edit_to_a_simulator_repeats_no_classical_run():
+    targets = "bornbench.experiments.ess.Ess", "bornbench.samplers.gibbs.Gibbs"
+    files = {module.name for target in targets for module in modules_of(target)}
+    assert "bornbench/samplers/gibbs.py" in files
+    assert not {"bornbench/backends/base.py", "bornbench/backends/native.py"} & files
 
 
 def test_pilots_are_set_up():

@@ -71,6 +71,11 @@ class Backend:
         """Whether its shots have the errors of the device on which they are costed."""
         return not self.is_simulator
 
+    @property
+    def mitigates(self) -> bool:
+        """Whether it is a `Mitigating` back end, and has been asked to."""
+        return False
+
     def own_qpu(self) -> "Qpu | None":
         """The device that it is or simulates, on which its circuits are then costed."""
         return None

@@ -1,14 +1,18 @@
 """What a run's circuits would take on a device, as metrics and notes."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bornbench.backends.base import Backend
 from bornbench.backends.circuit_use import CircuitUse
 from bornbench.backends.qpu import Qpu, TargetQpu
 from bornbench.errors import InputError
+
+if TYPE_CHECKING:
+    from bornbench.backends.base import Backend
 
 
 class DeviceCost(NamedTuple):

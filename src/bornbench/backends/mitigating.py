@@ -37,6 +37,10 @@ class Mitigating(Backend):
             )
 
     @property
+    def mitigates(self) -> bool:
+        return bool(self.mitigation)
+
+    @property
     def twirls(self) -> bool:
         return self.mitigation in (True, "twirling")
 

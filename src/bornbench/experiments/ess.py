@@ -5,11 +5,11 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from bornbench.backends import Backend, DeviceCost, IdealQpu, Qpu, device_cost
+from bornbench.backends import DeviceCost, IdealQpu, Qpu, device_cost
 from bornbench.errors import require_at_least
 from bornbench.experiments.mitigation import noise_headline, noise_report
 from bornbench.experiments.on_device import backend_of, runs_circuits, unless_circuits
@@ -25,6 +25,9 @@ from bornbench.plots.ess import diagnostics_figure
 from bornbench.samplers.base import Draws, MarkovChain, RecordedDraws, Sampler
 from bornbench.samplers.file import temperature_metrics
 from bornbench.streams import stream
+
+if TYPE_CHECKING:
+    from bornbench.backends import Backend
 
 _warmed: set[str] = set()
 _DEVICE_HEADLINE = ("ess_per_device_s", "two_qubit_gates", "error_free_chance")
@@ -159,7 +162,7 @@ class Ess:
         if not runs_circuits(sampler):
             return DeviceCost({}, [])
 
-        def draw_on(other: Backend) -> np.ndarray:
+        def draw_on(other: "Backend") -> np.ndarray:
             return replace(sampler, backend=other).sample(score.evidence.model, unspent).states
 
         backend, rng = backend_of(sampler), stream(self.seed, "mitigation")

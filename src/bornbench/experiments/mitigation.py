@@ -1,13 +1,14 @@
 """A noisy run's distances from the truth, with and without mitigation, beside uniform bits'."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TypeGuard
+from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
 
-from bornbench.backends import Backend, CircuitUse, Qpu, device_cost
-from bornbench.backends.mitigating import Mitigating
+from bornbench.backends import CircuitUse, Qpu, device_cost
 from bornbench.circuits.circuit import Circuit, Gate
 from bornbench.errors import InputError
 from bornbench.metrics.distances import fidelity, total_variation
@@ -17,6 +18,10 @@ from bornbench.metrics.scoring import Score
 from bornbench.metrics.truth import Truth, distances
 from bornbench.mrf.enumeration import FreeStates
 from bornbench.progress import listening
+
+if TYPE_CHECKING:
+    from bornbench.backends import Backend
+    from bornbench.backends.mitigating import Mitigating
 
 _SCORES = ("fidelity", "tv", "marginal_max_error")
 
@@ -37,7 +42,7 @@ class NoiseReport:
 
 def is_mitigated(backend: Backend | None) -> TypeGuard[Mitigating]:
     """Whether the user asked for mitigation."""
-    return isinstance(backend, Mitigating) and bool(backend.mitigation)
+    return backend is not None and backend.mitigates
 
 
 def noise_headline(backend: Backend | None) -> tuple[str, ...]:

@@ -1,10 +1,16 @@
 """What the experiments share in costing their circuits on a device."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from bornbench.backends import Backend, CircuitUse, Qpu, device_cost
+from bornbench.backends import CircuitUse, Qpu, device_cost
 from bornbench.experiments.result import Result
+
+if TYPE_CHECKING:  # so that a classical run's identity does not depend on the simulators
+    from bornbench.backends import Backend
 
 DEVICE_METRICS = ("two_qubit_gates", "depth", "error_free_chance", "device_*")
 
@@ -12,7 +18,7 @@ DEVICE_METRICS = ("two_qubit_gates", "depth", "error_free_chance", "device_*")
 def backend_of(part: object) -> Backend | None:
     """Where a sampler or a model runs its circuits, if it has such a field."""
     backend = getattr(part, "backend", None)
-    return backend if isinstance(backend, Backend) else None
+    return backend if hasattr(backend, "own_qpu") else None
 
 
 def runs_circuits(part: object) -> bool:
