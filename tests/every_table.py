@@ -5,7 +5,8 @@ import itertools
 import numpy as np
 
 from bornbench.block_metrics import as_metrics
-from bornbench.reports import TABLES, Run
+from bornbench.reports import TABLES, ReportTable, Run
+from bornbench.reports.verdict import decide, split_problems
 
 _SCORES = """ess ess_worst tau rhat ess_per_s ess_per_s_amortized ess_per_update sampling_seconds
 setup_seconds spectral_gap fidelity fidelity_se fidelity_floor fidelity_uniform fidelity_initial
@@ -62,6 +63,8 @@ def made_up_runs(seeds=3):
                 metrics |= as_metrics({name: rng.normal(size=8) for name in paired}, 0)
             if params["experiment"] != "ess":
                 del metrics["verified"]
+            if params["experiment"] != "correlation_map":
+                del metrics["qcli_verdict"]
             runs.append(Run(" ".join(params.values()), params, metrics))
     return runs
 
@@ -70,5 +73,8 @@ def every_table():
     """By the name that a sweep gives it, and its place among that name's."""
     runs = made_up_runs()
     found = {name: [table for table in make(runs) if table.rows] for name, make in TABLES.items()}
+    for name, own in split_problems(runs).items():
+        blocks = decide(own).blocks.values()
+        found[f"verdict-{name}"] = [each for each in blocks if isinstance(each, ReportTable)]
     assert not [name for name, tables in found.items() if not tables], "Add runs for these."
     return {f"{name}-{k}": each for name, tables in found.items() for k, each in enumerate(tables)}

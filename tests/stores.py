@@ -51,6 +51,21 @@ class MadeUpStore:
             texts = {tags.NOTES_TAG: HOSTILE, tags.ERROR_TAG: HOSTILE * (status == "FAILED")}
             self.job(parent, params | {"seed": seed}, metrics, status, inputs | texts)
 
+    def contest(self, name="mine", samplers=("gibbs", "parallel_tempering", "quantum_mcmc")):
+        """A sweep in which each sampler is ten times slower than the one before it."""
+        parent = self.sweep(name, 3 * len(samplers))
+        for (place, sampler), seed in itertools.product(enumerate(samplers), range(3)):
+            params = {"graph": "dense_glass", "n": 10, "seed": seed, "sampler": sampler}
+            seconds = 10**place * (1 + 0.1 * seed * (1 + place))
+            metrics = {"converged": 1, "verified": 1, "ess_worst": 1000, "ess": 1100 + 9 * seed}
+            metrics |= {"tau": 3 + place + seed / 9, "rhat": 1 + seed / 1000, "updates": 1e5}
+            metrics |= {"sampling_seconds": seconds, "setup_seconds": 0, "n_variables": 10}
+            metrics |= {"ess_per_s": 1000 / seconds}
+            if "quantum" in sampler:
+                params |= {"qpu": "ideal", "backend": "native"}
+                metrics |= {"simulated": 1, "device_seconds": seconds, "two_qubit_gates": 600}
+            self.job(parent, params, metrics)
+
     def _create(self, sweep, name, own, code):
         root = (self._folder / "mlruns" / "artifacts" / digest(sweep)).as_uri()
         experiment = self.tracking.experiment(sweep, None if self.store.is_server else root)

@@ -6,7 +6,6 @@ from pkgutil import resolve_name
 import numpy as np
 import pytest
 import yaml
-from every_table import every_table
 
 from bornbench.harness.config.catalogue import SHIPPED
 from bornbench.reports import Run, mean
@@ -17,6 +16,7 @@ from bornbench.reports.estimates import Estimate, estimate
 from bornbench.reports.formats.cells import shown
 from bornbench.reports.glossary import meaning, metric_entry
 from bornbench.tracking import Store
+from every_table import every_table
 
 
 def unexplained(tables):

@@ -8,6 +8,7 @@ import sys
 import time
 import urllib.request
 from contextlib import contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,36 @@ def test_the_report_stands_alone_and_fits_a_phone(made_up, tmp_path, browser):  
     page.set_viewport_size({"width": 375, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     assert page.pdf().startswith(b"%PDF")
+
+
+_EDGES = "all => all.map(e => e.getBoundingClientRect()).map(box => [box.left, box.right])"
+
+
+def test_a_small_screen_shows_the_verdict_whole_figures_and_row_names(made_up, browser):  # noqa: F811
+    made_up.hostile_sweep()
+    made_up.contest()
+    assert main(["report", "extra_columns=[updates,sampling_seconds,device_seconds]"]) == 0
+    page = browser.page
+    page.goto(Path("outputs/report/report.html").absolute().as_uri())
+    for width, height in (1024, 700), (768, 900), (390, 660):
+        page.set_viewport_size({"width": width, "height": height})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        verdict = page.locator(".verdict").first
+        assert "classical wins" in verdict.inner_text()
+        assert verdict.bounding_box()["y"] + verdict.bounding_box()["height"] <= height
+        figures = page.eval_on_selector_all("img", _EDGES)
+        assert len(figures) == 3
+        assert all(left >= 0 and right <= width for left, right in figures)
+
+        scrolled = page.eval_on_selector_all(
+            ".table .scroll", "all => all.filter(e => (e.scrollLeft = 1e4, e.scrollLeft)).length"
+        )
+        assert scrolled
+        for row in page.locator(".table:has(.name) tbody tr:first-child").all():
+            names = row.locator(".name").evaluate_all(_EDGES)
+            assert names[0][0] >= 0 and names[-1][1] <= 0.65 * width
+            assert all(a[1] <= b[0] + 1 for a, b in pairwise(names))
+        assert page.locator(".table tbody td.name", has_text="parallel_tempering").count() == 3
 
 
 @contextmanager

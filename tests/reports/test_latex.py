@@ -5,11 +5,11 @@ import shutil
 import subprocess
 
 import pytest
-from every_table import every_table
 
 from bornbench.reports.blocks import ReportTable
 from bornbench.reports.estimates import Estimate
 from bornbench.reports.formats.latex import as_latex
+from every_table import every_table
 from stores import HOSTILE
 
 SUBJECT = "From 60 runs of bornbench on 3 seeds, with experiment=ess, graph.path=my_model.bqm."

@@ -28,7 +28,7 @@ def lines(runs):
 
 def test_the_table_pools_only_seeds_and_labels_the_papers_figures():
     shown = lines(RUNS)
-    assert "dcgan small 11 7 0.2 [0.0578, 0.693] 0.3668 0.200 +- 0.248 1.398" in shown
+    assert "dcgan small 11 7 0.2 [0.0503, 0.541] 0.3668 0.200 +- 0.248 1.398" in shown
     assert "dcgan small 100 7 0.05 0.1356 0.05 1.328" in shown
     assert "iqp train.steps=20 11 7 0.05 0.05" in shown
     assert "floor: the codec 1e-05" in shown

@@ -143,7 +143,7 @@ class _ProblemSections:
         if is_contest:
             rival = asked.rival if asked.rival in _methods(problem.runs) else None
             try:
-                verdict = decide(problem.runs, sides=asked.sides, rival=rival)
+                verdict = decide(problem.runs, sides=asked.sides, rival=rival, problem=problem.name)
             except (ArithmeticError, LookupError, ValueError) as error:
                 section.warnings.append(f"It has no verdict ({type(error).__name__}: {error}).")
             else:

@@ -16,6 +16,7 @@ metrics:
       impossible_share: Share of the draws that the model rules out.
       impossible_mass: Probability given to states that the model rules out.
       classifier_accuracy: How often a classifier tells draws from real rows. Chance is 0.5.
+      pdf_js: Jensen-Shannon divergence between the histograms of generated and true values.
       copy_rate: Share of the draws that equal a training row, or nearly do.
     neither:
       converged: Share of the runs that passed their checks.
@@ -58,7 +59,6 @@ metrics:
       kl: Kullback-Leibler divergence from the true distribution, in nats.
       correlation_max_error: Largest error in the correlation of two joined spins.
       worst_pattern_error: Largest error in the frequency of a pattern on a few bits.
-      pdf_js: Jensen-Shannon divergence between the histograms of generated and true values.
       spectrum_error: Error in the field's power spectrum.
       structure_error: Error in the field's structure functions.
       seconds: Time taken, in seconds.
@@ -157,6 +157,14 @@ columns:
   runs: How many runs the row has, by the outcome of their checks.
   remarks: Why the row is not ranked, or should be read with care.
   rank: Place in the ranking, from 1 for the best.
+  # Verdicts
+  times slower: The row's time over that of the method that the note names. Lower is better.
+  times the error: The row's error over that of the method that the note names. Lower is better.
+  behind by: How far the row's score trails that of the method that the note names.
+  set-up (s): Seconds before the first draw, such as for tuning or training.
+  steps a draw: Steps for each effective draw.
+  growth k: Time grows as 2^(kn) with the number of variables, n. A smaller k scales better.
+  fit: The sizes to which that growth was fitted.
   # Any sweep
   against: The rival that the method is compared with.
   pairs: The number of instances on which both were run.

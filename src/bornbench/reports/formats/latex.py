@@ -25,11 +25,12 @@ from bornbench.reports.verdicts import VERDICTS
 
 # In ems of \footnotesize, for the article class at any of its three sizes.
 _PAGE, _COLUMN, _GAP = 38.0, 22.0, 1.0
-_WIDEST_TEXT, _NARROWEST_HEADING = 17.0, 3.0
+_WIDEST_TEXT, _NARROWEST_HEADING = 17.0, 4.5
 _LINES = 44  # of a float
 _LONGEST_CELL = 400  # characters; the rest go in the rows below
 _WAITING_FLOATS = 12  # LaTeX may hold as few as 18
 _NOTE_LINE = 80  # characters
+_TERMS = 10  # of the legend, in one paragraph
 _WIDTHS = {
     **dict.fromkeys(" iljft.,:;!'`[]|", 0.36),
     **dict.fromkeys("()rs-", 0.41),
@@ -38,6 +39,7 @@ _WIDTHS = {
     **dict.fromkeys("mMWÆ", 1.04),
 }
 _OTHER_WIDTH = 0.84
+_OPENING_QUOTE = "\N{LEFT SINGLE QUOTATION MARK}"
 _ESCAPES = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[]*`"},  # after \\ or ! they are commands
@@ -50,6 +52,7 @@ _ESCAPES = {
     '"': "''",
     "“": "``",
     "”": "''",
+    _OPENING_QUOTE: "`",
     "±": r"$\pm$",
     "≠": r"$\neq$",
     "×": r"$\times$",  # noqa: RUF001
@@ -96,11 +99,10 @@ def as_latex(table: ReportTable, name: str = "", subject: str = "") -> bytes:
     kind, line = ("table", _NOTE_LINE // 2) if is_narrow else ("table*", _NOTE_LINE)
     caption = _caption(table.title, subject)
     room = max(_LINES // 2, _LINES - 2 * (len(caption) // line))
-    blocks = [block for panel in panels for block in _tabulars(panel, room)]
+    blocks = [block for panel in panels for block in _tabulars(panel, room, len(panels) > 1)]
     blocks += [
-        _Block(rf"{{\raggedright {_wrapping(part, _COLUMN)}\par}}", len(part) // line + 1)
-        for note in _notes(table)
-        for part in textwrap.wrap(note, room * line // 2)
+        _Block(rf"{{\raggedright {note}\par}}", len(note) // line + 1)
+        for note in _notes(table, room * line // 2)
     ]
     label = re.sub(r"[^\w-]+", "-", name or table.title.lower(), flags=re.ASCII).strip("-")
     lines = [r"% Needs \usepackage{booktabs}"]
@@ -130,11 +132,16 @@ def _caption(title: str, subject: str) -> str:
     return f"{title.rstrip('.')}. {subject}".strip()
 
 
-def _notes(table: ReportTable) -> list[str]:
-    """A page explains its words once, but this table will stand alone."""
-    terms = " ".join(f"{term}: {words}" for term, words in legend(table).items())
+def _notes(table: ReportTable, longest: int) -> list[str]:
+    """Escaped paragraphs. A page explains its words once, but this table will stand alone."""
     words = " ".join(cell for cell in table.cells() if isinstance(cell, str))
-    return [*footnotes(table), terms, *([VERDICTS] if "verified" in words else [])]
+    notes = [*footnotes(table), *([VERDICTS] if "verified" in words else [])]
+    parts = [_wrapping(part, _COLUMN) for note in notes for part in textwrap.wrap(note, longest)]
+    terms = [
+        rf"\emph{{{_wrapping(term, _COLUMN / 2)}:}} {_wrapping(meaning, _COLUMN)}"
+        for term, meaning in legend(table).items()
+    ]
+    return parts + [" ".join(terms[k : k + _TERMS]) for k in range(0, len(terms), _TERMS)]
 
 
 def _panels(table: ReportTable) -> list[list[_Column]]:
@@ -178,7 +185,7 @@ def _column(table: ReportTable, header: str, widest: float) -> _Column:
     return _Column(header, texts, width, "r" if is_number else "l")
 
 
-def _tabulars(columns: Sequence[_Column], room: int) -> Iterator[_Block]:
+def _tabulars(columns: Sequence[_Column], room: int, fills: bool) -> Iterator[_Block]:
     head = _row(columns, [heading(each.header) for each in columns], "b")
     rows = []
     for texts in zip(*(each.texts for each in columns), strict=True):
@@ -189,11 +196,14 @@ def _tabulars(columns: Sequence[_Column], room: int) -> Iterator[_Block]:
         for place in range(max(map(len, parts))):
             rows.append(_row(columns, ["".join(each[place : place + 1]) for each in parts]))
     extra = head.lines + 2
-    opening = rf"\begin{{tabular}}{{@{{}}{''.join(each.side for each in columns)}@{{}}}}"
+    sides = "".join(each.side for each in columns)
+    kind = "tabular*" if fills else "tabular"  # so that the blocks of one table are equally wide
+    width, stretch = (r"{\linewidth}", r"\extracolsep{\fill}") if fills else ("", "")
+    opening = rf"\begin{{{kind}}}{width}{{@{{{stretch}}}{sides}@{{}}}}"
     for group in _packed(rows, room - extra):
         body = [each.tex for each in group]
         lines = [opening, r"\toprule", head.tex, r"\midrule", *body, r"\bottomrule"]
-        tex = "\n".join([*lines, r"\end{tabular}\par\medskip"])
+        tex = "\n".join([*lines, rf"\end{{{kind}}}\par\medskip"])
         yield _Block(tex, extra + sum(each.lines for each in group))
 
 
@@ -231,7 +241,7 @@ def _width(text: str) -> float:
 def _wrapping(text: str, width: float) -> str:
     """Escaped, and free to break inside a name or a word that is wider than `width`."""
     words = []
-    for word in _spelt(text).split(" "):
+    for word in re.sub(r"(?<![^ (])'(?=\w)", _OPENING_QUOTE, _spelt(text)).split(" "):
         parts = re.split(r"(?<=[_/=])|(?<=[a-z]\.)(?=[a-z])", word)
         parts = [each for part in parts for each in (part if _width(part) > width else [part])]
         words.append(r"\allowbreak{}".join(map(escaped, filter(None, parts))))
