@@ -11,7 +11,7 @@ SMOKE := tests/formats tests/test_testing.py tests/harness/test_released.py test
 .PHONY: run paper paper-iqp test test-system test-lowest lint bench bench-scale ui
 
 run: .venv/installed
-	$(BIN)/python -m src.run -m sweeps=ess
+	$(BIN)/bornbench compare graph=dense_glass n=8 sampler=quantum_mcmc compare.budget=12
 
 paper: .venv/installed
 	$(BIN)/bornbench paper mrf

@@ -36,6 +36,7 @@ SHORTER = {
     "model=rbm": "train.steps=100",
     "model=dcgan": "train.steps=20",
     "experiment.held_out_end=0.1": "train.steps=20",
+    "compare": "--cfg=job",  # only planned: tests/harness/test_compare.py runs it
     "search.trials=20": "search.trials=2",
     # Only planned here. The launchers' own tests run on clusters that they set up.
     "hydra/launcher=ray": "--cfg=job",

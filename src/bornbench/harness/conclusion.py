@@ -14,11 +14,15 @@ from bornbench.reports.archive import Archive
 from bornbench.reports.blocks import Section
 from bornbench.reports.files import figure_names, sweep_files
 from bornbench.reports.runs import finished, timed_on_one_machine
+from bornbench.reports.verdict import Verdict, decide, has_both_sides, split_problems
+from bornbench.reports.verdict.contest import UNDECIDED
 from bornbench.reports.verdicts import meanings, tally
 from bornbench.reports.views import sweep_section
 from bornbench.tracking import Record, Store
 from bornbench.tracking.reading import read_file, read_records
-from bornbench.tracking.tags import SHOWN_TAG, machine_in
+from bornbench.tracking.tags import DESCRIPTION_TAG, SHOWN_TAG, WINNER_TAG, machine_in
+
+_MAX_VERDICTS = 12
 
 
 class Conclusion:
@@ -51,8 +55,15 @@ class Conclusion:
 
     @property
     def tags(self) -> dict[str, str]:
-        """For the parent run."""
-        return {SHOWN_TAG: self.stamp}
+        """For the parent run. It names a winner if all its problems have the same."""
+        if not (verdicts := self._verdicts):
+            return {SHOWN_TAG: self.stamp}
+        winners = {each.winner for each in verdicts}
+        return {
+            SHOWN_TAG: self.stamp,
+            WINNER_TAG: winners.pop() if len(winners) == 1 else UNDECIDED,
+            DESCRIPTION_TAG: "\n\n".join(each.sentence for each in verdicts),
+        }
 
     def recalled(self, store: Store) -> dict[str, bytes] | None:
         """The figures that a finished parent has of these very results, which spares drawing."""
@@ -87,6 +98,21 @@ class Conclusion:
             show_as_latest(folder, ["summary.txt", *figures])
         if figures:
             say("".join(f"\nFigure: {folder / name}" for name in figures))
+
+    @cached_property
+    def _verdicts(self) -> list[Verdict]:
+        """On the problems that both sides were given, if they are few."""
+        contests = {
+            k: runs for k, runs in split_problems(self._runs).items() if has_both_sides(runs)
+        }
+        if len(contests) > _MAX_VERDICTS:
+            return []
+        rival = self._plan.options.rival
+        try:
+            return [decide(runs, rival=rival, problem=name) for name, runs in contests.items()]
+        except (ArithmeticError, LookupError, ValueError) as error:  # the tables are still wanted
+            warn(f"Note: the sweep has no verdict ({type(error).__name__}: {error}).")
+            return []
 
     def _current_parent(self, store: Store) -> Record | None:
         latest = store.patiently(partial(self._parent.earlier_run, store))

@@ -80,22 +80,17 @@ def _admit(side: list[Entrant], seconds: float) -> float:
         most = max(_ALWAYS_AFFORDABLE, room * min(1, 4 / len(entrant.entries)))
         for entry in () if entrant.is_named else entrant.entered:
             if entry.least_seconds > most:
-                entry.reason = _too_dear("A run", entry.least_seconds)
+                about = float(f"{entry.least_seconds:.1g}")
+                entry.reason = f"A run would take about {about:,g} s, too long for compare.budget."
         least = sum(entry.least_seconds for entry in entrant.entered)
         if spent + least <= room or entrant.is_named or entrant.contender.essential:
             spent += least
             continue
         for entry in entrant.entered:
-            entry.reason = _too_dear("It", least)
+            entry.reason = "There is no room in compare.budget."
     return spent
 
 
 def _wanted(entrant: Entrant) -> float:
     works = [entry.work for entry in entrant.entered if entry.work.key]
     return sum(work.each * (work.usual - work.least) for work in works)
-
-
-def _too_dear(what: str, seconds: float) -> str:
-    return (
-        f"{what} would take about {float(f'{seconds:.1g}'):,g} s, more than compare.budget leaves."
-    )

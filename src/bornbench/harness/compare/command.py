@@ -22,6 +22,7 @@ from bornbench.reports.verdict.problems import CLASSICAL, QUANTUM
 from bornbench.tracking.tags import TIME_LIMIT_TAG
 
 _LEAST_TIME_LIMIT = 300.0  # a first run also compiles
+_OWN_BACKENDS = None, "native", "qpu"
 
 
 class Comparison:
@@ -100,9 +101,6 @@ class Comparison:
             options=replace(plan.options, time_limit=limit),
             question={"sides": settings.sides, "rival": plan.options.rival},
         )
-
-
-_OWN_BACKENDS = None, "native", "qpu"
 
 
 def _contest_of(grid: Grid) -> Contest:

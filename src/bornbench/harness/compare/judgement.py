@@ -20,9 +20,9 @@ from bornbench.reports.blocks import ReportTable
 from bornbench.reports.files import PAGE, verdict_files
 from bornbench.reports.formats.text import WIDTH, as_text, messages, plain
 from bornbench.reports.verdict import Verdict, decide, split_problems
+from bornbench.reports.verdict.contest import UNDECIDED
 from bornbench.reports.verdict.problems import choice_of
 from bornbench.tracking import Store
-from bornbench.tracking.tags import DESCRIPTION_TAG, WINNER_TAG
 
 _JSON = "verdict.json"
 
@@ -67,11 +67,6 @@ class Judgement(Conclusion):
     def stamp(self) -> str:
         return digest(self._whole.to_json())
 
-    @property
-    def tags(self) -> dict[str, str]:
-        whole = self._whole
-        return super().tags | {WINNER_TAG: whole.winner, DESCRIPTION_TAG: whole.sentence}
-
     def recalled(self, store: Store) -> dict[str, bytes] | None:
         return self.made() if self._current_parent(store) else None
 
@@ -95,13 +90,13 @@ class Judgement(Conclusion):
         ]
         entry_of = {id(run): entry for run, entry in absent}
         verdicts = []
-        for members in split_problems([*self._runs, *(run for run, _ in absent)]).values():
+        for name, members in split_problems([*self._runs, *(run for run, _ in absent)]).items():
             entries = {id(entry_of[id(run)]) for run in members if id(run) in entry_of}
             runs = [run for run in members if id(run) not in entry_of]
-            verdicts += [self._decided(runs, entries)] if runs else []
+            verdicts += [self._decided(name, runs, entries)] if runs else []
         return verdicts
 
-    def _decided(self, runs: Sequence[Run], entries: Collection[int]) -> Verdict:
+    def _decided(self, problem: str, runs: Sequence[Run], entries: Collection[int]) -> Verdict:
         entrants = [
             replace(each, entries=[entry for entry in each.entries if id(entry) in entries])
             for each in self._entrants
@@ -109,7 +104,11 @@ class Judgement(Conclusion):
         reasons = {choice_of(r): _cause(r.error or "") for r in runs if id(r) in self._refused}
         reasons = left_out(entrants) | reasons
         runs = [run for run in runs if id(run) not in self._refused]
-        verdict = decide(runs, left_out=reasons, **self._plan.question)
+        alike = {
+            ", ".join(name for name in reasons if reasons[name] == reason): reason
+            for reason in reasons.values()
+        }
+        verdict = decide(runs, left_out=alike, problem=problem, **self._plan.question)
         cuts = [cut for each in entrants for cut in _cuts(each, runs)]
         evidence = {**verdict.evidence, "left_out": reasons, "cut_by_budget": cuts}
         return replace(verdict, details=[*verdict.details, *cuts], evidence=evidence)
@@ -125,7 +124,7 @@ class Judgement(Conclusion):
             return values.pop() if len(values) == 1 else None
 
         return Verdict(
-            common("winner") or "undecided",
+            common("winner") or UNDECIDED,
             common("best_classical"),
             common("best_quantum"),
             " ".join(each.sentence for each in verdicts),
@@ -145,14 +144,12 @@ def left_out(entrants: Sequence[Entrant]) -> dict[str, str]:
     reasons = {}
     for entrant in entrants:
         if missing := [entry for entry in entrant.entries if entry.reason]:
-            reasons[entrant.contender.name] = _cause(missing[0].reason) + _where(missing, entrant)
+            reasons[entrant.contender.name] = _where(missing, entrant) + _cause(missing[0].reason)
     return reasons
 
 
 def _where(missing: Sequence[Entry], entrant: Entrant) -> str:
-    if not entrant.entered:
-        return ""
-    return f" That holds for {len(missing)} of its {len(entrant.entries)} runs."
+    return f"On {len(missing)} of {len(entrant.entries)} instances: " if entrant.entered else ""
 
 
 def _cause(message: str) -> str:

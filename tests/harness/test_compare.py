@@ -1,0 +1,168 @@
+"""`bornbench compare`: who enters, on what terms, and that the verdict can go either way."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import yaml
+
+from bornbench.harness.cli import main
+from bornbench.harness.compare.budget import Entrant, Entry, allot
+from bornbench.harness.compare.contest import Contender, Work
+from bornbench.mrf import random_mrf, solve
+
+TINY = ["graph=chain", "n=4", "seed=0"]
+OWN_SAMPLERS = """
+from dataclasses import dataclass
+
+from bornbench.samplers import InverseCdf
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mine(InverseCdf):
+    pass
+"""
+# Makes one shipped contender refuse in its set-up, or crash there.
+COMMAND = """
+import os
+from bornbench.errors import InputError
+from bornbench.harness.cli import main
+from bornbench.samplers import InverseCdf
+
+def prepare(self, model, rng):
+    raise ZeroDivisionError("On purpose.") if os.path.exists("crash") else InputError("Not today.")
+
+InverseCdf.prepare = prepare
+exit(main())
+"""
+
+
+@pytest.fixture
+def planned(project, monkeypatch, capsys):
+    monkeypatch.chdir(project.folder)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "dont_write_bytecode", sys.dont_write_bytecode)
+
+    def plan(*words, status=0):
+        assert main(["compare", *words, "--cfg", "job"]) == status
+        out, error = capsys.readouterr()
+        if status:
+            return error
+        head, *jobs = yaml.safe_load_all(out)
+        return head["compare"] | {"jobs": jobs}
+
+    return plan
+
+
+def test_methods_that_do_not_apply_are_listed_with_the_reason(planned):
+    found = planned("graph=potts", "n=25", "seed=0")
+    assert {"junction_tree", "adaptive_tempering", "swendsen_wang"} <= found["classical"].keys()
+    assert not found["quantum"]
+    assert "binary pairwise" in found["left_out"]["quantum_mcmc"]
+    assert "every state" in found["left_out"]["inverse_cdf"]
+
+
+def test_a_path_alone_is_the_quantum_side(planned, project):
+    project.write("shots.txt", "0101\n" * 100)
+    project.write("circuit.txt", "// Mine.\nOPENQASM 2.0;\nqreg q[4];")
+    assert [*planned(*TINY, "sampler.path=shots.txt", "compare.budget=1")["quantum"]] == ["file"]
+    found = planned(*TINY, "sampler.path=circuit.txt", "compare.budget=1")
+    assert [*found["quantum"]] == ["circuit"]
+
+
+def test_own_parts_join_a_side_whatever_the_budget_and_typed_keys_win(planned, project):
+    project.write("own_samplers.py", OWN_SAMPLERS)
+    project.write("sampler/mine.yaml", "_target_: own_samplers.Mine\n")
+    words = "--config-dir=.", "compare.budget=1", "rival=gibbs", "sampler.target_ess=300"
+    found = planned(*TINY, "compare.quantum=mine", *words)
+    assert [*found["quantum"]] == ["quantum_mcmc", "mine"]
+    assert [*found["classical"]] == ["junction_tree", "adaptive_tempering", "gibbs"]
+    assert "compare.budget" in found["left_out"]["mps"]
+    assert {job["sampler"].get("target_ess") for job in found["jobs"]} == {None, 300}
+
+
+def test_a_narrower_question_has_the_same_runs(planned):
+    whole = planned(*TINY, "compare.budget=4")
+    narrow = planned(*TINY, "compare.budget=4", "sampler=quantum_mcmc", "rival=adaptive_tempering")
+    assert [*narrow["quantum"]] == ["quantum_mcmc"] != [*whole["quantum"]]
+    assert all(job in whole["jobs"] for job in narrow["jobs"])
+
+
+def test_the_data_tells_bitstrings_from_a_flow(planned, project):
+    np.savetxt(project.folder / "a.csv", np.random.default_rng(0).random((300, 5)) < 0.5, "%d", ",")
+    bits = planned("data=bits_file", "data.path=a.csv", "model.path=a.csv", "compare.budget=1")
+    assert ([*bits["classical"]], [*bits["quantum"]]) == (["chow_liu"], ["file"])
+    flow = planned("data=kolmogorov", "model.budget=5000")
+    assert [*flow["quantum"]] == ["iqp"]
+    assert {job["model"]["budget"] for job in flow["jobs"]} == {5000}
+
+
+@pytest.mark.parametrize(
+    ("word", "message"),
+    [
+        ("sampler.target_ess=-1", "target_ess must be above 0"),
+        ("sampler.trotter_step=100", "trotter_step must be"),
+        ("compare.budgt=3", "Did you mean compare.budget?"),
+        ("compare.budget=0", "budget must be above 0"),
+        ("rival=gibs", "Did you mean gibbs?"),
+        ("rival=vqc", "classical method"),
+        ("experiment=exact", "Leave experiment out"),
+        ("graph.path=model.uai", "Add graph=file"),
+    ],
+)
+def test_a_mistake_is_an_error_and_no_absent_contender(planned, word, message):
+    assert message in planned(*TINY, word, status=2)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_allotted_work_fits_the_seconds(seed):
+    rng, side = np.random.default_rng(seed), []
+    for name in "abcdef":
+        usual = rng.choice([np.inf, 2000])
+        works = [Work(*draw) for draw in [(rng.random(), "k", rng.random() / 50, 100, usual)] * 3]
+        entries = [Entry({}, None, work) for work in works]
+        side.append(Entrant(Contender(name, None, rng.integers(1, 5)), "", entries, False))
+    allot(side, seconds := rng.uniform(20, 200))
+    runs = [(each.limit, entry.work) for each in side for entry in each.entered]
+    assert all(work.least <= (limit or work.usual) <= work.usual for limit, work in runs)
+    spent = sum(work.fixed + work.each * (limit or work.usual) for limit, work in runs)
+    assert spent <= 1.05 * seconds  # a limit is rounded to two digits
+    assert spent >= 0.95 * seconds or not any(limit for limit, _ in runs)
+
+
+@pytest.mark.system
+def test_the_verdict_goes_both_ways_and_is_not_redone(project):
+    draws = solve(random_mrf("chain", 4)).sample(5000, np.random.default_rng(1))
+    np.savetxt(project.folder / "shots.csv", draws, "%d", ",")
+
+    def compare(seconds, *more, status=0):
+        words = ["compare", *TINY, "sampler.path=shots.csv", f"sampler.seconds={seconds}"]
+        words += ["compare.budget=5", "workers=1", f"hydra.run.dir={seconds}", *more]
+        done = subprocess.run(
+            [sys.executable, "-c", COMMAND, *words], cwd=project.folder, capture_output=True
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        assert (project.folder / seconds / "report.html").exists()
+        verdict = json.loads((project.folder / seconds / "verdict.json").read_text())
+        return verdict, " ".join(done.stdout.decode().split())
+
+    quick, output = compare("1e-9")
+    assert (quick["winner"], quick["best_quantum"]) == ("quantum", "file")
+    assert output.endswith(quick["sentence"])
+    assert quick["left_out"]["inverse_cdf"] == "Not today."
+    assert not list(project.folder.rglob("traceback.txt"))
+    (parent,) = project.runs(parents=True)
+    assert parent.info.run_name.startswith("compare on chain")
+    assert parent.info.status == "FINISHED"
+    assert parent.data.tags["mlflow.note.content"] == quick["sentence"]
+
+    count = len(project.runs())
+    assert compare("1e-9")[0] == quick
+    assert len(project.runs()) == count
+
+    (project.folder / "crash").touch()
+    slow, output = compare("1e4", "force=true", status=1)
+    assert slow["winner"] == "classical"
+    assert "ZeroDivisionError" in output
