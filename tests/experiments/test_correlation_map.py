@@ -51,7 +51,7 @@ def test_the_sweep_maps_the_built_in_sets_and_a_file(project):
     flow = "data.grid=16", "data.size=16", "data.spin_up=50", "data.frames=1"
     command = "sweeps=correlation_map", "n=6", "data.path=mine.csv", "workers=1"
     output = project.run("-m", *command, *flow)
-    assert "the shuffled control" in output
+    assert "the shuffled control" in " ".join(output.split())
     verdicts = dict(re.findall(r"^(\S+)  +(\S.*?)  ", output, re.MULTILINE))
     assert verdicts["uniform"] == "like independent bits"
     assert {verdicts[name] for name in ["blobs", "iqp_circuit", "mine.csv"]} == {

@@ -6,6 +6,7 @@ from bornbench.fields.codec import Codec
 from bornbench.fields.cosines import resized
 from bornbench.generators import Anchors, Dct, Dmd, Pod
 from bornbench.generators.controls import AnchorSpline
+from bornbench.testing import check_field_model
 
 CODEC = Codec(-3, 3, 4, 3, 3)
 TIMES = np.array([0, 9, 20, 30, 40, 50, 60, 70])
@@ -41,6 +42,11 @@ def test_what_is_saved_fits_the_budget_and_more_rebuilds_better(kind):
 def test_with_no_budget_it_is_the_spline(kind):
     made = [fit(each(), NOISE).generate([-4, 3.5, 66, 99], None) for each in (kind, AnchorSpline)]
     np.testing.assert_allclose(*made, atol=1e-10)
+
+
+@pytest.mark.parametrize("kind", [Dct, Pod, Dmd])
+def test_the_contract(kind):
+    check_field_model(kind(300))
 
 
 def test_pod_is_the_truncated_svd():

@@ -69,9 +69,9 @@ def _figure(runs: Sequence[Run]) -> Figure:
         for name, look in looks.items():
             means = [(stored(each), got) for each in curves[name] if (got := mean(each, score))]
             errors = [1 - got.value if score == "correlation" else got.value for _, got in means]
-            dashes = {"linestyle": "--", "mfc": "none"} if _is_control(name) else {}
+            dashes: style.Look = {"linestyle": "--", "mfc": "none"} if _is_control(name) else {}
             heights = [max(error, _LEAST_ERROR) for error in errors]
-            plot.plot([size for size, _ in means], heights, label=name, **look | dashes)
+            plot.plot([size for size, _ in means], heights, label=name, **look, **dashes)
         for size in _PAPER_SIZES.values():
             plot.axvline(size, color="0.5", linestyle=":", lw=1, label=" and ".join(_PAPER_SIZES))
         plot.set(xlabel="numbers stored", ylabel=f"{title} (lower is better)")

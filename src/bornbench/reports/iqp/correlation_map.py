@@ -16,6 +16,10 @@ _NOTE = (
     "a tree: the order spectrum differs from the null's, and the best tree misses some of the "
     "dependence. That does not forecast a lead for IQP, which sweeps=map_check measures."
 )
+_SHUFFLED = (
+    "The codec gives any field structure, even with its cells shuffled. Only a field's gap from "
+    "the shuffled control is its own."
+)
 
 
 def verdict_table(runs: Sequence[Run]) -> list[ReportTable]:
@@ -40,9 +44,10 @@ def verdict_table(runs: Sequence[Run]) -> list[ReportTable]:
     promising = [name for name, run in points.items() if run.metrics["promising"]]
     finding = f"{len(promising)} of {len(rows)} data sets on the map are structured beyond a tree"
     finding += f": {', '.join(promising)}." if 0 < len(promising) <= 5 else "."
+    notes = [_NOTE, _SHUFFLED] if any(row["QCLI shuffled"] is not None for row in rows) else [_NOTE]
     if alike := [name for name, run in points.items() if run.metrics.get("promising_shuffled")]:
         finding += f" The codec alone earns that for {', '.join(alike)}: so do its shuffled cells."
-    return [ReportTable("Correlation map", rows, [_NOTE], finding)] if rows else []
+    return [ReportTable("Correlation map", rows, notes, finding)] if rows else []
 
 
 def map_plot(runs: Sequence[Run]) -> list[Plot]:
