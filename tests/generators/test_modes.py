@@ -46,7 +46,7 @@ def test_with_no_budget_it_is_the_spline(kind):
 
 @pytest.mark.parametrize("kind", [Dct, Pod, Dmd])
 def test_the_contract(kind):
-    check_field_model(kind(300))
+    check_field_model(kind(9000))
 
 
 def test_pod_is_the_truncated_svd():
