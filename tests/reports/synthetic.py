@@ -39,6 +39,7 @@ def generator(name, rng, loss=0.0, seed=0, likelihood=True, **changes):
     }
     metrics = {score: values.mean() for score, values in blocks.items()} | as_metrics(blocks, seed)
     metrics |= {"converged": 1, "copy_rate": 0, "test_shots": 500, "n_params": 10}
+    metrics["worst_pattern_error_floor"] = -9  # the scores are far above it
     keys = {"experiment": "generative", "data": "blobs", "model": name, "seed": str(seed)}
     return Run(name, keys | ({"qpu": "ideal"} if name.startswith("q") else {}), metrics | changes)
 

@@ -1,12 +1,14 @@
 import json
 import math
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 
 from bornbench.errors import InputError
 from bornbench.reports.verdict import decide, has_both_sides, side_of, split_problems
+from bornbench.reports.verdict.generators import GeneratorContest
 from bornbench.reports.verdict.problems import contenders_by_size
 from bornbench.reports.verdict.samplers import SamplerContest
 
@@ -55,6 +57,7 @@ def test_a_planted_sampler_is_found(factor, winner, seeds):
     assert verdict.evidence["verified"]
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(("classical", "quantum"), [(1, 1), (1, 6), (6, 1), (4, 4)])
 @pytest.mark.parametrize(("seeds", "spread"), [(1, 0), (2, 1), (10, 1)])
 def test_equal_samplers_seldom_have_a_winner(classical, quantum, seeds, spread):
@@ -78,7 +81,7 @@ def test_equal_generators_seldom_have_a_winner(names, seeds, likelihood):
             for name in names.split()
             for seed in range(seeds)
         ]
-        winners += decide(runs).winner != "undecided"
+        winners += GeneratorContest(contenders_by_size(runs, None)[""]).winner != "undecided"
     assert at_most_5_percent(winners, trials)
 
 
@@ -209,8 +212,8 @@ def test_what_is_assumed_of_the_device():
         )
 
     assert "ideal, noise-free" in assumed().sentence
-    assert "fez without its noise" in assumed(qpu="fez").sentence
-    assert "fez with its noise" in assumed(qpu="fez", backend="qpu").sentence
+    assert "(fez) without its noise" in assumed(qpu="fez").sentence
+    assert "(fez) with its noise" in assumed(qpu="fez", backend="qpu").sentence
     assert "5 times lower" in told(assumed(qpu="fez"))
 
 
@@ -308,3 +311,58 @@ def test_users_text_stays_text():
     assert verdict.best_classical == name
     assert "\x1b" not in told(verdict)
     assert verdict.blocks["figures/verdict"].draw().axes[0].get_yticklabels()
+
+
+@pytest.mark.system
+def test_intervals_cover_the_growth_and_the_crossover_under_a_fixed_set_up():
+    rng, trials, misses = np.random.default_rng(0), 100, np.zeros(2)
+    for _ in range(trials):
+        runs = over_sizes(rng, {"a": lambda n: 2 ** (n - 30.5), "q": lambda n: 1}, seeds=4)
+        runs = [replace(run, metrics={**run.metrics, "setup_seconds": 0.01}) for run in runs]
+        evidence = decide(runs).evidence
+        for k, (found, truth) in enumerate(
+            [(evidence["growth"]["a"], 1), (evidence["crossover"], 31)]
+        ):
+            misses[k] += not found["low"] <= truth <= found["high"]
+    assert at_most_5_percent(misses.max(), trials)
+
+
+def test_one_instance_of_many_wins_nothing():
+    runs = [sampler(name, t, seed) for name, t in (("a", 1), ("q", 99)) for seed in range(5)]
+    assert verdict_on(*runs, sampler("q_once", 0.01)).winner == "undecided"
+
+
+def test_any_mix_of_runs_has_a_verdict_that_agrees_with_its_figures():
+    rng = np.random.default_rng(0)
+    faults = [FAILED, FAILED | EXACT, {"sampling_seconds": 0, "device_seconds": 0}, {"copied": 1}]
+    makers = [
+        lambda name, seed, n, **more: sampler(
+            name, rng.lognormal(0, 1) * scale[name], seed, n, **more
+        ),
+        lambda name, seed, n, **more: generator(
+            name, rng, np.log(scale[name]), seed, n > 5, **more
+        ),
+        lambda name, seed, n, **more: flow(name, scale[name] / 1e3, seed, **more),
+    ]
+    for trial in range(150):
+        names = rng.choice(["a", "b", "file", "q1", "q2", "replay"], rng.integers(1, 5), False)
+        scale, runs = dict(zip(names, rng.lognormal(0, 3, 6), strict=False)), []
+        sizes = [4, 6, 8][: rng.integers(1, 4)] if trial % 3 == 0 else [rng.choice([4, 6])]
+        for name, seed, n in product(map(str, names), range(rng.integers(1, 4)), sizes):
+            luck = rng.integers(16)
+            fault = (
+                faults[luck] if luck < (4 if trial % 3 == 0 else 0) else {"copied": int(luck == 0)}
+            )
+            run = makers[trial % 3](
+                name, seed, n, **(fault | {"verified": 1} if trial % 3 == 0 else fault)
+            )
+            runs += [] if luck == 4 else [errored(run) if luck == 5 else run]
+        verdict = verdict_on(*runs, rival="b" if trial % 5 == 0 else None)
+        if verdict.winner != "undecided":
+            best = getattr(verdict, f"best_{verdict.winner}")
+            assert any(run.name == best != "replay" and run.is_ranked for run in runs)
+            if found := verdict.evidence["comparison"]:
+                level = 1 if found["kind"] == "ratio" else 0
+                assert (
+                    found["low"] > level if verdict.winner == "classical" else found["high"] < level
+                )

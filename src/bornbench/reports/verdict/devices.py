@@ -10,18 +10,19 @@ _ERRORS = ("qpu.two_qubit_error", "qpu.one_qubit_error", "qpu.readout_error")
 
 
 def describe(contender: Contender) -> dict[str, str | bool | None]:
-    """`device` is None for draws that were measured, and `noise` is none, simulated or real."""
+    """`device` is None for draws that were measured, and `noise` says where any came from."""
     run = _some_run(contender)
     if "qpu" not in run.params and not run.simulated:
         return {"device": None, "calibrated": False, "noise": "real", "bound": False}
     device, backend = run.params.get("qpu", "ideal"), run.params.get("backend", "native")
     has_errors = device != "ideal" or any(map(as_number, run.settings(_ERRORS)))
     noise = "simulated" if backend == "aer_noisy" or (backend == "qpu" and has_errors) else "none"
-    if backend == "qiskit" and not (run.is_sampler and run.simulated):
+    if backend == "qiskit" and not run.metrics.get("device_noiseless"):
         noise = "the back end's"
+    is_target = bool(run.metrics.get("device_is_target"))
     return {
-        "device": run.params.get("qpu.name", device),
-        "calibrated": device != "ideal",
+        "device": "the back end's target" if is_target else run.params.get("qpu.name", device),
+        "calibrated": is_target or device != "ideal",
         "noise": noise,
         "bound": bool(mean_of(contender.runs.values(), "device_bound")),
     }
@@ -35,7 +36,7 @@ def where(contender: Contender) -> str:
     if not facts["calibrated"]:
         return f" on an ideal{', noise-free' if facts['noise'] == 'none' else ''} device"
     noise = "without" if facts["noise"] == "none" else "with"
-    return f" on the device {facts['device']} {noise} its noise"
+    return f" on a calibrated device ({facts['device']}) {noise} its noise"
 
 
 def assumptions(contender: Contender) -> str:

@@ -83,7 +83,9 @@ class SamplerContest(Contest):
 
     def can_win(self, contender: Contender) -> bool:
         disputed = any(run.disputed for run in contender.runs.values())
-        return super().can_win(contender) and bool(self.losses(contender)) and not disputed
+        # One instance of several shows nothing of their spread.
+        enough = len(self.losses(contender)) >= (1 if self.repeats else min(2, len(self.seeds)))
+        return super().can_win(contender) and enough and not disputed
 
     def must_be_beaten(self, contender: Contender) -> bool:
         """A chain that failed may only have been stopped early, so what it spent must be beaten."""
@@ -159,10 +161,11 @@ class SamplerContest(Contest):
             return ""
         ahead, word = (CLASSICAL, "more") if lead.value >= 0 else (QUANTUM, "fewer")
         lead = lead.seen_by(ahead)
+        close = ": too close to call" if lead.low <= 0 else ""
         return (
             f"Counting steps and not seconds, {quantum.name} needs {times(lead.value)} times "
             f"{word}{interval(lead.low, lead.high, times)} than {classical.name}, the classical "
-            "Markov chain that needs fewest."
+            f"Markov chain that needs fewest{close}."
         )
 
     def _speed_up(self) -> str:

@@ -1,8 +1,10 @@
 """How each sampler's time grows with the size, and where the two sides would cross."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import reduce
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from bornbench.reports.growth import Growth, Level, fit_growth, geometric_level,
 from bornbench.reports.verdict.contest import TAIL, quantile
 from bornbench.reports.verdict.problems import CLASSICAL, OTHER, QUANTUM, Contender
 from bornbench.reports.verdict.samplers import SamplerContest
+from bornbench.reports.verdict.timing import Timing
 from bornbench.reports.verdict.words import listed, rounded
 
 # Their cost is flat at small sizes, and then they stop applying: no line foretells that.
@@ -20,36 +23,48 @@ HORIZON = 10  # times the largest size
 _LEAST_PASSED = 0.8
 
 
-@dataclass(frozen=True)
-class Trend:
-    """A line through log2 of one sampler's seconds against n.
+class Fit(NamedTuple):
+    """A line through log2 of some seconds against n.
 
     Args:
-        contender: At its largest size.
         sizes: Those fitted. The smallest are dropped while the curve bends, as overheads make it.
         growth: The line.
-        copies: Bootstrap copies of its intercept and slope, of shape (2, copies).
+        copies: Its intercept and slope and then their bootstrap copies, of shape (2, copies).
         bend: Positive if the curve still steepens, negative if it flattens, and else 0.
     """
 
-    contender: Contender
     sizes: list[int]
     growth: Growth
     copies: np.ndarray
     bend: int
 
+
+@dataclass(frozen=True)
+class Trend:
+    """One sampler's growth. Set-up has its own line, or a fixed cost would flatten the other."""
+
+    contender: Contender
+    sampling: Fit
+    setup: Fit | None
+
     @property
     def has_interval(self) -> bool:
-        return self.growth.exponent.low is not None
+        return self.sampling.growth.exponent.low is not None
+
+    def at(self, sizes: np.ndarray) -> np.ndarray:
+        """Log2 of the total seconds, with a row for the fit and then one for each copy."""
+        copies = [fit.copies for fit in (self.sampling, self.setup) if fit]
+        return np.logaddexp2.reduce([a[:, None] + np.outer(k, sizes) for a, k in copies])
 
     def summary(self) -> dict[str, Any]:
-        exponent = self.growth.exponent
+        exponent = self.sampling.growth.exponent
         return {
             "exponent": exponent.value,
             "low": exponent.low,
             "high": exponent.high,
-            "sizes": self.sizes,
-            "straight": not self.bend if self.has_interval else None,
+            "sizes": self.sampling.sizes,
+            "straight": not self.sampling.bend if self.has_interval else None,
+            "setup_exponent": self.setup.growth.exponent.value if self.setup else None,
         }
 
 
@@ -68,15 +83,15 @@ class Scaling:
     def __init__(self, contests: Mapping[int, SamplerContest]) -> None:
         self.contests, self.largest = contests, max(contests)
         rng = np.random.default_rng(0)
-        levels: dict[str, dict[int, Level]] = {}
-        latest = {}
-        for n, contest in contests.items():
-            for each in contest.contenders:
-                if level := _level(contest, each, rng):
-                    levels.setdefault(each.name, {})[n], latest[each.name] = level, each
-        self.levels = levels
+        latest = {each.name: each for contest in contests.values() for each in contest.contenders}
+        self.levels, sampling, setup = (
+            _levels(contests, part, rng)
+            for part in (lambda t: t.total, lambda t: t.total - t.setup, lambda t: t.setup)
+        )
         self.trends = {
-            name: trend for name, own in levels.items() if (trend := _fit(latest[name], own))
+            name: Trend(latest[name], fit, _fit(setup.get(name, {})))
+            for name, own in sampling.items()
+            if (fit := _fit(own))
         }
         self.extended = {side: self._extended(side) for side in OTHER}
         self.crossover = self._measured() or self._extrapolated()
@@ -87,7 +102,7 @@ class Scaling:
         return [
             each
             for each in trends
-            if each and each.has_interval and each.sizes[-1] == self.largest
+            if each and each.has_interval and each.sampling.sizes[-1] == self.largest
             if each.contender.choice not in EXACT
         ]
 
@@ -105,13 +120,10 @@ class Scaling:
         if self.contests[self.largest].winner == QUANTUM or not all(self.extended.values()):
             return None
         sizes = np.unique(np.geomspace(self.largest, HORIZON * self.largest, 200).round())
-        least = {}
-        for side, trends in self.extended.items():
-            least[side] = np.array(np.inf)
-            for each in trends:
-                fitted = each.growth.intercept, each.growth.exponent.value
-                intercepts, slopes = np.column_stack([fitted, each.copies])
-                least[side] = np.minimum(least[side], intercepts[:, None] + np.outer(slopes, sizes))
+        least = {
+            side: reduce(np.minimum, (each.at(sizes) for each in trends))
+            for side, trends in self.extended.items()
+        }
         # It must stay ahead: a lead that a flatter classical line takes back is no crossover.
         stays = np.logical_and.accumulate((least[QUANTUM] < least[CLASSICAL])[:, ::-1], axis=1)
         first = np.where(stays[:, ::-1], sizes, np.inf).min(axis=1)
@@ -123,20 +135,21 @@ class Scaling:
 
     def leading(self) -> list[Trend]:
         """For each side, the line that is lowest at the horizon."""
-        far = HORIZON * self.largest
+        far = np.array([HORIZON * self.largest])
         return [
-            min(trends, key=lambda t: t.growth.intercept + far * t.growth.exponent.value)
+            min(trends, key=lambda trend: trend.at(far)[0, 0])
             for trends in self.extended.values()
             if trends
         ]
 
     def _growth(self) -> str:
         clauses = [
-            f"{_exponent(each.growth.exponent)} for {each.contender.name} ({each.contender.side}, "
-            f"n = {each.sizes[0]} to {each.sizes[-1]})"
+            f"{_exponent(fit.growth.exponent)} for {each.contender.name} ({each.contender.side}, "
+            f"n = {fit.sizes[0]} to {fit.sizes[-1]})"
             for each in self.leading()
+            for fit in [each.sampling]
         ]
-        start = "With n variables the time grows as 2^(kn). Each side's most promising k is"
+        start = "Sampling time grows as 2^(kn) with n variables. The best prospects have k ="
         return f"{start} {' and '.join(clauses)}." if clauses else ""
 
     def _crossing(self) -> str:
@@ -159,10 +172,11 @@ class Scaling:
                 f"No crossover is in sight: extrapolated, the quantum side still trails at {far}."
             )
         if math.isinf(found.high):
-            near = f"near {found.size:g} variables" if math.isfinite(found.size) else "nowhere"
+            fits = f"cross near {found.size:g}" if math.isfinite(found.size) else "do not cross"
             return (
-                f"No crossover is in sight with any certainty. Extrapolated, the lines cross "
-                f"{near}, but the data allow anything from {found.low:g} to none by {far}."
+                f"No crossover is in sight with any certainty. Extrapolated to {far}, the best "
+                f"fits {fits}; the data allow one from {found.low:g} on, or none. More seeds and "
+                "larger sizes would tell."
             )
         return (
             f"By extrapolation, which is no measurement, the quantum side would overtake near "
@@ -174,9 +188,10 @@ class Scaling:
             return []
         found = [
             f"The fit for {each.contender.name} fails its check: its time grows "
-            f"{'faster' if each.bend > 0 else 'more slowly'} than the line, so do not rely on that."
+            f"{'faster' if each.sampling.bend > 0 else 'more slowly'} than the line, so do not "
+            "rely on the extrapolation."
             for each in self.leading()
-            if each.bend
+            if each.sampling.bend
         ]
         classical = self.contests[self.largest].challengers(CLASSICAL)
         if exact := [each.name for each in classical if each.choice in EXACT]:
@@ -187,23 +202,31 @@ class Scaling:
         return found
 
 
-def _level(contest: SamplerContest, contender: Contender, rng: np.random.Generator) -> Level | None:
-    """A few failures count as no faster than the slowest pass. With more there is no level."""
-    timings = contest.timings[contender]
-    passed = [t.total for seed, t in timings.items() if contest.passed(contender.runs[seed])]
-    if len(passed) < _LEAST_PASSED * len(contender.runs) or not contest.must_be_beaten(contender):
-        return None
-    lost = [seed for seed, run in contender.runs.items() if not contest.passed(run)]
-    seconds = passed + [max(*passed, timings[s].total if s in timings else 0) for s in lost]
-    level = geometric_level(seconds, rng)
-    # The clock's and the ESS's own errors are a floor under the spread.
-    noise = np.mean([each[1] for each in contest.losses(contender).values()]) / len(seconds) ** 0.5
-    if level.copies.std() < noise / math.log(2):
-        return mean_level(2**level.log2, float(noise) * 2**level.log2, len(seconds), rng)
-    return level
+def _levels(
+    contests: Mapping[int, SamplerContest],
+    part: Callable[[Timing], float],
+    rng: np.random.Generator,
+) -> dict[str, dict[int, Level]]:
+    """By name and size. A few failures count as no faster than the slowest pass."""
+    found: dict[str, dict[int, Level]] = {}
+    for n, contest in contests.items():
+        for each in filter(contest.must_be_beaten, contest.contenders):
+            own = {seed: part(timing) for seed, timing in contest.timings[each].items()}
+            passed = {seed: own[seed] for seed in own if contest.passed(each.runs[seed])}
+            if len(passed) < _LEAST_PASSED * len(each.runs) or min(passed.values()) <= 0:
+                continue
+            slowest = max(passed.values())
+            seconds = [passed.get(seed) or max(slowest, own.get(seed, 0)) for seed in each.runs]
+            level = geometric_level(seconds, rng)
+            # The clock's and the ESS's own errors are a floor under the spread.
+            noise = fmean(loss[1] for loss in contest.losses(each).values()) / len(seconds) ** 0.5
+            if level.copies.std() < noise / math.log(2):
+                level = mean_level(2**level.log2, noise * 2**level.log2, len(seconds), rng)
+            found.setdefault(each.name, {})[n] = level
+    return found
 
 
-def _fit(contender: Contender, levels: Mapping[int, Level]) -> Trend | None:
+def _fit(levels: Mapping[int, Level]) -> Fit | None:
     sizes = list(levels)
     while len(sizes) > 3 and _bend({n: levels[n] for n in sizes}):
         sizes = sizes[1:]
@@ -215,8 +238,8 @@ def _fit(contender: Contender, levels: Mapping[int, Level]) -> Trend | None:
     # Widened from the bootstrap's normal tails to Student's, as the exponent's interval is.
     spread = 1.96 * np.polynomial.polynomial.polyfit(sizes, deviations, 1)[1].std()
     scale = growth.exponent.margin / spread if spread else 1
-    copies = np.polynomial.polynomial.polyfit(sizes, logs[:, None] + scale * deviations, 1)
-    return Trend(contender, sizes, growth, copies, _bend(kept))
+    curves = np.column_stack([logs, logs[:, None] + scale * deviations])
+    return Fit(sizes, growth, np.polynomial.polynomial.polyfit(sizes, curves, 1), _bend(kept))
 
 
 def _bend(levels: Mapping[int, Level]) -> int:

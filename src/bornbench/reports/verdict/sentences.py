@@ -66,10 +66,10 @@ def scope(contest: Contest) -> str:
         return ""
     counts = {side: len(contest.defenders(side)) for side in OTHER}
     several = [f"{count} {side}" for side, count in counts.items() if count > 1]
-    covers = [f"picking the best of {' and '.join(several)} {contest.noun}s"] if several else []
+    picking = [f"picking the best of {' and '.join(several)} {contest.noun}s"] if several else []
     is_sampler, seeds = isinstance(contest, SamplerContest), len(contest.seeds)
     is_one = seeds == 1 or getattr(contest, "repeats", False)
-    covers += ["the error of the ESS", "noise in timing"] if is_sampler else ["the held-out data"]
+    covers = ["the error of the ESS", "noise in timing"] if is_sampler else ["the held-out data"]
     covers += (
         [f"the spread over {seeds:,} {'instances' if is_sampler and not is_one else 'seeds'}"]
         if seeds > 1
@@ -80,7 +80,9 @@ def scope(contest: Contest) -> str:
         if is_sampler
         else "With one seed, it leaves out the luck of training."
     )
-    return f"The interval allows for {listed(covers)}. {limit if is_one else ''}".strip()
+    return (
+        f"The interval allows for {listed([*covers, *picking])}. {limit if is_one else ''}".strip()
+    )
 
 
 def first_fault(contest: Contest) -> str:

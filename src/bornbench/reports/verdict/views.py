@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from bornbench.plots import style
 from bornbench.reports.blocks import Block, Cell, Plot, ReportTable
 from bornbench.reports.estimates import Estimate, exponentiated
@@ -25,14 +27,19 @@ _MARKERS = "os^vDPX*"
 _MOST_ROWS = 16
 _MOST_CURVES = 4  # a side
 _ROWS = "Intervals are 95%, and each row's own: only the verdict's allows for picking the best."
-_NOTES = {
-    "sampler": "Seconds are to {target:,g} effective draws, set-up included: the CPU's, plus the "
-    "device's for a quantum sampler. They are geometric means over seeds; 'over' marks one that "
-    "counts failed runs at the time they spent. A step is a shot, or an update of each variable.",
-    "generator": "Scores are on held-out rows, and means over seeds. A higher log-likelihood (nats "
-    "a row) is better, and lower is better for the rest. 'numbers' counts those fitted.",
-    "model": "Scores are at held-out times, and means over seeds. A higher correlation is better, "
-    "and lower is better for the rest. 'numbers' counts those stored.",
+_LEGEND = {
+    "method": "A sampler or model, with the settings that tell it from its namesakes.",
+    "side": "Quantum if it ran circuits or is a device's draws. A control cannot win.",
+    "rank": "Only for a method that can win, which must have passed its checks on every seed.",
+    "set-up (s)": "The part of those seconds that comes before the first draw.",
+    "steps a draw": "For each effective draw. A step is a shot, or an update of each variable.",
+    "growth k": "Sampling time grows as 2^(kn) with n variables.",
+    "fit": "The sizes fitted. A bent curve is no exponential, and extrapolates badly.",
+    "log-likelihood": "Of held-out rows, in nats a row. Higher is better.",
+    "MMD²": "A distance from the held-out rows. Lower is better.",
+    "worst pattern": "The largest error in the chance of a pattern of bits. Lower is better.",
+    "classifier": "How often one tells generated rows from real ones. 0.5 is perfect.",
+    "numbers": "How many the model stores.",
 }
 
 
@@ -94,23 +101,22 @@ def _table(
             row[_header(gaps.criterion)] = gaps.values.get(each) if contest.can_win(each) else None
         row |= contest.columns(each)
         if scaling and (trend := scaling.trends.get(each.name)):
-            row["growth k"] = trend.growth.exponent
-            row["fit"] = (
-                f"n = {trend.sizes[0]} to {trend.sizes[-1]}{', bent' if trend.bend else ''}"
-            )
+            fit = trend.sampling
+            row["growth k"] = fit.growth.exponent
+            row["fit"] = f"n = {fit.sizes[0]} to {fit.sizes[-1]}{', bent' if fit.bend else ''}"
         rows.append(row | {"runs": tally(list(each.runs.values()))})
-    notes = [_NOTES[contest.noun].format(target=getattr(contest, "target_ess", 0))]
-    if gaps:
-        criterion, reference, _ = gaps
-        notes.append(
-            f"'{_header(criterion)}' is against {reference.name} on the same seeds, in "
-            f"{criterion.words}. {_ROWS}"
+    legend = dict(_LEGEND)
+    if isinstance(contest, SamplerContest):
+        legend["seconds"] = (
+            f"To {contest.target_ess:,g} effective draws, with set-up: the CPU's, plus the "
+            "device's for a quantum sampler. A geometric mean over seeds; 'over' marks one that "
+            "counts failed runs at the time they spent."
         )
-    if not all(map(contest.can_win, contest.ranking)):
-        notes.append("A control has no rank, nor has a method that lacks a passed run for a seed.")
-    if scaling and scaling.trends:
-        notes.append("Time grows as 2^(kn) over the sizes fitted. A bent curve fails that check.")
-    return ReportTable(f"Ranking on {problem}", rows, notes)
+    if gaps:
+        legend[_header(gaps.criterion)] = (
+            f"Against {gaps.reference.name} on the same seeds, in {gaps.criterion.words}."
+        )
+    return ReportTable(f"Ranking on {problem}", rows, [_ROWS], legend=legend)
 
 
 @style.styled()
@@ -178,8 +184,8 @@ def _curves(scaling: Scaling) -> Figure:
                     margin = quantile(TAIL, level.instances - 1) * level.copies.std()
                     plot.vlines(n, 2 ** (level.log2 - margin), 2 ** (level.log2 + margin), **look)
             if name in leading:
-                growth = scaling.trends[name].growth
-                plot.plot([largest, end], [growth.at(largest), growth.at(end)], "--", **look)
+                beyond = np.linspace(largest, end)
+                plot.plot(beyond, 2 ** scaling.trends[name].at(beyond)[0], "--", **look)
     if leading:
         plot.axvspan(largest, end, color="0.95", zorder=0, label="extrapolated")
     if crossover and crosses:
