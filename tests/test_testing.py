@@ -42,7 +42,9 @@ def test_our_samplers_pass(name):
         assert len(passed) == {
             "amplitude": 4,
             "dimod": 2,
+            "hybrid": 4,
             "mps": 4,
+            "qcgm": 4,
             "quantum_mcmc": 3,
             "vqc": 4,
             "swendsen_wang": 2,

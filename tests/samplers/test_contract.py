@@ -25,7 +25,11 @@ CLASSES = {name: resolve_name(config["_target_"]) for name, config in CONFIGS.it
 CHAINS = [name for name in CLASSES if issubclass(CLASSES[name], MarkovChain)]
 BINARY_ONLY = {"amplitude", "hybrid", "mps", "qcgm", "vqc"}
 # Samplers of a narrow class of models, and how they refuse one that is not binary and pairwise.
-PAIRWISE_ONLY = {"swendsen_wang": "Ising or Potts", "quantum_mcmc": "binary pairwise"}
+PAIRWISE_ONLY = {
+    "swendsen_wang": "Ising or Potts",
+    "quantum_mcmc": "binary pairwise",
+    "dimod": "binary pairwise",
+}
 # What a chain needs on a model too large to list.
 WIDE = {"hybrid": {"proposal": "mps"}}
 
@@ -55,6 +59,8 @@ def make(name, **settings):
 
 
 def is_pairwise_for(name, model):
+    if name == "dimod" and not len(model.free_variables):
+        return False
     if name != "quantum_mcmc":
         return as_pairwise(model) is not None
     free = model.restricted_to_free()  # it takes zeros, and looks at the free variables alone
@@ -165,7 +171,9 @@ def test_huge_weights_neither_overflow_nor_vanish(name):
 @pytest.mark.parametrize("label", ["pairwise", "binary_zeros"])
 @pytest.mark.parametrize("name", CLASSES)
 def test_the_seed_alone_decides_the_draws(name, label):
-    first, again, other = (sample(name, MODELS[label], seed, draws=50) for seed in (7, 7, 8))
+    first, again, other = (
+        sample(name, MODELS[label], seed, chains=4, draws=50) for seed in (7, 7, 8)
+    )
     assert np.array_equal(first.states, again.states)
     assert not np.array_equal(first.states, other.states)
     assert not np.array_equal(first.states[0], first.states[1])

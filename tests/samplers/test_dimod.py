@@ -144,6 +144,6 @@ def test_bad_settings_are_refused(settings, message):
 
 
 def test_only_binary_pairwise_models_are_taken():
-    with pytest.raises(InputError, match="two states a variable"):
+    with pytest.raises(InputError, match="binary pairwise"):
         mock().sample(hard_mrf("potts", 9), default_rng(0))
     assert not Annealer.log

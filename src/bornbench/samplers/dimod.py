@@ -86,7 +86,13 @@ class DimodSampler(Sampler):
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
         free = model.free_variables
-        bqm = model.restricted_to_free().to_bqm()
+        try:
+            bqm = model.restricted_to_free().to_bqm()
+        except InputError:
+            raise InputError(
+                "dimod's samplers need free variables whose model is binary pairwise, with no "
+                "zeros. Use sampler=adaptive_tempering."
+            ) from None
         labels = [model.labels[k] for k in free] if model.labels else free.tolist()
         inner, client = self._guarded(lambda: self._connect(rng))
         taken = _parameter_names(client)

@@ -76,7 +76,8 @@ class Qcgm(Sampler):
         jobs = math.ceil(wanted / expected / self.backend.shots_at_once(circuit))
         self.backend.require_budget(circuit, {math.ceil(wanted / expected / jobs): jobs})
         shoot = self.backend.prepare_post_selected(circuit, variables)
-        qubits = dict(zip(model.free_variables.tolist(), variables, strict=True))
+        # With no free variable, one idle qubit stands in.
+        qubits = dict(zip(model.free_variables.tolist(), variables, strict=False))
         metrics = {
             "success_rate_expected": expected,
             "cx_count": circuit.cx_count,
