@@ -164,8 +164,8 @@ class SamplerContest(Contest):
         close = ": too close to call" if lead.low <= 0 else ""
         return (
             f"Counting steps and not seconds, {quantum.name} needs {times(lead.value)} times "
-            f"{word}{interval(lead.low, lead.high, times)} than {classical.name}, the classical "
-            f"Markov chain that needs fewest{close}."
+            f"{word}{interval(lead.low, lead.high, times)} than {classical.name}, which needs "
+            f"fewest of the classical samplers that take steps{close}."
         )
 
     def _speed_up(self) -> str:
