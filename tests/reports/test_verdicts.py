@@ -47,7 +47,8 @@ def by_first_cell(table):
 def test_a_single_run_is_given_its_verdict(metrics, verdict):
     text = summarise([Run("mine", {"experiment": "ess"}, metrics)], [], [])
     assert text.startswith(f"mine: {verdict}\n")
-    assert " ".join(text.split()).count(VERDICTS) == 1
+    explained = [word for word in ("verified", "unverified", "failed") if f" {word} run " in text]
+    assert explained == [verdict]
 
 
 def test_a_failed_runs_stored_rate_enters_nothing():

@@ -38,6 +38,7 @@ Runs of your own choosing:
   bornbench run -m experiment=generative model=rbm 'train.lr=tag(log,interval(1e-3,1))' \\
       model.hidden=16,64 seed=0,1 search.minimize=mmd2_validation          your own search
   bornbench report             one HTML page of the runs, with tables and figures as files
+  bornbench report rival=gibbs 'extra_columns=[updates]'   a chosen rival, and another metric
   bornbench paper mrf          every sweep of the MRF paper, and then the report
 
 Options:

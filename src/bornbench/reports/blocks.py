@@ -126,6 +126,7 @@ class Document:
     verdicts: Sequence[Headline] = ()
     warnings: Sequence[Headline] = ()
     figure: str = ""  # the stem of one of the sections' figures
+    words: str = ""  # what 'verified' and its like mean
 
     @property
     def sections(self) -> list[Section]:

@@ -27,7 +27,8 @@ from bornbench.reports.pooling import Problem, problems
 from bornbench.reports.provenance import build_of, provenance, when
 from bornbench.reports.published import agreement, is_like_the_paper
 from bornbench.reports.runs import Run, finished, param_values
-from bornbench.reports.verdict import decide, has_both_sides
+from bornbench.reports.verdict import decide, has_both_sides, side_of
+from bornbench.reports.verdict.problems import CLASSICAL
 from bornbench.reports.verdicts import meanings, tally
 from bornbench.reports.views import FROM_FILES, sweep_section
 from bornbench.tracking import Record
@@ -106,11 +107,12 @@ def document(
         verdicts.append(Headline(f"{len(more):,} more verdicts are below.", more[0].section))
     return Document(
         TITLE,
-        " ".join(filter(None, [_overview(sweeps, searches, runs), *counts, meanings(runs)])),
+        " ".join([_overview(sweeps, searches, runs), *counts]),
         [*chapters, *absent, _about(archive, sweeps, searches)],
         verdicts or [NO_VERDICT],
         _warnings([section for chapter in chapters for section in chapter.sections], runs),
         first_figure([each.section for each in verdicts if each.section]),
+        meanings(runs),
     )
 
 
@@ -126,6 +128,8 @@ class _ProblemSections:
         sections: dict[tuple[str, bool], Section] = {}
         for problem in found:
             asked = self._asked.after(*(sweep.asked for sweep in problem.sweeps))
+            # One command's rival must not stand in for the best of all commands.
+            asked = replace(asked, rival=self._asked.rival)
             key = problem.name, (is_contest := has_both_sides(problem.runs, asked.sides))
             if (is_contest or problem.is_scattered) and key not in sections:
                 sections[key] = self._section(problem, asked, is_contest, paper)
@@ -141,7 +145,8 @@ class _ProblemSections:
         name += f"_{self._names[name]}" if self._names[name] > 1 else ""
         section = Section(name, problem.name, subject=_subject(problem.runs))
         if is_contest:
-            rival = asked.rival if asked.rival in _methods(problem.runs) else None
+            classical = [run for run in problem.runs if side_of(run, asked.sides) == CLASSICAL]
+            rival = asked.rival if asked.rival in _methods(classical) else None
             try:
                 verdict = decide(problem.runs, sides=asked.sides, rival=rival, problem=problem.name)
             except (ArithmeticError, LookupError, ValueError) as error:
@@ -240,15 +245,16 @@ def _section(
     else:
         anchor = sweep.parent.id[:6] if sweep.parent else sweep.build[:6]
         section.name = f"{_slug(sweep.name)}-{anchor}"
-        name = sweep.name + _on_one_file(sweep)
+        name = sweep.name + _on_one_problem(sweep)
         section.title = f"{name}{over}" if sweep.parent else f"{name}, single runs"
     section.blocks = {_stem(section, stem): block for stem, block in section.blocks.items()}
     return section
 
 
-def _on_one_file(sweep: Sweep) -> str:
-    paths = {run.params.get("graph.path") or run.params.get("data.path", "") for run in sweep.runs}
-    return f" on {PurePath(*paths).name}" if len(paths) == 1 and all(paths) else ""
+def _on_one_problem(sweep: Sweep) -> str:
+    keys = "graph.path", "data.path", "data", "graph"
+    names = {next(filter(None, run.settings(keys)), "") for run in sweep.runs}
+    return f" on {PurePath(*names).name}" if len(names) == 1 and all(names) else ""
 
 
 def _cautions(sweep: Sweep, axes: Sequence[str], everything: Sequence[Sweep]) -> list[str]:
@@ -355,21 +361,15 @@ def _warnings(sections: Sequence[Section], runs: Sequence[Run]) -> list[Headline
 
 
 def _overview(sweeps: Sequence[Sweep], searches: Sequence[Record], runs: Sequence[Run]) -> str:
-    states = Counter(run.label for run in runs)
-    counts = [f"{count:,} {state}" for state, count in states.most_common()]
-    if absent := sum(each.absent for each in sweeps):
-        counts.append(f"{absent:,} not started or deleted")
-    builds = len({each.build for each in sweeps})
-    return (
-        f"Sweeps: {len(sweeps):,}."
-        + (f" Their runs: {', '.join(counts)}." if counts else "")
-        + (f" Searches: {len(searches):,}." if searches else "")
-        + (
-            f" They come from {builds} versions of the code, which are kept apart."
-            if builds > 1
-            else ""
-        )
-    )
+    absent, builds = sum(each.absent for each in sweeps), len({each.build for each in sweeps})
+    sentences = {
+        f"Sweeps: {len(sweeps):,}.": True,
+        f"Runs: {tally(runs)}.": runs,
+        f"Not started or deleted: {absent:,}.": absent,
+        f"Searches: {len(searches):,}.": searches,
+        f"They come from {builds} versions of the code, which are kept apart.": builds > 1,
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
 
 def _limit(everything: Sequence[object]) -> str:

@@ -10,6 +10,7 @@ from bornbench.reports.formats.pictures import pictures
 from bornbench.reports.formats.spreadsheet import as_csv
 from bornbench.reports.opening import TITLE, first_figure, headline, verdict_section
 from bornbench.reports.verdict import Verdict
+from bornbench.reports.verdicts import VERDICTS
 
 PAGE = "report.html"
 
@@ -33,7 +34,8 @@ def verdict_files(verdict: Verdict, more: Sequence[Section] = ()) -> dict[str, b
     section.title = "The evidence"
     chapters = [Chapter("", [section, *more])]
     opening = [headline(verdict)]
-    return report_files(Document(TITLE, "", chapters, opening, figure=first_figure([section])))
+    figure = first_figure([section])
+    return report_files(Document(TITLE, "", chapters, opening, figure=figure, words=VERDICTS))
 
 
 def sweep_files(title: str, overview: str, section: Section) -> dict[str, bytes]:

@@ -27,7 +27,8 @@ _USUAL = [
 ]
 _FLAGS = (*VERDICT_FLAGS, "simulated", "_enough_rows", "promising", "misread")
 _NOT_SCORES = ("_floor", "_null", "_se", "_noise", "coverage_exact", "rhat", *_FLAGS)
-_SCALES = ("ess", "tau", "seconds", "compression", "params")  # words of metrics that span decades
+# The words of metrics that span decades.
+_SCALES = ("ess", "tau", "seconds", "compression", "params", "updates", "gates", "shots")
 
 
 @dataclass(frozen=True)

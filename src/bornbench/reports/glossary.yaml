@@ -154,7 +154,7 @@ columns:
   seed: The random seed, which also fixes a generated instance.
   chi: The largest bond of the matrix product state.
   side: Whether the method is quantum, classical or a control.
-  runs: How many runs the row has, by the outcome of their checks.
+  runs: How many runs the row has, by the outcome of their checks. Those after a plus have no results.
   remarks: Why the row is not ranked, or should be read with care.
   rank: Place in the ranking, from 1 for the best.
   # Verdicts

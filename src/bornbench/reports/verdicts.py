@@ -5,11 +5,15 @@ from collections.abc import Iterable, Sequence
 
 from bornbench.reports.runs import Run, finished
 
-VERDICTS = (
-    "A verified run passed its checks against the exact answer. An unverified run passed all that "
-    "could be checked without it, and may still be wrong. A failed run broke a check or was shown "
-    "wrong by another run, and has no rate, ratio or rank."
-)
+_SAMPLERS = {
+    "verified": "A verified run passed its checks against the exact answer.",
+    "unverified": "An unverified run passed all the checks that need no exact answer, and may "
+    "still be wrong.",
+    "failed": "A failed run broke a check or was shown wrong by another run, and has no rate, "
+    "ratio or rank.",
+}
+VERDICTS = " ".join(_SAMPLERS.values())
+_DISPUTED = "A disputed run disagrees with another, and nothing shows which is wrong."
 _SIMULATOR = "A simulator's speed is not a quantum device's, and is not ranked."
 _TRUNCATED = "A truncated run's back end kept a smaller bond than its circuit may need."
 _GENERATORS = {
@@ -51,9 +55,11 @@ def weakest(runs: Iterable[Run]) -> str:
 def meanings(runs: Iterable[Run]) -> str:
     """Of the words that tables have for these runs."""
     done = finished(runs)
+    samplers = {run.verdict for run in done if run.is_sampler}
     generators = {word for run in done if not run.is_sampler for word in _words(run)}
     sentences = {
-        VERDICTS: any(run.is_sampler for run in done),
+        **{text: word in samplers for word, text in _SAMPLERS.items()},
+        _DISPUTED: any(run.disputed for run in done),
         _TRUNCATED: any("truncated" in _words(run) for run in done),
         _SIMULATOR: any(run.simulated for run in done),
         _on_devices(done): any("device_seconds" in run.metrics for run in done),

@@ -99,7 +99,9 @@ def _with_interval(cell: Estimate) -> str:
         return number(value, _digits(value, cell.resolution, 4))
     if cell.is_ratio:
         digits = _digits(value, high - low, 3)
-        return f"{_rounded(value, digits)} [{_rounded(low, digits)}, {_rounded(high, digits)}]"
+        ends = _rounded(low, digits), _rounded(high, digits)
+        between = " to " if "," in "".join(ends) else ", "  # beside the commas of thousands
+        return f"{_rounded(value, digits)} [{between.join(ends)}]"
     decimals = 1 - math.floor(math.log10(cell.margin))  # to the margin's second digit
     decimals += cell.margin / 2 < abs(value) < 10 ** (2 - decimals)  # and the mean's third
     if not -_MAX_DECIMALS <= decimals <= _MAX_DECIMALS:

@@ -57,6 +57,10 @@ _ESCAPES = {
     "≠": r"$\neq$",
     "×": r"$\times$",  # noqa: RUF001
     "†": r"$^\dagger$",
+    "\N{MICRO SIGN}": r"$\mu$",
+    "β": r"$\beta$",
+    "≈": r"$\approx$",
+    "…": r"\dots{}",
     "²": r"\textsuperscript{2}",
 }
 # pdfLaTeX stops at a character that its fonts lack, so the others are spelt as code points.

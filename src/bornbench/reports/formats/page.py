@@ -58,6 +58,8 @@ def _opening(document: Document, files: Mapping[str, bytes], linked: bool) -> st
         if figure := section.blocks.get(document.figure):
             parts.append(_block(document.figure, figure, files, linked))
     parts += _paragraphs([document.overview], "remark")
+    if document.words:
+        parts.append(_folded("What these words mean", f"<p>{escape(document.words)}</p>"))
     return f'<section id="verdicts">{"".join(parts)}</section>'
 
 
@@ -148,8 +150,11 @@ def _table(table: ReportTable) -> str:
 
 def _legend(table: ReportTable) -> str:
     terms = "".join(f"<dt>{escape(k)}</dt><dd>{escape(v)}</dd>" for k, v in legend(table).items())
-    folded = f'<details class="legend"><summary>What the columns mean</summary><dl>{terms}</dl>'
-    return f"{folded}</details>" if terms else ""
+    return _folded("What the columns mean", f"<dl>{terms}</dl>") if terms else ""
+
+
+def _folded(title: str, content: str) -> str:
+    return f'<details class="legend"><summary>{title}</summary>{content}</details>'
 
 
 def _name_places(table: ReportTable) -> dict[str, str]:
