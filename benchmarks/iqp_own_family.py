@@ -1,4 +1,4 @@
-"""IQP against its twin and a mixture on `data=iqp_circuit n=14 data.rows=3000`, by seed.
+"""IQP against a mixture on `data=iqp_circuit n=14 data.rows=3000`, by seed.
 
 Each figure is the exact KL divergence from the circuit that made the data, in nats.
 """
@@ -12,7 +12,7 @@ from bornbench.backends import Native
 from bornbench.categorical import bits_of
 from bornbench.data.circuit_shots import IqpCircuit
 from bornbench.experiments.generative import Generative
-from bornbench.generators import Bitflip, Iqp, Mixture
+from bornbench.generators import Iqp, Mixture
 from bornbench.metrics.held_out import log_probabilities
 from bornbench.streams import stream
 
@@ -21,7 +21,7 @@ N, SEEDS = 14, range(10)
 
 def main() -> None:
     states = bits_of(np.arange(2**N), N)
-    for model in Iqp(), Mixture(), Bitflip():
+    for model in Iqp(), Mixture():
         model.load_libraries()
         divergences, began = [], time.process_time()
         for seed in SEEDS:

@@ -8,7 +8,7 @@ n: 12
 cases:
   - - data=blobs,mrf,iqp_circuit,random_circuit,uniform,cardinality,parity
     - data.rows=3000
-    - seed=0,1,2
+    - seed=0,1
   - [data=bits_file]
 hydra:
   sweeper:

@@ -92,7 +92,7 @@ class BitflipEstimator(Estimator):
         flips, masks = _Flips.of(self.gates, angles), self.gates.checked_masks(masks)
         most = self._index.most_overlaps(int(masks.sum(axis=1).max(initial=0)))
         blocks = np.array_split(masks, 1 + len(masks) * most // _CHUNK_CELLS)
-        exact = [self._parities(flips, *np.nonzero(block), len(block))[0] for block in blocks]
+        exact = [self._parities(flips, block)[0] for block in blocks]
         return np.broadcast_to(np.concatenate(exact), (repeats, len(masks)))
 
     def mmd_objective(
@@ -104,20 +104,21 @@ class BitflipEstimator(Estimator):
         def objective(angles: np.ndarray) -> tuple[float, np.ndarray]:
             masks = draw_masks(data.n, bandwidths, self.masks, rng)
             owners, bits = np.divmod(np.flatnonzero(masks.view(bool)), data.n)
-            self._index.most_overlaps(int(np.bincount(owners).max(initial=0)))
             seen = 1 - 2 * odd_shots(columns, worth, owners, bits, self.masks) / data.total
-            flips = _Flips.of(self.gates, angles)
-            model, pull_back = self._parities(flips, owners, bits, self.masks)
+            model, pull_back = self._parities(_Flips.of(self.gates, angles), masks)
             loss = np.mean(model * (model - 2 * seen) + unbiased_square(seen, data.total))
             return float(loss), pull_back(2 * (model - seen) / self.masks)
 
         return objective
 
     def _parities(
-        self, flips: _Flips, owners: np.ndarray, bits: np.ndarray, count: int
+        self, flips: _Flips, masks: np.ndarray
     ) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
-        """Of masks given as `np.nonzero` of their rows, and the map from a gradient by them to
-        that by the angles. Rates add up as the estimator's angles do."""
+        """Also the map from a gradient by them to that by the angles. Rates add up over a mask as
+        the estimator's angles do."""
+        count = len(masks)
+        owners, bits = np.divmod(np.flatnonzero(masks.view(bool)), self.gates.n)
+        self._index.most_overlaps(int(np.bincount(owners).max(initial=0)))  # refuses long masks
         n, subsets, overlaps = self.gates.n, self.gates.subsets, self._index.overlaps(owners, bits)
         totals = np.bincount(subsets.ravel() + 1, flips.rates.repeat(subsets.shape[1]), n + 1)[1:]
         surplus = np.bincount(overlaps.masks, overlaps.surplus * flips.rates[overlaps.gates], count)

@@ -79,7 +79,9 @@ class Objectives:
     def _kl(self, smoothing: float, sparsity: float) -> Objective:
         engine = cast(ExactEngine, self.engine)
         likelihood = engine.objective(engine.kl(self.train.histogram(), smoothing))
-        return _penalised(likelihood, engine.gates, sparsity / math.sqrt(self.train.total))
+        # With many more gates than shots, the model would otherwise learn single rows by heart.
+        excess = min(2, max(1, len(engine.gates) / (2 * self.train.total)))
+        return _penalised(likelihood, engine.gates, excess * sparsity / math.sqrt(self.train.total))
 
     def _validation_mmd2(self, sigmas: Sequence[float]) -> Score:
         engine, shots = self.engine, self.validation

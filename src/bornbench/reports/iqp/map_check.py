@@ -133,7 +133,7 @@ def _figure(sources: _Sources) -> Figure:
     for plot, (title, predictor) in zip(axes, _PREDICTORS.items(), strict=True):
         plot.axhline(0, color=style.GREY, lw=0.8)
         for name, members in sources.items():
-            look = looks[name] | {"linestyle": "none"}
+            look: style.Look = looks[name] | {"linestyle": "none"}
             plot.plot([], [], label=style.label(name), **look)
             for run in members:
                 lead, fill = _lead(run), None if run.metrics["promising"] else "white"
