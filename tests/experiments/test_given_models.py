@@ -110,6 +110,24 @@ def test_a_published_test_set_lets_a_model_be_reused_under_any_seed_but_not_on_i
         check(model=Independent(path=path), data=BitsFile(test, train))
 
 
+def test_a_saved_model_holds_nothing_for_each_row(tmp_path):
+    few, many = (
+        saved(tmp_path, Independent(), Cardinality(n=20, rows=rows))[0].artifacts["model.npz"]
+        for rows in (100, 1000)
+    )
+    assert set(few) == {"frequencies", "record"}
+    assert few["record"].nbytes == many["record"].nbytes
+
+
+def test_a_model_of_other_shots_may_have_seen_these(tmp_path):
+    rows = Cardinality(n=20, rows=300).load().rows
+    _, path = saved(tmp_path, Independent(), BitsFile(written(tmp_path / "a.csv", rows)))
+    fewer = BitsFile(written(tmp_path / "b.csv", rows[1:]))
+    for _ in range(2):  # saving it again does not make it this data's
+        again, path = saved(tmp_path, Independent(path=path), fewer)
+        assert again.metrics["split_unknown"] == 1
+
+
 def test_a_model_with_no_record_is_marked(tmp_path):
     np.savez(path := tmp_path / "model.npz", frequencies=np.full(6, 0.5))
     assert Generative(data=DATA, model=Independent(path=path)).run().metrics["split_unknown"] == 1

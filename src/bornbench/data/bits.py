@@ -1,5 +1,6 @@
 """A data set of bitstrings: rows, and how often each was seen."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -73,6 +74,12 @@ class Bits:
     def keys(self) -> np.ndarray:
         """One sortable value for each row, equal only for equal rows."""
         return _sort_keys(self.packed())
+
+    def digest(self) -> bytes:
+        """SHA-256 of the rows and their counts, in their order."""
+        return hashlib.sha256(
+            self.packed().tobytes() + self.counts.astype("<i8").tobytes()
+        ).digest()
 
     def sample(self, most: int, rng: np.random.Generator) -> NDArray[np.uint8]:
         """A row for each of up to `most` shots, picked without replacement and shuffled."""

@@ -161,7 +161,7 @@ class Generative:
             notes.append("The model's own sampler did not mix, so the run is not ranked.")
         if trained.untrained:
             notes.append(UNTRAINED_NOTE)
-        artifacts = saved_artifacts(self.model, trained, Bits.joined(train, validation))
+        artifacts = saved_artifacts(self.model, trained, (train, validation, test))
         return Result(
             metrics, trained.curves, {**artifacts, **scores.artifacts}, [*notes, *scores.notes]
         )

@@ -1,6 +1,5 @@
 """Every score of one trained model of bitstrings, as metrics, notes and a figure."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -203,6 +202,4 @@ def _with_floor(name: str, value: float, se: float, floor: float) -> dict[str, f
 
 def _fingerprint(blocks: Sequence[Bits]) -> int:
     """Equal for equal blocks, and small enough to pass through any store as a float."""
-    shots = Bits.joined(*blocks)
-    hashed = hashlib.sha256(shots.packed().tobytes() + shots.counts.tobytes())
-    return int.from_bytes(hashed.digest()[:5], "little")
+    return int.from_bytes(Bits.joined(*blocks).digest()[:5], "little")
