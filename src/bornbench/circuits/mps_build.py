@@ -1,4 +1,11 @@
-"""Choose an order and a method by cheap trials, and build the MPS of a model."""
+"""Choose an order and a method by cheap trials, and build the MPS of a model.
+
+Candidate orders are tried at bond 8. Variables then join one at a time, each cut keeping chi + 16
+eigenvectors, and the wide state is narrowed to chi. A very small bond can end between two modes, so
+up to chi = 4 a product state is a rival. Growth can drop a state that only later factors favour, so
+with zeros or strong factors the exact conditionals and a beam search are rivals too. The largest
+overlap with sqrt(P) wins: the rivals' own draws estimate it, and ranking them needs no Z.
+"""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""The search for an order in which a model's variables are cheap to sum out."""
+"""The search for an order in which a model's variables are cheap to sum out.
+
+The cheapest wins among the given numbering, Cuthill-McKee, min-fill and its seeded variations.
+"""
 
 from operator import itemgetter
 from typing import Any, NamedTuple

@@ -1,4 +1,10 @@
-"""Block Gibbs sampling over blocks grown along the strongest couplings."""
+"""Block Gibbs sampling over blocks grown along the strongest couplings.
+
+A pair's strength is the mean absolute log cross-ratio of the factors that it shares. A block starts
+at the most strongly coupled variable left and keeps taking its most strongly coupled neighbour,
+passing over any that needs too large a table. Couplings that one partition cuts count double in the
+next, so the seams move.
+"""
 
 from dataclasses import dataclass
 from itertools import pairwise

@@ -1,6 +1,8 @@
 """The choice between sweeps, blocks and clusters: a race of pilots that are given equal work.
 
 Work is counted from the model, in the units of `ScalarEngine.step_cost`, and never timed.
+
+The move that mixes soonest wins, at the first of beta = 1, 1/2, 1/4, 1/16 and 0 where any does.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""A ladder's reach, length and spacing, from pilot runs (Syed et al., JRSS B 2022)."""
+"""A ladder's reach, length and spacing, from pilot runs (Syed et al., JRSS B 2022).
+
+Short runs with no swaps find the hottest rung, where the worst tau is at most 24 steps. Rounds of
+doubling length then move the rungs until swaps are rejected equally often. Those rates sum to the
+communication barrier, and there are about twice that many rungs, or more if vector lanes are spare.
+"""
 
 import math
 from dataclasses import dataclass
