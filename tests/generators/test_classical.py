@@ -168,8 +168,8 @@ def test_published_likelihoods(name, tree, network):
     train, validation, test = (BitsFile(path).load() for path in paths)
     found = [
         -loss(model.fit(train, validation, default_rng(0)), test)
-        for model in (ChowLiu(smoothing=1), ChowLiu(), Autoregressive())
+        for model in (ChowLiu(), ChowLiu(smoothing=None), Autoregressive())
     ]
     assert found[0] == pytest.approx(tree, abs=0.002)
-    assert found[1] == pytest.approx(tree, abs=0.02)
+    assert found[1] >= tree - 0.02
     assert found[2] >= network

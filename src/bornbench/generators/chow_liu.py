@@ -60,10 +60,11 @@ class ChowLiu(Reusable):
     """The spanning tree of most mutual information, with smoothed conditional frequencies.
 
     Args:
-        smoothing: Shots added to each cell of each table. By default validation chooses.
+        smoothing: Shots added to each cell of each table: one, as in published figures. With
+            None, validation chooses.
     """
 
-    smoothing: float | None = None
+    smoothing: float | None = 1.0
 
     def __post_init__(self) -> None:
         if self.smoothing is not None:
