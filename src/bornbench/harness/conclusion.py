@@ -77,9 +77,8 @@ class Conclusion:
         if not self._has_files:
             return {}
         title = self._parent.name or self._runs[0].name
-        files = sweep_files(
-            title, f"Runs: {tally(self._runs)}. {meanings(self._runs)}".strip(), self._section
-        )
+        overview = f"Runs: {tally(self._runs)}. {meanings(self._runs)}".strip()
+        files = sweep_files(title, overview, self._section, self._verdicts)
         for remark in self._section.warnings:
             warn(f"Note: {remark}")
         return files | {"summary.txt": f"{self.summary}\n".encode()}

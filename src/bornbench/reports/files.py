@@ -38,10 +38,13 @@ def verdict_files(verdict: Verdict, more: Sequence[Section] = ()) -> dict[str, b
     return report_files(Document(TITLE, "", chapters, opening, figure=figure, words=VERDICTS))
 
 
-def sweep_files(title: str, overview: str, section: Section) -> dict[str, bytes]:
+def sweep_files(
+    title: str, overview: str, section: Section, verdicts: Sequence[Verdict] = ()
+) -> dict[str, bytes]:
     """By name, for a sweep's parent run."""
     files = _files(section, ["png"], latex=False)
-    page = as_page(Document(title, overview, [Chapter("", [section])]), files, linked=False)
+    document = Document(title, overview, [Chapter("", [section])], list(map(headline, verdicts)))
+    page = as_page(document, files, linked=False)
     return {PurePath(path).name: content for path, content in files.items()} | {PAGE: page}
 
 

@@ -8,7 +8,7 @@ from bornbench.reports.verdict import Verdict
 TITLE = "Does the quantum method beat the classical one?"
 NO_VERDICT = Headline(
     "No model or data set here was given to both a quantum and a classical method. "
-    "`bornbench compare` runs both sides.",
+    "To run both sides, use bornbench compare.",
     label="No verdict yet",
 )
 _OUTCOMES = {"classical": "classical wins", "quantum": "quantum wins", "undecided": "undecided"}

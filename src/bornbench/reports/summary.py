@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from bornbench.errors import unknown
 from bornbench.reports import generic
@@ -104,10 +105,18 @@ def _notes(runs: Sequence[Run]) -> tuple[list[str], list[str]]:
         chosen = [*notes, *(note for note in run.notes if note.startswith("Truncated:"))]
         return [n for n in chosen if n not in run.disagreements and not _ROUTINE.match(n)]
 
+    runs = _briefly_named(runs)
     ordered = sorted(runs, key=lambda run: (not run.has_caveat, run.is_ranked))
     said = {_kind(note) for run in runs for note in [*warned(run), *run.disagreements]}
     routine = _by_kind(runs, lambda run: [note for note in run.notes if _kind(note) not in said])
     return _by_kind(ordered, warned), routine
+
+
+def _briefly_named(runs: Sequence[Run]) -> list[Run]:
+    """Without the words that all their names have."""
+    common = set.intersection(*(set(run.name.split()) for run in runs)) if runs else set()
+    names = (" ".join(word for word in run.name.split() if word not in common) for run in runs)
+    return [replace(run, name=name or run.name) for run, name in zip(runs, names, strict=True)]
 
 
 def _by_kind(runs: Sequence[Run], messages_of: Callable[[Run], Iterable[str]]) -> list[str]:

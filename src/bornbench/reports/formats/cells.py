@@ -50,14 +50,18 @@ def is_numeric(table: ReportTable, header: str) -> bool:
 
 
 def name_columns(table: ReportTable) -> list[str]:
-    """The first columns, as many as it takes to tell the rows apart."""
+    """The first column, and those after it that it takes to tell the rows apart."""
+
+    def distinct(keys: list[str]) -> int:
+        return len({tuple(row.get(key) for key in keys if key != "rank") for row in table.rows})
+
     names = table.headers[:1]
-    for header in table.headers[1:_MAX_NAME_COLUMNS]:
-        distinct = {tuple(row.get(key) for key in names if key != "rank") for row in table.rows}
+    for header in table.headers[1:]:
         is_a_name = all(isinstance(cell, str | int | None) for cell in table.column(header))
-        if not is_a_name or (len(distinct) == len(table.rows) and names != ["rank"]):
+        if not is_a_name or header == "runs" or len(names) == _MAX_NAME_COLUMNS:
             break
-        names.append(header)
+        if names == ["rank"] or distinct([*names, header]) > distinct(names):
+            names.append(header)
     return names
 
 

@@ -105,7 +105,7 @@ def as_latex(table: ReportTable, name: str = "", subject: str = "") -> bytes:
     room = max(_LINES // 2, _LINES - 2 * (len(caption) // line))
     blocks = [block for panel in panels for block in _tabulars(panel, room, len(panels) > 1)]
     blocks += [
-        _Block(rf"{{\raggedright {note}\par}}", len(note) // line + 1)
+        _Block(rf"{{\raggedright {note}\par}}", _note_lines(note, _COLUMN if is_narrow else _PAGE))
         for note in _notes(table, room * line // 2)
     ]
     label = re.sub(r"[^\w-]+", "-", name or table.title.lower(), flags=re.ASCII).strip("-")
@@ -162,7 +162,7 @@ def _panels(table: ReportTable) -> list[list[_Column]]:
             return [narrow]
     first = [_column(table, key, min(11, _PAGE / 2 / len(names) - _GAP)) for key in names]
     groups: list[list[_Column]] = []
-    for column in columns[len(names) :]:
+    for column in (each for each in columns if each.header not in names):
         if column.header.endswith(PAPER) and groups:
             groups[-1].append(column)
         else:
@@ -236,6 +236,10 @@ def _packed(blocks: Sequence[_Block], room: int) -> list[list[_Block]]:
 
 def _span(columns: Sequence[_Column]) -> float:
     return sum(each.width + _GAP for each in columns) - _GAP
+
+
+def _note_lines(tex: str, width: float) -> int:
+    return math.ceil(_width(re.sub(r"\\[a-z]*|[{}]", "", tex)) / (0.9 * width))
 
 
 def _width(text: str) -> float:

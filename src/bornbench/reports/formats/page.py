@@ -30,6 +30,7 @@ from bornbench.reports.formats.pictures import DPI
 _MAX_ROWS = 120
 _MAX_UNBROKEN = 14
 _NAME_WIDTH = 34  # characters, after which a row's name wraps
+_SHORT_NAME = 8  # characters with the padding; such a column never wraps
 _NAMES_SHARE = 50  # the percentage of the screen that the rows' names may cover
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
@@ -168,8 +169,8 @@ def _name_places(table: ReportTable) -> dict[str, str]:
     sizes = {key: min(length, _NAME_WIDTH) + 3 for key, length in lengths.items()}
     places, before = {}, ["0px"]
     for key, size in sizes.items():
-        share = max(_NAMES_SHARE * size / sum(sizes.values()), 8)
-        width = f"min({size * 0.48:.1f}rem,{share:.0f}vw)"
+        width, share = f"{size * 0.48:.1f}rem", _NAMES_SHARE * size / sum(sizes.values())
+        width = f"min({width},{share:.0f}vw)" if size > _SHORT_NAME else width
         places[key] = f"--left:calc({' + '.join(before)});--width:{width}"
         before.append(width)
     return places
@@ -184,7 +185,7 @@ def _cell(cell: Cell, kind: str, place: str | None) -> str:
     text = shown(cell)
     kind += " differs" if getattr(cell, "differs", None) else ""
     kind += " long" if isinstance(cell, str) and len(text) > 40 and not place else ""
-    return _tag("td", _breakable(text) if place else escape(text), kind, place)
+    return _tag("td", escape(text).replace("_", "_<wbr>" if place else "_"), kind, place)
 
 
 def _tag(name: str, content: str, kind: str, place: str | None) -> str:
