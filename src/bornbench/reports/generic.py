@@ -190,9 +190,9 @@ def _header(runs: Sequence[Run], metric: str) -> str:
 
 
 def _leading(methods: Mapping[str, Sequence[Run]], metrics: Sequence[str]) -> str:
-    """The metric that ranks: the speed if every method has one, or else the first that varies."""
+    """The metric that ranks: the speed if two methods have one, or else the first that varies."""
     sound = [each for members in methods.values() if (each := ranked(members))]
-    if "ess_per_s" in metrics and all(values_of(each, "ess_per_s") for each in sound):
+    if "ess_per_s" in metrics and sum(bool(values_of(each, "ess_per_s")) for each in sound) > 1:
         return "ess_per_s"
     runs = [run for each in sound for run in each]
     return max(metrics, key=lambda metric: len(set(values_of(runs, metric))) > 1)

@@ -11,6 +11,7 @@ from bornbench.reports.runs import as_number
 _MAX_DECIMALS = 6
 _NEGLIGIBLE = 1e-9  # a margin this small, relative to its mean, is rounding
 _MAX_DIGITS = 12
+_LARGEST_SPELT = 1e9  # past it, a rounded number is mostly zeros
 _MAX_NAME_COLUMNS = 4
 
 
@@ -123,5 +124,5 @@ def _digits(value: float, error: float, least: int) -> int:
 
 
 def _rounded(value: float, digits: int) -> str:
-    rounded = float(f"{value:.{digits}g}")
-    return number(rounded, max(digits, 4)) if math.isfinite(value) else str(value)
+    text = f"{value:.{digits}g}"
+    return number(float(text), max(digits, 4)) if abs(value) < _LARGEST_SPELT else text

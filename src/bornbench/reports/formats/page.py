@@ -30,6 +30,7 @@ from bornbench.reports.formats.pictures import DPI
 _MAX_ROWS = 120
 _MAX_UNBROKEN = 14
 _NAME_WIDTH = 34  # characters, after which a row's name wraps
+_SENTENCE = 100  # characters
 _SHORT_NAME = 8  # characters with the padding; such a column never wraps
 _NAMES_SHARE = 50  # the percentage of the screen that the rows' names may cover
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -164,8 +165,8 @@ def _name_places(table: ReportTable) -> dict[str, str]:
         key: max(map(len, [heading(key), *map(shown, table.column(key)[:_MAX_ROWS])]))
         for key in name_columns(table)
     }
-    if len(table.headers) == 1 or max(lengths.values(), default=0) > 3 * _NAME_WIDTH:
-        return {}  # sentences, and not names
+    if any(isinstance(cell, str) and len(cell) > _SENTENCE for cell in table.cells()):
+        return {}  # on a phone the names would hide each line's start
     sizes = {key: min(length, _NAME_WIDTH) + 3 for key, length in lengths.items()}
     places, before = {}, ["0px"]
     for key, size in sizes.items():
