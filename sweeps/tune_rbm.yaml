@@ -2,7 +2,7 @@
 # Search the RBM's size and training on validation shots, and score the winner on the test shots.
 search:
   trials: 30
-  maximize: log_likelihood_validation
+  minimize: loss_validation # the negative log-likelihood, at the worse end of its bracket
   prune_on: validation_loss
   prune_after: 0.3
   test: {seed: "range(10,15)"}

@@ -7,11 +7,13 @@ import pytest
 from bornbench import progress
 from bornbench.data.bits import Bits
 from bornbench.data.blobs import Blobs
+from bornbench.data.circuit_shots import RandomCircuit
 from bornbench.data.files import BitsFile
 from bornbench.errors import InputError
 from bornbench.experiments.generative import Generative
 from bornbench.fields.kolmogorov import Kolmogorov
 from bornbench.generators.base import Trained
+from bornbench.generators.histogram import Histogram
 from bornbench.generators.independent import Independent
 from bornbench.generators.iqp import Iqp
 from bornbench.generators.iqp_flow.fit import IqpFlowKeys
@@ -70,6 +72,7 @@ def test_an_rbm_scored_from_its_chains_beats_independent_bits():
         result.metrics[f"log_likelihood_test{end}"] for end in ("_lower", "", "_upper")
     )
     assert control["log_likelihood_test"] < low < middle < high < low + 0.3
+    assert result.metrics["loss_validation"] == -result.metrics["log_likelihood_validation_lower"]
     assert not result.notes
     assert [result.metrics[name] for name in ("converged", "copied", "untrained")] == [1, 0, 0]
 
@@ -152,6 +155,19 @@ def test_an_honest_fit_that_leans_towards_a_few_narrow_rows_is_no_copy():
     assert result.metrics["copied"] == 0
     assert "lean towards" in result.notes[0]
     assert Generative(model=Replay(), **keys).run().metrics["copied"] == 1
+
+
+def test_a_histogram_is_a_copy_only_where_held_out_shots_do_not_bear_it_out():
+    def run(data, **keys):
+        return Generative(data=data, model=Histogram(**keys), score_test=False).run()
+
+    result = run(RandomCircuit(n=10))
+    assert result.metrics["copied"] == 0
+    assert "not called a copy" in result.notes[-1]
+    assert run(RandomCircuit(n=10), flip=0, backoff=0).metrics["copied"] == 1  # rules out a row
+    assert run(RandomCircuit(n=12, rows=3000), flip=0, backoff=0.2).metrics["copied"] == 1
+    sharp = run(Blobs(n=40, rows=2000), flip=0.01, backoff=0.01).metrics
+    assert (sharp["copied"], sharp["log_likelihood_validation"] > -15) == (1, True)
 
 
 def test_a_model_that_cannot_be_sampled_is_said_to_be_unchecked():

@@ -13,6 +13,7 @@ from bornbench.data.rules import Rule
 from bornbench.experiments.result import Artifact, Result
 from bornbench.generators.base import Trained
 from bornbench.generators.file import RecordedDraws
+from bornbench.generators.independent import Independent
 from bornbench.metrics import copying, held_out
 from bornbench.metrics.generalisation import generalisation
 from bornbench.metrics.parities import Masks, choose_masks
@@ -20,6 +21,8 @@ from bornbench.metrics.patterns import candidate_subsets, worst_pattern
 from bornbench.metrics.two_sample import classifier_accuracy
 from bornbench.plots.generative import fit_figure
 from bornbench.streams import stream
+
+_MOST_EXTRA_COPIES = 1.25  # of a model's draws, for each among as many held-out shots
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -53,6 +56,7 @@ class Scorecard:
         metrics, _, _ = self._fit("validation", self.validation)
         # One objective for searches that must work at any width.
         likelihood = metrics.get("log_likelihood_validation")
+        likelihood = metrics.get("log_likelihood_validation_lower", likelihood)
         metrics["loss_validation"] = (
             metrics["mmd2_validation"] if likelihood is None else -likelihood
         )
@@ -171,8 +175,9 @@ class Scorecard:
         shots = Bits.of(draws)
         rate = copying.copy_rate(shots, train, rng)
         found = copying.check_copying(shots, train, self.validation, rng)
+        known, held = train, self.validation
         if test is not None:  # it may have been fitted to the validation shots too
-            known = Bits.joined(train, self.validation)
+            known, held = Bits.joined(train, self.validation), test
             second = copying.check_copying(shots, known, test, rng)
             found = max(found, second, key=lambda each: each.copied)
             unknown = self.trained.metrics.get("split_unknown")
@@ -181,6 +186,12 @@ class Scorecard:
             ):
                 notes.append("The model replays test rows: it has seen them, so it is not ranked.")
                 return {"copied": 1, "copy_rate": rate}
+        if found.copied and self._has_reason_to_lean(shots, known, held, rng):
+            notes.append(
+                "The draws lean towards the training rows, but held-out shots repeat those about "
+                "as often, and the likelihood bears the model out. So it is not called a copy."
+            )
+            return {"copied": 0, "copy_rate": rate}
         if found.copied:
             notes.append(
                 f"The model is a copy of its training data, so the run is not ranked. {rate:.0%} "
@@ -194,6 +205,17 @@ class Scorecard:
                 "copy: it may be overfitted, or replay part of the time."
             )
         return {"copied": int(found.copied), "copy_rate": rate}
+
+    def _has_reason_to_lean(
+        self, draws: Bits, known: Bits, held: Bits, rng: np.random.Generator
+    ) -> bool:
+        """Where rows recur and have no pattern, as a random circuit's do, the best possible model
+        prefers those that it saw. Leaving it out would hand the lead to a worse one."""
+        if (logs := held_out.log_probabilities(self.trained, held.rows)) is None:
+            return False
+        plain = Independent().fit(self.train, self.validation, rng).log_probability(held.rows)
+        own, fresh = (copying.copy_rate(shots, known, rng) for shots in (draws, held))
+        return bool((logs - plain) @ held.counts > 0 and own <= _MOST_EXTRA_COPIES * fresh)
 
 
 def _with_floor(name: str, value: float, se: float, floor: float) -> dict[str, float]:
