@@ -35,7 +35,7 @@ BITS = Contest(
     classical=(
         Contender("chow_liu", _fixed(), essential=True),
         Contender("autoregressive", _fixed(lambda t: 2e-3 * (t.n + 20) * math.sqrt(t.total))),
-        Contender("mixture", _fixed(lambda train: 1e-5 * train.n * train.total)),
+        Contender("mixture", _fixed(lambda train: 3e-6 * train.n * train.total)),
         Contender("independent", _fixed()),
         Contender("histogram", _fixed()),
         Contender("rbm", _rbm),

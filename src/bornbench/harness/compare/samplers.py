@@ -24,7 +24,7 @@ _CHAIN = {"sampler.target_ess": 200, "sampler.draws": 1000, "sampler.burn_in": 2
 _LEAST_STEPS = 10_000  # of all chains, pilots included
 _RUNGS = 8
 _ANNEALED_MEMBERS = 16_000  # of the pilots and the run
-_MOST_TRIES = 1e10
+_TRY, _MOST_TRIES = 2e-8, 1e10
 
 
 class _Sizes:
@@ -84,14 +84,14 @@ def _swendsen_wang(sampler: Any, sizes: _Sizes) -> Work:
     return _chain(_scalar)(sampler, sizes)
 
 
-def _rejection(sampler: Any, sizes: _Sizes) -> Work:
-    """QCGM takes as many tries, so the two enter together."""
+def _tries(sampler: Any, sizes: _Sizes) -> float:
+    """Of rejection, and of QCGM, which takes as many."""
     draws = sampler.chains * sampler.draws
     try:
         rate = expected_success(shifted(sizes.model, sampler.merge), draws, _MOST_TRIES, "")
     except InputError:
         raise InputError(f"It would keep under one try in {_MOST_TRIES / draws:,.0f}.") from None
-    return Work(2e-8 * draws / rate)
+    return draws / rate
 
 
 def _mps(sampler: Any, sizes: _Sizes) -> Work:
@@ -110,10 +110,21 @@ def _quantum_mcmc(sampler: Any, sizes: _Sizes) -> Work:
     )
 
 
+def _simulating(sampler: Any, gates: float, qubits: int, shots: float) -> float:
+    """One circuit on a simulator other than our own. Noise takes a state a shot, or a matrix."""
+    backend = sampler.backend
+    if backend.allows_shortcuts or not backend.is_simulator:
+        return 0.0
+    states = int(min(shots, 2**qubits)) if backend.is_noisy else 1
+    return backend.rough_seconds(int(gates), qubits, states)
+
+
 def _vqc(sampler: Any, sizes: _Sizes) -> Work:
     require_binary(sizes.model)
     states, train = sizes.states, sampler.train.on(sampler.backend, sizes.n)
-    return Work(train.restarts * train.steps * (4e-5 + 1e-9 * sizes.n * states))
+    angles = 3 * sizes.n
+    shifts = 2 * angles * _simulating(sampler, angles + sizes.model.n_factors, sizes.n, states)
+    return Work(train.restarts * train.steps * (4e-5 + 1e-9 * sizes.n * states + shifts))
 
 
 def _hybrid(sampler: Any, sizes: _Sizes) -> Work:
@@ -124,12 +135,15 @@ def _hybrid(sampler: Any, sizes: _Sizes) -> Work:
 def _amplitude(sampler: Any, sizes: _Sizes) -> Work:
     require_binary(sizes.model)
     is_routed = sizes.is_routed and sizes.states <= MAX_ROUTED_GATES
-    return Work((2e-4 if is_routed else 2e-6) * sizes.states)
+    shots = _simulating(sampler, 2 * sizes.states, sizes.n, sampler.chains * sampler.draws)
+    return Work((2e-4 if is_routed else 2e-6) * sizes.states + shots)
 
 
 def _qcgm(sampler: Any, sizes: _Sizes) -> Work:
     require_binary(sizes.model.restricted_to_free())
-    return _rejection(sampler, sizes)
+    tries, factors = _tries(sampler, sizes), sizes.model.n_factors
+    qubits = min(sizes.n + (sampler.ancillas or factors), sampler.backend.max_qubits, 64)
+    return Work(_TRY * tries + _simulating(sampler, 8 * factors, qubits, tries))
 
 
 SAMPLERS = Contest(
@@ -144,7 +158,7 @@ SAMPLERS = Contest(
         Contender("tuned_block_gibbs", _chain(lambda sizes: min(3e-7, 2e-9 * sizes.n))),
         Contender("swendsen_wang", _swendsen_wang),
         Contender("parallel_tempering", _chain(_vector(4e-9, 6e-9), _RUNGS)),
-        Contender("rejection", _rejection),
+        Contender("rejection", lambda sampler, sizes: Work(_TRY * _tries(sampler, sizes))),
         Contender("mps", _mps),
     ),
     quantum=(
