@@ -25,6 +25,7 @@ from bornbench.reports.verdict.problems import choice_of
 from bornbench.tracking import Store
 
 _JSON = "verdict.json"
+_TABLE_WIDTH = 125
 
 
 class Judgement(Conclusion):
@@ -58,7 +59,7 @@ class Judgement(Conclusion):
         parts = []
         for verdict in self._verdicts:
             tables = [each for each in verdict.blocks.values() if isinstance(each, ReportTable)]
-            parts += [as_text(table) for table in tables if not table.folded]
+            parts += [_fitted(table) for table in tables if not table.folded]
             parts.append("\n".join(_wrapped(detail, "- ") for detail in verdict.details))
         errors = [(run.name, run.error or "") for run in self._crashed]
         return "\n\n".join(filter(None, [*parts, messages("Errored", errors)]))
@@ -71,7 +72,14 @@ class Judgement(Conclusion):
         return self.made() if self._current_parent(store) else None
 
     def made(self) -> dict[str, bytes]:
-        runs = replace(self._section, name="runs", title="All runs")
+        runs, options = replace(self._section, name="runs", title="All runs"), self._plan.options
+        if not (options.tables or options.figures):
+            # Ratios of the ESS mean nothing between runs that were stopped at a target.
+            runs.blocks = {
+                stem: replace(block, folded=True)
+                for stem, block in runs.blocks.items()
+                if isinstance(block, ReportTable) and "paired" not in stem
+            }
         text = "\n\n".join([*(_wrapped(each.sentence) for each in self._verdicts), self.summary])
         texts = {_JSON: self._whole.to_json(), "summary.txt": f"{text}\n"}
         return verdict_files(self._whole, [runs]) | {k: v.encode() for k, v in texts.items()}
@@ -178,6 +186,17 @@ def _ran_out(run: Run, limit: int) -> bool:
     return spent > limit / 2 and (not run.is_ranked or run.metrics.get("ess_worst", 0) < target)
 
 
+def _fitted(table: ReportTable) -> str:
+    """Columns go, from the last but one, until it fits a terminal. The page has them all."""
+    text = as_text(table)
+    if max(map(len, text.splitlines()[1:]), default=0) <= _TABLE_WIDTH or len(table.headers) < 6:
+        return text
+    rows = [{k: v for k, v in row.items() if k != table.headers[-2]} for row in table.rows]
+    return _fitted(replace(table, rows=rows))
+
+
 def _wrapped(text: str, bullet: str = "") -> str:
-    indents = {"initial_indent": bullet, "subsequent_indent": " " * len(bullet)}
-    return textwrap.fill(plain(text), WIDTH, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
+    indent = " " * len(bullet)
+    return textwrap.fill(
+        bullet + plain(text), WIDTH, subsequent_indent=indent, break_on_hyphens=False
+    )
