@@ -22,7 +22,7 @@ def _fixed(seconds: Callable[[Any], float] = lambda instance: 0.0) -> Estimate:
 
 def _gates(model: Any, train: Bits) -> Work:
     is_exact = train.n <= EXACT_UP_TO
-    return _steps(model.train.steps, 2e-3 + (3e-7 * 2**train.n if is_exact else 2e-4 * train.n))
+    return _steps(model.train.steps, 2e-3 + (3e-7 * 2**train.n if is_exact else 5e-5 * train.n))
 
 
 def _rbm(model: Any, train: Bits) -> Work:
