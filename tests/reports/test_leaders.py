@@ -1,7 +1,7 @@
 from bornbench.reports import Run
 from bornbench.reports.mrf.leaders import leaders
 from bornbench.reports.runs import timed_on_one_machine
-from bornbench.reports.verdicts import meanings
+from bornbench.reports.tallies import meanings
 
 
 def run(graph, sampler, seed, rate, **metrics):

@@ -14,7 +14,7 @@ from bornbench.reports.archive import Archive
 from bornbench.reports.document import document
 from bornbench.reports.files import report_files
 from bornbench.reports.formats.latex import as_latex
-from bornbench.reports.verdicts import VERDICTS
+from bornbench.reports.tallies import VERDICTS
 from bornbench.tracking import Store, reading, tags
 
 HEADLINE = ["ess", "ess_worst", "tau", "rhat", "converged", "ess_per_s"]

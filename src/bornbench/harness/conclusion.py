@@ -14,9 +14,9 @@ from bornbench.reports.archive import Archive
 from bornbench.reports.blocks import Section
 from bornbench.reports.files import figure_names, sweep_files
 from bornbench.reports.runs import finished, timed_on_one_machine
+from bornbench.reports.tallies import meanings, tally
 from bornbench.reports.verdict import Verdict, decide, has_both_sides, split_problems
 from bornbench.reports.verdict.contest import UNDECIDED
-from bornbench.reports.verdicts import meanings, tally
 from bornbench.reports.views import sweep_section
 from bornbench.tracking import Record, Store
 from bornbench.tracking.reading import read_file, read_records

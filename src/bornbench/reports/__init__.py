@@ -6,7 +6,7 @@ from bornbench.reports.frame import load_runs
 from bornbench.reports.paired import paired_gap
 from bornbench.reports.runs import Run, grouped
 from bornbench.reports.summary import summarise
-from bornbench.reports.verdicts import tally
+from bornbench.reports.tallies import tally
 from bornbench.reports.views import FIGURES, TABLES
 
 __all__ = [

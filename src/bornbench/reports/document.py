@@ -27,9 +27,9 @@ from bornbench.reports.pooling import Problem, problems
 from bornbench.reports.provenance import build_of, provenance, when
 from bornbench.reports.published import agreement, is_like_the_paper
 from bornbench.reports.runs import Run, finished, param_values
+from bornbench.reports.tallies import meanings, tally
 from bornbench.reports.verdict import decide, has_both_sides, side_of
 from bornbench.reports.verdict.problems import CLASSICAL
-from bornbench.reports.verdicts import meanings, tally
 from bornbench.reports.views import FROM_FILES, sweep_section
 from bornbench.tracking import Record
 from bornbench.tracking.tags import ERROR_TAG, ROLE_TAG, SWEEP_TAG, TRIAL_TAG

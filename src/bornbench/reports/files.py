@@ -9,8 +9,8 @@ from bornbench.reports.formats.page import as_page
 from bornbench.reports.formats.pictures import pictures
 from bornbench.reports.formats.spreadsheet import as_csv
 from bornbench.reports.opening import TITLE, first_figure, headline, verdict_section
+from bornbench.reports.tallies import VERDICTS
 from bornbench.reports.verdict import Verdict
-from bornbench.reports.verdicts import VERDICTS
 
 PAGE = "report.html"
 

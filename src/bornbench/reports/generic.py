@@ -13,7 +13,7 @@ from bornbench.reports.formats.cells import shown
 from bornbench.reports.glossary import meaning, metric_entry
 from bornbench.reports.paired import paired_gap
 from bornbench.reports.runs import SIMULATOR, Run, grouped, param_values, rank, ranked, values_of
-from bornbench.reports.verdicts import tally, weakest
+from bornbench.reports.tallies import tally, weakest
 
 DISAGREEMENTS = "Runs on one model that disagree"
 TROUBLES = "Runs that failed, copied, or did not finish or converge"

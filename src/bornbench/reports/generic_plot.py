@@ -23,7 +23,7 @@ from bornbench.reports.runs import (
     ranked,
     values_of,
 )
-from bornbench.reports.verdicts import tally
+from bornbench.reports.tallies import tally
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,7 +13,7 @@ from bornbench.reports.estimates import VERDICT_FLAGS, half_width
 from bornbench.reports.formats.spreadsheet import csv_text
 from bornbench.reports.formats.text import WIDTH, messages, table
 from bornbench.reports.runs import SIMULATOR, WALL_CLOCK, Run, mean_of, ranked
-from bornbench.reports.verdicts import meanings, tally
+from bornbench.reports.tallies import meanings, tally
 
 _BEST_SHOWN = 5
 _FRONT_SHOWN = 20

@@ -12,7 +12,7 @@ from bornbench.reports.blocks import ReportTable
 from bornbench.reports.formats.cells import one_line
 from bornbench.reports.formats.text import WIDTH, as_text, plain
 from bornbench.reports.runs import Run, finished, grouped
-from bornbench.reports.verdicts import meanings, tally
+from bornbench.reports.tallies import meanings, tally
 from bornbench.reports.views import TABLES
 
 _MAX_ROWS = 24

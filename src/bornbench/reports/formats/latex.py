@@ -21,7 +21,7 @@ from bornbench.reports.formats.cells import (
     one_line,
     shown,
 )
-from bornbench.reports.verdicts import VERDICTS
+from bornbench.reports.tallies import VERDICTS
 
 # In ems of \footnotesize, for the article class at any of its three sizes.
 _PAGE, _COLUMN, _GAP = 38.0, 22.0, 1.0

@@ -7,7 +7,7 @@ from bornbench.reports.blocks import Cell, ReportTable
 from bornbench.reports.estimates import mean
 from bornbench.reports.formats.cells import shown
 from bornbench.reports.runs import Run, mean_of
-from bornbench.reports.verdicts import tally
+from bornbench.reports.tallies import tally
 
 CONTROL_MODELS = {"anchor_interpolation", "anchor_spline", "anchor_mean", "dct", "pod", "dmd"}
 

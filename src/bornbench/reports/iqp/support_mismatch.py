@@ -12,7 +12,7 @@ from bornbench.reports.blocks import Cell, Plot, ReportTable
 from bornbench.reports.estimates import mean
 from bornbench.reports.published import is_like_the_paper, published
 from bornbench.reports.runs import Run, finished, grouped, mean_of, of_experiment, values_of
-from bornbench.reports.verdicts import tally
+from bornbench.reports.tallies import tally
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

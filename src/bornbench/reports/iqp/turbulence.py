@@ -12,7 +12,7 @@ from bornbench.reports.generic import uneven_rows
 from bornbench.reports.iqp.sizes import CONTROL_MODELS, against_control, size_table, stored
 from bornbench.reports.published import PaperColumns
 from bornbench.reports.runs import Run, finished, grouped, mean_of, of_experiment, ranked
-from bornbench.reports.verdicts import tally
+from bornbench.reports.tallies import tally
 
 CONTROLS = {
     "anchor_interpolation": "_control",

@@ -11,7 +11,7 @@ from bornbench.reports.estimates import matched, mean, paired
 from bornbench.reports.generic import uneven_rows
 from bornbench.reports.published import PaperColumns
 from bornbench.reports.runs import Run, finished, of_experiment, rank
-from bornbench.reports.verdicts import tally
+from bornbench.reports.tallies import tally
 
 
 class Column(NamedTuple):

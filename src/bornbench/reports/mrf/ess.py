@@ -20,7 +20,7 @@ from bornbench.reports.generic import uneven_rows
 from bornbench.reports.glossary import POSITIVE
 from bornbench.reports.published import PaperColumns, with_paper
 from bornbench.reports.runs import Run, finished, grouped, of_experiment, values_of
-from bornbench.reports.verdicts import tally, weakest
+from bornbench.reports.tallies import tally, weakest
 
 _INSTANCES = ("graph", "n", "seed")
 _FAIR_RATE = "ess_per_s_amortized"

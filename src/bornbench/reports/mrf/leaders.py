@@ -14,7 +14,7 @@ from bornbench.reports.runs import (
     ranked,
     values_of,
 )
-from bornbench.reports.verdicts import tally
+from bornbench.reports.tallies import tally
 
 _RATE = "ess_per_s_amortized"
 _DEVICE_TITLE = "Effective draws a second of device time"

@@ -16,7 +16,7 @@ from bornbench.reports.mrf import ess
 from bornbench.reports.mrf.comparison import Column, Comparison
 from bornbench.reports.mrf.tables import TABLES, VQC, against_linear, gains_by_density
 from bornbench.reports.runs import Run, rank
-from bornbench.reports.verdicts import weakest
+from bornbench.reports.tallies import weakest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -12,7 +12,7 @@ from bornbench.reports.blocks import Plot, ReportTable, Row
 from bornbench.reports.curves import curves
 from bornbench.reports.estimates import Estimate, mean
 from bornbench.reports.runs import Run, finished, grouped, of_experiment
-from bornbench.reports.verdicts import tally
+from bornbench.reports.tallies import tally
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -18,8 +18,8 @@ import numpy as np
 from bornbench.reports.blocks import Cell
 from bornbench.reports.estimates import Estimate
 from bornbench.reports.runs import Run
+from bornbench.reports.tallies import weakest
 from bornbench.reports.verdict.problems import CLASSICAL, CONTROL, OTHER, QUANTUM, Contender
-from bornbench.reports.verdicts import weakest
 
 TAIL = 0.025
 UNDECIDED = "undecided"

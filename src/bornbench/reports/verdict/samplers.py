@@ -8,6 +8,7 @@ from statistics import fmean, geometric_mean
 from bornbench.reports.blocks import Cell
 from bornbench.reports.estimates import Estimate, exponentiated
 from bornbench.reports.runs import Run
+from bornbench.reports.tallies import weakest
 from bornbench.reports.verdict import devices
 from bornbench.reports.verdict.contest import Contest, Criterion, Difference, quantile
 from bornbench.reports.verdict.problems import CLASSICAL, OTHER, QUANTUM, Contender
@@ -22,7 +23,6 @@ from bornbench.reports.verdict.timing import (
     timing,
 )
 from bornbench.reports.verdict.words import duration, interval, rounded, times
-from bornbench.reports.verdicts import weakest
 
 TIME = Criterion("seconds", "time", is_ratio=True)
 STEPS = Criterion("steps", "steps", is_ratio=True)
