@@ -1,4 +1,9 @@
-"""A field from the shots of one circuit, and from nothing else."""
+"""A field from the shots of one circuit, and from nothing else.
+
+The `peak` rule drops the all-zero outcome, and fits a peak for each cell over one background for
+all cells. It then moves each cell towards what its neighbours predict, by the share of the gap that
+is shot noise.
+"""
 
 from typing import Literal
 

@@ -1,4 +1,9 @@
-"""The IQP paper's generator of fields: all gates up to a weight, of which the first few move."""
+"""The IQP paper's generator of fields: all gates up to a weight, of which the first few move.
+
+Gates are ordered by weight and then lexicographically. The gate on no qubits comes first, as the
+paper's counts imply, though it changes nothing. The paper estimates MMD^2 from 500 samples a step;
+here it and its gradient are exact.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""IQP circuits whose shots have a high QCLI, as targets for a smaller learner."""
+"""IQP circuits whose shots have a high QCLI, as targets for a smaller learner.
+
+The objective is the QCLI of the shots' mean order spectrum, which follows exactly from the circuit.
+Angles start as N(0, 1 / gates): from uniform angles the shots look like noise, and neither
+gradients nor SPSA lift QCLI much above 0.06.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""The RBM as a model of fields, by latent adaptation. torch loads when one is first used."""
+"""The RBM as a model of fields, by latent adaptation. torch loads when one is first used.
+
+A snapshot is so sharp that, at rates high enough to fit it, persistent chains stop mixing. So a
+step draws a batch of cells and sums over all their levels, which gives the exact likelihood of a
+point given that it lies in the batch.
+"""
 
 from __future__ import annotations
 

@@ -3,6 +3,12 @@
 A draw *copies* a row if it is under half as far from it as from any other, so an equal row always
 does. On narrow data most sound draws copy a training row by chance. What marks a replayer is that
 it prefers training rows to held-out rows that are just as rare.
+
+The preference must be large: twice as often, with an excess that amounts to replaying 40% of the
+time, since an honest fit to a few hundred narrow rows reaches about 30%. Where under a quarter of
+the held-out shots are copies, ten times as often and 2% of the time are enough. It must also be
+sure: a permutation test over the rows gives p < 0.0005, or the share of draws on such rows is four
+times the 99.95% upper bound of the held-out shots' copy rate.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,10 @@
-"""How well a trained model matches held-out bitstrings: MMD^2 and log-likelihood, with errors."""
+"""How well a trained model matches held-out bitstrings: MMD^2 and log-likelihood, with errors.
+
+The test shots are dealt into 32 groups, each paired with an independent estimate of the model's
+parities. MMD^2's variance is that of a U-statistic over the pairs, plus that of the sampled masks.
+An unbiased estimate averages 0 for a perfect model, so the floor is a resolution: twice the
+standard deviation of such a model's score.
+"""
 
 import math
 from collections.abc import Sequence

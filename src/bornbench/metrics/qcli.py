@@ -1,4 +1,9 @@
-"""QCLI: how far the Walsh power of bitstrings, summed by order, lies from the binomial."""
+"""QCLI: how far the Walsh power of bitstrings, summed by order, lies from the binomial.
+
+The power at order k is the mean, over pairs of rows, of the Krawtchouk polynomial K_k of their
+Hamming distance, so one histogram of distances gives the whole spectrum. The polynomials'
+recurrence is stable only up to k = n / 2, and symmetry gives the rest.
+"""
 
 from functools import lru_cache
 from itertools import accumulate
