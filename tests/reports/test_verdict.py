@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from bornbench.errors import InputError
+from bornbench.reports.runs import timed_on_one_machine
 from bornbench.reports.verdict import decide, has_both_sides, side_of, split_problems
+from bornbench.reports.verdict.flows import FlowContest
 from bornbench.reports.verdict.generators import GeneratorContest
 from bornbench.reports.verdict.problems import contenders_by_size
 from bornbench.reports.verdict.samplers import SamplerContest
@@ -157,7 +159,14 @@ def test_a_rival_that_was_lost_on_one_seed_must_still_be_beaten():
 @pytest.mark.parametrize(
     ("classical", "quantum", "winner"),
     [
-        ([sampler("a", 99)], sampler("q", 1, **FAILED), "classical"),
+        ([sampler("a", 0.01)], sampler("q", 1, **FAILED), "classical"),
+        ([sampler("a", 99)], sampler("q", 1, **FAILED, **EXACT), "classical"),
+        ([sampler("a", 99)], sampler("circuit", 1, params={"qpu": "ideal"}, **FAILED), "classical"),
+        ([sampler("a", 99)], sampler("q", 1, **FAILED), "undecided"),  # its simulator was slow
+        ([replace(sampler("a", 1), disputed=True)], sampler("q", 99, **FAILED), "undecided"),
+        ([sampler("a", 9), errored(sampler("b", 1))], sampler("q", 1), "undecided"),
+        ([sampler("a", 9), errored(sampler("b", 1))], sampler("q", 1e-3), "quantum"),
+        ([sampler("a", 9)], sampler("file", 1e-9, ess_worst=20, verified=0), "undecided"),
         ([sampler("a", 99)], errored(sampler("q", 1)), "undecided"),
         ([sampler("a", 99)], sampler("q", 1, **FAILED, misread=1), "undecided"),
         ([sampler("a", 1, **FAILED)], sampler("q", 1, **FAILED), "undecided"),
@@ -366,3 +375,104 @@ def test_any_mix_of_runs_has_a_verdict_that_agrees_with_its_figures():
                 assert (
                     found["low"] > level if verdict.winner == "classical" else found["high"] < level
                 )
+
+
+def test_a_side_that_was_short_of_time_is_not_simply_beaten():
+    late, wrong = errored(sampler("q_chain", 1)), sampler("q", 1, **FAILED, **EXACT)
+    assert verdict_on(sampler("a", 1), wrong, late).winner == "undecided"
+    verdict = verdict_on(sampler("a", 1), sampler("q", 99), late)
+    assert verdict.winner == "classical"
+    assert "though the quantum q_chain had too little time" in verdict.sentence
+
+    rng = np.random.default_rng(0)
+    runs, held_back = [generator("a", rng, 1), generator("q", rng)], {"rbm": "classical"}
+    verdict = verdict_on(*runs, held_back=held_back)
+    assert verdict.winner == "undecided"
+    assert "compare.budget" in verdict.details[0]
+    assert verdict_on(*runs, held_back=held_back, rival="a").winner == "quantum"
+
+
+@pytest.mark.parametrize(
+    ("choice", "changes", "seconds"),
+    [
+        ("circuit", {"setup_seconds": 50}, 1),
+        ("hybrid", {"setup_seconds": 9, "device_setup_seconds": 5}, 10),
+    ],
+)
+def test_a_simulator_is_paid_for_only_where_the_method_needs_one(choice, changes, seconds):
+    run = sampler("q", 1, params={"sampler": choice, "train.steps": "9"}, **changes)
+    ratio = verdict_on(sampler("a", 0.01), run).evidence["comparison"]["value"]
+    assert ratio == pytest.approx(seconds / 0.01)
+
+
+def test_set_up_that_another_machine_timed_is_not_taken_as_free():
+    runs = [sampler("a", 9), sampler("b", 9), sampler("q", 0.01, setup_seconds=99)]
+    verdict = verdict_on(*timed_on_one_machine(runs, ["here", "here", "there"]))
+    assert verdict.winner == "undecided"
+    assert "force=true" in verdict.details[0]
+
+
+@pytest.mark.parametrize(
+    ("params", "changes", "words"),
+    [
+        ({"qpu": "fez", "qpu.name": "fez", "qpu.time_scale": "1e-06"}, {}, "time_scale=1e-06"),
+        ({"qpu.layer_time": "0.0", "qpu.reset_time": "1e-06"}, {}, "by qpu.layer_time=0.0,"),
+        ({}, {"device_bound": 1}, "only a lower bound"),
+    ],
+)
+def test_the_sentence_of_a_quantum_win_says_what_flatters_it(params, changes, words):
+    verdict = verdict_on(sampler("a", 99), sampler("q", 1, params=params, **changes))
+    assert (verdict.winner, words in verdict.sentence) == ("quantum", True)
+
+
+def test_a_sampler_with_no_device_is_not_said_to_have_one():
+    verdict = verdict_on(sampler("a", 99), sampler("mine", 1), sides={"mine": "quantum"})
+    assert "mine by this machine's clock" in verdict.sentence
+
+
+def test_devices_that_ran_on_other_seeds_are_not_pooled():
+    runs = [sampler("a", 1, seed) for seed in range(4)]
+    runs += [sampler("q", 1, s, params={"qpu.layer_time": str(s // 2)}) for s in range(4)]
+    assert len(verdict_on(*runs).evidence["ranking"]) == 3
+
+
+def test_no_crossover_is_named_on_lines_that_cannot_be_carried_on():
+    def crossover(lines, params=None, kept=lambda run: True):
+        runs = over_sizes(np.random.default_rng(0), lines, seeds=4, spread=0.1)
+        runs = [replace(run, params={**run.params, **(params or {})}) for run in runs if kept(run)]
+        sides = {"amplitude": "quantum"}
+        return verdict_on(*runs, sides=sides).evidence["crossover"]
+
+    lines = {"a": lambda n: 2 ** (n - 20), "q": lambda n: 1}
+    assert crossover(lines)
+    assert not crossover(lines | {"a": lambda n: 2 ** (n * n / 4 - 60)})
+    assert not crossover({"a": lines["a"], "amplitude": lines["q"]})
+    assert not crossover(lines | {"junction_tree": lambda n: 1e-6}, {"graph": "chain"})
+    late = lines | {"b": lambda n: 1e-6}  # it was run at too few sizes for a line
+    assert not crossover(late, kept=lambda run: run.name != "b" or run.params["n"] == "14")
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(("names", "seeds"), [("c q", 1), ("c q1 q2", 1), ("a b c q", 3)])
+def test_equal_flow_models_seldom_have_a_winner(names, seeds):
+    rng, trials, winners = np.random.default_rng(0), 200, 0
+    for _ in range(trials):
+        runs = []
+        for name in names.split():
+            times = rng.normal(0, [[0.07], [0.1]], (2, 2))  # by test and validation, and criterion
+            for seed in range(seeds):
+                luck = rng.normal(0, 0.2 * (seeds > 1), 2)
+                scores = {}
+                for suffix, (error, lag) in zip(("", "_validation"), times + luck, strict=True):
+                    own = flow(name, 0.1 * math.exp(error), correlation=1 - 0.1 * math.exp(lag))
+                    scores |= {key + suffix: value for key, value in own.metrics.items()}
+                runs.append(flow(name, 0.1, seed, **scores))
+        winners += FlowContest(contenders_by_size(runs, None)[""]).winner != "undecided"
+    assert at_most_5_percent(winners, trials)
+
+
+@pytest.mark.parametrize("seeds", [2, 3])
+def test_a_few_seeds_do_not_hide_a_vast_gap(seeds):
+    runs = [sampler(f"c{k}", 1 + k, seed) for k in range(10) for seed in range(seeds)]
+    runs += [sampler("q", 300 * 3**seed, seed) for seed in range(seeds)]
+    assert verdict_on(*runs).winner == "classical"

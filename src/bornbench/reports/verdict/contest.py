@@ -7,7 +7,7 @@ side's claim gets 2.5%, so between equals a winner is named at most 5% of the ti
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from statistics import fmean
@@ -20,12 +20,13 @@ from bornbench.reports.estimates import Estimate
 from bornbench.reports.runs import Run
 from bornbench.reports.tallies import weakest
 from bornbench.reports.verdict.problems import CLASSICAL, CONTROL, OTHER, QUANTUM, Contender
+from bornbench.reports.verdict.words import listed
 
 TAIL = 0.025
 UNDECIDED = "undecided"
 _KNOWN_FREEDOM = 31  # of an error that a run brings with it, as from 32 blocks of test shots
 _MOST_SEEDS = 1000
-_MORE_TIME = "To settle it, give the runs that were stopped more time."
+_MORE_TIME = "To settle it, give them more time, with compare.budget or time_limit."
 
 
 @cache
@@ -45,12 +46,15 @@ class Difference:
         noise: The known standard error of one value, which is a floor under their spread.
         shared: A standard error that is common to all seeds, so that more do not reduce it.
         repeats: The seeds repeat one measurement, so `noise` also tells of their spread.
+        widest: A ceiling on their true standard deviation, unless they show over half of it.
+            Student's bound from two or three values would otherwise hide a gap of any size.
     """
 
     values: Sequence[float]
     noise: float = 0.0
     shared: float = 0.0
     repeats: bool = False
+    widest: float = math.inf
 
     @cached_property
     def value(self) -> float:
@@ -64,7 +68,9 @@ class Difference:
         spread = quantile(tail) * self.noise
         if len(self.values) > 1:
             freedom = seeds - 1 + (4 if self.repeats else 0)
-            spread = max(spread, quantile(tail, freedom) * float(np.std(self.values, ddof=1)))
+            seen = float(np.std(self.values, ddof=1))
+            ceiling = quantile(tail) * max(self.widest, 2 * seen)
+            spread = max(spread, min(quantile(tail, freedom) * seen, ceiling))
         return math.hypot(spread / math.sqrt(seeds), quantile(tail) * self.shared)
 
     def estimate(self, tail: float = TAIL) -> Estimate:
@@ -112,12 +118,18 @@ class Contest(ABC):
     Args:
         contenders: At one size.
         rival: If given, only classical methods of this name or choice take part.
+        held_back: The side of each choice that applies, but that a budget left out or cut short.
     """
 
     noun: ClassVar[str]
 
-    def __init__(self, contenders: Sequence[Contender], rival: str | None = None) -> None:
-        self.rival = rival
+    def __init__(
+        self,
+        contenders: Sequence[Contender],
+        rival: str | None = None,
+        held_back: Mapping[str, str] | None = None,
+    ) -> None:
+        self.rival, self._held_back = rival, held_back or {}
         tried = [
             {seed for each in contenders if each.side == side for seed in each.runs}
             for side in OTHER
@@ -162,20 +174,39 @@ class Contest(ABC):
 
     def veto(self, champion: Contender) -> Doubt | None:
         """Why it may not win though it beats every rival."""
-        if champion.side != QUANTUM or self.challengers(CLASSICAL):
-            return None
-        if any(was_stopped(run) for c in self.of_side(CLASSICAL) for run in c.runs.values()):
-            return Doubt(
-                "the classical side ran out of time, which is no proof of a quantum advantage",
-                _MORE_TIME,
-            )
-        if weakest(champion.runs.values()) == "unverified":
+        other = OTHER[champion.side]
+        if (names := self.short_of_time(other)) and not self.is_out_of_reach(champion):
+            reason = f"{champion.name} leads, but the {other} {listed(names)} had too little time"
+            return Doubt(reason, _MORE_TIME)
+        is_alone = champion.side == QUANTUM and not self.challengers(CLASSICAL)
+        if is_alone and weakest(champion.runs.values()) == "unverified":
             return Doubt(
                 f"no classical {self.noun} passed its checks throughout, and nothing verifies the "
                 f"draws of the quantum one, {champion.name}",
                 "To settle it, raise sampler.max_updates, or try a size that can be solved.",
             )
         return None
+
+    def short_of_time(self, side: str) -> list[str]:
+        """Its methods that were stopped, or that a budget held back."""
+        own = self.of_side(side)
+        names = [name for name, each in self._held_back.items() if each == side]
+        if side == CLASSICAL and self.is_against_rival:
+            names = [name for name in names if name in (each.choice for each in own)]
+        return [*(each.name for each in own if any(map(was_stopped, each.runs.values()))), *names]
+
+    def is_out_of_reach(self, champion: Contender) -> bool:
+        """Whether it may win though some rivals were short of time.
+
+        A classical method may, once a quantum one has passed: simulators are often too slow to
+        finish, and the verdict then names those that did not.
+        """
+        return champion.side == CLASSICAL and any(map(self.share_passed, self.of_side(QUANTUM)))
+
+    @property
+    def is_against_rival(self) -> bool:
+        """Whether a rival was named, and has runs here."""
+        return any(self.rival in (each.name, each.choice) for each in self.of_side(CLASSICAL))
 
     def share_passed(self, contender: Contender) -> float:
         return fmean(map(self.passed, contender.runs.values()))
@@ -271,8 +302,6 @@ class Contest(ABC):
     def winner(self) -> str:
         if self.objection:
             return UNDECIDED
-        if self.all_failed(QUANTUM):
-            return CLASSICAL
         won = (side for side in OTHER if (each := self.champion(side)) and not self.veto(each))
         return next(won, UNDECIDED)
 

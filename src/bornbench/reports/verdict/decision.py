@@ -32,6 +32,7 @@ def decide(
     *,
     sides: Sides = None,
     left_out: Mapping[str, str] | None = None,
+    held_back: Mapping[str, str] | None = None,
     rival: str | None = None,
     target_ess: float = 1000,
     problem: str | None = None,
@@ -43,6 +44,7 @@ def decide(
             With several sizes the verdict is for the largest at which both sides finished a run.
         sides: classical, quantum or control by choice, such as {"my_sampler": "quantum"}.
         left_out: Why each contender that has no runs was not run, by its name.
+        held_back: The side of each choice that applies, but that a budget left out or cut short.
         rival: The classical choice to compare with, in place of the best.
         target_ess: Samplers are timed to this many effective draws.
         problem: Its name from `split_problems`, which tells it from the problems beside it.
@@ -62,21 +64,24 @@ def decide(
         sentence = "Between quantum and classical it is undecided: no run has scores to compare."
         return Verdict(UNDECIDED, None, None, sentence, problem=problem or "")
     ((name, runs),) = problems.items()
-    kinds: dict[str, Callable[[Sequence[Contender], str | None], Contest]] = {
+    kinds: dict[str, Callable[..., Contest]] = {
         "ess": partial(SamplerContest, target_ess=target_ess),
         "generative": GeneratorContest,
         "turbulence": FlowContest,
     }
     kind, sized = kinds[runs[0].params["experiment"]], contenders_by_size(runs, sides)
     sizes = [n for n, each in sized.items() if _finished_sides(each) >= OTHER.keys()]
-    contests = {n: kind(sized[n], rival) for n in sizes or list(sized)[-1:]}
+    contests = {n: kind(sized[n], rival, held_back) for n in sizes or list(sized)[-1:]}
     size, contest = list(contests.items())[-1]
     name = problem or name
     title = f"{name} with {size} variables" if size and runs[0].is_sampler else name
     scaling = _scaling(contests)
 
     details = [sentences.doubt(contest).remedy] if contest.winner == UNDECIDED else []
-    details += [*_of_the_rival(contest, kind(sized[size], None)), sentences.first_fault(contest)]
+    details += [
+        *_of_the_rival(contest, kind(sized[size], None, held_back)),
+        sentences.first_fault(contest),
+    ]
     details += [*contest.remarks(), *(scaling.sentences() if scaling else ())]
     if beyond := list(sized)[list(sized).index(size) + 1 :]:
         details.append(f"At n = {listed(beyond)}, the two sides did not both finish a run.")
@@ -109,7 +114,7 @@ def _of_the_rival(contest: Contest, open_to_all: Contest) -> list[str]:
     """A win over a chosen rival must not pass for a win over the best."""
     if not contest.rival:
         return []
-    if not sentences.is_against_rival(contest):
+    if not contest.is_against_rival:
         return [f"The rival {contest.rival} has no classical runs here, so the best one stands in."]
     best, named = open_to_all.best(CLASSICAL), contest.best(CLASSICAL)
     if not best or (named and named.name == best.name):
@@ -124,7 +129,7 @@ def _evidence(contest: Contest, scaling: Scaling | None) -> dict[str, Any]:
     quantum = contest.best(QUANTUM) or next(iter(contest.of_side(QUANTUM)), None)
     found: dict[str, Any] = {
         "seeds": len(contest.seeds),
-        "rival": contest.rival if sentences.is_against_rival(contest) else None,
+        "rival": contest.rival if contest.is_against_rival else None,
         "comparison": _comparison(contest.lead),
         "assumes": devices.describe(quantum) if quantum else None,
     }
@@ -144,8 +149,7 @@ def _evidence(contest: Contest, scaling: Scaling | None) -> dict[str, Any]:
         crossover = scaling.crossover
         found["winner_by_size"] = {str(n): each.winner for n, each in scaling.contests.items()}
         found["growth"] = {name: trend.summary() for name, trend in scaling.trends.items()}
-        in_sight = crossover and math.isfinite(crossover.high)
-        found["crossover"] = crossover._asdict() if crossover and in_sight else None
+        found["crossover"] = crossover._asdict() if crossover and scaling.is_in_sight else None
     return found | {"ranking": ranking}
 
 

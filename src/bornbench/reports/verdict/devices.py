@@ -1,6 +1,7 @@
 """What a verdict assumes of the quantum device."""
 
 import math
+from dataclasses import fields
 
 from bornbench.reports.runs import Run, as_number, finished, mean_of
 from bornbench.reports.verdict.problems import Contender
@@ -13,7 +14,13 @@ def describe(contender: Contender) -> dict[str, str | bool | None]:
     """`device` is None for draws that were measured, and `noise` says where any came from."""
     run = _some_run(contender)
     if "qpu" not in run.params and not run.simulated:
-        return {"device": None, "calibrated": False, "noise": "real", "bound": False}
+        return {
+            "device": None,
+            "calibrated": False,
+            "noise": "real",
+            "bound": False,
+            "changes": None,
+        }
     device, backend = run.params.get("qpu", "ideal"), run.params.get("backend", "native")
     has_errors = device != "ideal" or any(map(as_number, run.settings(_ERRORS)))
     noise = "simulated" if backend == "aer_noisy" or (backend == "qpu" and has_errors) else "none"
@@ -25,23 +32,29 @@ def describe(contender: Contender) -> dict[str, str | bool | None]:
         "calibrated": is_target or device != "ideal",
         "noise": noise,
         "bound": bool(mean_of(contender.runs.values(), "device_bound")),
+        "changes": _changes(run),
     }
 
 
 def where(contender: Contender) -> str:
     """A few words to follow its name."""
     facts = describe(contender)
+    if _is_on_our_clock(_some_run(contender)):
+        return " by this machine's clock"
     if not facts["device"]:
         return ""
+    changes = f", changed by {facts['changes']}" if facts["changes"] else ""
     if not facts["calibrated"]:
-        return f" on an ideal{', noise-free' if facts['noise'] == 'none' else ''} device"
+        return f" on an ideal{', noise-free' if facts['noise'] == 'none' else ''} device{changes}"
     noise = "without" if facts["noise"] == "none" else "with"
-    return f" on a calibrated device ({facts['device']}) {noise} its noise"
+    return f" on a calibrated device ({facts['device']}) {noise} its noise{changes}"
 
 
 def assumptions(contender: Contender) -> str:
     """The same in full, as sentences."""
     facts, run = describe(contender), _some_run(contender)
+    if _is_on_our_clock(run):
+        return f"No device's time is known for {contender.name}, so this machine's clock stands in."
     if not facts["device"]:
         return f"The draws of {contender.name} are taken to be a quantum device's, as they stand."
     noise = {
@@ -50,18 +63,16 @@ def assumptions(contender: Contender) -> str:
     }.get(str(facts["noise"]), "Any noise is the back end's own")
     if not run.is_sampler:
         return f"{noise}. Quality is compared, and not time."
-    scales = [
-        f"{key}={value}"
-        for key in ("qpu.time_scale", "qpu.error_scale")
-        if as_number(value := run.params.get(key, "1")) != 1
-    ]
     device = (
-        f"from the calibration of {facts['device']}{' with ' if scales else ''}{', '.join(scales)}"
+        f"from the calibration of {facts['device']}"
         if facts["calibrated"]
         else "for an ideal device, with all qubits connected"
     )
+    device += f", changed by {facts['changes']}" if facts["changes"] else ""
+    omitted = {"circuit": "the making of the circuit"}.get(contender.choice)
+    omitted = f"queues, and {omitted or 'any classical work between shots'}"
     bound = " The circuits were too long to route, which flatters it." if facts["bound"] else ""
-    return f"Quantum times are computed {device}, and leave out queues. {noise}.{bound}"
+    return f"Quantum times are computed {device}, and leave out {omitted}. {noise}.{bound}"
 
 
 def cleaner(contender: Contender) -> str:
@@ -79,6 +90,25 @@ def cleaner(contender: Contender) -> str:
             f"gate could fail only once in {rounded(1 / -math.expm1(-math.log(2) / gates))}."
         )
     return ""
+
+
+def _changes(run: Run) -> str | None:
+    """The device's keys that are not at their defaults."""
+    from bornbench.backends.qpu import CalibratedQpu, IdealQpu
+
+    kind = CalibratedQpu if "qpu.name" in run.params else IdealQpu
+    changed = [
+        f"qpu.{each.name}={value}"
+        for each in fields(kind)
+        if as_number(value := run.params.get(f"qpu.{each.name}", "")) not in (None, each.default)
+    ]
+    return " and ".join(changed) or None
+
+
+def _is_on_our_clock(run: Run) -> bool:
+    """As a sampler is that the user put on the quantum side, and that reports no circuits."""
+    is_timed = run.is_sampler and not run.error and run.params.get("sampler") != "file"
+    return is_timed and not run.simulated and "device_seconds" not in run.metrics
 
 
 def _some_run(contender: Contender) -> Run:

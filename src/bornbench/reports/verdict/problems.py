@@ -107,7 +107,7 @@ def _method_keys(runs: Sequence[Run]) -> list[str]:
     together = [each for each in grouped(runs, ["n", "seed"]).values() if len(each) > 1]
     keys = {key for each in together for key in find_axes(each)}
     values = param_values(runs)
-    keys |= {key for key in ("backend", "qpu") if len(values.get(key, ())) > 1}
+    keys |= {key for key in values if len(values[key]) > 1 and key.startswith(("backend", "qpu"))}
     return sorted(keys)
 
 

@@ -1,7 +1,7 @@
 """Samplers, by their time to a given worst-case ESS."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from statistics import fmean, geometric_mean
 
@@ -10,7 +10,7 @@ from bornbench.reports.estimates import Estimate, exponentiated
 from bornbench.reports.runs import Run
 from bornbench.reports.tallies import weakest
 from bornbench.reports.verdict import devices
-from bornbench.reports.verdict.contest import Contest, Criterion, Difference, quantile
+from bornbench.reports.verdict.contest import Contest, Criterion, Difference, Doubt, quantile
 from bornbench.reports.verdict.problems import CLASSICAL, OTHER, QUANTUM, Contender
 from bornbench.reports.verdict.timing import (
     MACHINE_NOISE,
@@ -26,6 +26,9 @@ from bornbench.reports.verdict.words import duration, interval, rounded, times
 
 TIME = Criterion("seconds", "time", is_ratio=True)
 STEPS = Criterion("steps", "steps", is_ratio=True)
+_LEAST_ESS = 50  # under which the checks of draws show too little
+_SAFE_LEAD = 100  # over every sampler that ran, which one that did not is not expected to undo
+_WIDEST_SPREAD = 2.5  # of a log ratio over instances: a factor of 12 at one standard deviation
 # For each seed: a loss, its own standard error, and the one that all seeds share.
 Losses = dict[str, tuple[float, float, float]]
 
@@ -37,9 +40,13 @@ class SamplerContest(Contest):
     criterion = TIME
 
     def __init__(
-        self, contenders: Sequence[Contender], rival: str | None = None, target_ess: float = 1000
+        self,
+        contenders: Sequence[Contender],
+        rival: str | None = None,
+        held_back: Mapping[str, str] | None = None,
+        target_ess: float = 1000,
     ) -> None:
-        super().__init__(contenders, rival)
+        super().__init__(contenders, rival, held_back)
         self.target_ess = target_ess
         self.timings = {
             each: {
@@ -61,7 +68,7 @@ class SamplerContest(Contest):
                 math.hypot(RUN_NOISE * each.cpu_share, 0 if reused else each.ess_error),
                 math.hypot(MACHINE_NOISE * each.cpu_share, each.ess_error if reused else 0),
             )
-            for reused in [self.repeats and contender.choice == "file"]
+            for reused in [contender.choice == "file"]
             for seed, each in self.timings[contender].items()
         }
 
@@ -73,7 +80,8 @@ class SamplerContest(Contest):
         if not (pairs := [(ours[seed], theirs[seed]) for seed in ours if seed in theirs]):
             return None
         noise, shared = (math.sqrt(fmean(a[k] ** 2 + b[k] ** 2 for a, b in pairs)) for k in (1, 2))
-        return Difference([a[0] - b[0] for a, b in pairs], noise, shared, self.repeats)
+        values = [a[0] - b[0] for a, b in pairs]
+        return Difference(values, noise, shared, self.repeats, _WIDEST_SPREAD)
 
     def level(self, contender: Contender) -> Estimate | None:
         """The geometric mean of its seconds, unless it failed or has none."""
@@ -92,6 +100,20 @@ class SamplerContest(Contest):
         runs = contender.runs.values()
         has_figures = self.share_passed(contender) or self.losses(contender)
         return bool(has_figures) and not any(map(is_wrong, runs))
+
+    def veto(self, champion: Contender) -> Doubt | None:
+        if (ess := _least_ess(champion)) < _LEAST_ESS:
+            return Doubt(
+                f"{champion.name} leads, but its {rounded(ess)} effective draws are too few to "
+                "show that it samples the model",
+                f"To settle it, give it about {self.target_ess:,g} effective draws.",
+            )
+        return super().veto(champion)
+
+    def is_out_of_reach(self, champion: Contender) -> bool:
+        gaps = [self.difference(champion, each, TIME) for each in self.challengers(CLASSICAL)]
+        ends = [gap.value + gap.margin(self.tail(QUANTUM)) if gap else 0 for gap in gaps]
+        return super().is_out_of_reach(champion) or max(ends, default=0) < -math.log(_SAFE_LEAD)
 
     def typical(self, contender: Contender) -> Timing | None:
         """The geometric mean of its seconds, in the mean proportions."""
@@ -128,6 +150,11 @@ class SamplerContest(Contest):
         found = [self._checks(bests), self._seconds(bests), self._steps()]
         if quantum := self.best(QUANTUM) or next(iter(self.of_side(QUANTUM)), None):
             found += [devices.assumptions(quantum), self._speed_up(), devices.cleaner(quantum)]
+            if self.winner == QUANTUM and (ess := _least_ess(quantum)) < self.target_ess:
+                found.append(
+                    f"The time of {quantum.name} is scaled up from {rounded(ess)} effective draws. "
+                    "More might show a bias that these do not."
+                )
         return found
 
     def _checks(self, bests: Sequence[Contender]) -> str:
@@ -222,11 +249,18 @@ class StepContest(SamplerContest):
         }
 
 
+def _least_ess(contender: Contender) -> float:
+    runs = filter(lambda run: run.is_ranked, contender.runs.values())
+    return min((run.metrics.get("ess_worst", math.inf) for run in runs), default=math.inf)
+
+
 def missing_time(contender: Contender) -> str:
     """Why a sampler that passed cannot be compared, and what to do."""
     runs: list[Run] = list(contender.runs.values())
+    if contender.choice == "file" and any(run.metrics.get("sampling_seconds") for run in runs):
+        return f"{contender.name} holds probabilities, which have no rate. Give the shots."
     if contender.choice == "file":
         return f"Give the time that the draws of {contender.name} took, as sampler.seconds."
-    if contender.side == QUANTUM and any(run.simulated for run in runs):
+    if any(run.simulated and "device_seconds" not in run.metrics for run in runs):
         return f"The circuits of {contender.name} have no time on this device. Try qpu=ideal."
     return f"The sampler {contender.name} has no timings here on these seeds. Add force=true."

@@ -19,6 +19,8 @@ from bornbench.reports.verdict.words import listed, rounded
 
 # Their cost is flat at small sizes, and then they stop applying: no line foretells that.
 EXACT = ("inverse_cdf", "junction_tree")
+_LISTING = ("amplitude", "hybrid", "vqc")  # as do these, which list every state
+_NARROW = ("chain",)  # junction_tree solves these at any size
 HORIZON = 10  # times the largest size
 _LEAST_PASSED = 0.8
 
@@ -103,7 +105,7 @@ class Scaling:
             each
             for each in trends
             if each and each.has_interval and each.sampling.sizes[-1] == self.largest
-            if each.contender.choice not in EXACT
+            if each.contender.choice not in (*EXACT, *_LISTING) or _always_applies(each.contender)
         ]
 
     def _measured(self) -> Crossover | None:
@@ -117,7 +119,12 @@ class Scaling:
 
     def _extrapolated(self) -> Crossover | None:
         """Infinite where the lines do not cross within the horizon."""
-        if self.contests[self.largest].winner == QUANTUM or not all(self.extended.values()):
+        last = self.contests[self.largest]
+        if last.winner == QUANTUM or not all(self.extended.values()):
+            return None
+        # Overtaking the rest would mean nothing while the leading chain has no line.
+        leaders = [each.name for each in last.challengers(CLASSICAL) if each.choice not in EXACT]
+        if leaders and leaders[0] not in (each.contender.name for each in self.extended[CLASSICAL]):
             return None
         sizes = np.unique(np.geomspace(self.largest, HORIZON * self.largest, 200).round())
         least = {
@@ -130,8 +137,15 @@ class Scaling:
         low, high = np.quantile(first[1:], [TAIL, 1 - TAIL], method="inverted_cdf")
         return Crossover(float(first[0]), float(low), float(high), True)
 
+    @property
+    def is_in_sight(self) -> bool:
+        """Whether a crossover may be named: measured, or sure on lines that pass their check."""
+        if not (found := self.crossover) or math.isinf(found.high):
+            return False
+        return not (found.extrapolated and any(each.sampling.bend for each in self.leading()))
+
     def sentences(self) -> list[str]:
-        return [self._growth(), self._crossing(), *self._cautions()]
+        return [self._early_wins(), self._growth(), self._crossing(), *self._cautions()]
 
     def leading(self) -> list[Trend]:
         """For each side, the line that is lowest at the horizon."""
@@ -163,8 +177,9 @@ class Scaling:
             return "The classical side wins at none of the sizes that were run."
         if not found:
             return (
-                "No crossover can be estimated. That takes, on each side, a sampler other than an "
-                "exact method that passes at three sizes up to the largest, with several seeds."
+                "No crossover can be estimated. That takes each side's leading sampler to pass at "
+                "three sizes up to the largest, with several seeds. Exact methods, and those that "
+                "list every state, are not extrapolated."
             )
         far = f"{HORIZON * self.largest:,} variables"
         if math.isinf(found.low):
@@ -178,10 +193,27 @@ class Scaling:
                 f"fits {fits}; the data allow one from {found.low:g} on, or none. More seeds and "
                 "larger sizes would tell."
             )
+        if not self.is_in_sight:
+            return "No crossover can be named: the lines cross, but they do not fit the times."
+        rivals = "the classical samplers" + (" that are not exact" if self._exact() else "")
+        if found.high <= self.largest:
+            return f"The fitted lines already have the quantum side ahead of {rivals}."
         return (
-            f"By extrapolation, which is no measurement, the quantum side would overtake near "
-            f"{found.size:g} variables (95% interval {found.low:g} to {found.high:g})."
+            f"By extrapolation, which is no measurement, the quantum side would overtake {rivals} "
+            f"near {found.size:g} variables (95% interval {found.low:g} to {found.high:g})."
         )
+
+    def _exact(self) -> list[str]:
+        """The exact methods that passed at the largest size, and have no line."""
+        extended = [each.contender.name for each in self.extended[CLASSICAL]]
+        classical = self.contests[self.largest].challengers(CLASSICAL)
+        return [c.name for c in classical if c.choice in EXACT and c.name not in extended]
+
+    def _early_wins(self) -> str:
+        won = [str(n) for n, contest in self.contests.items() if contest.winner == QUANTUM]
+        if not won or self.contests[self.largest].winner == QUANTUM:
+            return ""
+        return f"The quantum side wins at n = {listed(won)}, though not at the largest size."
 
     def _cautions(self) -> list[str]:
         if not (self.crossover and self.crossover.extrapolated):
@@ -193,13 +225,17 @@ class Scaling:
             for each in self.leading()
             if each.sampling.bend
         ]
-        classical = self.contests[self.largest].challengers(CLASSICAL)
-        if exact := [each.name for each in classical if each.choice in EXACT]:
+        if exact := self._exact():
             found.append(
                 f"Exact methods ({listed(exact)}) are not extrapolated, since they stop applying "
                 "once a model is too wide. Until then they may stay ahead."
             )
         return found
+
+
+def _always_applies(contender: Contender) -> bool:
+    graphs = {run.params.get("graph") for run in contender.runs.values()}
+    return contender.choice == "junction_tree" and graphs <= set(_NARROW)
 
 
 def _levels(

@@ -26,12 +26,18 @@ def headline(contest: Contest, problem: str) -> str:
         reason = _comparison(contest, best, other, contest.lead)
     else:
         reason = f"{_title(contest, best)} passed its checks, and {_failure(contest, other)}"
-    against = " against the rival that you named" if is_against_rival(contest) else ""
-    runs, caveat = best.runs.values(), ""
-    if weakest(runs) == "unverified":
-        caveat = ", though no exact answer has verified the winner's draws"
-    elif mean_of(runs, "split_unknown"):
-        caveat = ", provided that the winner never saw the test rows"
+    against = " against the rival that you named" if contest.is_against_rival else ""
+    runs, late = best.runs.values(), contest.short_of_time(OTHER[side])
+    flags = {
+        "no exact answer has verified the winner's draws": weakest(runs) == "unverified",
+        "the winner's time is only a lower bound": mean_of(runs, "device_bound"),
+        "the winner may have seen the test rows": mean_of(runs, "split_unknown"),
+        f"the {OTHER[side]} {listed(late)} had too little time": late,
+    }
+    if not isinstance(contest, SamplerContest):  # no time is compared
+        del flags["the winner's time is only a lower bound"]
+    caveats = ", and ".join(text for text, applies in flags.items() if applies)
+    caveat = f", though {caveats}" if caveats else ""
     return f"The {side} side wins on {problem}{against}: {reason}{caveat}."
 
 
@@ -172,8 +178,3 @@ def _failure(contest: Contest, other: Contender | None) -> str:
         ]
         failure += f", each chain after at least {duration(min(spent))}" if spent else ""
     return failure
-
-
-def is_against_rival(contest: Contest) -> bool:
-    """Whether a rival was named, and has runs here."""
-    return any(contest.rival in (each.name, each.choice) for each in contest.of_side(CLASSICAL))

@@ -11,6 +11,7 @@ RUN_NOISE = 0.2  # from one run to the next
 MACHINE_NOISE = 0.15  # common to a method's runs
 # Madras and Sokal's variance of an ESS, 2 (2M + 1) / N, is this over the ESS at a window of 5 tau.
 _ESS_VARIANCE = 20
+_OF_OTHERS = "file", "circuit", "dimod"  # draws that no budget of ours cut short
 
 
 class Timing(NamedTuple):
@@ -38,11 +39,16 @@ def timing(run: Run, is_quantum: bool, target_ess: float) -> Timing | None:
     if is_quantum and choice_of(run) == "file":
         cpu_setup, device_setup, on_device = 0.0, setup, True
     elif is_quantum and ("device_seconds" in metrics or run.simulated):
+        if "setup_seconds" not in metrics:  # another machine's, and so dropped
+            return None
         sampling, on_device = metrics.get("device_seconds", 0.0), True
         device_setup = metrics.get("device_setup_seconds", 0.0)
-        if device_setup:  # the clock then timed those same circuits
+        if choice_of(run) == "circuit":  # the clock timed only reading and simulating it
+            cpu_setup = 0.0
+        elif device_setup:  # the clock then timed those same circuits
             is_trained = any(key.startswith("train.") for key in run.params)
             by_simulator = is_trained and run.simulated and 0 < setup < device_setup
+            by_simulator |= choice_of(run) == "hybrid"  # no device gives its table of chances
             cpu_setup, device_setup = (setup, 0.0) if by_simulator else (0.0, device_setup)
     ess = metrics.get("ess_worst", 0.0) if run.is_ranked else target_ess
     if not (0 < sampling < math.inf and 0 < ess < math.inf):
@@ -79,4 +85,4 @@ def is_independent(run: Run) -> bool:
 
 def is_wrong(run: Run) -> bool:
     """It failed, and more time would not help."""
-    return run.verdict == "failed" and (is_independent(run) or choice_of(run) == "file")
+    return run.verdict == "failed" and (is_independent(run) or choice_of(run) in _OF_OTHERS)

@@ -164,7 +164,7 @@ def _dots(contest: Contest, gaps: _Gaps) -> Figure:
 def _curves(scaling: Scaling) -> Figure:
     last, largest = scaling.contests[scaling.largest], scaling.largest
     crossover = scaling.crossover
-    crosses = crossover is not None and math.isfinite(crossover.high)
+    crosses = scaling.is_in_sight
     end = max(1.5 * largest, 1.15 * crossover.size if crossover and crosses else 0)
     figure, (plot,) = style.panels(1, 1, (6.4, 4.2))
     leading = [each.contender.name for each in scaling.leading()]
