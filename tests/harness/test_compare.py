@@ -9,9 +9,13 @@ import pytest
 import yaml
 
 from bornbench.harness.cli import main
-from bornbench.harness.compare.budget import Entrant, Entry, allot
+from bornbench.harness.compare.budget import NO_ROOM, Entrant, Entry, allot
 from bornbench.harness.compare.contest import Contender, Work
+from bornbench.harness.compare.judgement import _missing_seeds, _was_held_back
 from bornbench.mrf import random_mrf, solve
+from bornbench.reports.verdict import decide
+
+from ..reports.synthetic import sampler
 
 TINY = ["graph=chain", "n=4", "seed=0"]
 OWN_SAMPLERS = """
@@ -166,3 +170,32 @@ def test_the_verdict_goes_both_ways_and_is_not_redone(project):
     slow, output = compare("1e4", "force=true", status=1)
     assert slow["winner"] == "classical"
     assert "ZeroDivisionError" in output
+
+
+def test_a_file_of_draws_meets_one_instance_of_a_family(planned, project):
+    np.savetxt(project.folder / "shots.csv", np.eye(4), "%d", ",")
+    assert {job["seed"] for job in planned(*TINY[:2], "sampler.path=shots.csv")["jobs"]} == {0}
+
+
+def test_a_quantum_sampler_cannot_win_on_the_instances_that_it_was_let_into():
+    runs = [sampler(name, t, seed) for name, t in (("a", 1), ("q", 99)) for seed in range(5)]
+    runs += [sampler("qcgm", 1e-3, seed) for seed in range(4)]
+    assert decide(runs).winner == "quantum"
+    missing = _missing_seeds(runs, [sampler("qcgm", 1, 4).params])
+    assert decide([*runs, *missing]).winner == "undecided"
+
+
+@pytest.mark.parametrize(
+    ("group", "reason", "key", "held"),
+    [
+        ("sampler", NO_ROOM, "", True),
+        ("sampler", "Too long for compare.budget.", "", False),
+        ("sampler", "", "sampler.max_updates", False),
+        ("model", "Too long for compare.budget.", "", True),
+        ("model", "", "train.steps", True),
+        ("model", "It needs bits.", "", False),
+    ],
+)
+def test_what_the_budget_held_back(group, reason, key, held):
+    entries = [Entry({group: "a"}, None, Work(key=key), reason)]
+    assert _was_held_back(Entrant(Contender("a", None), "classical", entries, False, 9)) == held

@@ -1,14 +1,16 @@
 import json
 import math
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import product
 
 import numpy as np
 import pytest
 
+from bornbench.backends.qpu import CalibratedQpu, IdealQpu
 from bornbench.errors import InputError
 from bornbench.reports.runs import timed_on_one_machine
 from bornbench.reports.verdict import decide, has_both_sides, side_of, split_problems
+from bornbench.reports.verdict.devices import USUAL_CALIBRATED, USUAL_IDEAL
 from bornbench.reports.verdict.flows import FlowContest
 from bornbench.reports.verdict.generators import GeneratorContest
 from bornbench.reports.verdict.problems import contenders_by_size
@@ -423,6 +425,11 @@ def test_set_up_that_another_machine_timed_is_not_taken_as_free():
 def test_the_sentence_of_a_quantum_win_says_what_flatters_it(params, changes, words):
     verdict = verdict_on(sampler("a", 99), sampler("q", 1, params=params, **changes))
     assert (verdict.winner, words in verdict.sentence) == ("quantum", True)
+
+
+def test_the_usual_device_is_the_default_one():
+    assert asdict(IdealQpu()) == USUAL_IDEAL
+    assert asdict(CalibratedQpu(name="fez")) == {"name": "fez", **USUAL_CALIBRATED}
 
 
 def test_a_sampler_with_no_device_is_not_said_to_have_one():

@@ -6,6 +6,7 @@ from typing import Any
 from bornbench.harness.compare.contest import Contender, Work
 from bornbench.harness.execution.job import Job
 
+NO_ROOM = "There is no room in compare.budget."
 _ADMITTED_SHARE = 0.55  # may go to everyone's shortest runs; the rest lengthens them
 _ALWAYS_AFFORDABLE = 10.0  # seconds of one run
 
@@ -87,7 +88,7 @@ def _admit(side: list[Entrant], seconds: float) -> float:
             spent += least
             continue
         for entry in entrant.entered:
-            entry.reason = "There is no room in compare.budget."
+            entry.reason = NO_ROOM
     return spent
 
 

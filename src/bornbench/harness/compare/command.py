@@ -41,7 +41,9 @@ class Comparison:
         self._contest = _contest_of(typed)
         given = {*typed.keys, *typed.file_keys}
         defaults = {"experiment": self._contest.experiment}
-        defaults["seed"] = ",".join(map(str, self._contest.seeds))
+        # Each seed makes another instance of a family, and a user's draws or circuit are of one.
+        is_of_one = "sampler.path" in given and next(iter(typed)).choices["graph"] != "file"
+        defaults["seed"] = ",".join(map(str, self._contest.seeds[: 1 if is_of_one else None]))
         added = [f"{key}={value}" for key, value in defaults.items() if key not in given]
         # With no -m, the user may think of the command as a run or as a sweep.
         overrides = [text.replace("hydra.run.dir=", "hydra.sweep.dir=", 1) for text in overrides]

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from bornbench.digests import digest
-from bornbench.harness.compare.budget import Entrant, Entry
+from bornbench.harness.compare.budget import NO_ROOM, Entrant, Entry
 from bornbench.harness.conclusion import Conclusion
 from bornbench.harness.config.plan import Plan
 from bornbench.harness.execution.job import Outcome
@@ -21,7 +21,7 @@ from bornbench.reports.files import PAGE, verdict_files
 from bornbench.reports.formats.text import WIDTH, as_text, messages, plain
 from bornbench.reports.verdict import Verdict, decide, split_problems
 from bornbench.reports.verdict.contest import UNDECIDED
-from bornbench.reports.verdict.problems import choice_of
+from bornbench.reports.verdict.problems import QUANTUM, choice_of, side_of
 from bornbench.tracking import Store
 
 _JSON = "verdict.json"
@@ -111,12 +111,27 @@ class Judgement(Conclusion):
         ]
         reasons = {choice_of(r): _cause(r.error or "") for r in runs if id(r) in self._refused}
         reasons = left_out(entrants) | reasons
+        refused = [run.params for run in runs if id(run) in self._refused]
         runs = [run for run in runs if id(run) not in self._refused]
+        held_back = {e.contender.name: e.side for e in entrants if _was_held_back(e)}
         alike = {
             ", ".join(name for name in reasons if reasons[name] == reason): reason
             for reason in reasons.values()
         }
-        verdict = decide(runs, left_out=alike, problem=problem, **self._plan.question)
+        skipped = [
+            {**entry.problem.params, group: each.contender.name}
+            for each in entrants
+            for entry in each.entries
+            for group in ["sampler" if "sampler" in entry.problem.params else "model"]
+            if entry.reason
+        ]
+        verdict = decide(
+            [*runs, *_missing_seeds(runs, [*refused, *skipped])],
+            left_out=alike,
+            held_back=held_back,
+            problem=problem,
+            **self._plan.question,
+        )
         cuts = [cut for each in entrants for cut in _cuts(each, runs)]
         evidence = {**verdict.evidence, "left_out": reasons, "cut_by_budget": cuts}
         return replace(verdict, details=[*verdict.details, *cuts], evidence=evidence)
@@ -163,6 +178,24 @@ def _where(missing: Sequence[Entry], entrant: Entrant) -> str:
 def _cause(message: str) -> str:
     """The first sentence. The rest of a refusal advises on choices that compare makes itself."""
     return re.split(r"(?<=\.) (?=[A-Z])", message, maxsplit=1)[0]
+
+
+def _was_held_back(entrant: Entrant) -> bool:
+    """By the budget. A chain that it stopped is judged by the time that it spent."""
+    is_cut = entrant.limit and any(entry.work.key == "train.steps" for entry in entrant.entered)
+    # A sampler whose run is too long has lost on time, which is no score of a model.
+    return bool(is_cut) or any(
+        entry.reason == NO_ROOM or ("compare.budget" in entry.reason and "model" in entry.point)
+        for entry in entrant.entries
+    )
+
+
+def _missing_seeds(runs: Sequence[Run], absent: Sequence[Mapping[str, str]]) -> Iterator[Run]:
+    """A quantum method that entered only some instances of a size must not win on those."""
+    quantum = {(choice_of(r), r.params.get("n")): r for r in runs if side_of(r) == QUANTUM}
+    for params in absent:
+        if like := quantum.get((choice_of(Run("", params, {})), params.get("n"))):
+            yield Run("", {**like.params, "seed": params["seed"]}, {}, error="It was left out.")
 
 
 def _cuts(entrant: Entrant, runs: Sequence[Run]) -> Iterator[str]:

@@ -198,10 +198,10 @@ class Contest(ABC):
     def is_out_of_reach(self, champion: Contender) -> bool:
         """Whether it may win though some rivals were short of time.
 
-        A classical method may, once a quantum one has passed: simulators are often too slow to
-        finish, and the verdict then names those that did not.
+        A classical method may, once it has beaten a quantum one: simulators are often too slow
+        to finish, and the verdict then names those that did not.
         """
-        return champion.side == CLASSICAL and any(map(self.share_passed, self.of_side(QUANTUM)))
+        return champion.side == CLASSICAL and bool(self.defenders(QUANTUM))
 
     @property
     def is_against_rival(self) -> bool:

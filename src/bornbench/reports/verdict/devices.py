@@ -1,13 +1,18 @@
 """What a verdict assumes of the quantum device."""
 
 import math
-from dataclasses import fields
 
 from bornbench.reports.runs import Run, as_number, finished, mean_of
 from bornbench.reports.verdict.problems import Contender
 from bornbench.reports.verdict.words import rounded
 
 _ERRORS = ("qpu.two_qubit_error", "qpu.one_qubit_error", "qpu.readout_error")
+# The devices' defaults. Importing them would load Numba for every report.
+USUAL_CALIBRATED = {"binding_time": 0, "error_scale": 1, "time_scale": 1, "shot_delay": None}
+USUAL_IDEAL = {
+    **{"binding_time": 0, "layer_time": 84e-9, "readout_time": 1.56e-6, "reset_time": 1e-6},
+    **{"shot_delay": 0, "two_qubit_error": 0, "one_qubit_error": 0, "readout_error": 0},
+}
 
 
 def describe(contender: Contender) -> dict[str, str | bool | None]:
@@ -94,13 +99,11 @@ def cleaner(contender: Contender) -> str:
 
 def _changes(run: Run) -> str | None:
     """The device's keys that are not at their defaults."""
-    from bornbench.backends.qpu import CalibratedQpu, IdealQpu
-
-    kind = CalibratedQpu if "qpu.name" in run.params else IdealQpu
+    usual = USUAL_CALIBRATED if "qpu.name" in run.params else USUAL_IDEAL
     changed = [
-        f"qpu.{each.name}={value}"
-        for each in fields(kind)
-        if as_number(value := run.params.get(f"qpu.{each.name}", "")) not in (None, each.default)
+        f"qpu.{key}={value}"
+        for key, default in usual.items()
+        if as_number(value := run.params.get(f"qpu.{key}", "")) not in (None, default)
     ]
     return " and ".join(changed) or None
 
