@@ -15,32 +15,15 @@ pytestmark = pytest.mark.system
 # A command that has one of these words would take minutes, so it runs with less to do.
 SHORTER = {
     "sweeps=support_mismatch": "experiment.target_gates=140 experiment.qcli_goal=0.04,0.15",
-    "sweeps=mps_scaling": "n=12,24 seed=0",
-    "sweeps=turbulence": "seed=0 train.steps=20 model=iqp,rbm,dcgan,anchor_mean",
     "sweeps=turbulence_quick": "train.steps=20",
-    "sweeps=compactness": "model=iqp,dct,pod model.budget=12488 train.steps=20",
-    "sweeps=dcgan_scaling": "seed=0 train.steps=20",
-    "sweeps=hard_models": "graph=heavy_hex",
     "sweeps=map_check": "n=5 seed=0 experiment.rivals=[mixture] train.steps=50",
-    "sweeps=noise": "graph=heavy_hex qpu.error_scale=1",
-    "sweeps=qcgm": "n=2,3 seed=0",
-    "sweeps=quantum_mcmc": "n=4 seed=0",
-    "sweeps=tune_vqc": "search.trials=2 search.test=null",
     "sweeps=tune_rbm": "search.trials=2 search.test=null train.steps=200",
-    "sweeps=tune_autoregressive": "search.trials=2 search.test=null train.steps=20",
     "sweeps=generators": "train.steps=20 model=autoregressive,chow_liu,replay",
-    "sweeps=tune_iqp": "search.trials=2 search.test=null train.steps=20",
-    "sweeps=tune_dcgan": "search.trials=2 search.test=null train.steps=20",
     "experiment=generative": "train.steps=100",
     "model=iqp_published": "train.steps=20 model.latent_steps=2",
-    "model=rbm": "train.steps=100",
-    "model=dcgan": "train.steps=20",
-    "experiment.held_out_end=0.1": "train.steps=20",
     "compare": "--cfg=job",  # only planned: tests/harness/test_compare.py runs it
-    "search.trials=20": "search.trials=2",
     # Only planned here. The launchers' own tests run on clusters that they set up.
     "hydra/launcher=ray": "--cfg=job",
-    "hydra/launcher=submitit_slurm": "--cfg=job",
 }
 # Each of these has a test of its own, which starts a browser or checks the example's results.
 TESTED_ELSEWHERE = {"ui", "paper", "--config-dir"}
