@@ -11,7 +11,7 @@ import pytest
 from bornbench.harness.config.composer import Grid
 from bornbench.harness.execution.job import execute
 from bornbench.harness.search.journal import opened
-from bornbench.harness.search.problem import Problem
+from bornbench.harness.search.problem import SearchProblem
 from bornbench.harness.search.schedule import Schedule
 from project import Project
 from searches import add_bowl
@@ -32,7 +32,7 @@ def configs(tmp_path_factory):
 @pytest.fixture
 def problem(configs, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return lambda command: Problem(Grid(shlex.split(command), [configs]))
+    return lambda command: SearchProblem(Grid(shlex.split(command), [configs]))
 
 
 class Killed(Exception):

@@ -16,7 +16,7 @@ from bornbench.harness.config.catalogue import SHIPPED
 from bornbench.harness.config.composer import Grid
 from bornbench.harness.config.overrides import flattened
 from bornbench.harness.config.plan import make_plan
-from bornbench.harness.search.problem import Problem
+from bornbench.harness.search.problem import SearchProblem
 from searches import add_bowl
 
 NOTEBOOK = """
@@ -256,7 +256,7 @@ def test_the_time_in_a_folder_or_a_name_is_no_part_of_an_identity(project, run):
 def test_a_search_keeps_its_study_under_a_dated_folder_and_reads_formulas(project, run):
     add_bowl(project)
     words = ["sweeps=tune_bowl", "hydra.sweep.dir=${now:%f}", "search.startup=${search.parallel}"]
-    first, second = (Problem(Grid(words, [project.folder])) for _ in range(2))
+    first, second = (SearchProblem(Grid(words, [project.folder])) for _ in range(2))
     assert (first.study, first.settings.startup) == (second.study, 4)
 
 

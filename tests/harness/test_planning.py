@@ -5,7 +5,7 @@ from bornbench.harness.cli import main
 from bornbench.harness.config.catalogue import SHIPPED, catalogue
 from bornbench.harness.config.composer import Grid
 from bornbench.harness.config.plan import make_plan
-from bornbench.harness.search.problem import Problem
+from bornbench.harness.search.problem import SearchProblem
 
 
 def plan(command, folders=()):
@@ -87,7 +87,7 @@ def test_help_lists_every_choice(capsys):
 @pytest.mark.parametrize("name", catalogue([])["sweeps"])
 def test_every_named_sweep_is_valid(name):
     grid = Grid([f"sweeps={name}"])
-    assert len((Problem(grid).plan if grid.search else make_plan(grid)).jobs) > 1
+    assert len((SearchProblem(grid).plan if grid.search else make_plan(grid)).jobs) > 1
 
 
 def test_an_axis_of_a_named_sweep_can_be_overridden():

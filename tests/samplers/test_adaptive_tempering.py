@@ -15,7 +15,7 @@ from bornbench.mrf.files import ModelFile
 from bornbench.mrf.hard_families import EA2D, SK, DenseGlass, Ferromagnet
 from bornbench.mrf.pairwise_sweeps import SweepCounts
 from bornbench.samplers import AdaptiveTempering, adaptive_tempering
-from bornbench.samplers.replicas.engines import engine_for
+from bornbench.samplers.replicas.engines import choose_engine
 from bornbench.samplers.replicas.ladder import Replicas
 from bornbench.samplers.replicas.lanes import LaneEngine
 from oracles import all_states, brute_force
@@ -133,13 +133,13 @@ def test_wolffs_move_sees_through_a_change_of_signs_but_not_frustration(frustrat
     couplings = 0.44 * rng.choice([-1, 1], 1024)[edges].prod(axis=1)
     couplings[0] *= -1 if frustrated else 1
     model = MRF.from_pairwise(np.zeros(1024), edges, couplings, spins=True)
-    assert ("wolff" in engine_for(model, np.inf, rng)[0].moves) != frustrated
+    assert ("wolff" in choose_engine(model, np.inf, rng)[0].moves) != frustrated
 
 
 def test_a_critical_magnet_in_a_weak_field_gets_swendsen_wang_steps():
     edges = Ferromagnet(n=1024).build().edges
     model = MRF.from_pairwise(np.full(1024, 1e-4), edges, np.full(len(edges), 0.44), spins=True)
-    assert engine_for(model, np.inf, np.random.default_rng(0))[0].moves == ("swendsen_wang",)
+    assert choose_engine(model, np.inf, np.random.default_rng(0))[0].moves == ("swendsen_wang",)
 
 
 def test_weights_past_float32_leave_the_lanes():

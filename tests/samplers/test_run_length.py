@@ -8,7 +8,7 @@ from bornbench.metrics import effective_sample_size
 from bornbench.mrf import MRF, random_mrf
 from bornbench.samplers import BlockGibbs, Gibbs, ParallelTempering, SweepGibbs, TunedBlockGibbs
 from bornbench.samplers.base import Draws
-from bornbench.samplers.run_length import Started, draw_to_target
+from bornbench.samplers.run_length import ReadyChain, draw_to_target
 
 
 class Given:
@@ -66,7 +66,7 @@ def test_one_lucky_pilot_does_not_set_the_length():
         states = rng.integers(2, size=(4, counts.draws, 6), dtype=np.uint8).repeat(stay, axis=1)
         return Draws(states[:, : counts.draws], 24 * counts.draws * counts.thin)
 
-    run = draw_to_target(Gibbs(draws=100), Started(advance, 1e9), 400, model, rng)(rng)
+    run = draw_to_target(Gibbs(draws=100), ReadyChain(advance, 1e9), 400, model, rng)(rng)
     assert 4 * run.metrics["draws"] * run.metrics["thin"] / 64 >= 400
 
 

@@ -20,7 +20,7 @@ _MAX_FUSED_CONTROLS = 20  # a run has a matrix for each of their values
 _MAX_AMPLITUDES = 2**16  # of the branches that advance together, so that they stay in cache
 
 
-class _Block(NamedTuple):
+class _GateBlock(NamedTuple):
     """A run of gates on one target: `matrices[:, :, k]` where the controls spell k."""
 
     target: int
@@ -73,7 +73,9 @@ class Branching:
         words = rng.permutation(np.hstack(finished).T).astype("<i8", order="C")
         return np.unpackbits(words.view(np.uint8), axis=1, bitorder="little").take(self._kept, 1)
 
-    def _advanced(self, branches: _Branches, block: _Block, rng: np.random.Generator) -> _Branches:
+    def _advanced(
+        self, branches: _Branches, block: _GateBlock, rng: np.random.Generator
+    ) -> _Branches:
         turned, count = _turned(branches, block), len(branches.shots)
         if not block.is_last:
             return branches._replace(amplitudes=turned.swapaxes(0, 1).reshape(-1, count))
@@ -88,7 +90,7 @@ class Branching:
         return _Branches(collapsed, outcomes, shots[bits, parents])
 
 
-def _turned(branches: _Branches, block: _Block) -> np.ndarray:
+def _turned(branches: _Branches, block: _GateBlock) -> np.ndarray:
     """The amplitudes after the block, by the target's bit, the higher, the lower and the branch."""
     below, size = 2 ** block.live.index(block.target), 2 ** len(block.live)
     states = np.arange(size).reshape(-1, 2, below, 1)[:, 0]
@@ -103,7 +105,7 @@ def _turned(branches: _Branches, block: _Block) -> np.ndarray:
     return from_zero.take(index, axis=1) * pairs[:, 0] + from_one.take(index, axis=1) * pairs[:, 1]
 
 
-def _blocks(circuit: Circuit) -> Iterator[_Block]:
+def _blocks(circuit: Circuit) -> Iterator[_GateBlock]:
     runs = [(wire, list(run)) for wire, run in groupby(_on_wires(circuit), lambda g: g.qubits[-1])]
     last = {target: place for place, (target, _) in enumerate(runs)}
     live: list[int] = []
@@ -118,7 +120,7 @@ def _blocks(circuit: Circuit) -> Iterator[_Block]:
         is_wide = len({gate.qubits[0] for gate in gates if gate.name == "cx"}) > _MAX_FUSED_CONTROLS
         for run in [[gate] for gate in gates] if is_wide else [gates]:
             is_last = place == last[target] and run[-1] is gates[-1]
-            yield _Block(target, *_fused(run), live.copy(), is_last)
+            yield _GateBlock(target, *_fused(run), live.copy(), is_last)
         if place == last[target]:
             live.remove(target)
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
 
-class _Block(NamedTuple):
+class _TimedBlock(NamedTuple):
     """Operations that hold their qubits from a common start to a common end."""
 
     qubits: list[int]
@@ -66,27 +66,27 @@ def schedule(
     return GateCounts(circuit.n, gates, depth, turns, readouts, reset_depth), time
 
 
-def _our_blocks(circuit: Circuit) -> Iterator[_Block]:
+def _our_blocks(circuit: Circuit) -> Iterator[_TimedBlock]:
     for gate in circuit.gates:
         if isinstance(gate, Gate):
             yield _elementary(gate)
         elif isinstance(gate, DiagonalLayer):
             weights = (gate.subsets >= 0).sum(axis=1)
-            yield _Block(np.unique(gate.subsets[weights == 1, :1]).tolist())
+            yield _TimedBlock(np.unique(gate.subsets[weights == 1, :1]).tolist())
             if weights.max(initial=0) > 1:
                 yield _commuting(gate.subsets[weights > 1])
         else:  # every CX has the same target
             controls, smaller = needed_controls(gate)
             count = smaller.cx_count
-            yield _Block([*controls, gate.target], count, count, count)
+            yield _TimedBlock([*controls, gate.target], count, count, count)
 
 
-def _elementary(gate: Gate) -> _Block:
+def _elementary(gate: Gate) -> _TimedBlock:
     pair, reset = len(gate.qubits) - 1, int(gate.name == "measure_reset")
-    return _Block(list(gate.qubits), pair, pair, readouts=reset, resets=reset)
+    return _TimedBlock(list(gate.qubits), pair, pair, readouts=reset, resets=reset)
 
 
-def _commuting(subsets: np.ndarray) -> _Block:
+def _commuting(subsets: np.ndarray) -> _TimedBlock:
     """Rotations about products of Z: the CX ladders of `DiagonalLayer`, with a ZZ on top of each.
 
     The layers are the least that the busiest qubit and the width allow. For terms on pairs an edge
@@ -103,10 +103,10 @@ def _commuting(subsets: np.ndarray) -> _Block:
     load = np.bincount(ends, np.tile(times, 2))
     qubits, gates = np.flatnonzero(load).tolist(), int(times.sum())
     layers = max(int(load.max()), -(-gates // (len(qubits) // 2)))
-    return _Block(qubits, gates, layers, int(rungs.any(axis=1).sum() - fused.sum()))
+    return _TimedBlock(qubits, gates, layers, int(rungs.any(axis=1).sum() - fused.sum()))
 
 
-def _blocks(program: QuantumCircuit) -> Iterator[_Block]:
+def _blocks(program: QuantumCircuit) -> Iterator[_TimedBlock]:
     """Of a Qiskit circuit. Diagonal gates get odd levels, and those of one level commute."""
     from qiskit import transpile
 
@@ -130,6 +130,8 @@ def _blocks(program: QuantumCircuit) -> Iterator[_Block]:
                 pairs.add(tuple(qubits))
             else:
                 pair = len(qubits) - 1
-                yield _Block(qubits, pair, pair, 0, int(name == "measure"), int(name == "reset"))
+                yield _TimedBlock(
+                    qubits, pair, pair, 0, int(name == "measure"), int(name == "reset")
+                )
         if pairs:
             yield _commuting(np.array(sorted(pairs)))

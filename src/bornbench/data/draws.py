@@ -243,7 +243,7 @@ def _matched(
     if len(unused := np.setdiff1d(model.free_variables, placed)):
         model = model.given(dict.fromkeys(unused.tolist(), 0))
         table = table.noting(f"{counted(len(unused), 'unused variable')} left out")
-    rows = variables.state_indices(model, table, placed, first is None, keys)
+    rows = variables.state_positions(model, table, placed, first is None, keys)
     layout = _Layout(placed, flip, first := 0 if table.words else first or 0)
     if layout.misfits(model, np.array([rows.min(axis=0), rows.max(axis=0)])).any():
         row, column = divmod(int(layout.misfits(model, rows).argmax()), rows.shape[1])

@@ -73,7 +73,7 @@ def by_label(model: MRF, labels: Sequence[str], keys: SampleKeys) -> np.ndarray:
     )
 
 
-def state_indices(
+def state_positions(
     model: MRF, table: SampleTable, variables: np.ndarray, by_name: bool, keys: SampleKeys
 ) -> np.ndarray:
     """The table's values, with spins and the names of states turned into positions."""

@@ -22,7 +22,7 @@ from bornbench.mrf.families import RandomGraph
 from bornbench.mrf.hard_families import HardModel
 from bornbench.mrf.model import MRF, Graph
 from bornbench.plots.ess import diagnostics_figure
-from bornbench.samplers.base import Draws, MarkovChain, RecordedDraws, Sampler
+from bornbench.samplers.base import Draws, ExternalDraws, MarkovChain, Sampler
 from bornbench.samplers.file import temperature_metrics
 from bornbench.streams import stream
 
@@ -57,7 +57,7 @@ class Ess:
     """
 
     graph: Graph
-    sampler: Sampler | RecordedDraws
+    sampler: Sampler | ExternalDraws
     seed: int = 0
     qpu: Qpu = field(default_factory=IdealQpu)
 

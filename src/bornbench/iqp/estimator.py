@@ -15,7 +15,7 @@ from bornbench.dataset import Dataset
 from bornbench.errors import InputError, require_at_least
 from bornbench.iqp.devices import Array, Device, DeviceName, device_named
 from bornbench.iqp.gates import GateSet
-from bornbench.iqp.overlaps import Overlaps, PairIndex
+from bornbench.iqp.overlaps import MaskOverlaps, PairIndex
 from bornbench.kernels.products import odd_shots
 from bornbench.mmd import draw_masks, sliced_columns, unbiased_square
 from bornbench.optimizers import Objective
@@ -26,13 +26,13 @@ _MATRIX_GAIN = 32  # a matrix of couplings pays once one cell in so many holds a
 _SAMPLES_PER_REPEAT = 128
 
 
-class _Block(NamedTuple):
+class _MaskBlock(NamedTuple):
     """Some of the masks, with cos and sin for each of them and each sample."""
 
     span: slice
     owners: np.ndarray
     qubits: np.ndarray
-    overlaps: Overlaps
+    overlaps: MaskOverlaps
     cos: Array
     sin: Array
 
@@ -149,7 +149,7 @@ class Estimator:
             both = (one_way + one_way.T).reshape(-1)
             gradient[self._coupled] += self.device.get(both[self._cells])
 
-    def _blocks(self, angles: np.ndarray, masks: np.ndarray, spins: Array) -> Iterator[_Block]:
+    def _blocks(self, angles: np.ndarray, masks: np.ndarray, spins: Array) -> Iterator[_MaskBlock]:
         device, samples = self.device, spins.shape[1]
         all_owners, all_qubits = np.divmod(np.flatnonzero(masks.view(bool)), self.gates.n)
         most = self._index.most_overlaps(int(np.bincount(all_owners).max(initial=0)))
@@ -168,10 +168,15 @@ class Estimator:
             members = self.gates.subsets[overlaps.gates]
             device.add_products(cos, overlaps.masks, corrections, spins, members)
             device.turn(cos.reshape(-1), sin.reshape(-1))
-            yield _Block(slice(start, start + count), owners, qubits, overlaps, cos, sin)
+            yield _MaskBlock(slice(start, start + count), owners, qubits, overlaps, cos, sin)
 
     def _pull_back(
-        self, block: _Block, upstream: Array, spins: Array, by_field: Array, gradient: np.ndarray
+        self,
+        block: _MaskBlock,
+        upstream: Array,
+        spins: Array,
+        by_field: Array,
+        gradient: np.ndarray,
     ) -> None:
         device, overlaps, ones = self.device, block.overlaps, np.ones(len(block.owners))
         device.add_products(by_field, block.qubits, ones, upstream, block.owners[:, None])

@@ -11,7 +11,7 @@ MAX_GATE_PAIRS = 2**25
 MAX_MASK_ORDER = 1024
 
 
-class Overlaps(NamedTuple):
+class MaskOverlaps(NamedTuple):
     """Pairs of a mask and a gate that share two or more qubits, and how many they share."""
 
     masks: np.ndarray
@@ -48,7 +48,7 @@ class PairIndex:
             )
         return self._crowd * order * (order - 1) // 2
 
-    def overlaps(self, owners: np.ndarray, qubits: np.ndarray) -> Overlaps:
+    def overlaps(self, owners: np.ndarray, qubits: np.ndarray) -> MaskOverlaps:
         """Of masks given as `np.nonzero` of their rows."""
         masks, codes = _pairs(owners, qubits, self._gates.n)
         first = np.searchsorted(self._codes, codes)
@@ -56,7 +56,7 @@ class PairIndex:
         found = np.repeat(masks, counts) * len(self._gates) + self._holders[_ranges(first, counts)]
         found, times = np.unique(found, return_counts=True)
         sizes = np.rint((1 + np.sqrt(1 + 8 * times)) / 2)  # k shared qubits are k(k - 1)/2 pairs
-        return Overlaps(*np.divmod(found, len(self._gates)), sizes)
+        return MaskOverlaps(*np.divmod(found, len(self._gates)), sizes)
 
 
 def _ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ class ZeroFieldSolution(NamedTuple):
         return (self.log_z - self.mean_log_weight) / math.log(2)
 
 
-class Spins(NamedTuple):
+class ZeroFieldIsing(NamedTuple):
     """log weight = constant + sum of couplings_ij s_i s_j."""
 
     edges: np.ndarray
@@ -44,7 +44,7 @@ class Spins(NamedTuple):
     constant: float
 
 
-def as_zero_field(model: MRF) -> Spins | None:
+def as_zero_field(model: MRF) -> ZeroFieldIsing | None:
     """None unless the model is binary and pairwise, and its fields cancel in terms of spins."""
     if (terms := as_pairwise(model)) is None or not np.isfinite(terms.fields).all():
         return None
@@ -54,7 +54,7 @@ def as_zero_field(model: MRF) -> Spins | None:
         return None
     constant = model.log_tables[model.table_offsets[:-1]].sum() + fields.sum() - couplings.sum()
     coupled = np.abs(couplings) > _LEAST_COUPLING
-    return Spins(terms.edges[coupled], couplings[coupled], float(constant))
+    return ZeroFieldIsing(terms.edges[coupled], couplings[coupled], float(constant))
 
 
 def solve_zero_field(model: MRF) -> ZeroFieldSolution | None:

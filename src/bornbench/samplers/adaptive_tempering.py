@@ -12,11 +12,11 @@ from bornbench.metrics.log_z import LogZEstimate
 from bornbench.mrf.model import MRF, Graph
 from bornbench.mrf.pairwise_sweeps import SweepCounts
 from bornbench.samplers.base import Draw, Draws, MarkovChain
-from bornbench.samplers.replicas.engines import engine_for
-from bornbench.samplers.replicas.ladder import Engine, Replicas
+from bornbench.samplers.replicas.engines import choose_engine
+from bornbench.samplers.replicas.ladder import ReplicaEngine, Replicas
 from bornbench.samplers.replicas.stepping_stones import stepping_stones, without_zeros
 from bornbench.samplers.replicas.tuning import Tuned, tune
-from bornbench.samplers.run_length import Advance, Started, draw_to_target
+from bornbench.samplers.run_length import Advance, ReadyChain, draw_to_target
 
 _TUNING_SHARE = 1 / 8
 _CHOICE_SHARE = _TUNING_SHARE / 2  # the part of that which the choice of moves may take
@@ -51,7 +51,7 @@ class AdaptiveTempering(MarkovChain):
     def tuned(self, model: MRF, rng: np.random.Generator) -> Tuned:
         """The replicas on their tuned ladder, ready to `advance`."""
         budget = _CHOICE_SHARE * (self.max_updates or math.inf)
-        engine, spent, alone = engine_for(model, budget, rng, reaches_zero=self.min_beta == 0)
+        engine, spent, alone = choose_engine(model, budget, rng, reaches_zero=self.min_beta == 0)
         min_beta = 1 if alone and self.min_beta is None else self.min_beta
         budget = _TUNING_SHARE * self._budget(engine) - spent
         with progress.part(spent, budget, self._budget(engine)):
@@ -74,7 +74,7 @@ class AdaptiveTempering(MarkovChain):
             is_long = pilot.metrics["round_trips"] >= _PILOT_ROUND_TRIPS or pilot.updates >= least
             return len(replicas.betas) == 1 or (ess >= _PILOT_ESS and is_long)
 
-        started = Started(partial(_advance, replicas, spent), budget, spent, suffices)
+        started = ReadyChain(partial(_advance, replicas, spent), budget, spent, suffices)
         return draw_to_target(self, started, self.target_ess, model, rng)
 
     def start(self, model: MRF, rng: np.random.Generator) -> Advance:
@@ -104,7 +104,7 @@ class AdaptiveTempering(MarkovChain):
         """Refuse a model whose ln Z is out of a ladder's reach."""
         without_zeros(graph.build())
 
-    def _budget(self, engine: Engine) -> float:
+    def _budget(self, engine: ReplicaEngine) -> float:
         return self.max_updates or engine.update_budget
 
 

@@ -14,7 +14,7 @@ from bornbench.metrics.spectral_gap import Transitions
 from bornbench.mrf.families import random_mrf
 from bornbench.mrf.model import MRF, Graph
 from bornbench.mrf.pairwise_sweeps import SweepCounts
-from bornbench.samplers.run_length import Advance, Started, draw_to_target, most_draws
+from bornbench.samplers.run_length import Advance, ReadyChain, draw_to_target, most_draws
 from bornbench.samplers.transitions import gibbs_transitions
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class Draws:
 Draw = Callable[[np.random.Generator], Draws]
 
 
-class RecordedDraws(Protocol):
+class ExternalDraws(Protocol):
     """Draws that were made elsewhere, and stand in for a sampler."""
 
     def score(self, model: MRF, rng: np.random.Generator, beta: float) -> "Score": ...
@@ -227,7 +227,7 @@ class MarkovChain(Sampler):
     def set_up(self, model: MRF, rng: np.random.Generator) -> Draw:
         if self.target_ess is None:
             return self.prepare(model, rng)
-        started = Started(self.start(model, rng), self.update_budget(model))
+        started = ReadyChain(self.start(model, rng), self.update_budget(model))
         return draw_to_target(self, started, self.target_ess, model, rng)
 
     def start(self, model: MRF, rng: np.random.Generator) -> Advance:

@@ -44,7 +44,7 @@ class _Pilots:
     steps: int = 0  # of the pilot that mixed, which no shorter run is known to do
 
 
-class Started(NamedTuple):
+class ReadyChain(NamedTuple):
     """A chain that is ready to run.
 
     Args:
@@ -61,7 +61,7 @@ class Started(NamedTuple):
 
 
 def draw_to_target(
-    chain: "MarkovChain", started: Started, target: float, model: MRF, rng: np.random.Generator
+    chain: "MarkovChain", started: ReadyChain, target: float, model: MRF, rng: np.random.Generator
 ) -> Callable[[np.random.Generator], "Draws"]:
     """Run the pilots, and return the function that makes the run whose length they chose."""
     pilots = _run_pilots(chain, started, target, model, rng)
@@ -89,7 +89,7 @@ def most_draws(chain: "MarkovChain", target: float) -> int:
 
 
 def _run_pilots(
-    chain: "MarkovChain", started: Started, target: float, model: MRF, rng: np.random.Generator
+    chain: "MarkovChain", started: ReadyChain, target: float, model: MRF, rng: np.random.Generator
 ) -> _Pilots:
     """Double the length until the chains mix, or until half the budget would be gone."""
     advance, budget, tuning, suffices = started

@@ -8,11 +8,11 @@ import yaml
 from bornbench.harness.config.composer import DEFINING_KEYS
 from bornbench.harness.config.overrides import written
 from bornbench.harness.config.parts import TARGET, with_value
-from bornbench.harness.search.problem import Problem
+from bornbench.harness.search.problem import SearchProblem
 from bornbench.harness.search.space import Point
 
 
-def best_yaml(problem: Problem, point: Point, title: str) -> str:
+def best_yaml(problem: SearchProblem, point: Point, title: str) -> str:
     """Every setting is written out, so the file means the same after a default has changed."""
     grid = problem.test_grid.at(point)
     jobs = problem.test_jobs(point)

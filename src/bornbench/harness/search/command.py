@@ -14,7 +14,7 @@ from bornbench.harness.output import say, warn
 from bornbench.harness.search.conclusion import StudyConclusion
 from bornbench.harness.search.filing import Filer, parent_of
 from bornbench.harness.search.journal import Journal, opened
-from bornbench.harness.search.problem import Problem
+from bornbench.harness.search.problem import SearchProblem
 from bornbench.harness.search.schedule import Schedule
 from bornbench.harness.search.verdicts import HopelessError, never_worked
 from bornbench.harness.usage import command
@@ -32,7 +32,7 @@ def run_search(grid: Grid, flags: Sequence[str]) -> int:
         The exit status. A failed trial is part of a search; a failed final run is not.
     """
     began = time.perf_counter()
-    problem = Problem(grid)
+    problem = SearchProblem(grid)
     for note in _notes(problem):
         warn(f"Note: {note}")
     store = SharedStore()
@@ -73,14 +73,14 @@ def describe(grid: Grid) -> str:
     """For `--cfg job`: the search, and then the runs of one of its points."""
     import yaml
 
-    problem = Problem(grid)
+    problem = SearchProblem(grid)
     node = yaml.safe_dump({"search": problem.as_node()}, sort_keys=False, allow_unicode=True)
     jobs = problem.trial_jobs(problem.example)
     runs = [f"# for example: {job.name}\n{job.config_yaml()}" for job in jobs]
     return "---\n".join([f"# study {problem.study}\n{node}", *runs])
 
 
-def _finish(problem: Problem, journal: Journal, store: SharedStore) -> StudyConclusion:
+def _finish(problem: SearchProblem, journal: Journal, store: SharedStore) -> StudyConclusion:
     """A study that is complete and published needs neither workers nor MLflow."""
     options = problem.plan.options
     schedule = Schedule(problem, journal)
@@ -110,7 +110,7 @@ def _finish(problem: Problem, journal: Journal, store: SharedStore) -> StudyConc
     return conclusion
 
 
-def _notes(problem: Problem) -> list[str]:
+def _notes(problem: SearchProblem) -> list[str]:
     settings = problem.settings
     notes = [f"no run of this command uses {key}." for key in problem.plan.idle_keys]
     if settings.prune_on and not settings.curve:

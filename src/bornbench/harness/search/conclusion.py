@@ -15,7 +15,7 @@ from bornbench.harness.reasons import say_why
 from bornbench.harness.search.best import best_yaml
 from bornbench.harness.search.importance import importances
 from bornbench.harness.search.journal import Trial
-from bornbench.harness.search.problem import Problem
+from bornbench.harness.search.problem import SearchProblem
 from bornbench.harness.search.space import Point
 from bornbench.harness.search.verdicts import measured, require_a_result
 from bornbench.reports import Run
@@ -33,7 +33,7 @@ _MIN_COMPLETE_FOR_IMPORTANCE = 5
 class StudyConclusion:
     """The winner of a study's trials, its final runs, and the files that show both."""
 
-    def __init__(self, problem: Problem, trials: Sequence[Trial], store: SharedStore) -> None:
+    def __init__(self, problem: SearchProblem, trials: Sequence[Trial], store: SharedStore) -> None:
         self._problem, self._store, defaults = problem, store, problem.defaults()
         self._trials = trials = self._without_the_refuted(trials)
         require_a_result(trials)

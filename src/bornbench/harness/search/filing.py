@@ -14,7 +14,7 @@ from bornbench.harness.execution.job import Job
 from bornbench.harness.execution.recorder import Parent, Recorder
 from bornbench.harness.output import save
 from bornbench.harness.search.journal import Trial
-from bornbench.harness.search.problem import Problem
+from bornbench.harness.search.problem import SearchProblem
 from bornbench.reports.search import TrialRow, shown
 from bornbench.tracking import Record, Store
 from bornbench.tracking.tags import (
@@ -30,7 +30,7 @@ _STATUSES = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
 _SECONDS_BETWEEN_BATCHES = 1.0
 
 
-def parent_of(problem: Problem, afresh: bool) -> Parent:
+def parent_of(problem: SearchProblem, afresh: bool) -> Parent:
     """The study's parent run. `afresh` asks for a new one, though an earlier one exists."""
     name = f"{problem.name}: {problem.settings.sampler} search over {', '.join(problem.space.keys)}"
     tags = {STUDY_TAG: problem.study, LEVEL_TAG: "study"}
@@ -46,7 +46,9 @@ def labelled(number: int, jobs: Sequence[Job], instances: int) -> list[Job]:
 class Filer:
     """`bookmark` keeps how many trials are filed, and under which parent."""
 
-    def __init__(self, problem: Problem, store: Store, recorder: Recorder, bookmark: Path) -> None:
+    def __init__(
+        self, problem: SearchProblem, store: Store, recorder: Recorder, bookmark: Path
+    ) -> None:
         self._problem, self._store, self._recorder = problem, store, recorder
         self._bookmark = bookmark
         self._filed: int | None = None

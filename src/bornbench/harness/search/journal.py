@@ -17,7 +17,7 @@ from optuna.trial import TrialState
 from bornbench.errors import InputError
 from bornbench.harness.output import warn
 from bornbench.harness.reasons import listed
-from bornbench.harness.search.problem import CODE, Problem
+from bornbench.harness.search.problem import CODE, SearchProblem
 from bornbench.harness.search.pruning import Curve
 from bornbench.harness.search.space import Params
 
@@ -50,7 +50,7 @@ class Trial:
 class Journal:
     """The trials of one study, in memory and in its file."""
 
-    def __init__(self, file: Path, problem: Problem) -> None:
+    def __init__(self, file: Path, problem: SearchProblem) -> None:
         self.file, self._space = file, problem.space
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         if file.exists():
@@ -121,7 +121,7 @@ class _AlreadyLocked:
 
 
 @contextmanager
-def opened(problem: Problem) -> Iterator[Journal]:
+def opened(problem: SearchProblem) -> Iterator[Journal]:
     """The problem's journal, locked against other commands."""
     folder = _FOLDER / problem.name
     folder.mkdir(parents=True, exist_ok=True)

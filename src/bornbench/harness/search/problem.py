@@ -29,7 +29,7 @@ _SCORE_TEST = "experiment.score_test"
 _TEST_SEED = "experiment.test_seed"
 
 
-class Problem:
+class SearchProblem:
     """A checked search: its space, its settings, and the jobs of any point."""
 
     def __init__(self, grid: Grid) -> None:

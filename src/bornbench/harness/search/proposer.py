@@ -8,7 +8,7 @@ from optuna.trial import TrialState
 
 from bornbench.errors import InputError
 from bornbench.harness.search.journal import Trial
-from bornbench.harness.search.problem import Problem, fingerprint
+from bornbench.harness.search.problem import SearchProblem, fingerprint
 from bornbench.harness.search.pruning import RUNGS
 from bornbench.harness.search.space import Params
 
@@ -22,7 +22,7 @@ class Proposer:
     That view is a study in memory, which is told the results in order.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: SearchProblem) -> None:
         self._problem, self._settings, self._space = problem, problem.settings, problem.space
         self._storage = optuna.storages.InMemoryStorage()
         self._view = optuna.create_study(

@@ -11,7 +11,7 @@ from bornbench.harness.execution.runner import Runner
 from bornbench.harness.output import warn
 from bornbench.harness.search.filing import labelled
 from bornbench.harness.search.journal import Journal, Trial
-from bornbench.harness.search.problem import Problem
+from bornbench.harness.search.problem import SearchProblem
 from bornbench.harness.search.proposer import Proposer
 from bornbench.harness.search.pruning import Pruner, never_improve, thresholds
 from bornbench.harness.search.verdicts import refuse_if_hopeless, settle
@@ -33,7 +33,7 @@ class Schedule:
 
     _runner: Runner
 
-    def __init__(self, problem: Problem, journal: Journal) -> None:
+    def __init__(self, problem: SearchProblem, journal: Journal) -> None:
         self._problem, self._journal, self._settings = problem, journal, problem.settings
         self._proposer = Proposer(problem)
         self._running: dict[int, _RunningTrial] = {}

@@ -85,7 +85,7 @@ class _Column(NamedTuple):
         return rf"\parbox[{align}]{{{self.width:.2f}em}}{{\{ragged}\strut {wrapped}\strut}}"
 
 
-class _Block(NamedTuple):
+class _TexBlock(NamedTuple):
     tex: str
     lines: int
 
@@ -105,7 +105,9 @@ def as_latex(table: ReportTable, name: str = "", subject: str = "") -> bytes:
     room = max(_LINES // 2, _LINES - 2 * (len(caption) // line))
     blocks = [block for panel in panels for block in _tabulars(panel, room, len(panels) > 1)]
     blocks += [
-        _Block(rf"{{\raggedright {note}\par}}", _note_lines(note, _COLUMN if is_narrow else _PAGE))
+        _TexBlock(
+            rf"{{\raggedright {note}\par}}", _note_lines(note, _COLUMN if is_narrow else _PAGE)
+        )
         for note in _notes(table, room * line // 2)
     ]
     label = re.sub(r"[^\w-]+", "-", name or table.title.lower(), flags=re.ASCII).strip("-")
@@ -189,7 +191,7 @@ def _column(table: ReportTable, header: str, widest: float) -> _Column:
     return _Column(header, texts, width, "r" if is_number else "l")
 
 
-def _tabulars(columns: Sequence[_Column], room: int, fills: bool) -> Iterator[_Block]:
+def _tabulars(columns: Sequence[_Column], room: int, fills: bool) -> Iterator[_TexBlock]:
     head = _row(columns, [heading(each.header) for each in columns], "b")
     rows = []
     for texts in zip(*(each.texts for each in columns), strict=True):
@@ -208,22 +210,22 @@ def _tabulars(columns: Sequence[_Column], room: int, fills: bool) -> Iterator[_B
         body = [each.tex for each in group]
         lines = [opening, r"\toprule", head.tex, r"\midrule", *body, r"\bottomrule"]
         tex = "\n".join([*lines, rf"\end{{{kind}}}\par\medskip"])
-        yield _Block(tex, extra + sum(each.lines for each in group))
+        yield _TexBlock(tex, extra + sum(each.lines for each in group))
 
 
-def _row(columns: Sequence[_Column], texts: Sequence[str], align: str = "t") -> _Block:
+def _row(columns: Sequence[_Column], texts: Sequence[str], align: str = "t") -> _TexBlock:
     cells = list(zip(columns, texts, strict=True))
     tex = " & ".join(column.cell(text, align) for column, text in cells) + r" \\"
-    return _Block(tex, max(column.lines(text) for column, text in cells))
+    return _TexBlock(tex, max(column.lines(text) for column, text in cells))
 
 
-def _floats(blocks: Sequence[_Block], room: int) -> list[list[str]]:
+def _floats(blocks: Sequence[_TexBlock], room: int) -> list[list[str]]:
     return [[each.tex for each in group] for group in _packed(blocks, room)]
 
 
-def _packed(blocks: Sequence[_Block], room: int) -> list[list[_Block]]:
+def _packed(blocks: Sequence[_TexBlock], room: int) -> list[list[_TexBlock]]:
     """In order, in groups of at most so many lines."""
-    groups: list[list[_Block]] = []
+    groups: list[list[_TexBlock]] = []
     left = 0
     for block in blocks:
         if block.lines > left or not groups:

@@ -25,7 +25,7 @@ class Column(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ComparisonTable:
     """A row for each value of `keys` and of any other axis that is not `pooled`.
 
     A run fills every row that it does not contradict, so experiments with different keys line up.

@@ -13,7 +13,7 @@ from bornbench.reports.curves import curves
 from bornbench.reports.estimates import estimate_with_repeats, fit_line
 from bornbench.reports.generic_plot import named
 from bornbench.reports.mrf import ess
-from bornbench.reports.mrf.comparison import Column, Comparison
+from bornbench.reports.mrf.comparison import Column, ComparisonTable
 from bornbench.reports.mrf.tables import TABLES, VQC, against_linear, gains_by_density
 from bornbench.reports.runs import Run, rank
 from bornbench.reports.tallies import weakest
@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 _BARS = "Bars are 95% intervals over seeds."
 _VARIABLES = "variables, n"
 _MAX_PANELS = 6
-_BY_FAMILY = Comparison("", "", ["graph", "n", "ansatz"], [Column("fidelity", VQC, "fidelity")])
+_BY_FAMILY = ComparisonTable(
+    "", "", ["graph", "n", "ansatz"], [Column("fidelity", VQC, "fidelity")]
+)
 
 
 def ess_by_family(runs: Sequence[Run]) -> list[Plot]:

@@ -6,7 +6,7 @@ from bornbench.reports.axes import find_axes, is_instance_key, labelled
 from bornbench.reports.blocks import Cell, ReportTable, Row
 from bornbench.reports.estimates import Estimate, fit_line, matched, paired
 from bornbench.reports.formats.cells import shown
-from bornbench.reports.mrf.comparison import Column, Comparison
+from bornbench.reports.mrf.comparison import Column, ComparisonTable
 from bornbench.reports.published import PaperColumns, with_paper
 from bornbench.reports.runs import Run, grouped, of_experiment
 
@@ -30,7 +30,7 @@ def _at_last_row(words: str, *headers: str) -> Callable[[Sequence[Row], Sequence
 
 
 _COMPARISONS = [
-    Comparison(
+    ComparisonTable(
         "amplitude",
         "Table III. Amplitude encoding",
         ["n"],
@@ -43,7 +43,7 @@ _COMPARISONS = [
             Column("simulator time (s)", "amplitude", "seconds"),
         ],
     ),
-    Comparison(
+    ComparisonTable(
         "vqc_vs_mps",
         "Table IV. VQC against MPS",
         ["n"],
@@ -64,7 +64,7 @@ _COMPARISONS = [
             "gap",
         ),
     ),
-    Comparison(
+    ComparisonTable(
         "costs",
         "Table VIII. Seconds to train or build",
         ["n"],
@@ -75,7 +75,7 @@ _COMPARISONS = [
         ],
         note="The VQC is trained on a simulator, so its time is not a quantum device's.",
     ),
-    Comparison(
+    ComparisonTable(
         "entanglement",
         "Table V. Entanglement strategies",
         ["ansatz"],
@@ -88,7 +88,7 @@ _COMPARISONS = [
         ],
         pooled=INSTANCES,
     ),
-    Comparison(
+    ComparisonTable(
         "approximate_fidelities",
         "Table VI. Fidelity",
         ["n"],
@@ -105,7 +105,7 @@ _COMPARISONS = [
             "VQC less mean field",
         ),
     ),
-    Comparison(
+    ComparisonTable(
         "approximate_marginals",
         "Table VI. Mean absolute error of the marginals",
         ["n"],
@@ -116,7 +116,7 @@ _COMPARISONS = [
             Column("VQC less BP", VQC, "marginal_mae", against="loopy_bp"),
         ],
     ),
-    Comparison(
+    ComparisonTable(
         "hardness",
         "Table VII. Hardness",
         ["n"],
@@ -126,7 +126,7 @@ _COMPARISONS = [
             Column("largest probability", "exact", "max_prob"),
         ],
     ),
-    Comparison(
+    ComparisonTable(
         "vqc_scaling",
         "The values of Fig. 3. VQC by size and depth",
         ["n", "ansatz.depth"],
@@ -136,7 +136,7 @@ _COMPARISONS = [
             Column("compression", VQC, "compression"),
         ],
     ),
-    Comparison(
+    ComparisonTable(
         "mps_scaling",
         "Table IX. MPS against the true MRF",
         ["n", "chi"],
@@ -148,7 +148,7 @@ _COMPARISONS = [
         ],
         finding=_at_last_row("The MPS's fidelity to the model {at} is {}.", "fidelity"),
     ),
-    Comparison(
+    ComparisonTable(
         "shift_rule_as_published",
         "FAULTY PROCEDURE, as published: the shift rule applied to the loss (Table IV)",
         ["n"],
@@ -158,7 +158,7 @@ _COMPARISONS = [
         ],
         note="The rule holds for probabilities, not for a loss; see sweeps=vqc_vs_mps.",
     ),
-    Comparison(
+    ComparisonTable(
         "two_blocks_as_published",
         "FAULTY PROCEDURE, as published: only the two largest cliques are updated (Table I)",
         ["sampler"],

@@ -8,7 +8,7 @@ import numpy as np
 from bornbench.kernels.clusters import PottsTerms
 from bornbench.mrf.model import MRF
 from bornbench.mrf.potts import potts_of
-from bornbench.samplers.replicas.ladder import Engine
+from bornbench.samplers.replicas.ladder import ReplicaEngine
 from bornbench.samplers.replicas.lanes import LaneEngine
 from bornbench.samplers.replicas.race import quickest_engine
 from bornbench.samplers.replicas.scalar import MAX_BLOCK, BlockEngine, ClusterEngine
@@ -23,12 +23,12 @@ _BLOCK_TABLE = 16
 class Choice(NamedTuple):
     """An engine, the updates that choosing it took, and whether it was seen to need no ladder."""
 
-    engine: Engine
+    engine: ReplicaEngine
     updates: int
     mixes_alone: bool = False
 
 
-def engine_for(
+def choose_engine(
     model: MRF, max_updates: float, rng: np.random.Generator, *, reaches_zero: bool = False
 ) -> Choice:
     """The engine that suits the model, from pilots of up to about `max_updates`.

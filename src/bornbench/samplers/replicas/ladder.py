@@ -17,7 +17,7 @@ _MAX_SERIES_VALUES = 2**22
 
 
 @dataclass(frozen=True, eq=False)
-class Engine(ABC):
+class ReplicaEngine(ABC):
     """The moves within each rung. An engine holds no state, so one serves many runs.
 
     Args:
@@ -39,7 +39,7 @@ class Engine(ABC):
     def update_budget(self) -> float:
         """The updates that take about a minute and a half, judged from the model alone."""
 
-    def for_ladder(self) -> "Engine":
+    def for_ladder(self) -> "ReplicaEngine":
         """The engine to use once the model turns out to need more than one rung."""
         return self
 
@@ -106,14 +106,14 @@ class Replicas:
         headings: By ladder and rung: how far each replica is on its round trip.
     """
 
-    engine: Engine
+    engine: ReplicaEngine
     betas: np.ndarray
     states: np.ndarray
     headings: np.ndarray
 
     @classmethod
     def scattered(
-        cls, engine: Engine, betas: np.ndarray, chains: int, rng: np.random.Generator
+        cls, engine: ReplicaEngine, betas: np.ndarray, chains: int, rng: np.random.Generator
     ) -> Self:
         """Chains that start far apart."""
         _require_room(engine.model, chains * engine.copies * len(betas))

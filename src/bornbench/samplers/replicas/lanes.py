@@ -18,7 +18,7 @@ from bornbench.kernels.lane_replicas import (
 from bornbench.mrf.model import MRF, offsets_of
 from bornbench.mrf.pairwise import Pairwise, as_pairwise
 from bornbench.mrf.pairwise_sweeps import MAX_LOCKSTEP_FIELD, PairwiseSweeps, SweepCounts, new_noise
-from bornbench.samplers.replicas.ladder import Engine
+from bornbench.samplers.replicas.ladder import ReplicaEngine
 
 # Rough costs in nanoseconds, which set the default budget.
 _BUDGET, _VISIT_COST, _NEIGHBOUR_COST, _HOUDAYER_COST = 9e10, 0.4, 0.02, 0.5
@@ -30,7 +30,7 @@ _NO_FIELD = 1e-12  # as a share of a variable's couplings: rounding
 
 
 @dataclass(frozen=True, eq=False)
-class LaneEngine(Engine):
+class LaneEngine(ReplicaEngine):
     """Gibbs sweeps of many replicas at once, in vector lanes. Build one with `of`.
 
     With no field, a step also flips each whole replica with chance 1/2.

@@ -22,7 +22,7 @@ from bornbench.mrf.incidence import incidence_of
 from bornbench.mrf.pairwise_sweeps import SweepCounts
 from bornbench.mrf.scaling import scaled_tables
 from bornbench.samplers import block_plans
-from bornbench.samplers.replicas.ladder import Engine
+from bornbench.samplers.replicas.ladder import ReplicaEngine
 from bornbench.samplers.tuned_block_gibbs import LARGEST_BLOCK, Partitions, TunedBlockGibbs
 
 _BUDGET_COST = 9e10
@@ -32,7 +32,7 @@ _KEPT_ON_A_RUNG, _KEPT_ON_A_LADDER = 2**21, 2**25
 
 
 @dataclass(frozen=True, eq=False)
-class ScalarEngine(Engine):
+class ScalarEngine(ReplicaEngine):
     """An engine with a move for `kernels.rung_moves`."""
 
     @property

@@ -15,7 +15,7 @@ from bornbench import progress
 from bornbench.metrics.evidence import Evidence
 from bornbench.mrf.model import MRF
 from bornbench.mrf.pairwise_sweeps import SweepCounts
-from bornbench.samplers.replicas.ladder import Engine, Replicas, Segment
+from bornbench.samplers.replicas.ladder import ReplicaEngine, Replicas, Segment
 
 MAX_RUNGS = 512
 
@@ -41,7 +41,7 @@ class Tuned(NamedTuple):
 
 
 def tune(
-    engine: Engine,
+    engine: ReplicaEngine,
     chains: int,
     budget: float,
     rng: np.random.Generator,
@@ -80,7 +80,7 @@ def tune(
         steps, previous = 2 * steps, barrier
 
 
-def _respaced(segment: Segment, engine: Engine) -> np.ndarray:
+def _respaced(segment: Segment, engine: ReplicaEngine) -> np.ndarray:
     """Rungs at equal steps of the cumulative barrier."""
     rates = segment.rejection_rates + 1e-6
     cumulative = np.append(0, np.cumsum(rates))
@@ -103,7 +103,7 @@ class Probe:
     rng: np.random.Generator
     spent: int = 0
 
-    def is_quick(self, engine: Engine, beta: float = 1, patience: int = 1) -> bool:
+    def is_quick(self, engine: ReplicaEngine, beta: float = 1, patience: int = 1) -> bool:
         """Whether the engine mixes so fast at this beta that a hotter rung would not pay.
 
         `patience` multiplies the steps that it is given.
@@ -131,7 +131,7 @@ class Probe:
     def _tau(self, model: MRF, states: np.ndarray) -> float:
         return Evidence(model, states, self.rng).worst_tau * _PROBE.thin
 
-    def _heaviest_missed(self, engine: Engine, beta: float, seen: np.ndarray) -> np.ndarray:
+    def _heaviest_missed(self, engine: ReplicaEngine, beta: float, seen: np.ndarray) -> np.ndarray:
         """States that hotter runs find and `seen` lacks; none if it repeats too few to tell."""
         (chains, draws, n), known = seen.shape, {row.tobytes() for chain in seen for row in chain}
         if 2 * len(known) > chains * draws or self.spent > self.budget:
@@ -143,11 +143,11 @@ class Probe:
         states = np.array(list(missed.values()), seen.dtype).reshape(-1, n)
         return states[np.argsort(-engine.model.log_weight(states), kind="stable")[:chains]]
 
-    def affords(self, engine: Engine, patience: int) -> bool:
+    def affords(self, engine: ReplicaEngine, patience: int) -> bool:
         return _PROBE_CHAINS[0] * patience * _PROBE_STEPS * engine.model.n <= self.budget
 
 
-def _coldest_quick_beta(engine: Engine, probe: Probe) -> float:
+def _coldest_quick_beta(engine: ReplicaEngine, probe: Probe) -> float:
     """Halve beta until the engine mixes quickly, and then bisect."""
     quick = 1.0
     while len(engine.model.free_variables) and not probe.is_quick(engine, quick):
