@@ -1,7 +1,9 @@
-"""The libraries that only some formats need."""
+"""Imports that may fail: libraries that only some formats need, and classes that a user names."""
 
 from importlib import import_module
+from pkgutil import resolve_name
 from types import ModuleType
+from typing import Any
 
 from bornbench.errors import InputError
 
@@ -15,3 +17,12 @@ def optional_module(name: str, extra: str, purpose: str) -> ModuleType:
             f"{purpose} need {name.partition('.')[0]} ({error}). In the project's folder, run: "
             f'pip install ".[{extra}]"'
         ) from None
+
+
+def load_named(name: str, remedy: str) -> Any:
+    """The class or function with this dotted name, or refuse with the cause and the remedy."""
+    try:
+        return resolve_name(name)
+    except Exception as error:  # importing a user's file can raise anything
+        cause = f"{type(error).__name__}: {error}"
+        raise InputError(f"Cannot load {name} ({cause}). {remedy}") from error

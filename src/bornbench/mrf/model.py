@@ -451,9 +451,14 @@ class MRF:
         """States of the whole model, from those of `restricted_to_free` along the last axis."""
         if len(free := self.free_variables) == self.n:
             return free_states
-        states = np.empty((*free_states.shape[:-1], self.n), self.state_dtype)
-        states[...] = self.fixed_states.clip(min=0)
+        states = self.blank_states(*free_states.shape[:-1])
         states[..., free] = free_states[..., : len(free)]
+        return states
+
+    def blank_states(self, *shape: int) -> np.ndarray:
+        """States along a new last axis, with the evidence filled in and each free variable at 0."""
+        states = np.empty((*shape, self.n), self.state_dtype)
+        states[...] = self.fixed_states.clip(min=0)
         return states
 
     def _terms_given(self, observed: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -56,7 +56,7 @@ class CircuitFile(Sampler):
         qubits = {int(variable): qubit for qubit, variable in enumerate(variables)}
 
         def draw(rng: np.random.Generator) -> Draws:
-            states = np.tile(model.fixed_states.clip(0).astype(model.state_dtype), (shots, 1))
+            states = model.blank_states(shots)
             states[:, variables] = shoot(shots, rng)[:, : len(variables)] ^ self.flip
             return Draws(
                 states.reshape(self.chains, self.draws, model.n),

@@ -8,14 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from bornbench.credentials import secret_keys, without_secrets
 from bornbench.errors import InputError, require_at_least, unknown
-from bornbench.formats.extras import optional_module
+from bornbench.formats.extras import load_named, optional_module
 from bornbench.formats.sample_sets import read_sample_set
 from bornbench.formats.samples import require_size
 from bornbench.mrf.model import MRF
@@ -108,7 +107,7 @@ class DimodSampler(Sampler):
         def draw(rng: np.random.Generator) -> Draws:
             batches, seconds = zip(*(read(rng) for _ in range(self.chains)), strict=True)
             rows = np.concatenate(batches)
-            states = np.tile(model.fixed_states.clip(0).astype(model.state_dtype), (len(rows), 1))
+            states = model.blank_states(len(rows))
             states[:, free] = rows
             chains = self.chains if len(set(map(len, batches))) == 1 else 1
             metrics = {"n_draws": len(rows)} | (
@@ -168,13 +167,9 @@ def _load(name: str) -> Callable[..., Any]:
                 "module.Class."
             )
         return known[name]
-    try:
-        return resolve_name(name)
-    except Exception as error:  # importing a user's file can raise anything
-        raise InputError(
-            f"Cannot load {name} ({type(error).__name__}: {error}). Correct the name, install its "
-            "package, or name its folder with --config-dir."
-        ) from error
+    return load_named(
+        name, "Correct the name, install its package, or name its folder with --config-dir."
+    )
 
 
 def _signature(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:

@@ -67,8 +67,7 @@ class PopulationAnnealing(Sampler):
         free = model.free_variables
 
         def draw(rng: np.random.Generator) -> Draws:
-            states = np.empty((self.chains, self.draws, model.n), model.state_dtype)
-            states[:] = model.fixed_states.clip(0)
+            states = model.blank_states(self.chains, self.draws)
             sizes = []
             for chain, run in zip(states, self._runs(annealing, self.draws, rng), strict=True):
                 if not run.possible:

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any, get_origin, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from bornbench.digests import is_ours
 from bornbench.errors import InputError, unknown
+from bornbench.formats.extras import load_named
 from bornbench.harness.config.inputs import files_at, leaves, named_by_text
 from bornbench.harness.config.overrides import flattened
 from bornbench.harness.config.sources import modules_of
@@ -210,13 +210,9 @@ def _same(value: Any, default: Any) -> bool:
 @cache
 def load(target: str) -> Callable[..., Any]:
     """The class or function that a `_target_` names."""
-    try:
-        return resolve_name(target)
-    except Exception as error:  # importing a user's file can raise anything
-        raise InputError(
-            f"Cannot load {target} ({type(error).__name__}: {error}). Correct the {TARGET} or the "
-            "file, and name the file's folder with --config-dir."
-        ) from error
+    return load_named(
+        target, f"Correct the {TARGET} or the file, and name the file's folder with --config-dir."
+    )
 
 
 @cache
