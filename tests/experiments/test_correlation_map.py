@@ -46,6 +46,7 @@ def test_file_names_stay_text_and_stay_apart():
     assert all(path in summarise(runs, [], ["correlation_map"]) for path in paths)
 
 
+@pytest.mark.system
 def test_the_sweep_maps_the_built_in_sets_and_a_file(project):
     project.write("mine.csv", "0,0,0\n0,1,1\n1,0,1\n1,1,0\n" * 100)
     flow = "data.grid=16", "data.size=16", "data.spin_up=50", "data.frames=1"

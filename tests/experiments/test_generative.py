@@ -88,6 +88,7 @@ def test_an_rbm_whose_chains_are_stuck_is_tempered():
     assert ours["mmd2_test"] < control["mmd2_test"] / 3
 
 
+@pytest.mark.system
 def test_an_rbm_that_is_stuck_and_too_large_to_temper_has_not_converged(monkeypatch):
     monkeypatch.setattr("bornbench.generators.rbm.tempering.MAX_WEIGHTS", 1000)
     model = Rbm(hidden=16, train=RbmTraining(steps=600))

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, counted
 from bornbench.formats.sample_files import read_samples
@@ -140,10 +138,7 @@ def keys_of(source: object, **known: Any) -> SampleKeys:
 
 
 def _same_shots(first: Bits, second: Bits) -> bool:
-    if first.total != second.total:
-        return False
-    first, second = first.distinct(), second.distinct()
-    return np.array_equal(first.rows, second.rows) and np.array_equal(first.counts, second.counts)
+    return first.total == second.total and first.distinct().digest() == second.distinct().digest()
 
 
 def announced(path: Path, bits: Bits, table: SampleTable) -> Bits:
