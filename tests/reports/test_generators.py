@@ -108,6 +108,19 @@ def test_the_ranking(runs):
     assert len(FIGURES["generators"](entries)[0].draw().axes) == 4
 
 
+def test_the_replay_control_never_ranks_first(runs):
+    table, *_ = TABLES["generators"](
+        [runs["chow_liu"], changed(runs["replay"], "replay", copied=0)]
+    )
+    assert [(row["rank"], row["remarks"]) for row in table.rows] == [("1", ""), ("", "control")]
+
+
+def test_an_interval_round_a_tiny_error_stops_at_zero(runs):
+    run = changed(runs["chow_liu"], "a", worst_pattern_error=1e-4, worst_pattern_error_se=0.01)
+    found = TABLES["generators"]([run])[0].rows[0]["worst pattern"]
+    assert (found.low, found.high) == (0, pytest.approx(0.0197))
+
+
 def test_the_plain_summary_has_an_interval_from_one_seed_and_no_blocks(runs):
     pair = [runs["chow_liu"], runs["independent"]]
     assert "+-" in summarise(pair, [LIKELIHOOD], []).partition("Paired comparisons")[2]

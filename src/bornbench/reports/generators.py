@@ -9,7 +9,7 @@ from statistics import fmean
 from bornbench.plots.ranking import Mark, ranking_figure
 from bornbench.reports.axes import find_axes, is_instance_key, labelled
 from bornbench.reports.blocks import Cell, Plot, ReportTable
-from bornbench.reports.estimates import Estimate, half_width, matched, within
+from bornbench.reports.estimates import Estimate, half_width, matched
 from bornbench.reports.formats.cells import shown
 from bornbench.reports.glossary import metric_entry
 from bornbench.reports.paired import paired_gap
@@ -76,7 +76,12 @@ class _Entry:
         if (lower := mean_of(runs, f"{metric}_lower")) is not None:
             margin += centre - lower
         found = Estimate(centre, centre - margin, centre + margin, len(runs), len(self.runs))
-        return within(found, metric_entry(metric).range) if in_range else found
+        least, most = metric_entry(metric).range
+        # These errors do not shrink with the score, so a log scale would blow them up.
+        low, high = max(centre - margin, least), min(centre + margin, most)
+        if in_range and (low, high) != (found.low, found.high) and least <= centre <= most:
+            return replace(found, low=low, high=high, is_ratio=True)
+        return found
 
     def gap(self, other: "_Entry", metric: str) -> Estimate | None:
         return None if other is self else paired_gap(matched(self.sound, other.sound), metric)
@@ -134,6 +139,8 @@ def _objection(run: Run) -> str:
     """Why it has no rank. A file of draws never shows what it was trained on, and keeps its own."""
     if not run.is_ranked:
         return run.label
+    if run.params.get("model") == "replay":  # where rows recur, no check can call it a copy
+        return "control"
     unknown = run.metrics.get("split_unknown") and run.params.get("model") != "file"
     return "unknown training rows" if unknown else ""
 
