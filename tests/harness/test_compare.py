@@ -97,7 +97,9 @@ def test_a_narrower_question_has_the_same_runs(planned):
 def test_the_data_tells_bitstrings_from_a_flow(planned, project):
     np.savetxt(project.folder / "a.csv", np.random.default_rng(0).random((300, 5)) < 0.5, "%d", ",")
     bits = planned("data=bits_file", "data.path=a.csv", "model.path=a.csv", "compare.budget=1")
-    assert ([*bits["classical"]], [*bits["quantum"]]) == (["chow_liu"], ["file"])
+    assert [*bits["classical"]] == ["chow_liu", "autoregressive"]
+    assert bits["classical"]["autoregressive"]["train.steps"] == 40
+    assert [*bits["quantum"]] == ["file"]
     flow = planned("data=kolmogorov", "model.budget=5000")
     assert [*flow["quantum"]] == ["iqp"]
     assert {job["model"]["budget"] for job in flow["jobs"]} == {5000}
@@ -143,13 +145,13 @@ def test_the_verdict_goes_both_ways_and_is_not_redone(project):
 
     def compare(seconds, *more, status=0):
         words = ["compare", *TINY, "sampler.path=shots.csv", f"sampler.seconds={seconds}"]
-        words += ["compare.budget=5", "workers=1", f"hydra.run.dir={seconds}", *more]
+        words += ["compare.budget=5", "workers=1", "hydra.run.dir=out", *more]
         done = subprocess.run(
             [sys.executable, "-c", COMMAND, *words], cwd=project.folder, capture_output=True
         )
         assert done.returncode == status, done.stdout + done.stderr
-        assert (project.folder / seconds / "report.html").exists()
-        verdict = json.loads((project.folder / seconds / "verdict.json").read_text())
+        assert (project.folder / "out" / "report.html").exists()
+        verdict = json.loads((project.folder / "out" / "verdict.json").read_text())
         return verdict, " ".join(done.stdout.decode().split())
 
     quick, output = compare("1e-9")
@@ -199,3 +201,14 @@ def test_a_quantum_sampler_cannot_win_on_the_instances_that_it_was_let_into():
 def test_what_the_budget_held_back(group, reason, key, held):
     entries = [Entry({group: "a"}, None, Work(key=key), reason)]
     assert _was_held_back(Entrant(Contender("a", None), "classical", entries, False, 9)) == held
+
+
+@pytest.mark.system
+def test_each_problem_gets_a_verdict_that_says_what_the_budget_cut(project):
+    words = "data=blobs,uniform", "n=4", "compare.budget=0.1", "workers=1", "hydra.run.dir=out"
+    command = [sys.executable, "-c", COMMAND, "compare", *words]
+    subprocess.run(command, cwd=project.folder, check=True)
+    verdicts = json.loads((project.folder / "out" / "verdict.json").read_text())["verdicts"]
+    assert [each["problem"] for each in verdicts] == ["blobs", "uniform"]
+    for each in verdicts:
+        assert "compare.budget held iqp to 100 of its 1,000 steps." in each["details"]

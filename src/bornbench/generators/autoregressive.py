@@ -165,6 +165,11 @@ class Autoregressive(Reusable):
     def load_libraries(self) -> None:
         import_module("bornbench.generators.torch_adam")
 
+    @staticmethod
+    def usual_steps(train: Bits) -> int:
+        """Of each network, unless `train.steps` is set."""
+        return min(max(400, 15 * math.isqrt(train.total)), 4000)
+
     def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> TrainedAutoregressive:
         most = self.orders + (PENALTY_TRIALS - 1 if self.penalty is None else 0)
         size = (most * train.n + self.train.batch) * (train.n + 2 * self.hidden)
@@ -179,14 +184,13 @@ class Autoregressive(Reusable):
             settings = {"penalty": penalty, "turn": turn, "order": order}
             return self._candidate(settings, centres[order], train.total, rng)
 
-        steps = min(max(400, 15 * math.isqrt(train.total)), 4000)
         fits, curves = fit_in_turn(
             propose,
             train,
             validation,
             rng,
             most=most,
-            settings=self.train.filled(steps=steps, lr=0.04),
+            settings=self.train.filled(steps=self.usual_steps(train), lr=0.04),
             device=self.device,
         )
         centres, held = centres.astype(np.float32), at_most(validation, 16_384, rng)

@@ -25,6 +25,10 @@ def _gates(model: Any, train: Bits) -> Work:
     return _steps(model.train.steps, 2e-3 + (3e-7 * 2**train.n if is_exact else 5e-5 * train.n))
 
 
+def _autoregressive(model: Any, train: Bits) -> Work:
+    return _steps(model.usual_steps(train), 4e-3 + 9e-7 * train.n**2)
+
+
 def _rbm(model: Any, train: Bits) -> Work:
     return _steps(model.train.steps_for(train), 2e-4 + 4e-6 * train.n)
 
@@ -34,7 +38,7 @@ BITS = Contest(
     group="model",
     classical=(
         Contender("chow_liu", _fixed(), essential=True),
-        Contender("autoregressive", _fixed(lambda t: 2e-3 * (t.n + 20) * math.sqrt(t.total))),
+        Contender("autoregressive", _autoregressive, 4, essential=True),
         Contender("mixture", _fixed(lambda train: 3e-6 * train.n * train.total)),
         Contender("independent", _fixed()),
         Contender("histogram", _fixed()),
@@ -90,5 +94,5 @@ FLOWS = Contest(
     ),
     plain="anchor_mean",
     instance=lambda experiment: experiment,
-    scoring=lambda experiment: 0.025 * experiment.test_times * _states(experiment),
+    scoring=lambda experiment: 0.015 * experiment.test_times * _states(experiment),
 )

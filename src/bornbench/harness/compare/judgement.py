@@ -90,9 +90,9 @@ class Judgement(Conclusion):
 
     @cached_property
     def _verdicts(self) -> list[Verdict]:
-        # An entry that was never run is sorted into its problem as a run of that instance is.
+        # Entries are sorted into problems as unfinished runs of their instances would be.
         absent = [
-            (Run("", entry.problem.params, {}, error=entry.reason), entry)
+            (Run("", entry.problem.params, {}, error="Not run."), entry)
             for entrant in self._entrants
             for entry in entrant.entries
         ]
