@@ -145,7 +145,7 @@ def test_the_verdict_goes_both_ways_and_is_not_redone(project):
 
     def compare(seconds, *more, status=0):
         words = ["compare", *TINY, "sampler.path=shots.csv", f"sampler.seconds={seconds}"]
-        words += ["compare.budget=5", "workers=1", "hydra.run.dir=out", *more]
+        words += ["workers=1", "hydra.run.dir=out", *more]
         done = subprocess.run(
             [sys.executable, "-c", COMMAND, *words], cwd=project.folder, capture_output=True
         )
@@ -169,7 +169,7 @@ def test_the_verdict_goes_both_ways_and_is_not_redone(project):
     assert len(project.runs()) == count
 
     (project.folder / "crash").touch()
-    slow, output = compare("1e4", "force=true", status=1)
+    slow, output = compare("1e4", "force=true", "compare.budget=5", status=1)
     assert slow["winner"] == "classical"
     assert "ZeroDivisionError" in output
 
