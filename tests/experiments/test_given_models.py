@@ -92,7 +92,7 @@ def test_a_saved_model_must_suit_the_run(tmp_path):
         ({"model": model, "seed": 1}, "another split"),
         ({"model": model, "test_share": 0.4}, "another split"),
         ({"model": Independent(path=tmp_path / "none.npz")}, "no file"),
-        ({"model": Independent(path=written(tmp_path / "a.csv", [[1]]))}, "Give the model.npz"),
+        ({"model": Independent(path=written(tmp_path / "a.csv", [[1]]))}, r"read \S+a.csv. Give"),
     ]:
         with pytest.raises(InputError, match=message):
             check(**keys)

@@ -23,6 +23,7 @@ def read_arrays(path: str | Path, *names: str, **defaults: np.ndarray) -> dict[s
             optional = {name: saved.get(name, array) for name, array in defaults.items()}
             return {name: saved[name] for name in names} | optional
     except (OSError, EOFError, ValueError, TypeError, KeyError, BadZipFile) as error:
+        what = f"{', '.join(names)} from {path}" if names else path
         raise InputError(
-            f"Cannot read {', '.join(names)} from {path}. Give the model.npz that this model saved."
+            f"Cannot read {what}. Give the model.npz that this model saved."
         ) from error
