@@ -13,6 +13,7 @@ from bornbench.harness.compare.budget import NO_ROOM, Entrant, Entry, allot
 from bornbench.harness.compare.contest import Contender, Work
 from bornbench.harness.compare.judgement import _missing_seeds, _was_held_back
 from bornbench.mrf import random_mrf, solve
+from bornbench.reports.generic import Asked
 from bornbench.reports.verdict import decide
 
 from ..reports.synthetic import sampler
@@ -212,3 +213,14 @@ def test_each_problem_gets_a_verdict_that_says_what_the_budget_cut(project):
     assert [each["problem"] for each in verdicts] == ["blobs", "uniform"]
     for each in verdicts:
         assert "compare.budget held iqp to 100 of its 1,000 steps." in each["details"]
+    report = [sys.executable, "-c", COMMAND, "report"]
+    said = subprocess.run(report, cwd=project.folder, check=True, capture_output=True).stdout
+    assert all(each["sentence"] in " ".join(said.decode().split()) for each in verdicts)
+
+
+def test_a_report_holds_back_only_what_every_comparison_did():
+    small, large = (
+        Asked(held_back={"a": "classical", "b": "quantum"}),
+        Asked(held_back={"b": "quantum"}),
+    )
+    assert Asked().after(small, Asked(), large).held_back == {"b": "quantum"}

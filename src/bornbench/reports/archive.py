@@ -207,7 +207,10 @@ class Archive:
             *views,
             absent=max(0, plan.get("runs", 0) - len(records)),
             asked=Asked(
-                tuple(plan.get("extra_columns", ())), plan.get("rival"), plan.get("sides") or {}
+                tuple(plan.get("extra_columns", ())),
+                plan.get("rival"),
+                plan.get("sides") or {},
+                plan.get("held_back"),
             ),
         )
 

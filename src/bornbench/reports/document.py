@@ -148,7 +148,13 @@ class _ProblemSections:
             classical = [run for run in problem.runs if side_of(run, asked.sides) == CLASSICAL]
             rival = asked.rival if asked.rival in _methods(classical) else None
             try:
-                verdict = decide(problem.runs, sides=asked.sides, rival=rival, problem=problem.name)
+                verdict = decide(
+                    problem.runs,
+                    sides=asked.sides,
+                    held_back=asked.held_back,
+                    rival=rival,
+                    problem=problem.name,
+                )
             except (ArithmeticError, LookupError, ValueError) as error:
                 section.warnings.append(f"It has no verdict ({type(error).__name__}: {error}).")
             else:

@@ -39,18 +39,23 @@ class Asked:
         extra_columns: Metrics to show besides the usual ones.
         rival: The choice, such as gibbs, that the others are compared with, in place of the best.
         sides: classical, quantum or control by choice, where `compare` was told.
+        held_back: The side of each choice that the budget of `compare` left out or cut short.
     """
 
     extra_columns: tuple[str, ...] = ()
     rival: str | None = None
     sides: Mapping[str, str] = field(default_factory=dict, hash=False)
+    held_back: Mapping[str, str] | None = field(default=None, hash=False)
 
     def after(self, *earlier: "Asked") -> "Asked":
         """With what earlier commands asked, newest first, where this says nothing."""
         columns = (name for each in [*earlier, self] for name in each.extra_columns)
         rivals = (each.rival for each in [self, *earlier] if each.rival)
         sides = ChainMap(*(dict(each.sides) for each in [self, *earlier]))
-        return Asked(tuple(dict.fromkeys(columns)), next(rivals, None), dict(sides))
+        # One comparison that gave a method its time is enough.
+        held = [each.held_back for each in [self, *earlier] if each.held_back is not None]
+        always = {k: v for k, v in held[0].items() if all(k in h for h in held)} if held else None
+        return Asked(tuple(dict.fromkeys(columns)), next(rivals, None), dict(sides), always)
 
 
 USUAL = Asked()

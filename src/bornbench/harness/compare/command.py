@@ -9,7 +9,7 @@ import yaml
 from bornbench.data.bits import require_bit_source
 from bornbench.errors import InputError, counted
 from bornbench.harness.compare.contest import Contest
-from bornbench.harness.compare.judgement import Judgement, left_out
+from bornbench.harness.compare.judgement import Judgement, held_back, left_out
 from bornbench.harness.compare.lineup import Lineup
 from bornbench.harness.compare.settings import COMPARE, take_settings
 from bornbench.harness.config.composer import Grid
@@ -101,7 +101,11 @@ class Comparison:
             name=COMPARE,
             jobs=list(map(entered, plan.jobs)),
             options=replace(plan.options, time_limit=limit),
-            question={"sides": settings.sides, "rival": plan.options.rival},
+            question={
+                "sides": settings.sides,
+                "rival": plan.options.rival,
+                "held_back": held_back(self._lineup.entrants),
+            },
         )
 
 

@@ -113,7 +113,6 @@ class Judgement(Conclusion):
         reasons = left_out(entrants) | reasons
         refused = [run.params for run in runs if id(run) in self._refused]
         runs = [run for run in runs if id(run) not in self._refused]
-        held_back = {e.contender.name: e.side for e in entrants if _was_held_back(e)}
         alike = {
             ", ".join(name for name in reasons if reasons[name] == reason): reason
             for reason in reasons.values()
@@ -128,9 +127,8 @@ class Judgement(Conclusion):
         verdict = decide(
             [*runs, *_missing_seeds(runs, [*refused, *skipped])],
             left_out=alike,
-            held_back=held_back,
             problem=problem,
-            **self._plan.question,
+            **{**self._plan.question, "held_back": held_back(entrants)},
         )
         cuts = [cut for each in entrants for cut in _cuts(each, runs)]
         evidence = {**verdict.evidence, "left_out": reasons, "cut_by_budget": cuts}
@@ -178,6 +176,11 @@ def _where(missing: Sequence[Entry], entrant: Entrant) -> str:
 def _cause(message: str) -> str:
     """The first sentence. The rest of a refusal advises on choices that compare makes itself."""
     return re.split(r"(?<=\.) (?=[A-Z])", message, maxsplit=1)[0]
+
+
+def held_back(entrants: Sequence[Entrant]) -> dict[str, str]:
+    """The side of each contender that the budget left out or cut short."""
+    return {each.contender.name: each.side for each in entrants if _was_held_back(each)}
 
 
 def _was_held_back(entrant: Entrant) -> bool:
