@@ -483,3 +483,13 @@ def test_a_few_seeds_do_not_hide_a_vast_gap(seeds):
     runs = [sampler(f"c{k}", 1 + k, seed) for k in range(10) for seed in range(seeds)]
     runs += [sampler("q", 300 * 3**seed, seed) for seed in range(seeds)]
     assert verdict_on(*runs).winner == "classical"
+
+
+def test_a_file_does_not_lose_for_being_short():
+    short = "Not converged. The ESS is 26, and under 50 cannot be trusted: give longer chains."
+    file = sampler("file", 1, n_draws=20, **FAILED)
+    for notes, winner in (
+        ([short], "undecided"),
+        ([short, "The draws miss the truth."], "classical"),
+    ):
+        assert verdict_on(sampler("a", 9), replace(file, notes=notes)).winner == winner

@@ -18,6 +18,7 @@ from bornbench.reports.verdict.timing import (
     Timing,
     ess_error,
     is_independent,
+    is_too_short,
     is_wrong,
     steps_per_draw,
     timing,
@@ -108,6 +109,12 @@ class SamplerContest(Contest):
                 "show that it samples the model",
                 f"To settle it, give it about {self.target_ess:,g} effective draws.",
             )
+        for each in self.of_side(OTHER[champion.side]):
+            if any(map(is_too_short, each.runs.values())):
+                return Doubt(
+                    f"{each.name} has too few draws to be judged",
+                    f"To settle it, give it about {self.target_ess:,g} effective draws.",
+                )
         return super().veto(champion)
 
     def is_out_of_reach(self, champion: Contender) -> bool:

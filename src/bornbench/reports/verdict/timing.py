@@ -11,6 +11,7 @@ RUN_NOISE = 0.2  # from one run to the next
 MACHINE_NOISE = 0.15  # common to a method's runs
 # Madras and Sokal's variance of an ESS, 2 (2M + 1) / N, is this over the ESS at a window of 5 tau.
 _ESS_VARIANCE = 20
+_FEW_DRAWS = 200  # past which independent ones do not fail for their ESS
 _OF_OTHERS = "file", "circuit", "dimod"  # draws that no budget of ours cut short
 
 
@@ -81,6 +82,13 @@ def steps_per_draw(run: Run) -> float | None:
 def is_independent(run: Run) -> bool:
     """Whether its draws are so by construction."""
     return run.metrics.get("tau_exact") == run.metrics.get("spectral_gap") == 1
+
+
+def is_too_short(run: Run) -> bool:
+    """A file of few draws that failed, though nothing showed them to be wrong."""
+    is_few = choice_of(run) == "file" and run.metrics.get("n_draws", math.inf) < _FEW_DRAWS
+    notes = " ".join(run.notes)
+    return is_few and "give longer chains" in notes and "miss the truth" not in notes
 
 
 def is_wrong(run: Run) -> bool:
