@@ -1,4 +1,4 @@
-"""The named sweeps and searches that neither a page's example nor `make paper` runs, cut short."""
+"""The named sweeps and searches that no other test or example runs, cut short."""
 
 import pytest
 
@@ -7,15 +7,12 @@ pytestmark = pytest.mark.system
 SHORTER = {
     "turbulence": "seed=0 train.steps=20 model=iqp,rbm,dcgan,anchor_mean",
     "compactness": "model=iqp,dct,pod model.budget=12488 train.steps=20",
-    "dcgan_scaling": "seed=0 train.steps=20",
+    "dcgan_scaling": "seed=0 train.steps=20 model=dcgan experiment.anchors=10,30",
     "hard_models": "graph=heavy_hex",
     "noise": "graph=heavy_hex qpu.error_scale=1",
     "qcgm": "n=2,3 seed=0",
     "quantum_mcmc": "n=4 seed=0",
     "tune_vqc": "search.trials=2 search.test=null",
-    "tune_autoregressive": "search.trials=2 search.test=null train.steps=20",
-    "tune_iqp": "search.trials=2 search.test=null train.steps=20",
-    "tune_dcgan": "search.trials=2 search.test=null train.steps=20",
 }
 
 

@@ -212,11 +212,12 @@ def _with_sampler(trained: TrainedRbm, train: Bits, rng: np.random.Generator) ->
 
 
 def _with_log_z(trained: TrainedRbm, train: Bits, rng: np.random.Generator) -> TrainedRbm:
-    from bornbench.generators.rbm.bracket import CHAINS, bracket_log_z
+    from bornbench.generators.rbm.bracket import bracket_chains, bracket_log_z
     from bornbench.generators.rbm.chains import settled
 
     machine, notes = trained.machine, list(trained.notes)
-    starts = trained.draw(CHAINS, rng), settled(machine, train, trained.mixing_sweeps, rng)
+    draws = trained.draw(bracket_chains(machine), rng)
+    starts = draws, settled(machine, train, trained.mixing_sweeps, rng)
     low, high = bracket_log_z(machine, starts, rng)
     if high - low > _WIDE_BRACKET:
         notes.append(f"Annealing knows the RBM's likelihood only to {(high - low) / 2:.2g} nats.")

@@ -14,6 +14,7 @@ from torch import Tensor
 from bornbench.generators.rbm.machine import Machine, Noise
 
 CHAINS = 64
+_MOST_CHAINS, _CHAIN_WEIGHTS = 512, 2**17
 _FIRST_SWEEPS, _GROWTH, _MOST_SWEEPS = 250, 4, 4000
 _WEIGHT_SWEEPS = 2**28  # a large machine is annealed for fewer sweeps
 _NARROW = 0.1  # nats
@@ -24,6 +25,11 @@ def log_mean(logs: Tensor) -> tuple[float, float]:
     """The log of the mean of importance weights, and its rough standard error."""
     error = math.sqrt(float(logs.softmax(0).var()) * len(logs))
     return float(logs.logsumexp(0)) - math.log(len(logs)), error
+
+
+def bracket_chains(machine: Machine) -> int:
+    """More for a small machine: the luck of which mode a chain ends in falls only with them."""
+    return min(max(CHAINS, _CHAIN_WEIGHTS // (machine.n * machine.hidden)), _MOST_CHAINS)
 
 
 def bracket_log_z(
@@ -45,7 +51,7 @@ def bracket_log_z(
     most = min(_MOST_SWEEPS, _WEIGHT_SWEEPS // (machine.n * machine.hidden))
     layer = machine.layer(np.concatenate(starts))
     while True:
-        forward, error = log_mean(machine.anneal(CHAINS, sweeps, noise)[1])
+        forward, error = log_mean(machine.anneal(bracket_chains(machine), sweeps, noise)[1])
         logs = machine.anneal_back(layer, sweeps, noise).split([len(rows) for rows in starts])
         backward, back_error = min(map(log_mean, logs))
         low = min(forward - _ERRORS * error, -backward - _ERRORS * back_error)
