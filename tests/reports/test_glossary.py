@@ -12,7 +12,7 @@ from bornbench.reports import Run, mean
 from bornbench.reports.archive import Archive
 from bornbench.reports.blocks import ReportTable
 from bornbench.reports.document import document
-from bornbench.reports.estimates import Estimate, estimate
+from bornbench.reports.estimates import Estimate, estimate, within
 from bornbench.reports.formats.cells import shown
 from bornbench.reports.glossary import meaning, metric_entry
 from bornbench.tracking import Store
@@ -88,3 +88,8 @@ def test_a_users_metric_with_one_of_our_names_keeps_its_own_range():
 )
 def test_a_value_has_the_digits_that_its_error_calls_for(cell, text):
     assert shown(cell) == text
+
+
+def test_an_interval_close_to_its_end_is_cut_and_does_not_explode():
+    found = within(Estimate(0.001, -0.02, 0.022), (0, math.inf))
+    assert (found.low, found.high) == (0, 0.022)

@@ -16,6 +16,8 @@ VERDICT_FLAGS = ("converged", "verified", "copied", "untrained")
 # An additive constant makes these large, so it is their decimals that count.
 _LOGARITHMS, _LOG_RESOLUTION = ("log_z", "log10_z", "mean_log_weight", "log_likelihood"), 0.01
 
+_MOST_LOG_MARGIN = 7  # past this, an interval on the log scale would span over a million times
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -97,17 +99,17 @@ def within(found: Estimate, limits: Range) -> Estimate:
     """The estimate, with an interval that stays inside the range of its quantity.
 
     One that strays is made afresh on the scale of the logarithm, or of the logit if the range has
-    two ends, by the delta method.
+    two ends, by the delta method. Where that method fails, close to an end, it is cut instead.
     """
     (least, most), value = limits, found.value
     if found.low is None or found.high is None or least <= found.low <= found.high <= most:
         return found
-    if not least < value < most:
+    above, below = value - least, most - value
+    if min(above, below) * _MOST_LOG_MARGIN <= found.margin:
         ends = max(found.low, least), min(found.high, most)
         on_the_end = replace(found, low=ends[0], high=ends[1], is_ratio=True)
         return on_the_end if least <= value <= most else found
-    above, below = value - least, most - value
-    factor = math.exp(min(found.margin * (1 / above + 1 / below), 300))
+    factor = math.exp(found.margin * (1 / above + 1 / below))
     if math.isinf(most):
         low, high = above / factor, above * factor
     else:
