@@ -10,7 +10,7 @@ import yaml
 
 from bornbench.harness.cli import main
 from bornbench.harness.compare.budget import NO_ROOM, Entrant, Entry, allot
-from bornbench.harness.compare.contest import Contender, Work
+from bornbench.harness.compare.contest import Nominee, Work
 from bornbench.harness.compare.judgement import _missing_seeds, _was_held_back
 from bornbench.mrf import random_mrf, solve
 from bornbench.reports.generic import Asked
@@ -130,7 +130,7 @@ def test_the_allotted_work_fits_the_seconds(seed):
         usual = rng.choice([np.inf, 2000])
         works = [Work(*draw) for draw in [(rng.random(), "k", rng.random() / 50, 100, usual)] * 3]
         entries = [Entry({}, None, work) for work in works]
-        side.append(Entrant(Contender(name, None, rng.integers(1, 5)), "", entries, False))
+        side.append(Entrant(Nominee(name, None, rng.integers(1, 5)), "", entries, False))
     allot(side, seconds := rng.uniform(20, 200))
     runs = [(each.limit, entry.work) for each in side for entry in each.entered]
     assert all(work.least <= (limit or work.usual) <= work.usual for limit, work in runs)
@@ -201,7 +201,7 @@ def test_a_quantum_sampler_cannot_win_on_the_instances_that_it_was_let_into():
 )
 def test_what_the_budget_held_back(group, reason, key, held):
     entries = [Entry({group: "a"}, None, Work(key=key), reason)]
-    assert _was_held_back(Entrant(Contender("a", None), "classical", entries, False, 9)) == held
+    assert _was_held_back(Entrant(Nominee("a", None), "classical", entries, False, 9)) == held
 
 
 @pytest.mark.system

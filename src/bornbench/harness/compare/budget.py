@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from bornbench.harness.compare.contest import Contender, Work
+from bornbench.harness.compare.contest import Nominee, Work
 from bornbench.harness.execution.job import Job
 
 NO_ROOM = "There is no room in compare.budget."
@@ -44,7 +44,7 @@ class Entrant:
         limit: The count that the budget gave to the key of its work, if that binds.
     """
 
-    contender: Contender
+    contender: Nominee
     side: str
     entries: list[Entry]
     is_named: bool

@@ -8,7 +8,7 @@ import yaml
 
 from bornbench.data.bits import require_bit_source
 from bornbench.errors import InputError, counted
-from bornbench.harness.compare.contest import Contest
+from bornbench.harness.compare.contest import Arena
 from bornbench.harness.compare.judgement import Judgement, held_back, left_out
 from bornbench.harness.compare.lineup import Lineup
 from bornbench.harness.compare.settings import COMPARE, take_settings
@@ -109,7 +109,7 @@ class Comparison:
         )
 
 
-def _contest_of(grid: Grid) -> Contest:
+def _contest_of(grid: Grid) -> Arena:
     """By the experiment if the command names one, and else by whether it has data, and which."""
     cell = next(iter(grid))
     experiment, tops = cell.choices["experiment"], {key.partition(".")[0] for key in grid.keys}

@@ -27,12 +27,12 @@ class Work:
     settings: Mapping[str, Any] = field(default_factory=dict)
 
 
-# Of a sampler or a model, on what `Contest.instance` gives. It raises InputError if it cannot run.
+# Of a sampler or a model, on what `Arena.instance` gives. It raises InputError if it cannot run.
 Estimate = Callable[[Any, Any], Work]
 
 
 @dataclass(frozen=True)
-class Contender:
+class Nominee:
     """A choice of sampler or model that enters unasked.
 
     Args:
@@ -49,7 +49,7 @@ class Contender:
 
 
 @dataclass(frozen=True)
-class Contest:
+class Arena:
     """One kind of problem.
 
     Args:
@@ -66,8 +66,8 @@ class Contest:
 
     experiment: str
     group: str
-    classical: tuple[Contender, ...]
-    quantum: tuple[Contender, ...]
+    classical: tuple[Nominee, ...]
+    quantum: tuple[Nominee, ...]
     plain: str
     instance: Callable[[Any], Any]
     scoring: Callable[[Any], float]

@@ -6,7 +6,7 @@ from typing import Any
 
 from bornbench.data.bits import Bits
 from bornbench.generators.dcgan import SIZES
-from bornbench.harness.compare.contest import Contender, Contest, Estimate, Work
+from bornbench.harness.compare.contest import Arena, Estimate, Nominee, Work
 from bornbench.iqp.engines import EXACT_UP_TO
 
 _LEAST_SHARE = 0.1  # of a model's usual steps
@@ -33,20 +33,20 @@ def _rbm(model: Any, train: Bits) -> Work:
     return _steps(model.train.steps_for(train), 2e-4 + 4e-6 * train.n)
 
 
-BITS = Contest(
+BITS = Arena(
     experiment="generative",
     group="model",
     classical=(
-        Contender("chow_liu", _fixed(), essential=True),
-        Contender("autoregressive", _autoregressive, 4, essential=True),
-        Contender("mixture", _fixed(lambda train: 3e-6 * train.n * train.total)),
-        Contender("independent", _fixed()),
-        Contender("histogram", _fixed()),
-        Contender("rbm", _rbm),
-        Contender("bitflip", _gates),
-        Contender("mps", _fixed(lambda train: 3e-3 * train.n * math.sqrt(train.total))),
+        Nominee("chow_liu", _fixed(), essential=True),
+        Nominee("autoregressive", _autoregressive, 4, essential=True),
+        Nominee("mixture", _fixed(lambda train: 3e-6 * train.n * train.total)),
+        Nominee("independent", _fixed()),
+        Nominee("histogram", _fixed()),
+        Nominee("rbm", _rbm),
+        Nominee("bitflip", _gates),
+        Nominee("mps", _fixed(lambda train: 3e-3 * train.n * math.sqrt(train.total))),
     ),
-    quantum=(Contender("iqp", _gates, essential=True),),
+    quantum=(Nominee("iqp", _gates, essential=True),),
     plain="independent",
     instance=lambda experiment: experiment.split()[0],
     scoring=lambda train: 2 + 0.01 * train.n,
@@ -75,22 +75,22 @@ def _dcgan(model: Any, experiment: Any) -> Work:
     )
 
 
-FLOWS = Contest(
+FLOWS = Arena(
     experiment="turbulence",
     group="model",
     classical=(
-        Contender("anchor_spline", _fixed(), essential=True),
-        Contender("dct", _fixed(), essential=True),
-        Contender("anchor_interpolation", _fixed()),
-        Contender("pod", _fixed()),
-        Contender("dmd", _fixed()),
-        Contender("anchor_mean", _fixed()),
-        Contender("rbm", _latent(1e-3)),
-        Contender("dcgan", _dcgan),
+        Nominee("anchor_spline", _fixed(), essential=True),
+        Nominee("dct", _fixed(), essential=True),
+        Nominee("anchor_interpolation", _fixed()),
+        Nominee("pod", _fixed()),
+        Nominee("dmd", _fixed()),
+        Nominee("anchor_mean", _fixed()),
+        Nominee("rbm", _latent(1e-3)),
+        Nominee("dcgan", _dcgan),
     ),
     quantum=(
-        Contender("iqp", _iqp_flow, 8, essential=True),
-        Contender("iqp_published", _latent(2e-3)),
+        Nominee("iqp", _iqp_flow, 8, essential=True),
+        Nominee("iqp_published", _latent(2e-3)),
     ),
     plain="anchor_mean",
     instance=lambda experiment: experiment,

@@ -10,7 +10,7 @@ from bornbench.errors import InputError
 from bornbench.experiments.on_device import runs_circuits
 from bornbench.formats.programs import is_program
 from bornbench.harness.compare.budget import Entrant, Entry, allot
-from bornbench.harness.compare.contest import Contender, Contest
+from bornbench.harness.compare.contest import Arena, Nominee
 from bornbench.harness.compare.settings import CompareSettings
 from bornbench.harness.config.composer import Grid
 from bornbench.harness.config.parts import InvalidValueError, Resolver
@@ -35,7 +35,7 @@ class Lineup:
         entrants: The classical side, and then the quantum side.
     """
 
-    def __init__(self, grid: Grid, contest: Contest, settings: CompareSettings) -> None:
+    def __init__(self, grid: Grid, contest: Arena, settings: CompareSettings) -> None:
         self._grid, self._contest, self._group = grid, contest, contest.group
         self._instances: dict[str, tuple[Job, Any]] = {}
         self._points = list(map(self._with_file_choice, grid.points()))
@@ -55,7 +55,7 @@ class Lineup:
             known = {each.name: each for each in (*contest.classical, *contest.quantum)}
             names = [each.name for each in listed if named.get(each.name, side) == side]
             names += [name for name in named if named[name] == side and name not in names]
-            contenders = [known.get(name, Contender(name, contest.other)) for name in names]
+            contenders = [known.get(name, Nominee(name, contest.other)) for name in names]
             entrants = [self._entrant(each, side, each.name in named) for each in contenders]
             # Allotted before any is dropped, so that a narrower question reuses the same runs.
             allot(entrants, settings.budget / 2)
@@ -88,7 +88,7 @@ class Lineup:
         part = resolver.part(self._group, resolver.config[self._group]).build()
         return QUANTUM if point[self._group] == "file" or runs_circuits(part) else CLASSICAL
 
-    def _entrant(self, contender: Contender, side: str, is_named: bool) -> Entrant:
+    def _entrant(self, contender: Nominee, side: str, is_named: bool) -> Entrant:
         points = [point for point in self._points if point.get(self._group) == contender.name]
         # A model would take the path of the user's draws for that of its own saved parameters.
         points = points or [
@@ -99,7 +99,7 @@ class Lineup:
         return Entrant(contender, side, list(entries.values()), is_named)
 
     def _entries(
-        self, contender: Contender, points: Iterable[Point], is_named: bool
+        self, contender: Nominee, points: Iterable[Point], is_named: bool
     ) -> Iterator[tuple[str, Entry]]:
         """Each with what tells it from the others: a key that it ignores makes no second run."""
         for point in points:

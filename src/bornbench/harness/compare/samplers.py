@@ -9,7 +9,7 @@ from bornbench.backends.qpu import MAX_ROUTED_GATES, CalibratedQpu
 from bornbench.circuits.state_preparation import require_binary
 from bornbench.errors import InputError
 from bornbench.experiments.ess import Ess
-from bornbench.harness.compare.contest import Contender, Contest, Estimate, Work
+from bornbench.harness.compare.contest import Arena, Estimate, Nominee, Work
 from bornbench.mrf.annealing import Annealing
 from bornbench.mrf.elimination import find_elimination
 from bornbench.mrf.enumeration import MAX_STATES
@@ -146,27 +146,27 @@ def _qcgm(sampler: Any, sizes: _Sizes) -> Work:
     return Work(_TRY * tries + _simulating(sampler, 8 * factors, qubits, tries))
 
 
-SAMPLERS = Contest(
+SAMPLERS = Arena(
     experiment="ess",
     group="sampler",
     classical=(
-        Contender("junction_tree", _junction_tree, essential=True),
-        Contender("adaptive_tempering", _chain(_vector(3e-9, 8e-8), _RUNGS), 4, essential=True),
-        Contender("inverse_cdf", lambda sampler, sizes: Work(2e-8 * sizes.states)),
-        Contender("sweep_gibbs", _chain(_vector(5e-9, 8e-9))),
-        Contender("population_annealing", _population_annealing, 2),
-        Contender("tuned_block_gibbs", _chain(lambda sizes: min(3e-7, 2e-9 * sizes.n))),
-        Contender("swendsen_wang", _swendsen_wang),
-        Contender("parallel_tempering", _chain(_vector(4e-9, 6e-9), _RUNGS)),
-        Contender("rejection", lambda sampler, sizes: Work(_TRY * _tries(sampler, sizes))),
-        Contender("mps", _mps),
+        Nominee("junction_tree", _junction_tree, essential=True),
+        Nominee("adaptive_tempering", _chain(_vector(3e-9, 8e-8), _RUNGS), 4, essential=True),
+        Nominee("inverse_cdf", lambda sampler, sizes: Work(2e-8 * sizes.states)),
+        Nominee("sweep_gibbs", _chain(_vector(5e-9, 8e-9))),
+        Nominee("population_annealing", _population_annealing, 2),
+        Nominee("tuned_block_gibbs", _chain(lambda sizes: min(3e-7, 2e-9 * sizes.n))),
+        Nominee("swendsen_wang", _swendsen_wang),
+        Nominee("parallel_tempering", _chain(_vector(4e-9, 6e-9), _RUNGS)),
+        Nominee("rejection", lambda sampler, sizes: Work(_TRY * _tries(sampler, sizes))),
+        Nominee("mps", _mps),
     ),
     quantum=(
-        Contender("quantum_mcmc", _quantum_mcmc, 8, essential=True),
-        Contender("amplitude", _amplitude),
-        Contender("qcgm", _qcgm),
-        Contender("hybrid", _hybrid),
-        Contender("vqc", _vqc),
+        Nominee("quantum_mcmc", _quantum_mcmc, 8, essential=True),
+        Nominee("amplitude", _amplitude),
+        Nominee("qcgm", _qcgm),
+        Nominee("hybrid", _hybrid),
+        Nominee("vqc", _vqc),
     ),
     plain="gibbs",
     instance=_Sizes,

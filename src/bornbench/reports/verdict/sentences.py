@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping
 
+from bornbench.errors import counted
 from bornbench.reports.runs import mean_of
 from bornbench.reports.tallies import weakest
 from bornbench.reports.verdict import devices
 from bornbench.reports.verdict.contest import UNDECIDED, Contest, Doubt, Lead, was_stopped
 from bornbench.reports.verdict.problems import CLASSICAL, OTHER, QUANTUM, Contender
 from bornbench.reports.verdict.samplers import SamplerContest, missing_time
-from bornbench.reports.verdict.words import counted, duration, interval, listed, rounded, times
+from bornbench.reports.verdict.words import duration, interval, listed, rounded, times
 
 _MOST_CHARACTERS = 300
 

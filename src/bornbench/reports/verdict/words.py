@@ -40,8 +40,3 @@ def listed(names: Iterable[str]) -> str:
     if len(words) > _MOST_NAMES + 1:
         words[_MOST_NAMES:] = [f"{len(words) - _MOST_NAMES} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as '3 seeds'."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
