@@ -184,7 +184,7 @@ def test_limits_on_spending_and_waiting_are_no_part_of_a_runs_identity():
     incidental = {
         each.name for each in fields(BlueQubitMps) if each.metadata.get("identity") is False
     }
-    assert incidental == {"max_cost", "timeout", "batch"}
+    assert incidental == {"max_cost", "max_hours", "timeout", "batch"}
 
 
 PAIR, FLAT = RandomGraph("chain", 2), Linear(depth=1)

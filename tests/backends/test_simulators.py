@@ -137,7 +137,7 @@ def test_quimb_stops_rather_than_truncate(monkeypatch):
 
 def test_aer_follows_the_thread_setting(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    result = Aer()._run([Circuit(16, any_gates(0, 16, 5)).to_qiskit().measure_all(False)])
+    result = Aer()._run([Circuit(16, any_gates(0, 16, 5)).to_qiskit().measure_all(False)], 1024)
     assert result.results[0].metadata["parallel_state_update"] == 1
 
 
