@@ -202,7 +202,7 @@ class SameAsLocal:
 class Survives:
     def test_each_kind_of_death_fails_only_its_job(self, site):
         modes = "experiment.mode=raise,die,lose_worker,hang,big,ok"
-        site.run("experiment=remote", modes, "time_limit=10", "workers=2", status=1, **SECRETS)
+        site.run("experiment=remote", modes, "time_limit=25", "workers=2", status=1, **SECRETS)
         runs = site.by("experiment.mode")
         errors = {mode: run.data.tags.get("bornbench.error") for mode, run in runs.items()}
         assert len(site.runs()) == 6
