@@ -33,6 +33,8 @@ def made(group, name):
 
 @pytest.mark.parametrize("name", sorted(set(choices("sampler")) - {"file", "circuit"}))
 def test_our_samplers_pass(name):
+    if name == "dimod":
+        pytest.importorskip("dwave.samplers")  # an extra
     sampler = made("sampler", name)
     if name.endswith("_as_published"):  # faulty by design
         with pytest.raises(AssertionError, match="fidelity"):

@@ -107,9 +107,10 @@ class NoisyCircuit:
         offsets, slopes = np.empty(len(angles)), dok_array((len(angles), len(column)))
         for row, angle in enumerate(angles):
             zeros = dict.fromkeys(getattr(angle, "parameters", ()), 0.0)
-            offsets[row] = angle.bind_all(zeros) if zeros else angle
+            offsets[row] = float(angle.bind(zeros) if zeros else angle)
             for symbol in zeros:
-                slopes[row, column[symbol]] = angle.bind_all(zeros | {symbol: 1.0}) - offsets[row]
+                at_one = float(angle.bind(zeros | {symbol: 1.0}))
+                slopes[row, column[symbol]] = at_one - offsets[row]
         return offsets, slopes.tocsr()
 
     @cached_property
