@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from bornbench.metrics.student import student_quantile
 from bornbench.mrf.model import MRF
 
 _MAX_ERRORS = 5
@@ -44,9 +45,7 @@ class LogZEstimate:
 
 def standard_error(values: np.ndarray) -> float:
     """Of the mean of independent values, widened so that 1.96 of them make Student's interval."""
-    from scipy.special import stdtrit
-
-    student = stdtrit(values.size - 1, 0.975) / 1.96
+    student = student_quantile(values.size - 1) / 1.96
     return float(student * values.std(ddof=1) / math.sqrt(values.size))
 
 

@@ -4,10 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from statistics import correlation, fmean, linear_regression, stdev
 from typing import NamedTuple
 
+from bornbench.metrics.student import student_quantile
 from bornbench.reports.axes import instance_keys
 from bornbench.reports.glossary import Range, metric_entry
 from bornbench.reports.runs import Run, ranked, values_of
@@ -65,7 +65,7 @@ def half_width(values: Sequence[float]) -> float:
     if min(values) == max(values):
         return 0.0
     deviation = math.hypot(*(value - centre for value in values)) / math.sqrt(count - 1)
-    return _quantile(count - 1) * deviation / math.sqrt(count)
+    return student_quantile(count - 1) * deviation / math.sqrt(count)
 
 
 def estimate(values: Sequence[float]) -> Estimate:
@@ -81,7 +81,7 @@ def estimate_of_mean(centre: float, error: float, count: int) -> Estimate:
     """A mean of `count` values, from its standard error."""
     if count < 2:
         return Estimate(centre)
-    margin = _quantile(count - 1) * error
+    margin = student_quantile(count - 1) * error
     return Estimate(centre, centre - margin, centre + margin, count, count)
 
 
@@ -194,12 +194,5 @@ def fit_line(x: Sequence[float], y: Sequence[float]) -> Line | None:
         return None
     (slope, intercept), freedom = linear_regression(x, y), len(x) - 2
     residuals = [b - slope * a - intercept for a, b in zip(x, y, strict=True)]
-    margin = _quantile(freedom) * stdev(residuals) / stdev(x) / math.sqrt(freedom)
+    margin = student_quantile(freedom) * stdev(residuals) / stdev(x) / math.sqrt(freedom)
     return Line(slope, intercept, correlation(x, y) ** 2, margin, len(x))
-
-
-@cache
-def _quantile(degrees_of_freedom: int) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(degrees_of_freedom, 0.975))

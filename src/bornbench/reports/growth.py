@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bornbench.metrics.student import student_quantile
 from bornbench.reports.estimates import Estimate
 
 _RESAMPLES = 2000
@@ -54,8 +55,6 @@ def fit_growth(levels: Mapping[int, Level]) -> Growth | None:
         The line, or None with fewer than three sizes. Its interval covers the choice of instances
         and not a bend in the curve, and there is none if some size has only one instance.
     """
-    from scipy.special import stdtrit
-
     if len(levels) < 3:
         return None
     sizes, (logs, copies, counts) = np.array(list(levels)), zip(*levels.values(), strict=True)
@@ -67,5 +66,5 @@ def fit_growth(levels: Mapping[int, Level]) -> Growth | None:
     shares = weights**2 * np.var(copies, axis=1)
     spread = (shares**2 / (np.array(counts) - 1)).sum()
     freedom = shares.sum() ** 2 / spread if spread else 1  # Welch and Satterthwaite's
-    margin = float(stdtrit(freedom, 0.975) * np.sqrt(shares.sum()))
+    margin = float(student_quantile(freedom) * np.sqrt(shares.sum()))
     return Growth(Estimate(slope, slope - margin, slope + margin, total, total), intercept)

@@ -9,12 +9,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from statistics import fmean
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from bornbench.metrics.student import student_quantile
 from bornbench.reports.blocks import Cell
 from bornbench.reports.estimates import Estimate
 from bornbench.reports.runs import Run
@@ -29,12 +30,9 @@ _MOST_SEEDS = 1000
 _MORE_TIME = "To settle it, give them more time, with compare.budget or time_limit."
 
 
-@cache
 def quantile(tail: float, freedom: int = _KNOWN_FREEDOM) -> float:
     """Student's, with this chance above it."""
-    from scipy.special import stdtrit
-
-    return float(stdtrit(freedom, 1 - tail))
+    return student_quantile(freedom, tail)
 
 
 @dataclass(frozen=True)
