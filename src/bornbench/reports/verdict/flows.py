@@ -8,14 +8,8 @@ from statistics import fmean
 from bornbench.reports.blocks import Cell
 from bornbench.reports.runs import Run, finished, mean_of
 from bornbench.reports.verdict import devices
-from bornbench.reports.verdict.contest import (
-    TAIL,
-    Contest,
-    Criterion,
-    Difference,
-    Doubt,
-    on_shared_seeds,
-)
+from bornbench.reports.verdict.contest import Contest, Criterion, Doubt, on_shared_seeds
+from bornbench.reports.verdict.difference import TAIL, Difference
 from bornbench.reports.verdict.problems import OTHER, QUANTUM, Contender
 from bornbench.reports.verdict.words import listed
 

@@ -8,14 +8,8 @@ from bornbench.reports.blocks import Cell
 from bornbench.reports.paired import paired_gap
 from bornbench.reports.runs import Run, finished, mean_of
 from bornbench.reports.verdict import devices
-from bornbench.reports.verdict.contest import (
-    TAIL,
-    Contest,
-    Criterion,
-    Difference,
-    on_shared_seeds,
-    quantile,
-)
+from bornbench.reports.verdict.contest import Contest, Criterion, on_shared_seeds
+from bornbench.reports.verdict.difference import TAIL, Difference, quantile
 from bornbench.reports.verdict.problems import OTHER, QUANTUM, Contender, choice_of
 from bornbench.reports.verdict.words import listed, rounded
 

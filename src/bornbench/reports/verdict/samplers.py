@@ -10,7 +10,8 @@ from bornbench.reports.estimates import Estimate, exponentiated
 from bornbench.reports.runs import Run
 from bornbench.reports.tallies import weakest
 from bornbench.reports.verdict import devices
-from bornbench.reports.verdict.contest import Contest, Criterion, Difference, Doubt, quantile
+from bornbench.reports.verdict.contest import Contest, Criterion, Doubt
+from bornbench.reports.verdict.difference import Difference, quantile
 from bornbench.reports.verdict.problems import CLASSICAL, OTHER, QUANTUM, Contender
 from bornbench.reports.verdict.timing import (
     MACHINE_NOISE,

@@ -11,7 +11,7 @@ import numpy as np
 
 from bornbench.reports.estimates import Estimate
 from bornbench.reports.growth import Growth, Level, fit_growth, geometric_level, mean_level
-from bornbench.reports.verdict.contest import TAIL, quantile
+from bornbench.reports.verdict.difference import TAIL, quantile
 from bornbench.reports.verdict.problems import CLASSICAL, OTHER, QUANTUM, Contender
 from bornbench.reports.verdict.samplers import SamplerContest
 from bornbench.reports.verdict.timing import Timing

@@ -13,7 +13,8 @@ from bornbench.plots import style
 from bornbench.reports.blocks import Block, Cell, Plot, ReportTable
 from bornbench.reports.estimates import Estimate, exponentiated
 from bornbench.reports.tallies import tally
-from bornbench.reports.verdict.contest import TAIL, Contest, Criterion, quantile
+from bornbench.reports.verdict.contest import Contest, Criterion
+from bornbench.reports.verdict.difference import TAIL, quantile
 from bornbench.reports.verdict.problems import CLASSICAL, CONTROL, OTHER, QUANTUM, Contender
 from bornbench.reports.verdict.samplers import TIME, SamplerContest
 from bornbench.reports.verdict.scaling import Scaling
