@@ -175,6 +175,7 @@ def test_two_trainings_of_one_kind_do_not_share_a_checkpoint(tmp_path):
 def test_a_resumed_run_counts_the_time_before_its_stop(tmp_path, monkeypatch):
     clock = [0]
     monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr("bornbench.experiments.stopwatch._queued_seconds", lambda: 0)
 
     def slow(at):
         clock[0] += 1

@@ -1,9 +1,10 @@
-"""Timing that leaves compilation out."""
+"""Timing that leaves out compilation, and the turns of other programs."""
 
 import copy
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -13,21 +14,33 @@ from bornbench.checkpoint import earlier_seconds
 T = TypeVar("T")
 
 _REPEAT_SECONDS = 0.05
+_SCHEDULER = Path("/proc/thread-self/schedstat")
 
 
 def timed(work: Callable[[], T]) -> tuple[T, float]:
-    """The work's value and its seconds, less those Numba spent compiling or loading kernels.
+    """The work's value and its seconds, less those of compiling kernels and of queueing for a core.
 
+    CPU time would not do: it misses a wait for a GPU, a server or another program's answer.
     Training that resumes from a checkpoint also counts the time that it took to get there.
     """
     from numba.core import event
 
     compiling: list[float] = []
     with event.install_timer("numba:compiler_lock", compiling.append):
-        start = time.perf_counter() + earlier_seconds()
+        before, queued, start = _now(), _queued_seconds(), _now()
         value = work()
-        elapsed = time.perf_counter() + earlier_seconds() - start
-    return value, elapsed - sum(compiling)
+        end, queued, after = _now(), _queued_seconds() - queued, _now()
+    # Each is an upper bound. Compiling may queue too, so taking off both could be too much.
+    return value, min(end - start - sum(compiling), after - before - queued)
+
+
+def _now() -> float:
+    return time.perf_counter() + earlier_seconds()
+
+
+def _queued_seconds() -> float:
+    """How long this thread has been ready to run and had no core. Only Linux tells."""
+    return int(_SCHEDULER.read_text().split()[1]) / 1e9 if _SCHEDULER.exists() else 0.0
 
 
 def best_timed(
