@@ -79,6 +79,7 @@ def usage(config_dirs: Sequence[Path], config_path: Path | None) -> str:
         rows = [f"  {name:<19} {description(file)}" for name, file in groups[group].items()]
         sections.append("\n".join([f"{group}=", *rows]))
     lines = (SHIPPED / "conf" / "config.yaml").read_text(encoding="utf-8").splitlines()
-    keys = [line.replace(": ", "=", 1).partition(" # ") for line in lines if " # " in line]
-    sections.append("\n".join(["Other keys:", *(f"  {key:<20}{text}" for key, _, text in keys)]))
+    keys = [line.replace(": ", "=", 1).partition(" # ") for line in lines if line[:1].isalpha()]
+    rows = [f"  {key:<20}{text}" for key, _, text in keys if text]
+    sections.append("\n".join(["Other keys:", *rows]))
     return "\n\n".join([*sections, _SEARCH_KEYS])
