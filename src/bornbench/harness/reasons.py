@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from bornbench.harness.execution.job import Job
+from bornbench.harness.config.job import Job
 from bornbench.harness.output import warn
 from bornbench.tracking import Record, Store
 from bornbench.tracking.reading import lost_artifacts

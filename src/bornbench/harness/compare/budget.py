@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bornbench.harness.compare.contest import Nominee, Work
-from bornbench.harness.execution.job import Job
+from bornbench.harness.config.job import Job
 
 NO_ROOM = "There is no room in compare.budget."
 _ADMITTED_SHARE = 0.55  # may go to everyone's shortest runs; the rest lengthens them

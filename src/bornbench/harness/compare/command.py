@@ -13,9 +13,9 @@ from bornbench.harness.compare.judgement import Judgement, held_back, left_out
 from bornbench.harness.compare.lineup import Lineup
 from bornbench.harness.compare.settings import COMPARE, take_settings
 from bornbench.harness.config.composer import Grid
+from bornbench.harness.config.job import Job
 from bornbench.harness.config.parts import Resolver
 from bornbench.harness.config.plan import Plan, make_plan
-from bornbench.harness.execution.job import Job
 from bornbench.harness.output import warn
 from bornbench.harness.sweep import run_sweep
 from bornbench.reports.verdict.problems import CLASSICAL, QUANTUM

@@ -13,9 +13,9 @@ from bornbench.harness.compare.budget import Entrant, Entry, allot
 from bornbench.harness.compare.contest import Arena, Nominee
 from bornbench.harness.compare.settings import CompareSettings
 from bornbench.harness.config.composer import Grid
+from bornbench.harness.config.job import Job
 from bornbench.harness.config.parts import InvalidValueError, Resolver
 from bornbench.harness.config.plan import make_job, make_plan
-from bornbench.harness.execution.job import Job
 from bornbench.reports.verdict.problems import CLASSICAL, QUANTUM
 
 Point = dict[str, Any]

@@ -19,6 +19,7 @@ from bornbench.harness.config import hydra_settings
 from bornbench.harness.config.catalogue import SWEEPS
 from bornbench.harness.config.hydra_settings import PARAMS, is_hydra_override, under
 from bornbench.harness.config.interpolation import Interpolator
+from bornbench.harness.config.launcher import GROUP, chosen_launcher
 from bornbench.harness.config.loader import Composition, Loader
 from bornbench.harness.config.overrides import (
     as_overrides,
@@ -34,7 +35,6 @@ from bornbench.harness.config.overrides import (
 from bornbench.harness.config.parts import Config, with_value
 from bornbench.harness.config.search_request import SEARCH, take_search
 from bornbench.harness.config.search_settings import DEFAULT_SETTINGS
-from bornbench.harness.execution.launchers.choice import GROUP, chosen_launcher
 
 DEFINING_KEYS = {"graph.family"}  # a run would be filed under one family and made from another
 CASES = "cases"
@@ -114,11 +114,12 @@ class Grid:
 
     def at(self, *points: Mapping[str, Any]) -> Self:
         """The same grid at each of these settings."""
-        return self._with([{key: [value] for key, value in each.items()} for each in points])
+        return self._with([block | _axes(each) for each in points for block in self.blocks])
 
     def overridden(self, overrides: Sequence[str]) -> Self:
         """The same grid with further overrides."""
-        return self._with([self._parse(overrides)])
+        edit = self._parse(overrides)
+        return self._with([block | edit for block in self.blocks])
 
     def points(self) -> Iterator[dict[str, Any]]:
         """The settings of each cell."""
@@ -126,9 +127,7 @@ class Grid:
 
     def only(self, points: Sequence[Mapping[str, Any]]) -> Self:
         """The same files and options, with these settings in place of the command's."""
-        other = copy.copy(self)
-        other._set_blocks([{key: [value] for key, value in each.items()} for each in points])
-        return other
+        return self._with(list(map(_axes, points)))
 
     def formula(self, key: str) -> str | None:
         """The `${...}` that the named sweep gives for a key."""
@@ -244,9 +243,9 @@ class Grid:
             _set(shipped, key, value)
         return list(changed)
 
-    def _with(self, edits: Sequence[Axes]) -> Self:
+    def _with(self, blocks: list[Axes]) -> Self:
         other = copy.copy(self)
-        other._set_blocks([block | edit for edit in edits for block in self.blocks])
+        other._set_blocks(blocks)
         return other
 
     def _set_blocks(self, blocks: list[Axes]) -> None:
@@ -363,6 +362,10 @@ def _paired(block: Axes) -> list[list[str]]:
             )
         keys.append(key)
     return list(axes.values())
+
+
+def _axes(point: Mapping[str, Any]) -> Axes:
+    return {key: [value] for key, value in point.items()}
 
 
 def _points(block: Axes) -> Iterator[dict[str, Any]]:

@@ -10,9 +10,9 @@ from hydra.conf import HydraConf
 from omegaconf import OmegaConf
 
 from bornbench.errors import InputError, unknown
+from bornbench.harness.config.launcher import GROUP
 from bornbench.harness.config.overrides import key_of, parse
 from bornbench.harness.config.parts import TARGET, Config, with_value
-from bornbench.harness.execution.launchers.choice import GROUP
 
 NO_SWEEPER = "For Optuna, write search.minimize=METRIC and search.trials=N; --help has an example."
 PARAMS = "sweeper.params"

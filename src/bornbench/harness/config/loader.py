@@ -25,9 +25,9 @@ from bornbench.harness.config.hydra_settings import (
     check_settings,
     hydra_defaults,
 )
+from bornbench.harness.config.launcher import GROUP, LAUNCHERS
 from bornbench.harness.config.overrides import changes, flattened, key_of, written
 from bornbench.harness.config.parts import Config, with_value
-from bornbench.harness.execution.launchers.choice import GROUP, LAUNCHERS
 
 _CONF = SHIPPED / "conf"
 # Names in Hydra's ConfigStore.

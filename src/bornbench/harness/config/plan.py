@@ -11,10 +11,10 @@ from bornbench.digests import digest
 from bornbench.errors import InputError, require_at_least, unknown
 from bornbench.harness.config.composer import Cell, Grid
 from bornbench.harness.config.identity import file_digest, placeless, run_identity
+from bornbench.harness.config.job import Job, code_behind
+from bornbench.harness.config.launcher import Launcher
 from bornbench.harness.config.parts import TARGET, MissingKeyError, Resolver
 from bornbench.harness.config.tables import load_tables
-from bornbench.harness.execution.job import Job, code_behind
-from bornbench.harness.execution.launchers.choice import Launcher
 from bornbench.reports import FIGURES, TABLES
 from bornbench.reports.generic import Asked
 

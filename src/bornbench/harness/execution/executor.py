@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, Self, TypeAlias
 
-from bornbench.harness.execution.job import Job, Outcome
+from bornbench.harness.config.job import Job
+from bornbench.harness.execution.job import Outcome
 from bornbench.harness.execution.live import Update
 
 

@@ -1,4 +1,4 @@
-"""One run: what it is, and doing it."""
+"""Doing one run, and what it comes to."""
 
 import logging
 import math
@@ -13,18 +13,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Final, Literal
 
-import yaml
-
 from bornbench.checkpoint import checkpoints_in
 from bornbench.errors import InputError
 from bornbench.harness import interrupts
-from bornbench.harness.config.identity import code_of, file_digest
+from bornbench.harness.config.identity import file_digest
 from bornbench.harness.config.inputs import NOT_AN_INPUT, files_written
-from bornbench.harness.config.parts import TARGET, Part
+from bornbench.harness.config.job import Job, code_behind
 from bornbench.harness.config.sources import EditedError
 from bornbench.harness.execution import spool
 from bornbench.harness.execution.live import Relay, Update
-from bornbench.progress import Listener, listening
+from bornbench.progress import listening
 from bornbench.spending import OverBudgetError
 from bornbench.tracking.store import NO_ROOM
 
@@ -39,39 +37,6 @@ class Pruned(BaseException):
 
     It is no `Exception`, so that a job which catches those cannot go on to look finished.
     """
-
-
-@dataclass(frozen=True)
-class Job:
-    """One run of an experiment: its parts, its identity and what is logged with it."""
-
-    identity: str
-    name: str
-    experiment: Part
-    used: Mapping[str, Any]  # the config it uses, by dotted key
-    params: Mapping[str, str]  # the same as it is logged, with the group choices
-    inputs: Mapping[str, str]  # content hash by file
-    tags: Mapping[str, str] = field(default_factory=dict)  # for its MLflow run
-    pruner: Listener | None = None  # is told its progress, and may raise `Pruned`
-    headline: Sequence[str] = ()  # the metrics that matter most
-    code: Mapping[str, str] = field(default_factory=dict)  # hash by module, version by library
-    setting: str = ""  # a hash of what the config asks for, whatever the code and the files
-    optional: bool = False  # a contender, which may refuse its problem or run out of time
-
-    @property
-    def checkpoints(self) -> Path:
-        return Path("outputs", "checkpoints", self.identity)
-
-    def config_yaml(self) -> str:
-        tree: dict[str, Any] = {}
-        for key, value in self.used.items():
-            *branches, leaf = key.split(".")
-            node = tree
-            for branch in branches:
-                node = node.setdefault(branch, {})
-            node[leaf] = value
-        dumper = yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper
-        return yaml.dump(tree, Dumper=dumper, sort_keys=False, allow_unicode=True)
 
 
 @dataclass(frozen=True)
@@ -100,11 +65,6 @@ class Outcome:
 def this_machine() -> str:
     """The operating system, processor family and cores, on which timings depend."""
     return f"{platform.platform()}, {os.cpu_count()} cores"
-
-
-def code_behind(used: Mapping[str, Any]) -> Mapping[str, str]:
-    """The `code` of a job that uses this config, as this process has read it."""
-    return code_of(frozenset(used[key] for key in used if key.endswith(TARGET)), __name__)
 
 
 def execute(job: Job, folder: Path, send: Callable[[Update], None]) -> Outcome:

@@ -14,8 +14,9 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, Self
 
+from bornbench.harness.config.job import Job
 from bornbench.harness.execution.executor import News, Started
-from bornbench.harness.execution.job import Job, Outcome, execute, this_machine
+from bornbench.harness.execution.job import Outcome, execute, this_machine
 from bornbench.harness.execution.live import Update
 from bornbench.harness.interrupts import STOP_SIGNALS, interrupt
 from bornbench.spending import Charge, Ledger, sharing

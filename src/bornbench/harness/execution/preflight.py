@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from bornbench.errors import InputError
-from bornbench.harness.execution.job import Job
+from bornbench.harness.config.job import Job
 
 
 def check_inputs(jobs: Iterable[Job]) -> None:

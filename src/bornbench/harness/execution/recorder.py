@@ -17,9 +17,10 @@ from typing import TypeVar
 from bornbench.digests import digest
 from bornbench.harness.config.catalogue import SHIPPED
 from bornbench.harness.config.identity import code_digest, logged_versions, user_code_digest
+from bornbench.harness.config.job import Job
 from bornbench.harness.config.parts import TARGET
 from bornbench.harness.execution import spool
-from bornbench.harness.execution.job import Job, Outcome, this_machine
+from bornbench.harness.execution.job import Outcome, this_machine
 from bornbench.harness.execution.live import MAX_CURVE_POINTS, Update
 from bornbench.harness.output import warn
 from bornbench.tracking import Store

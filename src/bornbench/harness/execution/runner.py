@@ -9,10 +9,11 @@ from functools import cached_property, partial
 from typing import Any
 
 from bornbench.harness import interrupts
+from bornbench.harness.config.job import Job
 from bornbench.harness.config.plan import Options
 from bornbench.harness.execution import spool
 from bornbench.harness.execution.executor import Executor, Started
-from bornbench.harness.execution.job import Job, Outcome
+from bornbench.harness.execution.job import Outcome
 from bornbench.harness.execution.launchers.executors import launched
 from bornbench.harness.execution.lease import Lease, ended, forget, owning
 from bornbench.harness.execution.live import Update

@@ -9,8 +9,9 @@ from typing import Any
 
 from bornbench.digests import digest
 from bornbench.harness import interrupts
+from bornbench.harness.config.job import Job
 from bornbench.harness.execution import lease
-from bornbench.harness.execution.job import WITHDRAWALS, Job, Outcome
+from bornbench.harness.execution.job import WITHDRAWALS, Outcome
 from bornbench.tracking import Store
 from bornbench.tracking.reading import lost_artifacts
 from bornbench.tracking.store import request_timeout

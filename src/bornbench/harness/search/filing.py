@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from bornbench.harness.execution.job import Job
+from bornbench.harness.config.job import Job
 from bornbench.harness.execution.recorder import Parent, Recorder
 from bornbench.harness.output import save
 from bornbench.harness.search.journal import Trial

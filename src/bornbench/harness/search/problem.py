@@ -14,12 +14,12 @@ from bornbench.errors import InputError
 from bornbench.harness.config.composer import Grid
 from bornbench.harness.config.identity import file_digest, versions
 from bornbench.harness.config.inputs import NOT_AN_INPUT
+from bornbench.harness.config.job import Job
 from bornbench.harness.config.overrides import key_of
 from bornbench.harness.config.parts import InvalidValueError, Resolver
 from bornbench.harness.config.plan import OPTION_KEYS, make_job, make_plan
 from bornbench.harness.config.search_request import SPLIT_KEYS
 from bornbench.harness.config.search_settings import read_settings
-from bornbench.harness.execution.job import Job
 from bornbench.harness.search.space import Params, Point, Space
 
 MAX_INSTANCES = 1000

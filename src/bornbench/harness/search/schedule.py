@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from bornbench.errors import InputError
-from bornbench.harness.execution.job import Job, Outcome
+from bornbench.harness.config.job import Job
+from bornbench.harness.execution.job import Outcome
 from bornbench.harness.execution.runner import Runner
 from bornbench.harness.output import warn
 from bornbench.harness.search.filing import labelled

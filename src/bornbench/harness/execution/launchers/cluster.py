@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bornbench.errors import InputError
+from bornbench.harness.config.job import Job
 from bornbench.harness.config.plan import Options
 from bornbench.harness.execution.executor import News, Started
-from bornbench.harness.execution.job import Job, Outcome
+from bornbench.harness.execution.job import Outcome
 from bornbench.harness.execution.live import Update
 from bornbench.harness.output import warn
 

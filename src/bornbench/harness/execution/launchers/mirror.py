@@ -13,8 +13,8 @@ from typing import Any
 
 from bornbench.errors import InputError
 from bornbench.harness.config.identity import file_digest
+from bornbench.harness.config.job import Job
 from bornbench.harness.config.parts import Part
-from bornbench.harness.execution.job import Job
 
 # It leaves the worker's family, which Ray kills, and waits until no worker holds the folder.
 _JANITOR = """

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from bornbench.digests import digest
 from bornbench.harness.config.identity import code_digest, numerical_versions, user_code
+from bornbench.harness.config.job import Job
 from bornbench.harness.config.parts import TARGET
 from bornbench.harness.execution.executor import Started
-from bornbench.harness.execution.job import Job, Outcome
+from bornbench.harness.execution.job import Outcome
 from bornbench.harness.execution.live import Update
 from bornbench.harness.execution.pool import Pool
 from bornbench.spending import Charge

@@ -15,10 +15,11 @@ from typing import Any, Self
 
 from bornbench.errors import InputError
 from bornbench.harness.config.identity import file_digest, user_code
+from bornbench.harness.config.job import Job
+from bornbench.harness.config.launcher import Launcher
 from bornbench.harness.config.plan import Options
 from bornbench.harness.config.sources import is_installed
-from bornbench.harness.execution.job import Job, Outcome
-from bornbench.harness.execution.launchers.choice import Launcher
+from bornbench.harness.execution.job import Outcome
 from bornbench.harness.execution.launchers.cluster import ClusterExecutor, Submission, environment
 from bornbench.harness.execution.launchers.mirror import input_paths
 from bornbench.harness.execution.launchers.node import Order, wants_gpu

@@ -19,10 +19,10 @@ from hydra_plugins.hydra_submitit_launcher.config import BaseQueueConf
 from submitit.core.utils import FailedJobError, FailedSubmissionError, JobPaths
 
 from bornbench.errors import InputError, require_at_least
+from bornbench.harness.config.launcher import Launcher
 from bornbench.harness.config.plan import Options
 from bornbench.harness.execution.executor import Started
 from bornbench.harness.execution.launchers import slurm
-from bornbench.harness.execution.launchers.choice import Launcher
 from bornbench.harness.execution.launchers.cluster import ClusterExecutor, Submission, environment
 from bornbench.harness.execution.launchers.node import Order, wants_gpu
 from bornbench.harness.execution.launchers.submitit_task import STARTED, TIMEOUT, run_chunk
