@@ -59,14 +59,24 @@ def redraw(
         new = old + step if uniform * (1.0 + math.exp(beta * loss)) < 1.0 else old
     else:
         peak, total, new = -np.inf, 0.0, np.int64(0)
-        for value in range(size):
-            score = 0.0
+        last = np.int64(size) - 1
+        # Four states at a time share a link's look-ups. Those past the last repeat it.
+        for first in range(0, last + 1, 4):
+            second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+            a = b = c = d = 0.0
             for link in links:
-                score += tables[np.uint64(entries[factors[link]] + (value - old) * strides[link])]
-            weights[value] = score
-            peak = max(peak, score)
+                stride = np.int64(strides[link])
+                row = entries[factors[link]] - old * stride
+                a += tables[np.uint64(row + first * stride)]
+                b += tables[np.uint64(row + second * stride)]
+                c += tables[np.uint64(row + third * stride)]
+                d += tables[np.uint64(row + fourth * stride)]
+            weights[np.uint64(first)], weights[np.uint64(second)] = a, b
+            weights[np.uint64(third)], weights[np.uint64(fourth)] = c, d
+            peak = max(peak, max(max(a, b), max(c, d)))
         for value in range(size):
-            total += math.exp(beta * (weights[value] - peak))
+            # Less 1, since exp branches at 0, and the place of the peak cannot be predicted.
+            total += math.exp(beta * (weights[value] - peak) - 1.0)
             weights[value] = total
         for value in range(size - 1):
             new += weights[value] <= uniform * total
