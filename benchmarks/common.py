@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -59,6 +60,15 @@ def idle_folder(experiment: str, plain_script: str) -> Iterator[Path]:
         (folder / "idle.py").write_text(experiment)
         (folder / "plain.py").write_text(plain_script)
         yield folder
+
+
+def files_of_bits() -> list[Path]:
+    """Those named on the command line, or else three under BORNBENCH_PUBLIC_DATA."""
+    if not (paths := sys.argv[1:]) and (public := os.environ.get("BORNBENCH_PUBLIC_DATA")):
+        paths = [f"{public}/bits/{name}.train.data" for name in ("nltcs", "baudio", "dna")]
+    if not paths:
+        print("Nothing is measured: name files of bitstrings, or set BORNBENCH_PUBLIC_DATA.")
+    return list(map(Path, paths))
 
 
 def ratio(value: float, target: float) -> str:

@@ -1,18 +1,16 @@
 """How often the check for copying calls each kind of model a copy, on the given files of bits.
 
-    python benchmarks/copying.py nltcs.train.data dna.train.data
+    python benchmarks/copying.py [file ...]
 
 Each file is dealt 100 times. A sound model's draws are further rows of the file, up to a third.
 """
-
-import sys
-from pathlib import Path
 
 import numpy as np
 
 from bornbench.data.bits import Bits
 from bornbench.data.files import BitsFile
 from bornbench.metrics.copying import check_copying
+from common import files_of_bits
 
 DEALS, DRAWS = 100, 2048
 # The share of draws that are training rows, and the share of their bits that are flipped.
@@ -22,7 +20,7 @@ REPLAYERS = (0, 0), (1, 0), (1, 0.02), (1, 0.1), (0.5, 0), (0.1, 0), (0.1, 0.02)
 def main() -> None:
     rng = np.random.default_rng(0)
     print("| File | " + " | ".join(f"{share:.0%}, {flips:.0%}" for share, flips in REPLAYERS))
-    for path in map(Path, sys.argv[1:]):
+    for path in files_of_bits():
         bits = BitsFile(path=path).load()
         rows, called = np.repeat(bits.rows, bits.counts, axis=0), np.zeros(len(REPLAYERS), int)
         count = min(DRAWS, len(rows) // 3)

@@ -1,13 +1,11 @@
 """The classifier two-sample test beside scikit-learn's gradient boosting, on the same rows.
 
-    python benchmarks/two_sample.py dna.train.data baudio.train.data
+    python benchmarks/two_sample.py [file ...]
 
 Each file is split, and two models are fitted to it. A higher accuracy is a stronger test.
 """
 
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -17,7 +15,7 @@ from bornbench.data import Bits, read_bits
 from bornbench.generators import ChowLiu, Mixture
 from bornbench.metrics.patterns import candidate_subsets
 from bornbench.metrics.two_sample import classifier_accuracy
-from common import pin_to_one_core
+from common import files_of_bits, pin_to_one_core
 
 DRAWS = 2048
 
@@ -42,7 +40,7 @@ def boosting(draws: np.ndarray, train: Bits, validation: Bits, test: Bits) -> fl
 def main() -> None:
     pin_to_one_core()
     print("| File | Model | Ours | Gradient boosting |")
-    for path in map(Path, sys.argv[1:]):
+    for path in files_of_bits():
         rng = np.random.default_rng(0)
         parts = read_bits(path).split([0.7, 0.1, 0.2], rng)
         for model in ChowLiu(), Mixture():
