@@ -493,3 +493,13 @@ def test_a_file_does_not_lose_for_being_short():
         ([short, "The draws miss the truth."], "classical"),
     ):
         assert verdict_on(sampler("a", 9), replace(file, notes=notes)).winner == winner
+
+
+@pytest.mark.parametrize("is_wrong", [True, False])
+def test_the_sentence_says_whether_a_devices_draws_sampled_the_model(is_wrong):
+    fault = "The draws miss the truth: variable 3" if is_wrong else "The chains disagree"
+    file = replace(sampler("file", 1, **FAILED), notes=["The draws fit beta = 3, not 1.", fault])
+    verdict = verdict_on(sampler("a", 9), file)
+    assert ("do not follow the model" in verdict.sentence) == is_wrong
+    assert "beta = 3" in told(verdict)
+    assert ("variable 3" in told(verdict)) == is_wrong

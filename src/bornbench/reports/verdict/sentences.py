@@ -8,8 +8,9 @@ from bornbench.reports.runs import mean_of
 from bornbench.reports.tallies import weakest
 from bornbench.reports.verdict import devices
 from bornbench.reports.verdict.contest import UNDECIDED, Contest, Doubt, Lead, was_stopped
-from bornbench.reports.verdict.problems import CLASSICAL, OTHER, QUANTUM, Contender
+from bornbench.reports.verdict.problems import CLASSICAL, OTHER, QUANTUM, Contender, choice_of
 from bornbench.reports.verdict.samplers import SamplerContest, missing_time
+from bornbench.reports.verdict.timing import misses_of_truth
 from bornbench.reports.verdict.words import duration, interval, listed, rounded, times
 
 _MOST_CHARACTERS = 300
@@ -97,7 +98,8 @@ def first_fault(contest: Contest) -> str:
     for each in () if contest.best(QUANTUM) else contest.of_side(QUANTUM):
         for run in each.runs.values():
             if not run.error and run.notes and "misread" not in run.metrics:
-                return f"The first note on {each.name}: {_brief(run.notes[0])}."
+                notes = dict.fromkeys([run.notes[0], *misses_of_truth(run)[:1]])
+                return f"Why {each.name} failed: {'. '.join(map(_brief, notes))}."
     return ""
 
 
@@ -171,7 +173,10 @@ def _failure(contest: Contest, other: Contender | None) -> str:
     if other:
         return f"no {side} {contest.noun} did so on every seed"
     names = listed(each.name for each in contest.of_side(side))
-    done = all(not run.error for each in contest.of_side(side) for run in each.runs.values())
+    runs = [run for each in contest.of_side(side) for run in each.runs.values()]
+    if all(choice_of(run) == "file" and misses_of_truth(run) for run in runs):
+        return f"the {side} draws in {names} do not follow the model"
+    done = all(not run.error for run in runs)
     failure = f"every {side} run{'' if done else ' that finished'} failed them ({names})"
     if isinstance(contest, SamplerContest) and side == CLASSICAL:
         spent = [

@@ -87,8 +87,12 @@ def is_independent(run: Run) -> bool:
 def is_too_short(run: Run) -> bool:
     """A file of few draws that failed, though nothing showed them to be wrong."""
     is_few = choice_of(run) == "file" and run.metrics.get("n_draws", math.inf) < _FEW_DRAWS
-    notes = " ".join(run.notes)
-    return is_few and "give longer chains" in notes and "miss the truth" not in notes
+    return is_few and "give longer chains" in " ".join(run.notes) and not misses_of_truth(run)
+
+
+def misses_of_truth(run: Run) -> list[str]:
+    """The notes on where its draws differ from the exact answer."""
+    return [note for note in run.notes if "miss the truth" in note]
 
 
 def is_wrong(run: Run) -> bool:
