@@ -9,7 +9,7 @@ from bornbench.errors import InputError
 from bornbench.experiments.correlation_map import CorrelationMap
 from bornbench.experiments.field_map import FieldKeys, Snapshot
 from bornbench.fields import Codec, FieldSeries
-from bornbench.generators.iqp_envelope import iqp_points
+from bornbench.generators.qcli.envelope import iqp_points
 from bornbench.metrics.envelope import encloses, envelope_of
 from bornbench.reports import FIGURES, Run, summarise
 from bornbench.reports.formats.pictures import pictures

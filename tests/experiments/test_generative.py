@@ -18,7 +18,7 @@ from bornbench.generators.independent import Independent
 from bornbench.generators.iqp import Iqp
 from bornbench.generators.iqp_flow.fit import IqpFlowKeys
 from bornbench.generators.rbm import Rbm, RbmTraining
-from bornbench.generators.rbm_flow import RbmFlowKeys
+from bornbench.generators.rbm.flow import RbmFlowKeys
 from bornbench.iqp.training import IqpTraining
 
 

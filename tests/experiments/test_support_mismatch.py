@@ -4,7 +4,7 @@ import pytest
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError
 from bornbench.experiments.support_mismatch import LearnerTraining, SupportMismatch
-from bornbench.generators.qcli_targets import ExpectedQcli, raise_qcli
+from bornbench.generators.qcli.targets import ExpectedQcli, raise_qcli
 from bornbench.iqp import ExactEngine, GateSet
 from bornbench.metrics.qcli import qcli
 from bornbench.reports import FIGURES, TABLES, Run

@@ -23,7 +23,7 @@ from bornbench.generators.iqp_flow.target import Target
 from bornbench.generators.iqp_published import CoreTraining, IqpPublished
 from bornbench.generators.modes import Dmd, Pod
 from bornbench.generators.rbm import Rbm, RbmTraining
-from bornbench.generators.rbm_flow import RbmFlowKeys
+from bornbench.generators.rbm.flow import RbmFlowKeys
 from bornbench.iqp.training import IqpTraining
 
 

@@ -11,7 +11,7 @@ from bornbench.generators.iqp_published import CoreTraining, IqpFamily, IqpPubli
 from bornbench.generators.latent import Adaptation, Trajectory
 from bornbench.generators.rbm import Rbm, RbmTraining
 from bornbench.generators.rbm.family import RbmFamily
-from bornbench.generators.rbm_flow import RbmFlowKeys
+from bornbench.generators.rbm.flow import RbmFlowKeys
 from bornbench.iqp.gates import GateSet
 
 CODEC = Codec(-1, 1, 2, 2, 2)

@@ -11,7 +11,7 @@ from bornbench.experiments.result import Result
 from bornbench.fields.codec import Codec
 from bornbench.fields.series import FieldSeries
 from bornbench.fields.snapshots import snapshots
-from bornbench.generators.iqp_envelope import MAX_ENVELOPE_QUBITS, iqp_points
+from bornbench.generators.qcli.envelope import MAX_ENVELOPE_QUBITS, iqp_points
 from bornbench.metrics.cci import cci
 from bornbench.metrics.envelope import encloses, envelope_of
 from bornbench.metrics.placement import place, verdict

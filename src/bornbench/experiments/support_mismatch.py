@@ -11,7 +11,7 @@ from bornbench.data.bits import Bits
 from bornbench.errors import require_at_least, require_between
 from bornbench.experiments.on_device import with_device_cost
 from bornbench.experiments.result import Result
-from bornbench.generators.qcli_targets import Push, raise_qcli
+from bornbench.generators.qcli.targets import Push, raise_qcli
 from bornbench.iqp import MAX_EXACT_QUBITS, ExactEngine, GateSet
 from bornbench.iqp.gates import count_up_to_weight
 from bornbench.iqp.start import start_from_data

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from bornbench.generators.modes import Dct, Dmd, Pod
     from bornbench.generators.mps import MpsBorn, TrainedMpsBorn
     from bornbench.generators.rbm import Rbm, RbmBits, RbmTraining, TrainedRbm
-    from bornbench.generators.rbm_flow import RbmFlow, RbmFlowTraining, TrainedRbmFlow
+    from bornbench.generators.rbm.flow import RbmFlow, RbmFlowTraining, TrainedRbmFlow
     from bornbench.generators.replay import Replay, TrainedReplay
     from bornbench.iqp.training import IqpTraining
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from bornbench.data.bits import Bits
 from bornbench.generators.base import Trained, unmoved
-from bornbench.generators.gate_model import GatesByWeight, gate_arrays, read_gates
-from bornbench.generators.iqp_warm_up import load_libraries
+from bornbench.generators.gate_model import GatesByWeight, gate_arrays, load_libraries, read_gates
 from bornbench.iqp.bitflip import BitflipEstimator, ExactBitflip, draw_flips
 from bornbench.iqp.gates import GateSet
 from bornbench.iqp.objectives import Engines

@@ -7,12 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
+from bornbench import optimizers
 from bornbench.data.bits import Bits
 from bornbench.errors import InputError, require_at_least
 from bornbench.generators.base import Reusable
 from bornbench.generators.saved import read_arrays
 from bornbench.iqp.devices import DeviceName
 from bornbench.iqp.engines import EXACT_UP_TO
+from bornbench.iqp.estimator import Estimator
+from bornbench.iqp.exact import ExactEngine
 from bornbench.iqp.gates import GateSet, count_up_to_weight
 from bornbench.iqp.objectives import Engines, Objectives
 from bornbench.iqp.race import FittedAngles, race
@@ -116,3 +119,11 @@ def read_gates(path: str | Path, name: str, kind: str) -> tuple[GateSet, np.ndar
         raise InputError(f"{path} is not {kind}. Give the model.npz that its run saved.")
     gates = GateSet(int(n), subsets)
     return gates, gates.checked(angles)
+
+
+def load_libraries(device: DeviceName) -> None:
+    """Take one tiny gradient with each engine, so that loading stays out of the timings."""
+    optimizers.load_libraries()
+    gates, bits = GateSet.up_to_weight(2, 2), Bits.of(np.eye(2))
+    for engine in ExactEngine(gates, device), Estimator(gates, device, 2, 2):
+        engine.mmd_objective(bits, [1.0], np.random.default_rng(0))(np.zeros(len(gates)))

@@ -13,10 +13,15 @@ from bornbench.errors import InputError
 from bornbench.fields.decoding import require_rule
 from bornbench.generators.base import Trained, refuse_flow_keys, unmoved
 from bornbench.generators.field_base import Anchors
-from bornbench.generators.gate_model import GateModel, GatesByWeight, gate_arrays, read_gates
+from bornbench.generators.gate_model import (
+    GateModel,
+    GatesByWeight,
+    gate_arrays,
+    load_libraries,
+    read_gates,
+)
 from bornbench.generators.iqp_flow import TrainedIqpFlow
 from bornbench.generators.iqp_flow.fit import IqpFlow, IqpFlowKeys, IqpFlowTraining
-from bornbench.generators.iqp_warm_up import load_libraries
 from bornbench.generators.saved import write_arrays
 from bornbench.iqp.bond import require_bond
 from bornbench.iqp.devices import DeviceName, require_device

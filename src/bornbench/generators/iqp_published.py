@@ -21,7 +21,7 @@ from bornbench.data.bits import Bits
 from bornbench.errors import require_at_least
 from bornbench.generators.base import unmoved
 from bornbench.generators.field_base import Anchors
-from bornbench.generators.iqp_warm_up import load_libraries
+from bornbench.generators.gate_model import load_libraries
 from bornbench.generators.latent import Adaptation, LatentFlow
 from bornbench.iqp.devices import DeviceName, require_device
 from bornbench.iqp.exact import ExactEngine

@@ -11,10 +11,10 @@ from bornbench.fields.decoding import Rule, require_rule
 from bornbench.generators.base import unmoved
 from bornbench.generators.controls import AnchorSpline
 from bornbench.generators.field_base import Anchors
+from bornbench.generators.gate_model import load_libraries
 from bornbench.generators.iqp_flow import SHOTS, Coarse, Knots, TrainedIqpFlow, gates_of
 from bornbench.generators.iqp_flow.budget import Grid, splits
 from bornbench.generators.iqp_flow.target import Target, coarsened, codec_for
-from bornbench.generators.iqp_warm_up import load_libraries
 from bornbench.generators.stages import adam_stage, flow_trainer
 from bornbench.iqp.devices import Device, DeviceName, device_named, require_device
 from bornbench.iqp.exact import ExactEngine

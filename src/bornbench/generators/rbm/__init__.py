@@ -17,7 +17,7 @@ from bornbench.errors import InputError, require_at_least, require_positive
 from bornbench.generators.base import Reusable, Trained, refuse_flow_keys, unmoved
 from bornbench.generators.field_base import Anchors
 from bornbench.generators.independent import Independent
-from bornbench.generators.rbm_flow import RbmFlow, RbmFlowKeys, RbmFlowTraining, TrainedRbmFlow
+from bornbench.generators.rbm.flow import RbmFlow, RbmFlowKeys, RbmFlowTraining, TrainedRbmFlow
 from bornbench.generators.saved import read_arrays
 
 if TYPE_CHECKING:

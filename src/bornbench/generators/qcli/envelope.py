@@ -6,7 +6,7 @@ import numpy as np
 
 from bornbench.categorical import bits_of
 from bornbench.data.bits import Bits
-from bornbench.generators.qcli_targets import ExpectedQcli
+from bornbench.generators.qcli.targets import ExpectedQcli
 from bornbench.iqp.exact import ExactEngine
 from bornbench.iqp.gates import GateSet, count_up_to_weight
 from bornbench.metrics.cci import cci
