@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, get_args
 
 
@@ -34,6 +35,13 @@ def require_one_of(choices: Any, value: object) -> None:
     """`choices` is a `Literal`."""
     if value not in get_args(choices):
         raise InputError(f"{value!r} is not one of: {', '.join(get_args(choices))}.")
+
+
+def existing_file(path: str | Path, key: str) -> Path:
+    """The path with `~` expanded, if it is a file. `key` is the setting that gave it."""
+    if not (path := Path(path).expanduser()).is_file():
+        raise InputError(f"There is no file {path.absolute()}. Check {key}.")
+    return path
 
 
 def counted(count: int, noun: str) -> str:

@@ -4,17 +4,16 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bornbench.data import row_order, variables
-from bornbench.data.files import keys_of
-from bornbench.errors import InputError, counted, require_at_least
+from bornbench.errors import InputError, counted, existing_file, require_at_least
 from bornbench.formats.qiskit_results import read_bit_array, read_outcomes
 from bornbench.formats.sample_files import read_samples
 from bornbench.formats.sample_sets import read_sample_set
-from bornbench.formats.samples import MAX_CELLS, SampleKeys, SampleTable
+from bornbench.formats.samples import MAX_CELLS, ReadingKeys, SampleKeys, SampleTable
 from bornbench.mrf.model import MRF
 
 MAX_DRAWS = 2**26
@@ -34,7 +33,7 @@ class FileDraws(NamedTuple):
     table: SampleTable
 
 
-class _Layout(NamedTuple):
+class _Columns(NamedTuple):
     """Column k holds `variables[k]`, with `first` for state 0, or the other way up if `flip`."""
 
     variables: np.ndarray
@@ -57,8 +56,8 @@ class _Layout(NamedTuple):
 
 
 @dataclass(frozen=True)
-class DrawsReader:
-    """The keys after `burn_in` are those of `BitsFile`. None leaves it to the file.
+class DrawsReader(ReadingKeys):
+    """A file of draws, with its `ReadingKeys`. None leaves a key to the file.
 
     `flip` swaps 0 and 1. `first_state` is the number written for state 0. `stacked_chains` is how
     many chains of equal length follow one another. `burn_in` draws are dropped from each chain.
@@ -70,23 +69,14 @@ class DrawsReader:
     ordered: bool | None = None
     stacked_chains: int = 1
     burn_in: int = 0
-    bit_order: Literal["left", "right"] | None = None
-    count_column: int | str | None = None
-    label_columns: tuple[int | str, ...] | int | str | None = None
-    header: bool | None = None
-    member: int | str | None = None
-    width: int | None = None
-    shots: int | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "path", Path(self.path).expanduser())
-        if not self.path.is_file():
-            raise InputError(f"There is no file {self.path.absolute()}. Check sampler.path.")
+        object.__setattr__(self, "path", existing_file(self.path, "sampler.path"))
         if self.first_state not in (None, 0, 1):
             raise InputError(f"first_state must be 0 or 1, not {self.first_state}.")
         require_at_least(1, stacked_chains=self.stacked_chains)
         require_at_least(0, burn_in=self.burn_in)
-        keys_of(self)
+        super().__post_init__()
 
     def input_files(self) -> list[Path]:
         return [self.path]
@@ -97,9 +87,8 @@ class DrawsReader:
         named = variables.named_states(model).values()
         names = [name.casefold() for each in named for name in each]
         numbers = [abs(int(name)) + 1 for name in names if name.lstrip("-").isdecimal()]
-        keys = keys_of(
-            self,
-            group="sampler",
+        keys = self.sample_keys(
+            "sampler",
             n=model.n,
             largest=max(1, int(model.cardinalities.max()) - 1, *numbers) + (self.first_state or 0),
             labels=frozenset(str(label).casefold() for label in model.labels or ()),
@@ -142,7 +131,7 @@ class DrawsReader:
         misreading = likely_misreading(weights, not disorder)
         return FileDraws(model, states, not disorder, misreading, notes, table)
 
-    def _readings(self, model: MRF, layout: _Layout, table: SampleTable) -> dict[str, _Layout]:
+    def _readings(self, model: MRF, layout: _Columns, table: SampleTable) -> dict[str, _Columns]:
         """The file as it was read, and as it would be with other keys."""
         orders = {"": layout.variables}
         if not table.labels and not table.words:
@@ -226,7 +215,7 @@ def draws_of_object(model: MRF, source: Any, shots: int | None) -> FileDraws | N
 
 def _matched(
     model: MRF, table: SampleTable, keys: SampleKeys, flip: bool = False, first: int | None = None
-) -> tuple[MRF, np.ndarray, _Layout, SampleTable]:
+) -> tuple[MRF, np.ndarray, _Columns, SampleTable]:
     """The model without the variables left out, the rows as states, and where they belong."""
     total = len(table.values) if table.counts is None else int(table.counts.sum())
     if total > MAX_DRAWS or total * model.n > MAX_CELLS:
@@ -244,7 +233,7 @@ def _matched(
         model = model.given(dict.fromkeys(unused.tolist(), 0))
         table = table.noting(f"{counted(len(unused), 'unused variable')} left out")
     rows = variables.state_positions(model, table, placed, first is None, keys)
-    layout = _Layout(placed, flip, first := 0 if table.words else first or 0)
+    layout = _Columns(placed, flip, first := 0 if table.words else first or 0)
     if layout.misfits(model, np.array([rows.min(axis=0), rows.max(axis=0)])).any():
         row, column = divmod(int(layout.misfits(model, rows).argmax()), rows.shape[1])
         advice = "Check the order of the columns"

@@ -4,51 +4,35 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from bornbench.data.bits import Bits
-from bornbench.errors import InputError, counted
+from bornbench.errors import InputError, counted, existing_file
 from bornbench.formats.sample_files import read_samples
-from bornbench.formats.samples import SampleKeys, SampleTable
+from bornbench.formats.samples import ReadingKeys, SampleKeys, SampleTable
 
 
 @dataclass(frozen=True)
-class BitsFile:
+class BitsFile(ReadingKeys):
     """A table, bitstrings, a NumPy array, or what Qiskit or dimod saved.
 
-    A column is given by its name, by its position from 1 (-1 is the last), or as "none".
+    `ReadingKeys` describes the keys that say how it is read, such as `count_column` and `header`.
 
     Args:
         path: The file.
         test_path: A held-out file, read with the same keys.
-        count_column: The column, or the array of an .npz, with counts or probabilities.
-        label_columns: Columns to leave out.
-        header: Whether a table's first row is names.
-        member: Which file of a .zip, array of an .npz, or circuit or register of a result.
-        bit_order: The end of a row at which variable 0 is.
-        width: The number of bits, which integers and packed arrays do not show.
-        shots: The number of shots behind probabilities.
         validation_path: A second held-out file, for early stopping and tuning.
     """
 
     path: Path
     test_path: Path | None = None
-    count_column: int | str | None = None
-    label_columns: tuple[int | str, ...] | int | str | None = None
-    header: bool | None = None
-    member: int | str | None = None
-    bit_order: Literal["left", "right"] | None = None
-    width: int | None = None
-    shots: int | None = None
     validation_path: Path | None = None
 
     def __post_init__(self) -> None:
         for key in "path", "validation_path", "test_path":
-            if getattr(self, key) is not None:
-                object.__setattr__(self, key, path := Path(getattr(self, key)).expanduser())
-                if not path.is_file():
-                    raise InputError(f"There is no file {path.absolute()}. Check data.{key}.")
-        keys_of(self)
+            if (path := getattr(self, key)) is not None:
+                object.__setattr__(self, key, existing_file(path, f"data.{key}"))
+        super().__post_init__()
 
     def input_files(self) -> list[Path]:
         return [path for path in (self.path, self.validation_path, self.test_path) if path]
@@ -104,7 +88,7 @@ class BitsFile:
         return announced(path, held_out, table)
 
     def _read(self, path: Path) -> tuple[Bits, SampleTable]:
-        return read_table(path, keys_of(self))
+        return read_table(path, self.sample_keys("data"))
 
 
 def read_table(path: Path, keys: SampleKeys) -> tuple[Bits, SampleTable]:
@@ -129,12 +113,6 @@ def read_bits(path: str | Path, **settings: Any) -> Bits:
         Its rows and their counts.
     """
     return BitsFile(Path(path), **settings).load()
-
-
-def keys_of(source: object, **known: Any) -> SampleKeys:
-    """The keys that files of bitstrings and of draws share."""
-    names = "count_column", "label_columns", "header", "member", "bit_order", "width", "shots"
-    return SampleKeys(**{name: getattr(source, name) for name in names}, **known)
 
 
 def _same_shots(first: Bits, second: Bits) -> bool:

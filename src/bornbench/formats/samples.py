@@ -1,8 +1,8 @@
 """What every file of draws or bitstrings is read into, and the keys that say how."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,11 +13,22 @@ MAX_CELLS = 2**31
 MAX_SHOTS = 2**53  # sums of counts stay exact as floats
 
 
-@dataclass(frozen=True)
-class SampleKeys:
-    """The user's keys, under the config group `group`, and what is known of the model."""
+@dataclass(frozen=True, kw_only=True)
+class ReadingKeys:
+    """How a file of bitstrings or of draws is read. None leaves it to the file.
 
-    group: str = "data"
+    A column is given by its name, by its position from 1 (-1 is the last), or as "none".
+
+    Args:
+        count_column: The column, or the array of an .npz, with counts or probabilities.
+        label_columns: Columns to leave out.
+        header: Whether a table's first row is names.
+        member: Which file of a .zip, array of an .npz, or circuit or register of a result.
+        bit_order: The end of a row at which variable 0 is.
+        width: The number of bits, which integers and packed arrays do not show.
+        shots: The number of shots behind probabilities.
+    """
+
     count_column: int | str | None = None
     label_columns: tuple[int | str, ...] | int | str | None = None
     header: bool | None = None
@@ -25,10 +36,6 @@ class SampleKeys:
     bit_order: Literal["left", "right"] | None = None
     width: int | None = None
     shots: int | None = None
-    n: int | None = None
-    largest: int = 1  # the largest number that may be a state
-    labels: frozenset[str] = frozenset()  # in lower case, as are the states' names
-    state_names: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         if self.bit_order not in (None, "left", "right"):
@@ -37,6 +44,22 @@ class SampleKeys:
             require_between(1, MAX_COLUMNS, width=self.width)
         if self.shots is not None:
             require_between(1, MAX_SHOTS, shots=self.shots)
+
+    def sample_keys(self, group: str, **known: Any) -> "SampleKeys":
+        """What the readers take: these keys, their config group and what is `known` of a model."""
+        own = {each.name: getattr(self, each.name) for each in fields(ReadingKeys)}
+        return SampleKeys(group, **own, **known)
+
+
+@dataclass(frozen=True)
+class SampleKeys(ReadingKeys):
+    """The user's keys, under the config group `group`, and what is known of the model."""
+
+    group: str = "data"
+    n: int | None = None
+    largest: int = 1  # the largest number that may be a state
+    labels: frozenset[str] = frozenset()  # in lower case, as are the states' names
+    state_names: frozenset[str] = frozenset()
 
     def key(self, name: str) -> str:
         """As the user would type it, such as `data.header`."""

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
 from bornbench.data.bits import Bits
-from bornbench.data.files import announced, keys_of, read_table
+from bornbench.data.files import announced, read_table
 from bornbench.data.serial import independent_shots
-from bornbench.errors import InputError, counted
+from bornbench.errors import InputError, counted, existing_file
+from bornbench.formats.samples import ReadingKeys
 from bornbench.generators.base import Generator, Trained
 from bornbench.metrics.held_out import BLOCKS
 
@@ -34,36 +34,20 @@ class RecordedDraws(Trained):
 
 
 @dataclass(frozen=True, kw_only=True)
-class GeneratedFile(Generator):
-    """`model=file`: draws in any form that `BitsFile` reads, with the same keys.
+class GeneratedFile(Generator, ReadingKeys):
+    """`model=file`: draws in any form that `BitsFile` reads, with the same `ReadingKeys`.
 
     Args:
         path: The file.
         thin: Use one row in so many: by default, those found independent.
-        count_column: The column, or the array of an .npz, with counts or probabilities.
-        label_columns: Columns to leave out.
-        header: Whether a table's first row is names.
-        member: Which file of a .zip, array of an .npz, or circuit or register of a result.
-        bit_order: The end of a row at which variable 0 is.
-        width: The number of bits, which integers and packed arrays do not show.
-        shots: The number of shots behind probabilities.
     """
 
     path: Path
     thin: int | None = None
-    count_column: int | str | None = None
-    label_columns: tuple[int | str, ...] | int | str | None = None
-    header: bool | None = None
-    member: int | str | None = None
-    bit_order: Literal["left", "right"] | None = None
-    width: int | None = None
-    shots: int | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "path", Path(self.path).expanduser())
-        if not self.path.is_file():
-            raise InputError(f"There is no file {self.path.absolute()}. Check model.path.")
-        keys_of(self, group="model")
+        object.__setattr__(self, "path", existing_file(self.path, "model.path"))
+        super().__post_init__()
 
     def fit(self, train: Bits, validation: Bits, rng: np.random.Generator) -> RecordedDraws:
         return self.read(train)
@@ -78,7 +62,7 @@ class GeneratedFile(Generator):
         Returns:
             The draws that can pass for independent.
         """
-        bits, table = read_table(self.path, keys_of(self, group="model"))
+        bits, table = read_table(self.path, self.sample_keys("model"))
         if bits.n != train.n:
             raise InputError(
                 f"{self.path} has {counted(bits.n, 'bit')} a row, but the data has {train.n}. "

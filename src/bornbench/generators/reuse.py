@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from bornbench.data.bits import Bits, BitSource
-from bornbench.errors import InputError, counted
+from bornbench.errors import InputError, counted, existing_file
 from bornbench.generators.base import Reusable, Trained
 from bornbench.generators.field_base import Anchors, TrainedFlow
 from bornbench.generators.file import GeneratedFile
@@ -41,7 +41,7 @@ def given_model(
         InputError: If it is of another kind or width, or was trained on test shots.
     """
     if not isinstance(model, GeneratedFile):
-        return _reused(model, _existing(model.path), train, validation, test)
+        return _reused(model, existing_file(model.path, "model.path"), train, validation, test)
     draws = model.read(train, getattr(source, "column_names", lambda: None)())
     if getattr(source, "test_path", None):
         return draws
@@ -58,7 +58,7 @@ def given_flow(model: Any, anchors: Anchors) -> TrainedFlow:
     Raises:
         InputError: If it was not, or does not say. Other anchors might be test frames here.
     """
-    path = _existing(model.path)
+    path = existing_file(model.path, "model.path")
     trained, facts = model.load_fields(path), _facts_in(path)
     if facts.get("anchors") != _digest(anchors):
         raise InputError(
@@ -85,7 +85,11 @@ def saved_artifacts(
     arrays = artifacts.get("model.npz")
     if not (isinstance(model, Reusable) and isinstance(arrays, Mapping)):
         return artifacts
-    facts = _facts_in(_existing(model.path)) if model.path else _facts_of(model, trained, data)
+    facts = (
+        _facts_in(existing_file(model.path, "model.path"))
+        if model.path
+        else _facts_of(model, trained, data)
+    )
     return artifacts | {"model.npz": {**arrays, "record": np.array(json.dumps(facts))}}
 
 
@@ -135,12 +139,6 @@ def _reused(model: Reusable, path: Path, train: Bits, validation: Bits, test: Bi
         "test shots, so it is not ranked. Keep the data.path of the run that saved it, and give "
         "new shots as data.test_path.",
     )
-
-
-def _existing(path: Path | str) -> Path:
-    if not (path := Path(path).expanduser()).is_file():
-        raise InputError(f"There is no file {path.absolute()}. Check model.path.")
-    return path
 
 
 def _facts_in(path: Path) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from bornbench.errors import InputError, counted, require_one_of
+from bornbench.errors import InputError, counted, existing_file, require_one_of
 from bornbench.formats import containers, networks, quadratic
 from bornbench.formats.couplings import CouplingsReader
 from bornbench.formats.quadratic import Quadratic, Vartype
@@ -65,8 +65,7 @@ class ModelFile:
         if self.base not in (None, 0, 1):
             raise InputError(f"base must be 0 or 1, not {self.base!r}.")
         for key, path in zip(("path", "evidence"), self.input_files(), strict=False):
-            if not path.is_file():
-                raise InputError(f"There is no file {path.absolute()}. Check graph.{key}.")
+            existing_file(path, f"graph.{key}")
 
     def input_files(self) -> list[Path]:
         """The model, then the evidence if that is a file."""
