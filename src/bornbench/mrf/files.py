@@ -15,6 +15,7 @@ from bornbench.formats import containers, networks, quadratic
 from bornbench.formats.couplings import CouplingsReader
 from bornbench.formats.quadratic import Quadratic, Vartype
 from bornbench.mrf import uai
+from bornbench.mrf.conversions import from_quadratic, from_tables
 from bornbench.mrf.evidence import by_position, parse_named
 from bornbench.mrf.model import MRF
 
@@ -134,7 +135,7 @@ class ModelFile:
         if found == "uai":
             model, name = uai.parse_uai(text), "a UAI model (numbered from 0)"
         else:
-            model = MRF.from_tables(networks.read_network(text, xml=found == "xmlbif"))
+            model = from_tables(networks.read_network(text, xml=found == "xmlbif"))
             name = "a Bayesian network"
         sizes = f"{counted(model.n, 'variable')} and {counted(model.n_factors, 'factor')}"
         return model if self.beta == 1 else model.tempered(self.beta), f"{name} with {sizes}"
@@ -144,7 +145,7 @@ class ModelFile:
             raise InputError(
                 f"it says it is {energy.vartype}. Remove graph.vartype={self.vartype}."
             )
-        model = MRF.from_quadratic(energy, self.beta)
+        model = from_quadratic(energy, self.beta)
         fields = ((energy.ends[:, 0] == energy.ends[:, 1]) & (energy.weights != 0)).sum()
         return model, (
             f"{'an Ising model (spins)' if energy.vartype == 'spin' else 'a QUBO (bits)'} with "

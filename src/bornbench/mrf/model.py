@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 
 from bornbench.errors import InputError, require_one_of
 from bornbench.formats import networks, quadratic
-from bornbench.formats.extras import optional_module
 from bornbench.kernels.weighing import add_log_weights
 
 MAX_VARIABLES = 10_000_000
@@ -107,7 +106,7 @@ class MRF:
         _require_known_variables(self.scopes, self.n)
         if not (self.log_tables < np.inf).all():
             raise InputError("A log potential is NaN or +inf. Use finite values, or -inf for zero.")
-        _require_moderate(self.log_tables)
+        require_moderate(self.log_tables)
         owners = np.repeat(np.arange(self.n_factors), np.diff(self.scope_offsets))
         memberships = np.sort(owners * self.n + self.scopes)
         if (repeated := memberships[1:][np.diff(memberships) == 0]).size:
@@ -177,7 +176,9 @@ class MRF:
         Returns:
             A model with the same labels, sorted where they can be.
         """
-        return cls.from_quadratic(quadratic.from_bqm(bqm), beta)
+        from bornbench.mrf import conversions
+
+        return conversions.from_quadratic(quadratic.from_bqm(bqm), beta)
 
     @classmethod
     def from_networkx(
@@ -200,8 +201,12 @@ class MRF:
         Returns:
             A model with the nodes as labels, sorted where they can be.
         """
+        from bornbench.mrf import conversions
+
         require_one_of(quadratic.Vartype, vartype)
-        return cls.from_quadratic(quadratic.from_networkx(graph, vartype, weight, field), beta)
+        return conversions.from_quadratic(
+            quadratic.from_networkx(graph, vartype, weight, field), beta
+        )
 
     @classmethod
     def from_pgmpy(cls, network: Any) -> MRF:
@@ -213,45 +218,9 @@ class MRF:
         Returns:
             A model with its nodes, in their order, and its names of states.
         """
-        return cls.from_tables(networks.from_pgmpy(network))
+        from bornbench.mrf import conversions
 
-    @classmethod
-    def from_tables(cls, tables: networks.FactorTables) -> MRF:
-        """From what a reader of networks gives."""
-        require_size(len(tables.states), sum(table.size for _, table in tables.factors))
-        if not all((table >= 0).all() for _, table in tables.factors):
-            raise InputError("A table has a negative or NaN entry. Give weights, not logs.")
-        with np.errstate(divide="ignore"):
-            factors = [(scope, np.log(table)) for scope, table in tables.factors]
-        model = cls.from_factors(list(map(len, tables.states.values())), factors)
-        return model.named(tables.states, tables.states.values())
-
-    @classmethod
-    def from_quadratic(cls, energy: quadratic.Quadratic, beta: float = 1.0) -> MRF:
-        """exp(-beta E) / Z, from what a reader of Ising and QUBO models gives."""
-        require_size(n := len(energy.labels), 4 * len(energy.weights))
-        if not np.isfinite(np.append(energy.weights, energy.offset)).all():
-            raise InputError("A weight or the offset is infinite or NaN. Correct it.")
-        _require_moderate(np.append(energy.weights, energy.offset), beta)
-        labels, ends, gains, vartype, constant = energy.scaled(-beta)
-        ends = ends.astype(np.int64)
-        pairs, slots = np.unique(ends.min(axis=1) * n + ends.max(axis=1), return_inverse=True)
-        (low, high), gains = np.divmod(pairs, n), np.bincount(slots, gains)
-        is_field = low == high
-        model = cls.from_pairwise(
-            np.bincount(low[is_field], gains[is_field], n),
-            np.column_stack([low, high])[~is_field],
-            gains[~is_field],
-            spins=vartype == "spin",
-        )
-        if constant:
-            model = replace(
-                model,
-                scope_offsets=np.append(model.scope_offsets, len(model.scopes)),
-                table_offsets=np.append(model.table_offsets, len(model.log_tables) + 1),
-                log_tables=np.append(model.log_tables, constant),
-            )
-        return model.named(labels)
+        return conversions.from_tables(networks.from_pgmpy(network))
 
     def to_bqm(self) -> Any:
         """The dimod model whose energy is minus the log weight.
@@ -260,23 +229,9 @@ class MRF:
             A `dimod.BinaryQuadraticModel` with these labels: of spins if the states are named -1
             and 1, and otherwise binary.
         """
-        from bornbench.mrf.pairwise import as_pairwise
+        from bornbench.mrf import conversions
 
-        dimod = optional_module("dimod", "dimod", "dimod's models")
-        if (terms := as_pairwise(self)) is None or not np.isfinite(terms.fields).all():
-            raise InputError(
-                "A BQM needs two states a variable, factors of two variables at most, and no "
-                "zeros. To leave out observed variables, call restricted_to_free() first."
-            )
-        bqm = dimod.BinaryQuadraticModel.from_numpy_vectors(
-            -terms.fields,
-            (*np.ascontiguousarray(terms.edges.T), -terms.couplings),
-            -float(self.log_tables[self.table_offsets[:-1]].sum()),
-            "BINARY",
-            variable_order=self.labels,
-        )
-        is_spin = set(self.state_names or ()) == {(-1, 1)}
-        return bqm.change_vartype("SPIN" if is_spin else "BINARY")
+        return conversions.to_bqm(self)
 
     def named(
         self,
@@ -388,7 +343,7 @@ class MRF:
 
     def tempered(self, beta: float) -> MRF:
         """The model proportional to P^beta. Zeros stay zeros."""
-        _require_moderate(self.log_tables, beta)
+        require_moderate(self.log_tables, beta)
         possible = np.isfinite(self.log_tables)
         scaled = np.multiply(self.log_tables, beta, out=self.log_tables.copy(), where=possible)
         return replace(self, log_tables=scaled)
@@ -494,7 +449,8 @@ class MRF:
         return agrees
 
 
-def _require_moderate(log_tables: np.ndarray, beta: float = 1.0) -> None:
+def require_moderate(log_tables: np.ndarray, beta: float = 1.0) -> None:
+    """Refuse log potentials that are too large once multiplied by `beta`."""
     size = float(np.abs(log_tables).max(where=log_tables > -np.inf, initial=0)) * abs(float(beta))
     if size > MAX_LOG_POTENTIAL:
         raise InputError(
