@@ -10,7 +10,7 @@ from bornbench.generators.independent import Independent, TrainedIndependent
 from bornbench.generators.rbm import Rbm, RbmTraining, TrainedRbm, chains, tempering
 from bornbench.generators.rbm.bracket import bracket_log_z
 from bornbench.generators.rbm.machine import Machine
-from bornbench.metrics.held_out import log_likelihood
+from bornbench.metrics.held_out import log_probabilities, mean_over_shots
 
 
 def states(n):
@@ -148,7 +148,7 @@ def test_training_nears_the_true_likelihood_and_reports_its_curves():
         trained = Rbm(hidden=6, train=RbmTraining(steps=2000)).fit(train, validation, rng)
     ones = test.rows.sum(axis=1).astype(float)
     truth = np.log(0.7 * 0.1**ones * 0.9 ** (8 - ones) + 0.3 * 0.9**ones * 0.1 ** (8 - ones))
-    assert log_likelihood(trained, test)[0] > truth.mean() - 0.03
+    assert mean_over_shots(log_probabilities(trained, test.rows), test)[0] > truth.mean() - 0.03
     assert reported == trained.curves["validation_loss"]
     assert trained.n_params == 8 * 6 + 8 + 6
 
@@ -161,7 +161,9 @@ def test_training_stops_when_validation_worsens_and_keeps_the_earlier_model():
     assert trained.metrics["kept_step"] == 0
     assert trained.untrained
     assert len(trained.curves["loss"]) == 3
-    assert -log_likelihood(trained, noise)[0] == pytest.approx(trained.curves["validation_loss"][0])
+    assert -mean_over_shots(log_probabilities(trained, noise.rows), noise)[0] == pytest.approx(
+        trained.curves["validation_loss"][0]
+    )
 
 
 @pytest.mark.parametrize("n", [8, 30])

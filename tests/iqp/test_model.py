@@ -11,7 +11,7 @@ from bornbench.generators.independent import Independent
 from bornbench.generators.iqp import Iqp, IqpOnGraph, TrainedIqp
 from bornbench.iqp import ExactEngine, GateSet
 from bornbench.iqp.training import IqpTraining
-from bornbench.metrics.held_out import log_likelihood, mmd2, model_parities
+from bornbench.metrics.held_out import log_probabilities, mean_over_shots, mmd2, model_parities
 from bornbench.metrics.parities import choose_masks
 from bornbench.mmd import default_bandwidths
 from bornbench.mrf import RandomGraph
@@ -60,7 +60,8 @@ def test_on_blobs_mmd_beats_independent_bits_tenfold_and_the_default_is_likelier
     )
     parts = train.split([0.9, 0.1], rng())
     assert share_of_independent(Iqp(train=IqpTraining(loss="mmd")), *parts, test) < 0.1
-    assert log_likelihood(Iqp().fit(*parts, rng()), test)[0] > -5.8  # -6.10 when trained by MMD
+    logs = log_probabilities(Iqp().fit(*parts, rng()), test.rows)
+    assert mean_over_shots(logs, test)[0] > -5.8  # -6.10 when trained by MMD
 
 
 def test_it_keeps_the_angles_that_did_best_on_validation_data():

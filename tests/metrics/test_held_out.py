@@ -8,7 +8,13 @@ from bornbench.data.bits import Bits
 from bornbench.errors import InputError
 from bornbench.generators.base import Trained
 from bornbench.generators.independent import TrainedIndependent
-from bornbench.metrics.held_out import BLOCKS, log_likelihood, mmd2, model_parities
+from bornbench.metrics.held_out import (
+    BLOCKS,
+    log_probabilities,
+    mean_over_shots,
+    mmd2,
+    model_parities,
+)
 from bornbench.metrics.parities import choose_masks
 
 N = 5
@@ -139,9 +145,11 @@ def test_log_likelihood_and_its_error_match_the_expanded_shots():
     logs = np.repeat(np.log(p), counts)
     expected = logs.mean(), logs.std(ddof=1) / len(logs) ** 0.5
     data = Bits.of(STATES, counts)
-    assert log_likelihood(Table(probabilities=p), data) == pytest.approx(expected)
-    assert log_likelihood(Table(probabilities=p, exact=False), data) is None
-    assert log_likelihood(Table(probabilities=np.eye(2**N)[0]), data)[0] == -np.inf
+    found = log_probabilities(Table(probabilities=p), data.rows)
+    assert mean_over_shots(found, data) == pytest.approx(expected)
+    assert log_probabilities(Table(probabilities=p, exact=False), data.rows) is None
+    found = log_probabilities(Table(probabilities=np.eye(2**N)[0]), data.rows)
+    assert mean_over_shots(found, data)[0] == -np.inf
 
 
 @pytest.mark.parametrize("bandwidths", [(), (0,), (1, -1), (np.nan,)])

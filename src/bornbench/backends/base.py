@@ -156,18 +156,6 @@ class Backend:
             else:
                 yield from map(frequencies_of, self._checked_run(batch, shots, rng))
 
-    def rough_seconds(self, gates: int, n: int, circuits: int) -> float:
-        """For a batch of circuits of so many gates on n qubits, one shot each: a guess, no timing.
-
-        A device is taken to turn a job round in a second.
-        """
-        if not self.is_simulator:
-            return JOB_SECONDS * -(-circuits // self.batch_size(n))
-        return circuits * gates * (2e-5 + self._gate_seconds(n))
-
-    def _gate_seconds(self, n: int) -> float:
-        return 1e-9 * 2.0**n
-
     def warm_up(self) -> None:
         """Load libraries, to keep that out of the timings. No circuit runs on this back end."""
 
@@ -247,10 +235,25 @@ class Backend:
         )
 
     def seconds(self, circuit: Circuit, shots: int | None) -> float:
-        """Roughly what one circuit takes, from its size and never from a clock; 0 if unknown."""
+        """What one circuit counts towards `max_hours`, from its size and never from a clock.
+
+        It is 0 on a noiseless simulator, which has limits of width instead.
+        """
         if self.is_simulator:
             return 0.0
         return JOB_SECONDS / self.batch_size(circuit.n) + _SHOT_SECONDS * (shots or 0)
+
+    def rough_seconds(self, gates: int, n: int, circuits: int) -> float:
+        """For planning before circuits exist: a guess at a batch of this size, one shot each.
+
+        Unlike `seconds`, it covers every simulator. A device takes a second for each job.
+        """
+        if not self.is_simulator:
+            return JOB_SECONDS * -(-circuits // self.batch_size(n))
+        return circuits * gates * (2e-5 + self._gate_seconds(n))
+
+    def _gate_seconds(self, n: int) -> float:
+        return 1e-9 * 2.0**n
 
     def require_time(self, seconds: float, work: str, remedy: str) -> None:
         """Refuse work that is estimated to take over `max_hours`."""

@@ -16,6 +16,7 @@ from bornbench.experiments.on_device import backend_of, runs_circuits, unless_ci
 from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import best_timed
 from bornbench.formats.saved_draws import draws_to_arrays
+from bornbench.metrics.finite import finite_metrics
 from bornbench.metrics.scoring import Score, score_draws
 from bornbench.metrics.transition import exact_mixing, has_exact_mixing
 from bornbench.mrf.families import RandomGraph
@@ -147,7 +148,7 @@ class Ess:
             metrics["simulated"] = 1
             notes.append("The wall times and ess_per_s are a simulator's, not a device's.")
         return Result(
-            {name: float(value) for name, value in metrics.items() if np.isfinite(value)},
+            finite_metrics(metrics),
             artifacts={
                 "draws.npz": draws_to_arrays(draws.states, list(map(model.name, range(model.n)))),
                 "diagnostics.png": diagnostics_figure(score),

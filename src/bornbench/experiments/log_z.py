@@ -12,6 +12,7 @@ import numpy as np
 from bornbench.errors import InputError, require_at_least, require_positive
 from bornbench.experiments.result import Result
 from bornbench.experiments.stopwatch import timed
+from bornbench.metrics.finite import finite_metrics
 from bornbench.metrics.log_z import LogZEstimate
 from bornbench.mrf.exact import TooWideError, log_partition
 from bornbench.mrf.model import MRF, Graph
@@ -109,5 +110,4 @@ class LogZ:
             "updates": estimate.updates,
             "n_variables": model.n,
         }
-        finite = {name: float(value) for name, value in metrics.items() if math.isfinite(value)}
-        return Result(finite, notes=notes)
+        return Result(finite_metrics(metrics), notes=notes)

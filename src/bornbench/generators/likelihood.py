@@ -71,7 +71,7 @@ class Candidate:
 Proposer = Callable[[list[Fit], np.random.Generator], Candidate | None]
 
 
-class _Learner:
+class _CandidateLearner:
     """The finished fits, and the candidate under way with its optimiser."""
 
     def __init__(self, propose: Proposer, seed: int, device: str) -> None:
@@ -154,7 +154,10 @@ def fit_in_turn(
     """
     steps, lr, batch = settings.steps, settings.lr, settings.batch
     assert steps is not None and lr is not None
-    learner, shots = _Learner(propose, int(rng.integers(2**63)), device), Categorical(train.counts)
+    learner, shots = (
+        _CandidateLearner(propose, int(rng.integers(2**63)), device),
+        Categorical(train.counts),
+    )
     seen, held = at_most(train, _CHECKED_ROWS // 4, rng), at_most(validation, _CHECKED_ROWS, rng)
     ends = np.unique(np.linspace(0, steps, CHECKS + 1).astype(int)).tolist()
     with Trainer("likelihood", most * (steps + 1), rng) as trainer:

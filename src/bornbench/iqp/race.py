@@ -35,7 +35,7 @@ class FittedAngles:
 
 
 @dataclass
-class _Entrant:
+class _Configuration:
     gates: GateSet
     loss: LossName
     start: np.ndarray
@@ -65,13 +65,15 @@ def race(
     losses = settings.losses(smallest.n)
     choices = [(gates, loss) for gates in gate_sets for loss in losses]
     starts = range(settings.starts(smallest.n, len(choices)))
-    entrants = [_Entrant(gates, loss, start(gates)) for gates, loss in choices for _ in starts]
+    entrants = [
+        _Configuration(gates, loss, start(gates)) for gates, loss in choices for _ in starts
+    ]
     # One engine's work space at a time is enough, and may take gigabytes.
     objectives = lru_cache(1)(objectives)
     if hops := settings.hops_for(smallest):
         lr = _HOP_RATE * settings.rate(smallest)
         found = hop(smallest, objectives(smallest).smoothed_kl(), hops, lr, rng)
-        entrants.append(_Entrant(smallest, "kl", np.zeros(len(smallest)), found))
+        entrants.append(_Configuration(smallest, "kl", np.zeros(len(smallest)), found))
     sizes = [len(entrants)]
     while sizes[-1] > 1:
         sizes.append(max(1, sizes[-1] // _FACTOR))
@@ -79,7 +81,7 @@ def race(
     total = sum(size * (steps + 1) for size, steps in rounds) - 1
 
     with Trainer("iqp", total, rng) as trainer:
-        runner = _Runner(trainer, gate_sets, objectives, settings, rng)
+        runner = _RaceTrainer(trainer, gate_sets, objectives, settings, rng)
         for size, steps in rounds:
             scores = [runner.advance(entrant, steps) for entrant in entrants[:size]]
             entrants = [entrants[index] for index in np.argsort(scores, kind="stable")]
@@ -99,14 +101,14 @@ def race(
 
 
 @dataclass(frozen=True)
-class _Runner:
+class _RaceTrainer:
     trainer: Trainer
     gate_sets: Sequence[GateSet]
     objectives: Callable[[GateSet], Objectives]
     settings: IqpTraining
     rng: np.random.Generator
 
-    def advance(self, entrant: _Entrant, steps: int) -> float:
+    def advance(self, entrant: _Configuration, steps: int) -> float:
         """Train for one round, and give the validation loss at its end."""
         trainer, settings, objectives = self.trainer, self.settings, self.objectives(entrant.gates)
         validate = objectives.validation_loss(settings.loss == "mmd")

@@ -116,12 +116,6 @@ def mmd2(estimates: np.ndarray, data: Bits, masks: Masks, rng: np.random.Generat
     return Mmd2(value, math.sqrt(variance), 2 * math.sqrt(perfect), by_order, seen, blocks)
 
 
-def log_likelihood(trained: Scorable, data: Bits) -> tuple[float, float] | None:
-    """The mean in nats a shot and its standard error, or None if the model cannot say."""
-    logs = log_probabilities(trained, data.rows)
-    return None if logs is None else mean_over_shots(logs, data)
-
-
 def log_probabilities(trained: Scorable, rows: np.ndarray) -> np.ndarray | None:
     """Of each row, in nats, by whichever method the model has."""
     if (logs := trained.log_probability(rows)) is not None:

@@ -14,6 +14,7 @@ from bornbench.metrics.convergence import MIN_ESS, chain_faults, overdrawn, trut
 from bornbench.metrics.drift import drift_faults
 from bornbench.metrics.evidence import Evidence
 from bornbench.metrics.faults import Fault, Remedy
+from bornbench.metrics.finite import finite_metrics
 from bornbench.metrics.identities import identity_faults
 from bornbench.metrics.partition_bounds import forward_bound, reverse_bound, seen_log_mass
 from bornbench.metrics.planted import planted_faults, planted_metrics
@@ -114,8 +115,7 @@ def score_draws(
     elif too_few:
         notes.append(f"Unverified: under {MIN_ESS} draws can show too little. Give more.")
     metrics |= {"converged": not faults, "verified": bool(truth) and not faults and not too_few}
-    finite = {name: float(value) for name, value in metrics.items() if math.isfinite(value)}
-    return Score(finite, notes, evidence, truth)
+    return Score(finite_metrics(metrics), notes, evidence, truth)
 
 
 def _weight_metrics(evidence: Evidence, beta: float) -> dict[str, float]:

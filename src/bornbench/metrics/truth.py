@@ -8,6 +8,7 @@ import numpy as np
 from bornbench.categorical import Categorical
 from bornbench.metrics.distances import fidelity, kl_divergence, total_variation
 from bornbench.metrics.evidence import Evidence
+from bornbench.metrics.finite import finite_metrics
 from bornbench.metrics.indicators import Indicators
 from bornbench.mrf import enumeration
 from bornbench.mrf.exact import TooWideError, solve
@@ -86,7 +87,7 @@ def distances(evidence: Evidence, truth: Truth) -> dict[str, float]:
         for name, value in _joint_distances(indices, table).items():
             found[name] = value
             found[f"{name}_floor"] = np.mean([floor[name] for floor in floors])
-    return {name: float(value) for name, value in found.items() if np.isfinite(value)}
+    return finite_metrics(found)
 
 
 def _joint_distances(indices: np.ndarray, table: np.ndarray) -> dict[str, float]:

@@ -39,7 +39,7 @@ class Elimination(NamedTuple):
         return int(np.diff(self.offsets).max())
 
 
-class _Sweep(NamedTuple):
+class _CostedOrder(NamedTuple):
     log2_entries: float
     width: int
     order: np.ndarray
@@ -77,7 +77,7 @@ def find_elimination(model: MRF, max_entries: int) -> Elimination:
     if bound > min(run_cost, max_entries) and not _is_hopeless(edges, bits):
         best = _search(edges, bits, bound, max_entries)
         if (best.entries if best else bound) > min(max(run_cost, 2**22), max_entries):
-            sweep = min(sweep, _sweep(_banded_order(n, edges), edges, bits), key=itemgetter(0))
+            sweep = min(sweep, _sweep(banded_order(n, edges), edges, bits), key=itemgetter(0))
     if not best or np.log2(best.entries) > sweep.log2_entries:
         return _follow(sweep, edges, bits, max_entries)
     if round(best.entries) > max_entries:
@@ -88,7 +88,7 @@ def find_elimination(model: MRF, max_entries: int) -> Elimination:
 def sweep_elimination(model: MRF, max_entries: int) -> Elimination:
     """The narrower of two sweeps. On a lattice it has smaller tables than min-fill, but more."""
     edges, bits = _graph(model)
-    orders = np.arange(model.n), _banded_order(model.n, edges)
+    orders = np.arange(model.n), banded_order(model.n, edges)
     sweep = min((_sweep(order, edges, bits) for order in orders), key=itemgetter(1))
     return _follow(sweep, edges, bits, max_entries)
 
@@ -99,7 +99,9 @@ def _graph(model: MRF) -> tuple[np.ndarray, np.ndarray]:
     return edges if bits.all() else edges[(bits[edges] > 0).all(axis=1)], bits
 
 
-def _follow(sweep: _Sweep, edges: np.ndarray, bits: np.ndarray, max_entries: int) -> Elimination:
+def _follow(
+    sweep: _CostedOrder, edges: np.ndarray, bits: np.ndarray, max_entries: int
+) -> Elimination:
     if sweep.log2_entries > np.log2(max_entries) + 1e-9:
         raise too_wide(sweep.width, sweep.log2_entries, max_entries)
     n = len(bits)
@@ -110,7 +112,7 @@ def _eliminated(edges: np.ndarray, bits: np.ndarray, *settings: Any) -> Eliminat
     return Elimination(*eliminate(edges, bits, *settings))
 
 
-def _sweep(order: np.ndarray, edges: np.ndarray, bits: np.ndarray) -> _Sweep:
+def _sweep(order: np.ndarray, edges: np.ndarray, bits: np.ndarray) -> _CostedOrder:
     """Bound an order's cost by its frontier, without eliminating anything."""
     rank = ranks_of(order)
     first_touched = rank.copy()
@@ -121,10 +123,11 @@ def _sweep(order: np.ndarray, edges: np.ndarray, bits: np.ndarray) -> _Sweep:
     widths = np.cumsum(np.bincount(first_touched, minlength=n) - 1)
     clique_bits = np.cumsum(np.bincount(first_touched, bits, n) - bits[order]) + bits[order]
     peak = clique_bits.max()
-    return _Sweep(peak + np.log2(np.exp2(clique_bits - peak).sum()), int(widths.max()), order)
+    return _CostedOrder(peak + np.log2(np.exp2(clique_bits - peak).sum()), int(widths.max()), order)
 
 
-def _banded_order(n: int, edges: np.ndarray) -> np.ndarray:
+def banded_order(n: int, edges: np.ndarray) -> np.ndarray:
+    """Cuthill and McKee's order, which keeps the ends of each edge close together."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
@@ -139,7 +142,7 @@ def _is_hopeless(edges: np.ndarray, bits: np.ndarray) -> bool:
         return True
     if n < 3 * size:
         return False
-    ranked = ranks_of(_banded_order(n, edges))[edges]
+    ranked = ranks_of(banded_order(n, edges))[edges]
     patch = np.sort(ranked[(ranked < size).all(axis=1)], axis=1)
     return _search(patch, np.ones(size), np.inf, 0) is None
 

@@ -11,6 +11,7 @@ import numpy as np
 from bornbench.data.draws import DrawsReader
 from bornbench.errors import InputError
 from bornbench.metrics.faults import Remedy
+from bornbench.metrics.finite import finite_metrics
 from bornbench.metrics.scoring import Score, score_draws
 from bornbench.metrics.temperature import likelihood_beta
 from bornbench.mrf.exact import TooWideError
@@ -73,8 +74,7 @@ class DrawsFile(DrawsReader):
         first = [draws.misreading] if draws.misreading else []
         if not first and "mean_log_weight" in metrics:
             first = _temperature_notes(metrics, beta)
-        finite = {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
-        return replace(score, metrics=finite, notes=[*first, *notes, *draws.notes])
+        return replace(score, metrics=finite_metrics(metrics), notes=[*first, *notes, *draws.notes])
 
 
 def score_file(model: MRF, path: str | Path, **settings: Any) -> Score:

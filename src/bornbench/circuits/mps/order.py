@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bornbench.circuits.mps.terms import Terms
-from bornbench.mrf.elimination import ranks_of
+from bornbench.mrf.elimination import banded_order, ranks_of
 
 _MAX_SIFTED = 300
 _SIFTING_PASSES = 6
@@ -15,12 +15,8 @@ def candidate_orders(
     terms: Terms, edges: np.ndarray, rng: np.random.Generator
 ) -> Iterator[np.ndarray]:
     """The given numbering, a banded one and, for smaller models, ones fitted to the couplings."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import reverse_cuthill_mckee
-
     n = len(terms.fields)
-    graph = csr_array((np.ones(len(edges), dtype=np.int8), tuple(edges.T)), shape=(n, n))
-    banded = reverse_cuthill_mckee(graph).astype(np.int64)
+    banded = banded_order(n, edges)[::-1].copy()
     yield np.arange(n)
     yield banded
     if n <= _MAX_SIFTED:

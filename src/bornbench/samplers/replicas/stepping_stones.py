@@ -26,7 +26,7 @@ _PILOT_SHARE = 1 / 3  # of the run's steps, at most
 _VARIANCE_MARGIN = 3.5
 
 
-class _Run(NamedTuple):
+class _LadderRun(NamedTuple):
     log_z: float
     se: float
     round_trips: int
@@ -72,7 +72,7 @@ def stepping_stones(
     return LogZEstimate(run.log_z, run.se, tuned.updates + spent + run.updates, metrics, faults)
 
 
-def _run(replicas: Replicas, steps: int, rng: np.random.Generator) -> _Run:
+def _run(replicas: Replicas, steps: int, rng: np.random.Generator) -> _LadderRun:
     """The error is from the spread between batches of steps, or between chains if that is more."""
     from scipy.special import logsumexp
 
@@ -98,4 +98,4 @@ def _run(replicas: Replicas, steps: int, rng: np.random.Generator) -> _Run:
     errors = hot - cold  # of each batch's ln Z, to first order
     between = errors.mean(axis=1).std(ddof=1) / math.sqrt(chains) if chains > 1 else 0.0
     se = max(standard_error(errors), float(between))
-    return _Run(log_z, se, trips, planted, total * counts.draws, updates)
+    return _LadderRun(log_z, se, trips, planted, total * counts.draws, updates)
