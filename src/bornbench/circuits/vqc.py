@@ -133,6 +133,12 @@ class TrainedVqc:
         return self.descent.parameters
 
     @property
+    def metrics(self) -> dict[str, float]:
+        """What a sampler that draws from it logs."""
+        sizes = {"cx_count": self.circuit.cx_count, "n_params": self.layers.n_params}
+        return sizes | {"train_loss": self.descent.loss}
+
+    @property
     def circuit(self) -> Circuit:
         return self.layers.circuit(self.angles)
 

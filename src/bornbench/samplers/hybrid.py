@@ -171,15 +171,10 @@ class Hybrid(MarkovChain):
         circuit = trained.circuit
         table = np.ascontiguousarray(backend.probabilities(circuit), np.float64)
         shoot = backend.prepare(circuit)
-        metrics = {
-            "cx_count": circuit.cx_count,
-            "n_params": trained.layers.n_params,
-            "train_loss": trained.descent.loss,
-        }
         return _Proposal(
             shoot if backend.allows_shortcuts else _checked(shoot, table, type(backend).__name__),
             Density(table),
-            metrics,
+            trained.metrics,
             lambda shots: circuit_uses(trained, shots),
         )
 

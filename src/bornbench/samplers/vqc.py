@@ -45,13 +45,7 @@ class Vqc(Sampler):
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
         trained = self.fit(model, rng)
-        circuit = trained.circuit
-        shoot = self.backend.prepare(circuit)
-        metrics = {
-            "cx_count": circuit.cx_count,
-            "n_params": trained.layers.n_params,
-            "train_loss": trained.descent.loss,
-        }
+        shoot, metrics = self.backend.prepare(trained.circuit), trained.metrics
         uses = circuit_uses(trained, self.chains * self.draws)
 
         def draw(rng: np.random.Generator) -> Draws:

@@ -16,6 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from bornbench.errors import InputError, unknown
 from bornbench.harness.config import hydra_settings
+from bornbench.harness.config.axes import FILE_KEYS, Axes, axes_of, paired, points_of
 from bornbench.harness.config.catalogue import SWEEPS
 from bornbench.harness.config.hydra_settings import PARAMS, is_hydra_override, under
 from bornbench.harness.config.interpolation import Interpolator
@@ -38,14 +39,8 @@ from bornbench.harness.config.search_settings import DEFAULT_SETTINGS
 
 DEFINING_KEYS = {"graph.family"}  # a run would be filed under one family and made from another
 CASES = "cases"
-_FILE_KEYS = ("path", ".evidence")
-_NO_FILES = ("auto", "none", "None")  # settings, which a list of files is crossed with
-# A file goes with its group's `path`. That in turn may have been made from another group's.
-_MADE_FROM = {"sampler.path": "graph.path", "model.path": "data.path"}
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")
 _EXTEND = "To extend the shipped config, start its defaults list with '- config'."
-
-Axes = dict[str, list[Any]]
 
 
 @dataclass(frozen=True)
@@ -114,7 +109,7 @@ class Grid:
 
     def at(self, *points: Mapping[str, Any]) -> Self:
         """The same grid at each of these settings."""
-        return self._with([block | _axes(each) for each in points for block in self.blocks])
+        return self._with([block | axes_of(each) for each in points for block in self.blocks])
 
     def overridden(self, overrides: Sequence[str]) -> Self:
         """The same grid with further overrides."""
@@ -123,11 +118,11 @@ class Grid:
 
     def points(self) -> Iterator[dict[str, Any]]:
         """The settings of each cell."""
-        return itertools.chain.from_iterable(map(_points, self.blocks))
+        return itertools.chain.from_iterable(map(points_of, self.blocks))
 
     def only(self, points: Sequence[Mapping[str, Any]]) -> Self:
         """The same files and options, with these settings in place of the command's."""
-        return self._with(list(map(_axes, points)))
+        return self._with(list(map(axes_of, points)))
 
     def formula(self, key: str) -> str | None:
         """The `${...}` that the named sweep gives for a key."""
@@ -161,7 +156,7 @@ class Grid:
         self._loader.show_info(topic, choices, overrides)
 
     def __len__(self) -> int:
-        return sum(math.prod(len(b[keys[0]]) for keys in _paired(b)) for b in self.blocks)
+        return sum(math.prod(len(b[keys[0]]) for keys in paired(b)) for b in self.blocks)
 
     def __iter__(self) -> Iterator[Cell]:
         for point in self.points():
@@ -286,7 +281,7 @@ class Grid:
         axes = {}
         for text in overrides:
             key, _, value = text.partition("=")
-            files = files_named(value) if key.endswith(_FILE_KEYS) else []
+            files = files_named(value) if key.endswith(FILE_KEYS) else []
             # Hydra's grammar has no room for the commas, brackets and accents of file names.
             override = parse(f"{key}=file" if files else text)
             key = override.key_or_group
@@ -338,41 +333,3 @@ def _limit_threads(config: Config) -> None:
     with suppress(TypeError, ValueError, OverflowError):  # the plan refuses it
         count = str(max(1, int(threads)))
         os.environ.update({f"{name}_NUM_THREADS": count for name in _THREAD_VARIABLES})
-
-
-def _paired(block: Axes) -> list[list[str]]:
-    """The keys of each axis. Lists of files that belong together share one."""
-    lists = [
-        key
-        for key, values in block.items()
-        if key.endswith(_FILE_KEYS)
-        and len(values) > 1
-        and any(str(value) not in _NO_FILES for value in values)
-    ]
-    axes: dict[str, list[str]] = {}
-    for key in block:
-        lead = key
-        if key in lists and (main := f"{key.rpartition('.')[0]}.path") in lists:
-            lead = _MADE_FROM[main] if _MADE_FROM.get(main) in lists else main
-        keys = axes.setdefault(lead, [])
-        if keys and len(block[key]) != len(block[keys[0]]):
-            raise InputError(
-                f"{keys[0]} has {len(block[keys[0]])} files and {key} has {len(block[key])}. "
-                "They are paired in order, so give as many of each, or one for all."
-            )
-        keys.append(key)
-    return list(axes.values())
-
-
-def _axes(point: Mapping[str, Any]) -> Axes:
-    return {key: [value] for key, value in point.items()}
-
-
-def _points(block: Axes) -> Iterator[dict[str, Any]]:
-    axes = [
-        [dict(zip(keys, row, strict=True)) for row in zip(*(block[k] for k in keys), strict=True)]
-        for keys in _paired(block)
-    ]
-    for settings in itertools.product(*axes):
-        point = {key: value for setting in settings for key, value in setting.items()}
-        yield {key: point[key] for key in block}
