@@ -1,5 +1,6 @@
 """What must hold on every launcher. A test class inherits these, and has a fixture `site`."""
 
+import json
 import os
 import re
 import signal
@@ -86,6 +87,7 @@ class Site(Project):
     environment: dict = field(default_factory=dict)
     logs: list = field(default_factory=list)  # folders in which the launcher keeps its own
     processes: list = field(default_factory=list)
+    program: tuple = ("-m", "src.run", "-m")
 
     def __enter__(self):
         self.folder.mkdir(parents=True)
@@ -102,7 +104,7 @@ class Site(Project):
             process.wait()
 
     def start(self, *arguments, **environment):
-        command = [sys.executable, "-m", "src.run", "-m", "--config-dir", "."]
+        command = [sys.executable, *self.program, "--config-dir", "."]
         process = subprocess.Popen(
             [*self.prefix, *command, *self.launcher, *arguments],
             cwd=self.folder,
@@ -180,6 +182,16 @@ class SameAsLocal:
                 assert "4 finished" in each.run(*command, "sampler.draws=200", "workers=2")
             assert site.results() == local.results()
             assert all("draws.npz" in files for _, _, files in site.results().values())
+
+    def test_a_comparison_with_a_users_circuit_ends_in_a_verdict(self, site):
+        site.program = "-c", "from bornbench.harness.cli import main; exit(main())", "compare"
+        site.write("pair.uai", "MARKOV 2 2 2 1 2 0 1 4 3 1 3 1")  # the second bit is 1 in a quarter
+        gates = "qreg q[2]; h q[0]; ry(pi/3) q[1];"
+        site.write("mine.qasm", f'OPENQASM 2.0; include "qelib1.inc"; {gates}')
+        problem = "graph=file", "graph.path=pair.uai", "sampler.path=mine.qasm", "seed=0"
+        site.run(*problem, "backend=qpu", "compare.budget=2", "workers=1", "hydra.run.dir=out")
+        verdict = json.loads((site.folder / "out" / "verdict.json").read_text())
+        assert (verdict["best_quantum"], verdict["verified"]) == ("circuit", True)
 
     def test_workers_share_one_spending_cap_and_name_their_machine(self, site):
         command = "experiment=remote", "experiment.mode=pay", "seed=range(6)", "workers=2"

@@ -192,9 +192,11 @@ class RayExecutor(ClusterExecutor):
             if file not in self._stored:
                 if file_digest(file) != digest:
                     raise InputError(f"{file} changed during the sweep. Run the command again.")
-                self._stored[file] = Upload(file)
+                self._stored[file] = Upload(file, shared=True)
         files = {file: self._stored[file] for file in wanted}
-        files |= {file.absolute(): Upload(file) for file in job.checkpoints.glob("*.npz")}
+        files |= {
+            file.absolute(): Upload(file, shared=True) for file in job.checkpoints.glob("*.npz")
+        }
         whole = {path: path.expanduser().absolute() for path in input_paths(job)}
         blanks = [file for path in whole.values() for file in path.glob("*") if file.is_file()]
         homes = {path: whole[path] for path in whole if path.expanduser().is_absolute()}
@@ -220,6 +222,7 @@ def _require_first_import() -> None:
 
 
 def _reason(error: BaseException) -> str:
-    """Ray's errors run to pages. One that a task raised ends in its cause; others start with it."""
+    """Ray's errors run to pages. That of a task or an object ends in its cause; others start."""
     lines = [line for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
-    return textwrap.shorten(lines[-1 if hasattr(error, "cause") else 0], 500).rstrip(".") + "."
+    is_last = hasattr(error, "cause") or hasattr(error, "object_ref_hex")
+    return textwrap.shorten(lines[-1 if is_last else 0], 500).rstrip(".") + "."

@@ -12,6 +12,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bornbench.errors import InputError
 from bornbench.harness.config.sources import is_installed
 from bornbench.harness.execution.job import Outcome
@@ -22,14 +24,25 @@ _PIECE_BYTES = 2**24
 
 
 class Upload:
-    """A file on its way to another machine. A large one waits in the object store, in pieces."""
+    """A file on its way to another machine.
 
-    def __init__(self, file: Path, name: str = "", *, checkpoint: bool = False) -> None:
+    Args:
+        file: It is read at once.
+        name: Where it goes within the folder that receives it.
+        checkpoint: Whether that is the job's folder of checkpoints.
+        shared: Put a large one in the object store, once for all tasks. That is for the driver:
+            what a task puts there belongs to its process, and can be lost before it is fetched.
+    """
+
+    def __init__(
+        self, file: Path, name: str = "", *, checkpoint: bool = False, shared: bool = False
+    ) -> None:
         import ray
 
         self.name, self.checkpoint = name or file.name, checkpoint
         with file.open("rb") as stream:
-            self._head = stream.read(2**14)
+            # Ray hands an array over with no copy.
+            self._head = np.frombuffer(stream.read(2**14 if shared else -1), np.uint8)
             self._rest = list(map(ray.put, iter(lambda: stream.read(_PIECE_BYTES), b"")))
 
     def save(self, file: Path, scratch: Path) -> None:
@@ -39,7 +52,7 @@ class Upload:
         file.parent.mkdir(parents=True, exist_ok=True)
         draft = scratch / f"{uuid.uuid4().hex}.part"
         with draft.open("wb") as stream:
-            stream.write(self._head)
+            stream.write(self._head.data)
             stream.writelines(map(ray.get, self._rest))
         draft.replace(file)
 
