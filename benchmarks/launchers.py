@@ -14,10 +14,29 @@ from pathlib import Path
 
 from bornbench.harness.config.catalogue import SHIPPED
 from common import idle_folder, print_table, ratio
-from harness import IDLE_EXPERIMENT, PLAIN_SCRIPT
+from harness import IDLE_EXPERIMENT
 
 sys.path.append(str(SHIPPED / "tests"))
 from clusters import NoNamespace, loopback_only
+
+PLAIN_SCRIPT = f"""
+import hydra, mlflow
+from omegaconf import OmegaConf
+
+@hydra.main({str(SHIPPED / "conf")!r}, "config", version_base=None)
+def main(config):
+    params = dict(n=config.n, seed=config.seed)
+    for group in "experiment", "graph", "sampler":
+        params.update({{f"{{group}}.{{key}}": value for key, value in config[group].items()}})
+    with mlflow.start_run():
+        mlflow.log_params(params)
+        mlflow.log_metrics({{f"metric_{{i}}": float(i) for i in range(20)}})
+        mlflow.log_text(OmegaConf.to_yaml(config, resolve=True), "config.yaml")
+
+mlflow.set_tracking_uri("sqlite:///plain.db")
+mlflow.set_experiment("plain")
+main()
+"""
 
 SHORT = 2
 # Runs in the long sweep, ours and the plain one's. Plain submitit starts a Python for each at once.
