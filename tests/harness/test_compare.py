@@ -29,17 +29,19 @@ from bornbench.samplers import InverseCdf
 class Mine(InverseCdf):
     pass
 """
-# Makes one shipped contender refuse in its set-up, or crash there.
+# Makes one shipped contender refuse in its set-up, or crash there, and another hang.
 COMMAND = """
-import os
+import os, time
 from bornbench.errors import InputError
 from bornbench.harness.cli import main
-from bornbench.samplers import InverseCdf
+from bornbench.samplers import InverseCdf, QuantumMcmc
 
 def prepare(self, model, rng):
     raise ZeroDivisionError("On purpose.") if os.path.exists("crash") else InputError("Not today.")
 
 InverseCdf.prepare = prepare
+if os.path.exists("hang"):
+    QuantumMcmc.prepare = lambda *_: time.sleep(100)
 exit(main())
 """
 
@@ -173,6 +175,22 @@ def test_the_verdict_goes_both_ways_and_is_not_redone(project):
     slow, output = compare("1e4", "force=true", "compare.budget=5", status=1)
     assert slow["winner"] == "classical"
     assert "ZeroDivisionError" in output
+
+
+@pytest.mark.system
+def test_runs_that_ran_out_of_time_decide_nothing_until_the_limit_is_raised(project):
+    def compare(limit):
+        words = [*TINY, "compare.budget=1", f"time_limit={limit}", "workers=1", "hydra.run.dir=out"]
+        command = [sys.executable, "-c", COMMAND, "compare", *words]
+        done = subprocess.run(command, cwd=project.folder, check=True, capture_output=True)
+        return json.loads((project.folder / "out" / "verdict.json").read_text()), done.stdout
+
+    (project.folder / "hang").touch()
+    verdict, output = compare(1)
+    assert verdict["winner"] == "undecided"
+    assert b"did not apply or ran out of time" in output
+    (project.folder / "hang").unlink()
+    assert compare(300)[0]["winner"] == "classical"
 
 
 def test_a_file_of_draws_meets_one_instance_of_a_family(planned, project):

@@ -56,12 +56,13 @@ def run_sweep(plan: Plan, conclude: Conclude = Conclusion) -> int:
             _show_files(plan.jobs[0].identity, store, plan.folder)
     failed, unsound = _failures(plan, outcomes), conclusion.failed_checks
     whole = {identity for identity, outcome in outcomes.items() if not outcome.error}
-    skipped = len(whole & earlier)
+    skipped, withdrawn = len(whole & earlier), len(outcomes) - len(whole) - failed
     say(
         f"\n{len(whole) - skipped} finished, "
         f"{failed} failed{' to run' if unsound else ''}, "
         f"{skipped} skipped{' as already finished' if skipped else ''}, "
         f"in {time.perf_counter() - began:.1f} s."
+        + (f" {withdrawn} did not apply or ran out of time." if withdrawn else "")
         + (f" {unsound} did not pass the checks." if unsound else "")
     )
     say(f"To browse and compare the runs: {command()} ui")
