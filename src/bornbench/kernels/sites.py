@@ -59,7 +59,7 @@ def redraw(
         new = old + step if uniform * (1.0 + math.exp(beta * loss)) < 1.0 else old
     else:
         peak, total, new = -np.inf, 0.0, np.int64(0)
-        last = np.int64(size) - 1
+        last = int(size) - 1
         # Four states at a time share a link's look-ups. Those past the last repeat it.
         for first in range(0, last + 1, 4):
             second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
