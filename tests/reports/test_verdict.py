@@ -503,3 +503,16 @@ def test_the_sentence_says_whether_a_devices_draws_sampled_the_model(is_wrong):
     assert ("do not follow the model" in verdict.sentence) == is_wrong
     assert "beta = 3" in told(verdict)
     assert ("variable 3" in told(verdict)) == is_wrong
+
+
+def test_a_time_that_falls_with_size_is_not_carried_down_to_a_crossover():
+    lines = {"a": lambda n: 1, "q": lambda n: 1000 * 2 ** (-0.2 * n)}
+    verdict = verdict_on(*over_sizes(np.random.default_rng(0), lines, spread=0.01, seeds=20))
+    assert "would overtake" not in told(verdict)
+    assert "No crossover is in sight" in told(verdict)
+
+
+def test_a_named_rival_is_not_called_the_one_of_fewest_steps():
+    runs = sampler("a", 1, updates=1e4), sampler("b", 2), sampler("q", 99)
+    assert "than a, which needs fewest" in told(verdict_on(*runs))
+    assert "fewest" not in told(verdict_on(*runs, rival="b"))

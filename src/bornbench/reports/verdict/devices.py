@@ -7,6 +7,7 @@ from bornbench.reports.verdict.problems import Contender
 from bornbench.reports.verdict.words import rounded
 
 _ERRORS = ("qpu.two_qubit_error", "qpu.one_qubit_error", "qpu.readout_error")
+_MANY_GATES = 10
 # The devices' defaults. Importing them would load Numba for every report.
 USUAL_CALIBRATED = {"binding_time": 0, "error_scale": 1, "time_scale": 1, "shot_delay": None}
 USUAL_IDEAL = {
@@ -85,11 +86,12 @@ def cleaner(contender: Contender) -> str:
     runs = contender.runs.values()
     chance, gates = mean_of(runs, "error_free_chance"), mean_of(runs, "two_qubit_gates")
     if chance is not None and 0 < chance < 0.5:
+        share = f"Only {rounded(100 * chance)}%" if chance >= 1e-4 else "Under 0.01%"
         return (
-            f"Only {rounded(100 * chance)}% of its shots would see no error. For half to, the "
+            f"{share} of its shots would see no error. For half to, the "
             f"device's errors would have to be {rounded(-math.log2(chance))} times lower."
         )
-    if gates and gates >= 1 and chance in (0, 1):
+    if gates and gates >= _MANY_GATES and chance in (0, 1):
         return (
             f"A shot has {gates:,.0f} two-qubit gates. For half of the shots to see no error, each "
             f"gate could fail only once in {rounded(1 / -math.expm1(-math.log(2) / gates))}."

@@ -197,10 +197,11 @@ class SamplerContest(Contest):
         ahead, word = (CLASSICAL, "more") if lead.value >= 0 else (QUANTUM, "fewer")
         lead = lead.seen_by(ahead)
         close = ": too close to call" if lead.low <= 0 else ""
+        best = ", which needs fewest of the classical samplers that take steps"
         return (
             f"Counting steps and not seconds, {quantum.name} needs {times(lead.value)} times "
-            f"{word}{interval(lead.low, lead.high, times)} than {classical.name}, which needs "
-            f"fewest of the classical samplers that take steps{close}."
+            f"{word}{interval(lead.low, lead.high, times)} than {classical.name}"
+            f"{'' if contest.is_against_rival else best}{close}."
         )
 
     def _speed_up(self) -> str:

@@ -54,9 +54,16 @@ class Trend:
         return self.sampling.growth.exponent.low is not None
 
     def at(self, sizes: np.ndarray) -> np.ndarray:
-        """Log2 of the total seconds, with a row for the fit and then one for each copy."""
-        copies = [fit.copies for fit in (self.sampling, self.setup) if fit]
-        return np.logaddexp2.reduce([a[:, None] + np.outer(k, sizes) for a, k in copies])
+        """Log2 of the total seconds, with a row for the fit and then one for each copy.
+
+        A line that falls is carried on level: no sampler gains from a larger model for long.
+        """
+        lines = [
+            a[:, None] + np.maximum(np.outer(k, sizes), np.outer(k, np.minimum(sizes, last)))
+            for fit in filter(None, (self.sampling, self.setup))
+            for (a, k), last in [(fit.copies, fit.sizes[-1])]
+        ]
+        return np.logaddexp2.reduce(lines)
 
     def summary(self) -> dict[str, Any]:
         exponent = self.sampling.growth.exponent

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _COLOURS = {CLASSICAL: style.BLUE, QUANTUM: style.RED, CONTROL: style.GREY}
 _SIDE_MARKERS = {CLASSICAL: "o", QUANTUM: "D", CONTROL: "s"}
-_MARKERS = "os^vDPX*"
+_MARKERS = "os^vD<>*"
 _MOST_ROWS = 16
 _MOST_CURVES = 4  # a side
 _ROWS = "Intervals are 95%, and each row's own: only the verdict's allows for picking the best."
