@@ -14,6 +14,7 @@ from bornbench.circuits.from_qiskit import circuit_from_qiskit
 from bornbench.circuits.state_preparation import prepare_state
 from bornbench.errors import InputError
 from bornbench.experiments.ess import Ess
+from bornbench.formats import programs
 from bornbench.mrf import DenseGlass, random_mrf
 from bornbench.mrf.enumeration import probabilities
 from bornbench.samplers import CircuitFile
@@ -65,6 +66,20 @@ def test_any_gates_give_qiskits_distribution_of_the_measured_bits(seed):
     assert distribution(measured) == pytest.approx(
         Statevector(program).probabilities(read), abs=1e-12
     )
+
+
+def test_openqasm_3_is_read_as_qiskit_reads_it_and_each_reading_is_the_callers_own(tmp_path):
+    text = """OPENQASM 3.0; include "stdgates.inc"; qubit[3] q; bit[3] c;
+        gate pair(a) x, y { cx x, y; rz(-a / 2 + pi) y; }
+        h q; pair(2 * 0.3) q[0], q[2]; inv @ ctrl @ ry(pi / 3) q[1], q[0]; c = measure q;"""
+    (path := tmp_path / "c.qasm").write_text(text)
+    assert programs._from_qasm3_by_sll(text) == qasm3.loads(text)
+    programs.read_program(path).x(0)
+    assert programs.read_program(path) == qasm3.loads(text)
+    for damaged in text.replace("h q;", "h q; `"), text.removesuffix(";"), text + " }":
+        path.write_text(damaged)
+        with pytest.raises(InputError, match="Cannot read"):
+            programs.read_program(path)
 
 
 def test_qaoa_keeps_one_diagonal_layer_a_round():

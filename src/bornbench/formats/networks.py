@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Hashable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,7 +42,11 @@ def from_pgmpy(network: Any) -> FactorTables:
 
 def read_network(text: str, xml: bool) -> FactorTables:
     """From BIF or XMLBIF. pgmpy parses both without evaluating anything."""
-    readers = optional_module("pgmpy.readwrite", "bif", "BIF and XMLBIF files")
+    return _parsed(optional_module("pgmpy.readwrite", "bif", "BIF and XMLBIF files"), text, xml)
+
+
+@lru_cache(maxsize=4)  # a command reads a file to check it, and again in each job
+def _parsed(readers: Any, text: str, xml: bool) -> FactorTables:
     if xml:
         if "<!ENTITY" in text:
             raise InputError("XML entities are not read. Write them out.")
