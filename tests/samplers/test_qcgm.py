@@ -12,7 +12,7 @@ from bornbench.errors import InputError
 from bornbench.metrics.scoring import score_draws
 from bornbench.mrf import MRF, random_mrf
 from bornbench.mrf.shifted import expected_success, shifted
-from bornbench.samplers import Qcgm, Rejection
+from bornbench.samplers import Amplitude, Qcgm, Rejection
 from oracles import brute_force, random_model
 
 
@@ -37,6 +37,25 @@ def test_the_circuit_prepares_the_model_where_the_ancillas_are_zero(seed):
     chances = Statevector(circuit.to_qiskit()).probabilities(order)[: 2**model.n]
     assert chances == pytest.approx(brute_force(model)[0] * stated_rate(model), abs=1e-14)
     assert (circuit.n, circuit.cx_count) == (6 + 3, 7 + 3 + 3)
+
+
+@pytest.mark.parametrize("kind", [Amplitude, Qcgm])
+@pytest.mark.parametrize("simulates", [True, False])
+def test_only_a_device_prepares_its_circuit_in_the_set_up(kind, simulates):
+    prepared = []
+
+    class Watched(Native):
+        is_simulator = simulates
+
+        def prepare(self, circuit):
+            prepared.append(circuit)
+            return super().prepare(circuit)
+
+    sampler = kind(backend=Watched(), draws=10)
+    draw = sampler.set_up(random_mrf("chain", 3).tempered(0.1), default_rng(0))
+    assert len(prepared) == (0 if simulates else 1)
+    draw(default_rng(0))
+    assert len(prepared) == 1
 
 
 def test_a_coupling_with_no_field_takes_two_cx():

@@ -113,6 +113,16 @@ class Backend:
 
         return successes
 
+    def when_due(self, prepare: Callable[[], Shoot]) -> Callable[[], Shoot]:
+        """Prepare a device now, as set-up, and a simulator at each call, as part of its shots.
+
+        A device is charged the set-up's time, which must not include simulating the circuit.
+        """
+        if self.is_simulator:
+            return prepare
+        shoot = prepare()
+        return lambda: shoot
+
     def shots_at_once(self, circuit: Circuit) -> int:
         """The most shots in one job of a post-selected circuit."""
         return max(1, min(self.max_shots, _BITS_AT_ONCE // circuit.n_bits))

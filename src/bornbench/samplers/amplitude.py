@@ -40,10 +40,11 @@ class Amplitude(Sampler):
         require_binary(model)
         self.require_variables(model.n)
         circuit = prepare_state(probabilities(model))
-        shoot = self.backend.prepare(as_sent(circuit, self.backend))
+        sent = as_sent(circuit, self.backend)
+        shooter = self.backend.when_due(lambda: self.backend.prepare(sent))
 
         def draw(rng: np.random.Generator) -> Draws:
-            states = shoot(self.chains * self.draws, rng).reshape(self.chains, self.draws, model.n)
+            states = shooter()(self.chains * self.draws, rng).reshape(self.chains, -1, model.n)
             observed = model.fixed_states >= 0  # known, so their qubits' errors do not count
             states[..., observed] = model.fixed_states[observed]
             updates = self.chains * self.draws * len(model.free_variables)

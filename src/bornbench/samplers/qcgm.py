@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -75,7 +76,8 @@ class Qcgm(Sampler):
         expected = expected_success(chances, wanted, limit, "max_shots")
         jobs = math.ceil(wanted / expected / self.backend.shots_at_once(circuit))
         self.backend.require_budget(circuit, {math.ceil(wanted / expected / jobs): jobs})
-        shoot = self.backend.prepare_post_selected(circuit, variables)
+        prepare = partial(self.backend.prepare_post_selected, circuit, variables)
+        shooter = self.backend.when_due(prepare)
         # With no free variable, one idle qubit stands in.
         qubits = dict(zip(model.free_variables.tolist(), variables, strict=False))
         metrics = {
@@ -85,7 +87,7 @@ class Qcgm(Sampler):
         }
 
         def draw(rng: np.random.Generator) -> Draws:
-            rows, shots = _until(wanted, shoot, expected, int(limit), rng)
+            rows, shots = _until(wanted, shooter(), expected, int(limit), rng)
             return Draws(
                 model.with_fixed(rows[:wanted]).reshape(self.chains, self.draws, model.n),
                 shots * len(model.free_variables),
