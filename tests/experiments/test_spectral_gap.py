@@ -9,6 +9,7 @@ from bornbench.metrics.transition import exact_mixing
 from bornbench.mrf import MRF
 from bornbench.mrf.hard_families import SK, DenseGlass
 from bornbench.samplers.two_blocks import TwoBlocksAsPublished
+from oracles import all_states
 
 PROPOSALS = samplers.QuantumMcmc(), samplers.LocalMetropolis(), samplers.UniformMetropolis()
 
@@ -49,6 +50,26 @@ def test_arnoldi_against_all_the_eigenvalues(sampler, n, seed):
     chain = chain_of(sampler, DenseGlass(n, seed).build())
     second = np.sort(np.abs(np.linalg.eigvals(chain.build()(np.eye(chain.size)))))[-2]
     assert spectral_gap(chain).value == pytest.approx(1 - second ** (1 / chain.steps), rel=1e-6)
+
+
+@pytest.mark.parametrize(("seed", "beta"), [(0, 0.2), (1, 1), (2, 2)])
+@pytest.mark.parametrize("sampler", PROPOSALS[1:])
+def test_metropolis_against_all_the_eigenvalues_of_its_definition(sampler, seed, beta):
+    model = DenseGlass(8, seed, beta).build()
+    weights, indices = model.log_weight(all_states(model)), np.arange(256)
+    is_flip = np.bitwise_count(indices ^ indices[:, None]) == 1
+    offers = is_flip / 8 if sampler.is_local else 1 / 256
+    moves = offers * np.exp(np.minimum(weights - weights[:, None], 0))
+    values = np.linalg.eigvalsh(np.sqrt(moves * moves.T) + np.diag(1 - moves.sum(axis=1)))
+    gap = spectral_gap(chain_of(sampler, model)).value
+    assert gap == pytest.approx(1 - np.abs(values[:-1]).max(), rel=1e-6, abs=1e-14)
+
+
+def test_the_uniform_proposals_gap_counts_the_offers_of_impossible_states():
+    model = MRF.from_factors([3, 2], [([0, 1], [0, -np.inf, 1, 0.5, -np.inf, 2])])
+    chain = chain_of(samplers.UniformMetropolis(), model)
+    second = np.sort(np.abs(np.linalg.eigvals(chain.build())))[-2]
+    assert spectral_gap(chain).value == pytest.approx(1 - second)
 
 
 def test_random_scan_agrees_with_lanczos():

@@ -27,6 +27,7 @@ class Transitions:
             by P. Small entries off the diagonal must have relative accuracy.
         is_reversible: Whether P is in detailed balance.
         steps: How many of the sampler's steps P stands for.
+        known_gap: That of one step, if it has a closed form. P is then not built.
     """
 
     size: int
@@ -34,6 +35,7 @@ class Transitions:
     build: Callable[[], np.ndarray | Operator]
     is_reversible: bool = True
     steps: int = 1
+    known_gap: float | None = None
 
 
 class ExactGap(NamedTuple):
@@ -55,6 +57,8 @@ def spectral_gap(chain: Transitions) -> ExactGap:
     """
     if chain.size == 1:
         return ExactGap(1.0)
+    if chain.known_gap is not None:
+        return ExactGap(chain.known_gap)
     gap, is_bound = _gap_of(chain, chain.build())
     if gap < 1:
         gap = -math.expm1(math.log1p(-gap) / chain.steps)
@@ -86,17 +90,23 @@ def _from_eigenvalues(values: np.ndarray) -> ExactGap:
 
 
 def _outer_eigenvalues(step: Operator, size: int) -> np.ndarray | None:
-    """By Arnoldi's iteration, with the constants projected out. None if it does not converge."""
-    from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
+    """With the constants projected out."""
 
     def centred(vector: np.ndarray) -> np.ndarray:
         moved = step(vector.reshape(size, 1))
         return moved - moved.mean()
 
+    return _largest_eigenvalues(centred, size)
+
+
+def _largest_eigenvalues(multiply: Operator, size: int) -> np.ndarray | None:
+    """By Arnoldi's iteration. None if it does not converge."""
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
+
     start = np.random.default_rng(0).standard_normal(size)
-    if np.abs(centred(start)).max() < _LEAST_GAP:
+    if np.abs(multiply(start)).max() < _LEAST_GAP:
         return np.zeros(1)
-    operator = LinearOperator((size, size), centred, dtype=np.float64)
+    operator = LinearOperator((size, size), multiply, dtype=np.float64)
     try:
         return eigs(operator, 2, v0=start, ncv=40, maxiter=60, tol=1e-13, return_eigenvectors=False)
     except ArpackError:
@@ -112,8 +122,12 @@ def _tiny_gap(matrix: np.ndarray, mode: int) -> float:
         inverse = visits - np.outer(visits.sum(axis=1), odds / (1 + odds.sum()))
     if not np.isfinite(inverse).all():  # some state never reaches the mode
         return 0.0
-    values = np.linalg.eigvals(inverse)
-    return float((1 / values[np.abs(values).argmax()]).real)
+    scale = np.abs(inverse).max()
+    inverse /= scale
+    values = _largest_eigenvalues(inverse.dot, len(rest)) if len(rest) > _ALWAYS_DENSE else None
+    if values is None:
+        values = np.linalg.eigvals(inverse)
+    return float((1 / values[np.abs(values).argmax()]).real / scale)
 
 
 def _expected_visits(moves: np.ndarray, exits: np.ndarray) -> np.ndarray:

@@ -152,7 +152,7 @@ class Hybrid(MarkovChain):
             q = (1 - UNIFORM_SHARE) * q + UNIFORM_SHARE / 2**n
             flip, jump = space.local_metropolis(may_stay=False), space.metropolis(q, np.log(q))
             flips = [flip] * (n if self.local_moves is None else self.local_moves)
-            return lambda columns: reduce(lambda moved, step: step @ moved, flips, jump @ columns)
+            return lambda columns: reduce(lambda moved, step: step(moved), flips, jump @ columns)
 
         return Transitions(space.size, space.mode, build, is_reversible=False)
 

@@ -45,9 +45,13 @@ class _ClassicalMetropolis(MarkovChain):
 
     def transitions(self, model: MRF, rng: np.random.Generator) -> Transitions:
         space = StateSpace(model)
-        local = partial(space.local_metropolis, _is_flat(model))
-        uniform = partial(space.metropolis, 1 / model.cardinalities[model.free_variables].prod())
-        return Transitions(space.size, space.mode, local if self.is_local else uniform)
+        size, mode = space.size, space.mode
+        if self.is_local:
+            return Transitions(size, mode, partial(space.local_metropolis, _is_flat(model)))
+        offer = 1 / model.cardinalities[model.free_variables].prod()
+        # The least ratio of a state's offer to its probability (Liu 1996).
+        gap = float(offer * np.exp(space.log_weights - space.log_weights[mode]).sum())
+        return Transitions(size, mode, partial(space.metropolis, offer), known_gap=min(gap, 1.0))
 
     def prepare(self, model: MRF, rng: np.random.Generator) -> Draw:
         graph, free = incidence_of(model), model.free_variables.astype(np.uint32)

@@ -76,13 +76,20 @@ class StateSpace:
         np.fill_diagonal(matrix, np.maximum(1 - matrix.sum(axis=1), 0))
         return matrix
 
-    def local_metropolis(self, may_stay: bool) -> np.ndarray:
+    def local_metropolis(self, may_stay: bool) -> Operator:
         """A step offers one free variable another state, or any of its states if `may_stay`."""
-        proposals, free = np.zeros((self.size, self.size)), self.model.free_variables
+        from scipy.sparse import csr_array
+
+        offers, free = csr_array((self.size, self.size)), self.model.free_variables
         for variable in free:
-            groups, states = self.groups([variable]), self.model.cardinalities[variable]
-            proposals[groups[:, None] == groups] += 1 / ((states - 1 + may_stay) * len(free))
-        return self.metropolis(proposals)
+            places = np.arange(self.size), self.groups([variable])
+            members, states = csr_array((np.ones(self.size), places)), self.model.cardinalities
+            offers += members @ members.T / ((states[variable] - 1 + may_stay) * len(free))
+        moves = offers.tocoo()
+        gains = self.log_weights[moves.col] - self.log_weights[moves.row]
+        moves.data *= np.exp(np.minimum(gains, 0)) * (moves.row != moves.col)
+        matrix, stays = moves.tocsr(), np.maximum(1 - moves.sum(axis=1), 0)[:, None]
+        return lambda columns: matrix @ columns + stays * columns
 
 
 def require_states(log2_states: float, limit: int, remedy: str = "Use a smaller model") -> None:
