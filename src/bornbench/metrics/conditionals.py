@@ -12,6 +12,7 @@ _LOOKUP_BUDGET = 2**29
 _MAX_VALUES = 2**23
 _LEAST_PROBES = 16
 _BATCH = 256
+_BLOCK_VALUES = 2**16  # tempered at once, so that they stay in cache
 _CLUSTER_PROBES, _RIGID = 512, 0.2
 
 
@@ -83,7 +84,12 @@ class Conditionals:
         self.state = np.arange(len(self.variable)) - first_rows[self.variable]
         distinct, counts = np.unique(sizes, return_counts=True)
         ends = offsets_of(distinct * counts)
-        self._blocks = list(zip(map(slice, ends, ends[1:]), distinct, strict=True))
+        steps = distinct * np.maximum(1, _BLOCK_VALUES // (distinct * self.count))
+        self._blocks = [
+            (slice(first, min(first + step, end)), size)
+            for start, end, step, size in zip(ends[:-1], ends[1:], steps, distinct, strict=True)
+            for first in range(start, end, step)
+        ]
         self._gains = self._gains_of_moves()
         self._forbidden = np.isneginf(self._gains)
         self._gains[self._forbidden] = 0
