@@ -76,7 +76,8 @@ def test_every_move_keeps_every_rung_exact(model, settings, moves):
     shares = np.array([np.bincount(row, minlength=len(exact)) for row in indices]) / 4000
     assert_within_five_errors(shares, exact, np.sqrt(exact / indices.size) + 1 / indices.size)
 
-    assert np.allclose(run.log_weights[..., 0], model.log_weight(run.states), atol=1e-5)
+    assert np.allclose(run.log_weights[:, :4000, 0], model.log_weight(run.states), atol=1e-5)
+    assert run.log_weights.shape[1] == 4000 * engine.copies
     weights = model.log_weight(all_states(model))[exact > 0]
     tempered = np.exp(np.outer(BETAS, weights))
     means = tempered @ weights / tempered.sum(axis=1)

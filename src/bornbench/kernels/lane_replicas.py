@@ -104,9 +104,10 @@ def temper_lanes(
                 if graph.symmetric:
                     _flip(bits[word], _random_word(rng))
             _exchange(lanes, ladders, rng)
+        for ladder in range(len(lanes.first)):
+            note_weights(ladders, ladder, lanes.log_weights, draw, draws)
         for chain in range(chains):
             ladder = chain * (len(lanes.first) // chains)
-            note_weights(ladders, ladder, lanes.log_weights, draw, draws)
             word, lane = divmod(lanes.first[ladder], LANES)
             row, values = out[chain, draw], bits[word]
             for site in range(len(values)):

@@ -15,7 +15,7 @@ from bornbench.mrf.zero_field import as_zero_field
 
 # Past this many table look-ups, the log weight is taken at evenly spaced draws only.
 _LOOKUP_BUDGET = 2**28
-_LEAST_WEIGHED = 512
+_LEAST_WEIGHED, _WEIGHED_AT_ONCE = 512, 2**20
 _MAX_FOLLOWED_EDGES, _DISTANT_PAIRS = 2048, 256
 # Spaced draws whose tau is under this may as well be independent.
 _SEEN_MEMORY = 2
@@ -64,6 +64,8 @@ class Evidence:
     def log_weights(self) -> np.ndarray:
         affordable = max(_LEAST_WEIGHED, _LOOKUP_BUDGET // (len(self.model.scopes) + 1))
         stride = min(-(-self.count // affordable), max(1, self.draws // MIN_DRAWS))
+        if self.states.size <= _WEIGHED_AT_ONCE:
+            return self.model.log_weight(self.states[:, ::stride])
         return np.array([self.model.log_weight(chain[::stride]) for chain in self.states])
 
     @cached_property

@@ -70,11 +70,12 @@ class AdaptiveTempering(MarkovChain):
         budget = self._budget(replicas.engine)
         least = _PILOT_SHARE * min(budget, replicas.engine.update_budget)
 
-        def suffices(pilot: Draws, ess: float) -> bool:
-            is_long = pilot.metrics["round_trips"] >= _PILOT_ROUND_TRIPS or pilot.updates >= least
-            return len(replicas.betas) == 1 or (ess >= _PILOT_ESS and is_long)
+        def length(pilot: Draws) -> float:
+            return max(pilot.metrics["round_trips"] / _PILOT_ROUND_TRIPS, pilot.updates / least)
 
-        started = ReadyChain(partial(_advance, replicas, spent), budget, spent, suffices)
+        started = ReadyChain(partial(_advance, replicas, spent), budget, spent)
+        if len(replicas.betas) > 1:
+            started = started._replace(least_ess=_PILOT_ESS, length=length)
         return draw_to_target(self, started, self.target_ess, model, rng)
 
     def start(self, model: MRF, rng: np.random.Generator) -> Advance:

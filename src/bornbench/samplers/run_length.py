@@ -31,6 +31,8 @@ _PILOT_MARGIN, _RUN_MARGIN = 4, 12
 _BURN_IN_TAUS = 10
 # Twice the length should double the ESS. A pilot that gains far more has missed a rare mode.
 _MOST_GROWTH = 4
+# A pilot under this share of the least length is neither the last nor the one before it.
+_JUDGED_LENGTH = 1 / 3
 # Chains that all stay in one state, even at this thinning, will show nothing more.
 _STILL_THIN = 16
 
@@ -51,13 +53,15 @@ class ReadyChain(NamedTuple):
         advance: Runs it.
         budget: The most updates that it may take in all.
         spent: Those of them that its tuning took.
-        suffices: What else it asks of the last pilot, given with its ESS, than that it mixed.
+        least_ess: What the last pilot must reach, if that is more than the target asks.
+        length: A pilot's, as a share of the least that the last one must have.
     """
 
     advance: Advance
     budget: float
     spent: int = 0
-    suffices: Callable[["Draws", float], bool] = lambda pilot, ess: True
+    least_ess: float = 0
+    length: Callable[["Draws"], float] = lambda pilot: 1
 
 
 def draw_to_target(
@@ -92,7 +96,7 @@ def _run_pilots(
     chain: "MarkovChain", started: ReadyChain, target: float, model: MRF, rng: np.random.Generator
 ) -> _Pilots:
     """Double the length until the chains mix, or until half the budget would be gone."""
-    advance, budget, tuning, suffices = started
+    advance, budget, tuning, least_ess, length_of = started
     needed = max(_LEAST_PILOT_ESS, target * _PILOT_SHARE_OF_TARGET)
     draws = max(_LEAST_PILOT_DRAWS, math.ceil(8 * needed / chain.chains))
     with progress.listening(None):
@@ -106,14 +110,17 @@ def _run_pilots(
         with progress.part(tuning + spent, length, budget):
             pilot = advance(counts, rng)
         spent, per_step = spent + pilot.updates, max(1, pilot.updates) / _steps(counts)
-        evidence = Evidence(model, pilot.states, rng)
         if thin >= _STILL_THIN and (pilot.states == pilot.states[0, 0]).all():
             return _Pilots(1, needed, spent, per_step)
+        if length_of(pilot) < _JUDGED_LENGTH:
+            thin *= 2
+            continue
+        evidence = Evidence(model, pilot.states, rng)
         seen = evidence.count / max(1, evidence.worst_tau)
         ess, most_ess = min(seen, most_ess), _MOST_GROWTH * seen
         progress.report(tuning + spent, math.ceil(budget), pilot_ess=ess)
         faults = (f for f in chain_faults(evidence, None) if f.remedy is not Remedy.MORE_CHAINS)
-        if ess >= needed and suffices(pilot, ess) and not any(faults):
+        if ess >= max(needed, least_ess) and length_of(pilot) >= 1 and not any(faults):
             return _Pilots(evidence.count / ess * thin, ess, spent, per_step, draws * thin)
         thin *= 2
 

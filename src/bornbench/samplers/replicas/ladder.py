@@ -78,6 +78,7 @@ class Segment:
         states: The coldest rung's draws, by chain, draw and variable.
         betas: The rungs.
         log_weights: `model.log_weight` by chain, draw and rung; of evenly spaced draws if many.
+            Those of a chain's other ladders follow those of its first.
         round_trips: From the hottest rung to the coldest and back, over all chains.
         updates: Over all replicas.
     """
@@ -148,7 +149,8 @@ class Replicas:
         updates = self.engine.run(states, ladders, counts, rng, out)
         self.states, self.headings = states[ladders.holders], ladders.headings[ladders.holders]
         round_trips = int(ladders.round_trips[::copies].sum())
-        return Segment(out, self.betas, ladders.series[::copies], round_trips, updates)
+        log_weights = ladders.series.reshape(self.chains, -1, rungs)
+        return Segment(out, self.betas, log_weights, round_trips, updates)
 
 
 def _require_room(model: MRF, replicas: int) -> None:

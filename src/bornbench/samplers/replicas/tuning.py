@@ -26,6 +26,8 @@ _PROBES = 4  # that the budget should allow
 _QUICK_TAU = 24  # steps: a rung that mixes this fast needs no hotter one
 _HOTTER = 1 / 2, 1 / 4  # shares of a rung's beta, at which its rare modes show
 _COOLEST_SHARE, _BISECTIONS = 2.0**-12, 2
+# A model this small leaves vector lanes spare, so a ladder that is too hot costs it nothing.
+_SHORT_LADDER_BITS = 32
 
 _FIRST_RUNGS, _FIRST_STEPS, _ROUND_DRAWS = 8, 16, 256
 _LEAST_STEPS, _LEAST_ROUND_TRIPS = 256, 4
@@ -133,18 +135,22 @@ class Probe:
 
     def _heaviest_missed(self, engine: ReplicaEngine, beta: float, seen: np.ndarray) -> np.ndarray:
         """States that hotter runs find and `seen` lacks; none if it repeats too few to tell."""
-        (chains, draws, n), known = seen.shape, {row.tobytes() for chain in seen for row in chain}
+        (chains, draws, n), known = seen.shape, set(_as_bytes(seen))
         if 2 * len(known) > chains * draws or self.spent > self.budget:
             return np.empty((0, n))
         hotter = (np.array([beta * share]) for share in _HOTTER)
         runs = (Replicas.scattered(engine, each, chains, self.rng) for each in hotter)
-        rows = np.concatenate([self._run(run, _PROBE) for run in runs]).reshape(-1, n)
-        missed = {key: row for row in rows if (key := row.tobytes()) not in known}
-        states = np.array(list(missed.values()), seen.dtype).reshape(-1, n)
+        found = dict.fromkeys(_as_bytes(np.concatenate([self._run(run, _PROBE) for run in runs])))
+        missed = b"".join(state for state in found if state not in known)
+        states = np.frombuffer(missed, seen.dtype).reshape(-1, n)
         return states[np.argsort(-engine.model.log_weight(states), kind="stable")[:chains]]
 
     def affords(self, engine: ReplicaEngine, patience: int) -> bool:
         return _PROBE_CHAINS[0] * patience * _PROBE_STEPS * engine.model.n <= self.budget
+
+
+def _as_bytes(states: np.ndarray) -> list[bytes]:
+    return states.view(f"V{states[0, 0].nbytes}").ravel().tolist()
 
 
 def _coldest_quick_beta(engine: ReplicaEngine, probe: Probe) -> float:
@@ -154,7 +160,8 @@ def _coldest_quick_beta(engine: ReplicaEngine, probe: Probe) -> float:
         quick /= 2
         if quick < _COOLEST_SHARE or probe.spent > probe.budget:
             return 0.0
-    for step in range(_BISECTIONS if quick < 1 else 0):
+    is_free = engine.model.log2_states <= _SHORT_LADDER_BITS and engine.fitting_rungs(1, 1) > 1
+    for step in range(0 if quick == 1 or is_free else _BISECTIONS):
         colder = quick * 2 ** (0.5 ** (step + 1))
         if probe.spent <= probe.budget and probe.is_quick(engine, colder):
             quick = colder
