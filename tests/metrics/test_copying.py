@@ -18,10 +18,10 @@ def is_copy(draws, train, held_out):
     return check_copying(*map(Bits.of, (draws, train, held_out)), np.random.default_rng(0)).copied
 
 
-@pytest.mark.parametrize("n", [5, 64, 130])
-def test_the_rate_is_that_of_a_plain_search(n):
+@pytest.mark.parametrize(("n", "rows"), [(5, 40), (64, 40), (130, 40), (40, 1500), (70, 1500)])
+def test_the_rate_is_that_of_a_plain_search(n, rows):
     rng = np.random.default_rng(n)
-    train = blobs(n, rng)(40)
+    train = blobs(n, rng)(rows, 0.05 if rows < 100 else 0.12)
     draws = flipped(rng.choice(train, 300), 0.06, rng)
     distances = np.sort((draws[:, None] != np.unique(train, axis=0)).sum(axis=2), axis=1)
     expected = np.mean(2 * distances[:, 0] < distances[:, 1])

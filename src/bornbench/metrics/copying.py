@@ -120,7 +120,7 @@ def _upper_bound(copies: int, shots: int) -> float:
 def _copied_rows(shots: Bits, distinct: Bits) -> np.ndarray:
     """For each row of `shots`, the index of the row that it copies, or -1."""
     found = np.empty(len(shots.rows), np.int64)
-    find_clearly_nearest(shots.packed(), distinct.packed(), found)
+    find_clearly_nearest(shots.packed(), np.ascontiguousarray(distinct.packed().T), found)
     return found
 
 
