@@ -56,16 +56,18 @@ class TrainedMixture(Tractable):
         chances = expit(self.log_odds)[draw_indices(self.weights, count, rng)]
         return (rng.random(chances.shape) < chances).view(np.uint8)
 
-    def log_probability(self, rows: np.ndarray) -> np.ndarray:
+    def log_probability(
+        self, rows: np.ndarray, precision: type[np.floating] = np.float64
+    ) -> np.ndarray:
         logs = np.empty(len(rows))
-        for part, _, _, found in self.posteriors(rows, np.float64):
-            logs[part] = found
+        for part, _, joint, top in self.joints(rows, precision):
+            logs[part] = top + np.log(joint.sum(axis=0))
         return logs
 
-    def posteriors(
+    def joints(
         self, rows: np.ndarray, precision: type[np.floating]
     ) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
-        """For each slice of the rows: those as floats, p(k | row) at [k, row], and ln p(row)."""
+        """For each slice of rows: those as floats, p(k, row) / exp(top) at [k, row], and top."""
         offsets = np.log(self.weights) - np.logaddexp(0, self.log_odds).sum(axis=1)
         slopes, offsets = self.log_odds.astype(precision), offsets.astype(precision)[:, None]
         height = max(256, _CHUNK_CELLS // max(slopes.shape))
@@ -75,8 +77,7 @@ class TrainedMixture(Tractable):
             joint += offsets
             joint -= (top := joint.max(axis=0))
             np.exp(joint.clip(min=-50, out=joint), out=joint)  # subnormal numbers are slow
-            joint /= (total := joint.sum(axis=0))
-            yield part, values, joint, top + np.log(total)
+            yield part, values, joint, top
 
 
 @dataclass
@@ -131,7 +132,7 @@ class Mixture(Reusable):
                     members = [self._run(sizes[run], train, held, rng)]
                 else:
                     continue
-                fits.losses.append(mean_loss(_average(members).log_probability(held.rows), held))
+                fits.losses.append(_loss(_average(members), held))
                 if trainer.keep(fits.losses[-1]):
                     fits.members = members
                 trainer.report(run + 1, validation_loss=trainer.best["loss"])
@@ -151,7 +152,7 @@ class Mixture(Reusable):
             shots, ones = _expected_counts(model, train)
             trials = [smoothing * factor for factor in ([1] if self.smoothing else [1, 0.7, 1.4])]
             models = [_maximized(shots, ones, prior, each) for each in trials]
-            losses = [mean_loss(each.log_probability(held.rows), held) for each in models]
+            losses = [_loss(each, held) for each in models]
             loss, model = min(losses), models[pick := int(np.argmin(losses))]
             smoothing = self.smoothing or max(_LEAST_SMOOTHING, trials[pick])
             stalled = 0 if loss < least * (1 - _TOLERANCE) else stalled + 1
@@ -162,13 +163,18 @@ class Mixture(Reusable):
         return best
 
 
+def _loss(model: TrainedMixture, held: Bits) -> float:
+    return mean_loss(model.log_probability(held.rows, np.float32), held)
+
+
 def _expected_counts(model: TrainedMixture, train: Bits) -> tuple[np.ndarray, np.ndarray]:
     """Each component's shots, and those in which each bit is 1."""
     shots, ones = np.zeros(len(model.weights)), np.zeros(model.log_odds.shape)
-    for part, values, shares, _ in model.posteriors(train.rows, np.float32):
-        shares *= train.counts[part].astype(np.float32)
-        shots += shares.sum(axis=1)
-        ones += shares @ values
+    for part, values, joint, _ in model.joints(train.rows, np.float32):
+        weights = train.counts[part].astype(np.float32) / joint.sum(axis=0)
+        values *= weights[:, None]
+        shots += joint @ weights
+        ones += joint @ values
     return shots, ones
 
 
