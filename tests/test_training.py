@@ -111,6 +111,9 @@ TRAININGS = {
     "autoregressive": on_bits(
         Autoregressive(hidden=4, orders=3, train=LikelihoodTraining(steps=3))
     ),
+    "autoregressive in bands": on_bits(
+        Autoregressive(hidden=4, orders=1, penalty=0.1, train=LikelihoodTraining(steps=5)), n=200
+    ),
     "mixture": on_bits(Mixture(restarts=3, iterations=5)),
     "mps": on_bits(MpsBorn(train=LikelihoodTraining(steps=3))),
     "iqp flow": on_fields(IqpFlow(train=IqpFlowTraining(steps=6)), count=13),

@@ -2,7 +2,8 @@
 
 import os
 from dataclasses import replace
-from itertools import combinations
+from functools import reduce
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from bornbench.generators import (
     Mixture,
     MpsBorn,
     Replay,
+    autoregressive,
     histogram,
     mps,
 )
@@ -140,10 +142,31 @@ def test_the_mps_learns_parity_from_few_of_the_strings():
     assert (trained.draw(1000, default_rng(1)).sum(axis=1) % 2).mean() < 0.05
 
 
-def test_the_mps_is_trained_on_the_likelihood_that_it_reports():
-    trained = fitted(EXACT["mps"], mps.MAX_DECOMPOSED_BITS + 3)
+@pytest.mark.parametrize(("n", "bond"), [(21, 3), (24, 4), (22, 6), (25, 6)])
+def test_the_mps_is_trained_on_the_likelihood_that_it_reports(n, bond):
+    trained = fitted(replace(EXACT["mps"], bond=bond), n)
     reported = loss(trained, two_modes(200, trained.n, 1))
     assert reported == pytest.approx(min(trained.curves["validation_loss"]), abs=1e-3)
+
+
+@pytest.mark.parametrize(("n", "bond"), [(1, 1), (5, 3), (8, 4), (7, 6), (10, 6)])
+def test_the_training_likelihood_of_signed_tensors_is_that_of_enumeration(n, bond):
+    import torch
+
+    tensors = default_rng(n).normal(size=(n, bond, 2, bond))
+    rows = np.array(list(product((0, 1), repeat=n)))
+    squares = np.array([reduce(np.matmul, tensors[range(n), :, row]).sum() ** 2 for row in rows])
+    found = mps._log_probability(torch.tensor(tensors), torch.tensor(rows.T).double())
+    np.testing.assert_allclose(found, np.log(squares / squares.sum()), atol=1e-8)
+
+
+@pytest.mark.parametrize("hidden", [2, 12])
+def test_a_network_trained_in_bands_is_the_one_trained_whole(hidden, monkeypatch):
+    model = replace(EXACT["autoregressive"], hidden=hidden)
+    whole = fitted(model, 14)
+    monkeypatch.setattr(autoregressive, "_BAND_BITS", 3)
+    for found, wanted in zip(fitted(model, 14).layers, whole.layers, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["autoregressive", "mps"])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -35,16 +35,17 @@ if TYPE_CHECKING:
 PENALTY_TRIALS, PENALTY_FACTOR = 4, 2.0
 _LAYERS = "encoder", "hidden_bias", "decoder", "direct", "bias"
 _CHUNK_ROWS = 1024
+_BAND_BITS, _MOST_BANDS = 100, 6  # narrower bands cost more in calls than they save
 
 
 def _relu(values: np.ndarray) -> np.ndarray:
     return np.maximum(values, 0)
 
 
-def _logits(layers: Sequence[Any], centred: Any, relu: Callable[[Any], Any]) -> Any:
-    """Each bit's log-odds given those before it, from arrays or from tensors."""
+def _logits(layers: Sequence[np.ndarray], centred: np.ndarray) -> np.ndarray:
+    """Each bit's log-odds given those before it."""
     encoder, hidden_bias, decoder, direct, bias = layers
-    return relu(centred @ encoder + hidden_bias) @ decoder + centred @ direct + bias
+    return _relu(centred @ encoder + hidden_bias) @ decoder + centred @ direct + bias
 
 
 def _degrees(n: int, hidden: int) -> np.ndarray:
@@ -56,6 +57,22 @@ def _masks(n: int, hidden: int) -> list[np.ndarray]:
     """The links of the encoder, the decoder and the direct layer."""
     sees = np.arange(n)[:, None] < _degrees(n, hidden)
     return [sees, np.ascontiguousarray(~sees.T), ~np.tri(n, dtype=bool)]
+
+
+def _bands(n: int, hidden: int) -> list[tuple[Any, ...]]:
+    """For each run of bits, the block of each layer that first informs it.
+
+    The masks are triangular, so on wide rows the blocks leave out nearly half of all links.
+    """
+    count = min(max(1, n // _BAND_BITS), _MOST_BANDS)
+    bits = np.arange(count + 1) * n // count
+    units = np.searchsorted(_degrees(n, hidden), bits)
+    bands = []
+    for k in range(count):
+        own, new = slice(*bits[k : k + 2]), slice(*units[k : k + 2])
+        seen, ready = slice(own.stop), slice(new.stop)
+        bands.append(((seen, new), new, (ready, own), (seen, own), own))
+    return bands
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -102,7 +119,7 @@ class TrainedAutoregressive(Tractable):
         for k, (order, *layers) in enumerate(zip(self.orders, *self.layers, strict=True)):
             for start in range(0, len(rows), _CHUNK_ROWS):
                 values = rows[part := slice(start, start + _CHUNK_ROWS), order].astype(np.float32)
-                against = _logits(layers, values - self.centres[order], _relu) * (1 - 2 * values)
+                against = _logits(layers, values - self.centres[order]) * (1 - 2 * values)
                 losses = _relu(against) + np.log1p(np.exp(-np.abs(against)))
                 logs[part, k] = -losses.sum(axis=1, dtype=np.float64)
         return logs
@@ -227,22 +244,38 @@ class Autoregressive(Reusable):
         encoder = rng.normal(size=(n, self.hidden)) * masks[0] / np.sqrt(masks[0].sum(axis=0))
         zeros = np.zeros(self.hidden), np.zeros((self.hidden, n)), np.zeros((n, n))
         order = torch.tensor(settings["order"].tolist(), device=self.device)
-        means, *links = (torch.tensor(a, device=self.device).float() for a in (centres, *masks))
+        means = torch.tensor(centres, device=self.device).float()
+        blocks = [block for band in _bands(n, self.hidden) for block in enumerate(band)]
+        mask_of = dict(zip((0, 2, 3), masks, strict=True))
+        links = {
+            place: means.new_tensor(mask_of[layer][index])
+            for place, (layer, index) in enumerate(blocks)
+            if layer in mask_of
+        }
 
         def log_probability(layers: list[Tensor], rows: Tensor) -> Tensor:
             values = rows.index_select(1, order)
-            logits = _logits(layers, values - means, torch.relu_)
-            return -cross_entropy(logits, values, reduction="none").sum(dim=1)
+            centred, units, logits = values - means, [], []
+            for at in range(0, len(layers), len(_LAYERS)):
+                encoder, hidden_bias, decoder, direct, bias = layers[at : at + len(_LAYERS)]
+                seen = centred[:, : len(direct)]
+                units.append((seen @ encoder).add_(hidden_bias).relu_())
+                logits.append((joined(units) @ decoder).add_(seen @ direct).add_(bias))
+            return -cross_entropy(joined(logits), values, reduction="none").sum(dim=1)
+
+        def joined(parts: list[Tensor]) -> Tensor:
+            return torch.cat(parts, dim=1) if parts[1:] else parts[0]
 
         def adjust(layers: list[Tensor]) -> None:
             # A link that is masked starts at 0 and is never moved.
-            for weights, mask in zip([layers[0], *layers[2:4]], links, strict=True):
-                assert weights.grad is not None
-                sizes = weights.detach().abs().add_(1)  # unlike L1, it spares a hard rule's link
-                weights.grad.addcdiv_(weights.detach().sign(), sizes, value=strength)
-                weights.grad.mul_(mask)
+            for place, mask in links.items():
+                weights, gradient = layers[place].detach(), layers[place].grad
+                assert gradient is not None
+                sizes = weights.abs().add_(1)  # unlike L1, it spares a hard rule's link
+                gradient.addcdiv_(weights.sign(), sizes, value=strength).mul_(mask)
 
-        return Candidate([encoder, *zeros, logit(centres)], log_probability, settings, adjust)
+        start = [encoder, *zeros, logit(centres)]
+        return Candidate(start, log_probability, settings, adjust, blocks)
 
 
 def _mixed(

@@ -60,12 +60,15 @@ class Candidate:
         log_probability: Of each row, from the parameters and the rows as floats.
         settings: What sets it apart from the others, as numbers and arrays.
         adjust: Changes the parameters' `grad` before each step.
+        blocks: What is trained, as pairs of an array's place in `start` and an index into it. The
+            two functions get a tensor for each, and all else is 0. By default, every whole array.
     """
 
     start: Sequence[np.ndarray]
     log_probability: Callable[[list[Tensor], Tensor], Tensor]
     settings: dict[str, Any]
     adjust: Callable[[list[Tensor]], None] | None = None
+    blocks: Sequence[tuple[int, Any]] = ()
 
 
 Proposer = Callable[[list[Fit], np.random.Generator], Candidate | None]
@@ -87,9 +90,14 @@ class _CandidateLearner:
         # From its own stream, so that a resumed run can make it again.
         rng = np.random.default_rng([self._seed, len(self.fits)])
         self.candidate = self._propose(self.fits, rng)
+        start, blocks = (
+            (self.candidate.start, self.candidate.blocks) if self.candidate else ((), ())
+        )
+        self._shapes = [each.shape for each in start]
+        self._blocks = blocks or [(k, ...) for k in range(len(start))]
         self.parameters = [
             torch.tensor(each, dtype=torch.float32, device=self._device, requires_grad=True)
-            for each in (self.candidate.start if self.candidate else ())
+            for each in self._cut(start)
         ]
         self.adam = TorchAdam(self.parameters, 0.99, 1e-8, momentum=0.9)
 
@@ -114,18 +122,33 @@ class _CandidateLearner:
         with torch.no_grad():
             return mean_loss(self.logs(shots.rows).cpu().numpy(), shots)
 
+    def whole(self, tensors: list[Tensor]) -> list[np.ndarray]:
+        """Arrays like the candidate's `start`, from a tensor for each block."""
+        arrays = [np.zeros(shape, np.float32) for shape in self._shapes]
+        for (k, index), tensor in zip(self._blocks, tensors, strict=True):
+            arrays[k][index] = tensor.detach().cpu().numpy()
+        return arrays
+
     def state_dict(self) -> dict[str, Any]:
-        return {"fits": self.fits, "arrays": _arrays(self._tensors())}
+        arrays = [array for tensors in self._tensors() for array in self.whole(tensors)]
+        steps = [np.array(each.item(), np.float32) for each in self.adam.steps[: len(self._shapes)]]
+        return {"fits": self.fits, "arrays": arrays + steps}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.fits = state["fits"]
         self.begin()
-        for tensor, array in zip(self._tensors(), state["arrays"], strict=True):
-            tensor.copy_(tensor.new_tensor(array))
+        if self.candidate:
+            arrays, count = state["arrays"], len(self._shapes)
+            for group, tensors in enumerate(self._tensors()):
+                for tensor, array in zip(tensors, self._cut(arrays[group * count :]), strict=True):
+                    tensor.detach().copy_(tensor.new_tensor(array))
+            self.adam.set_steps(int(arrays[-1]))
 
-    def _tensors(self) -> list[Tensor]:
-        moments = *self.adam.means, *self.adam.squares, *self.adam.steps
-        return [each.detach() for each in (*self.parameters, *moments)]
+    def _cut(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return [arrays[k][index] for k, index in self._blocks]
+
+    def _tensors(self) -> list[list[Tensor]]:
+        return [self.parameters, self.adam.means, self.adam.squares]
 
 
 def fit_in_turn(
@@ -172,7 +195,7 @@ def fit_in_turn(
                 raise InputError(f"Training diverged by step {end}. Lower train.lr from {lr:g}.")
             reached = index * (steps + 1) + end + 1
             trainer.report(reached, loss=learner.loss(seen), validation_loss=loss)
-            trainer.keep(loss, parameters=_arrays(learner.parameters), step=end)
+            trainer.keep(loss, parameters=learner.whole(learner.parameters), step=end)
             if end == steps:
                 learner.fits.append(trainer.best | {"settings": learner.candidate.settings})
                 trainer.best = {"loss": math.inf}
@@ -194,7 +217,3 @@ def require_size(bits: int, numbers: int, keys: str) -> None:
             f"Training would hold {numbers:,} numbers, and the limit is {MAX_NUMBERS:,}. "
             f"Lower {keys}."
         )
-
-
-def _arrays(tensors: list[Tensor]) -> list[np.ndarray]:
-    return [each.detach().cpu().numpy().copy() for each in tensors]

@@ -38,6 +38,7 @@ _NOISE, _LEAK = 0.3, 0.03  # of a grown tensor's logarithms, and between the cop
 _SIGNED_SCALE = 500.0  # signed entries are stored so much larger, which makes their steps smaller
 _LOG_RANGE = 12
 _RESCALED_SITES = 4  # so many factors cannot underflow
+_SMALL_BOND = 4  # past it, merging four sites costs more arithmetic than it saves in calls
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -179,33 +180,61 @@ def _candidate(start: np.ndarray, order: np.ndarray, signed: bool) -> Candidate:
 
 def _entries(parameters: Tensor, signed: bool) -> Tensor:
     """At [site, left, bit, right], with each site of norm 1. The two end indices are summed."""
-    entries = parameters if signed else parameters.clamp(-_LOG_RANGE, _LOG_RANGE).exp()
-    return entries / entries.detach().square().sum(dim=(1, 2, 3), keepdim=True).sqrt()
+    from torch.linalg import vector_norm
+    from torch.nn.functional import hardtanh  # a clamp with a quicker gradient
+
+    entries = parameters if signed else hardtanh(parameters, -_LOG_RANGE, _LOG_RANGE).exp()
+    return entries * (1 / vector_norm(entries.detach(), dim=(1, 2, 3), keepdim=True))
 
 
 def _log_probability(tensors: Tensor, columns: Tensor) -> Tensor:
-    """The rows' amplitudes and the norm, contracted together from the right."""
+    """The rows' amplitudes and the norm, contracted together from both ends to the middle."""
     import torch
 
     bond, count = tensors.shape[1], columns.shape[1]
-    choices = torch.stack([1 - columns, columns], dim=1)[:, :, None]
-    vectors, gram = columns.new_ones(bond, count), columns.new_ones(bond, bond)
-    logs = columns.new_zeros(count)
-    sites = zip(tensors.flatten(2), tensors.flatten(1, 2), choices, strict=True)
-    for done, (wide, tall, choice) in enumerate(reversed(list(sites)), 1):
-        vectors = wide.mm((choice * vectors).view(-1, count))
-        gram = tall.mm(gram).view_as(wide).mm(wide.T)
-        if done % _RESCALED_SITES == 0:
-            scales, norm = (
-                vectors.detach().abs().amax(dim=0).clamp(min=1e-30),
-                gram.detach().trace(),
-            )
-            vectors, gram, logs = (
-                vectors / scales,
-                gram / norm,
-                logs + 2 * scales.log() - norm.log(),
-            )
-    return logs + 2 * vectors.sum(dim=0).abs().clamp(min=1e-30).log() - gram.sum().log()
+    block = _RESCALED_SITES if bond <= _SMALL_BOND else 2
+    blocks, choices = _blocks(tensors, columns, block)
+    vectors, gram = columns.new_ones(2, bond, count), columns.new_ones(2, bond, bond)
+    scales, norms = [], []
+    sites = zip(blocks.flatten(3), choices[:, :, :, None], strict=True)
+    for done, (wide, choice) in enumerate(reversed(list(sites)), 1):
+        vectors = wide.bmm((choice * vectors[:, None]).view(2, -1, count))
+        gram = wide.view(2, -1, bond).bmm(gram).view_as(wide).bmm(wide.mT)
+        if done * block % _RESCALED_SITES == 0 or done == len(blocks):
+            scales.append(vectors.detach().abs().amax(dim=1, keepdim=True).clamp_(min=1e-30))
+            norms.append(gram.detach().amax(dim=(1, 2), keepdim=True))
+            vectors, gram = vectors / scales[-1], gram / norms[-1]
+    amplitudes = torch.mul(*vectors).sum(dim=0).abs().clamp(min=1e-30)
+    logs = amplitudes.log() + torch.cat(scales).log().sum(dim=(0, 1))
+    return 2 * logs - torch.mul(*gram).sum().log() - torch.cat(norms).log().sum()
+
+
+def _blocks(tensors: Tensor, columns: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """Each half of the chain from the middle outwards, with `size` sites merged into one: a call
+    to torch costs more than a small site's arithmetic.
+
+    Returns:
+        The tensors at [block, half, inner, bits, outer], and each row's bits, one-hot, at
+        [block, half, bits, row].
+    """
+    import torch
+
+    n, bond = tensors.shape[:2]
+    if extra := -n % (2 * size):  # sites whose bit is always 0, and which change nothing
+        idle = tensors.new_zeros(extra, bond, 2, bond)
+        idle[:, range(bond), 0, range(bond)] = 1
+        tensors = torch.cat([tensors, idle])
+        columns = torch.cat([columns, columns.new_zeros(extra, columns.shape[1])])
+    left, right = tensors.chunk(2)
+    tensors = torch.stack([left.flip(0).transpose(1, 3), right], dim=1)
+    left, right = columns.contiguous().chunk(2)
+    columns = torch.stack([left.flip(0), right], dim=1)
+    choices = torch.stack([1 - columns, columns], dim=2)
+    for _ in range(size.bit_length() - 1):
+        inner, outer = tensors.unflatten(0, (-1, 2)).unbind(1)
+        tensors = (inner.flatten(2, 3) @ outer.flatten(3)).view(len(inner), 2, bond, -1, bond)
+        choices = (choices[::2, :, :, None] * choices[1::2, :, None]).flatten(2, 3)
+    return tensors, choices
 
 
 def _tensors(fit: Fit) -> np.ndarray:
