@@ -1,4 +1,4 @@
-"""How the time of readers, scores, circuits and back ends grows with ten times the size.
+"""How the time of readers, models, scores, circuits and back ends grows with ten times the size.
 
     python benchmarks/scaling_data.py [part of a task's name ...]
 
@@ -15,19 +15,24 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from bornbench import generators as models
 from bornbench.backends import Aer, AerMps, Native, Quimb
 from bornbench.circuits import Clique, Linear, VqcTraining, build_mps, train_vqc
-from bornbench.data import Bits, Blobs, read_bits
+from bornbench.data import Bits, BitsFile, Blobs, Cardinality, Parity, read_bits
 from bornbench.data.circuit_shots import RandomCircuit
+from bornbench.experiments import Generative, Turbulence
 from bornbench.fields import Codec, FieldSeries, Kolmogorov, read_field
 from bornbench.fields.decoding import decode
+from bornbench.fields.files import FieldFile
 from bornbench.fields.spurious import spurious_cells
+from bornbench.generators.controls import AnchorSpline
 from bornbench.metrics import place
 from bornbench.metrics.cci import cci
 from bornbench.metrics.field_scores import TrueFields
 from bornbench.metrics.qcli import qcli
 from bornbench.mrf import MRF, random_mrf
 from common import best_times, pin_to_one_core, print_table
+from generators import shots
 
 rng = np.random.default_rng(7)
 
@@ -133,6 +138,44 @@ def scored(masked):
     return task
 
 
+def generative(model, grown):
+    """A whole run, with every score. With no model, it scores a file of draws."""
+
+    def task(scale, folder):
+        rows, n = (10_000 * scale, 50) if grown == "rows" else (10_000, 50 * scale)
+        np.save(path := folder / f"{scale}.npy", shots(rows, 7, n).rows)
+        np.save(draws := folder / f"draws{scale}.npy", shots(rows, 8, n).rows)
+        return Generative(data=BitsFile(path), model=model or models.GeneratedFile(path=draws)).run
+
+    return task
+
+
+def on_rule(kind, grown):
+    def task(scale, _):
+        data = kind(30, rows=10_000 * scale) if grown == "rows" else kind(30 * scale)
+        return Generative(data=data, model=models.ChowLiu()).run
+
+    return task
+
+
+def narrow_iqp(scale, folder):
+    np.save(path := folder / f"{scale}.npy", shots(10_000 * scale, 7, 14).rows)
+    model = models.Iqp(train=models.IqpTraining(steps=100))
+    return Generative(data=BitsFile(path), model=model).run
+
+
+def turbulence(model, grown):
+    """A whole run. Three more bits are 8 times the cells."""
+
+    def task(scale, folder):
+        more, bits = (scale, (6, 6)) if grown == "frames" else (1, (8, 7) if scale > 1 else (6, 6))
+        np.save(path := folder / f"{scale}.npy", fields_of(120 * more, 2 ** bits[1], 2 ** bits[0]))
+        sizes = {"anchors": 11 * more, "test_times": 50 * more, "x_bits": bits[0]}
+        return Turbulence(data=FieldFile(path), model=model, y_bits=bits[1], **sizes).run
+
+    return task
+
+
 def vqc(scale, _):
     """Three more qubits are 8 times the states, and a quarter more gates."""
     train = VqcTraining(optimizer="adam", steps=100, restarts=1)
@@ -151,6 +194,26 @@ def shallow(scale):
     layers = Linear().layers(random_mrf("chain", 12 * scale), rng)
     return layers.circuit(rng.normal(size=layers.n_params))
 
+
+# Long training is cut short, so that what else grows can be seen.
+FEW_STEPS = models.LikelihoodTraining(steps=20)
+BIT_MODELS = {
+    "autoregressive": models.Autoregressive(train=FEW_STEPS),
+    "mps": models.MpsBorn(train=FEW_STEPS),
+    "bitflip": models.Bitflip(train=models.IqpTraining(steps=20)),
+    "mixture": models.Mixture(),
+    "chow_liu": models.ChowLiu(),
+    "histogram": models.Histogram(),
+    "replay": models.Replay(),
+    "file": None,
+}
+FLOW_MODELS = {
+    "anchor_spline": AnchorSpline(),
+    "dct": models.Dct(12_000),
+    "pod": models.Pod(100_000),
+    "dmd": models.Dmd(12_000),
+    "iqp": models.Iqp(budget=12_000, train=models.IqpTraining(steps=20)),
+}
 
 # The name, what is scaled, the growth that the job needs, and the task.
 TASKS = [
@@ -171,6 +234,19 @@ TASKS = [
     ("encode and decode", "2^18 states", 8, encoded_and_decoded),
     ("field scores", "200 frames", 10, scored(False)),
     ("field scores, masked", "200 frames", 10, scored(True)),
+    *(
+        (f"generative, {name}, {grown}", "10,000 rows of 50 bits", 10, generative(model, grown))
+        for name, model in BIT_MODELS.items()
+        for grown in ("rows", "bits")
+    ),
+    ("generative, iqp, rows", "10,000 rows of 14 bits", 1, narrow_iqp),
+    ("generative, cardinality, rows", "10,000 rows of 30 bits", 10, on_rule(Cardinality, "rows")),
+    ("generative, parity, bits", "10,000 rows of 30 bits", 10, on_rule(Parity, "bits")),
+    *(
+        (f"turbulence, {name}, {grown}", "120 frames of 64 x 64", needed, turbulence(model, grown))
+        for name, model in FLOW_MODELS.items()
+        for grown, needed in (("frames", 10), ("cells", 8))
+    ),
     ("VQC, 100 steps, triples", "2^12 states", 10, vqc),
     ("MPS, triples", "30 variables", 10, lambda s, _: partial(build_mps, triples(30 * s), 16)),
     ("back end native", "2^12 states", 10, shots_of(Native(), deep)),
