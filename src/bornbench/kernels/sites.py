@@ -50,6 +50,7 @@ def redraw(
         np.uint64(graph.link_offsets[variable]), np.uint64(graph.link_offsets[variable + 1])
     )
     size, old = graph.cardinalities[variable], np.int64(state[variable])
+    total = 0.0
     if size == 2:
         step, loss = 1 - 2 * old, 0.0
         for link in links:
@@ -58,7 +59,7 @@ def redraw(
         # An impossible flip makes the product inf or NaN, and either compares false.
         new = old + step if uniform * (1.0 + math.exp(beta * loss)) < 1.0 else old
     else:
-        peak, total, new = -np.inf, 0.0, np.int64(0)
+        peak, new = -np.inf, np.int64(0)
         last = int(size) - 1
         # Four states at a time share a link's look-ups. Those past the last repeat it.
         for first in range(0, last + 1, 4):
@@ -80,7 +81,8 @@ def redraw(
             weights[value] = total
         for value in range(size - 1):
             new += weights[value] <= uniform * total
-    if new != old:
+    # Where no state stands out, a change cannot be predicted, and adding 0 costs less than asking.
+    if (total > 0.5) | (new != old):
         state[variable] = new
         for link in links:
             entries[factors[link]] += (new - old) * strides[link]
