@@ -113,11 +113,14 @@ def _table(
             "device's for a quantum sampler. A geometric mean over seeds; 'over' marks one that "
             "counts failed runs at the time they spent."
         )
+    notes = [_ROWS]
+    if gaps and gaps.criterion != TIME:  # one of several scores, so its header cannot say which
+        notes.append(f"The column '{_header(gaps.criterion)}' is in {gaps.criterion.words}.")
     if gaps:
         legend[_header(gaps.criterion)] = (
             f"Against {gaps.reference.name} on the same seeds, in {gaps.criterion.words}."
         )
-    return ReportTable(f"Ranking on {problem}", rows, [_ROWS], legend=legend)
+    return ReportTable(f"Ranking on {problem}", rows, notes, legend=legend)
 
 
 @style.styled()
