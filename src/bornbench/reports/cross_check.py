@@ -10,6 +10,7 @@ from bornbench.reports.axes import CODE_HASH, FILE_HASH, is_instance_key
 from bornbench.reports.runs import Run
 
 _OF_THE_METHOD = ("experiment", "sampler", "backend", "ansatz", "train", "chi", "device")
+_NOISY = ("qpu", "aer_noisy")
 
 
 @dataclass
@@ -85,7 +86,8 @@ def _claim(run: Run) -> Claim:
         metrics.get("mean_log_weight_se", 0.0),
         metrics.get("ess_worst", metrics.get("n_draws")),
         passed=run.verdict != "failed",
-        verified=run.verdict == "verified",
+        # Noise biases a run, if too little for its own checks, so it is no witness of the truth.
+        verified=run.verdict == "verified" and run.params.get("backend") not in _NOISY,
         log_z_lower=metrics.get("log_z_lower", -math.inf),
         log_z_upper=metrics.get("log_z_upper", math.inf),
     )

@@ -1,0 +1,14 @@
+from bornbench.reports.cross_check import cross_check
+
+from .synthetic import sampler
+
+
+def test_a_noisy_run_that_passed_cannot_cast_doubt_on_an_exact_one():
+    error = {"mean_log_weight_se": 0.01, "ess_worst": 10_000}
+    runs = {
+        "exact": sampler("rejection", 1, mean_log_weight=5.04, **error),
+        "noisy": sampler("qcgm", 1, params={"backend": "qpu"}, mean_log_weight=4.96, **error),
+    }
+    found = cross_check(runs, dict.fromkeys(runs, "0.3.0"))
+    assert "shown wrong by rejection" in found["noisy"].shown_wrong
+    assert not (found["exact"].disputed or found["exact"].shown_wrong)
