@@ -516,3 +516,9 @@ def test_a_named_rival_is_not_called_the_one_of_fewest_steps():
     runs = sampler("a", 1, updates=1e4), sampler("b", 2), sampler("q", 99)
     assert "than a, which needs fewest" in told(verdict_on(*runs))
     assert "fewest" not in told(verdict_on(*runs, rival="b"))
+
+
+@pytest.mark.parametrize(("beta", "words"), [("1.0", "variables:"), ("3.827", "at beta = 3.827:")])
+def test_the_sentence_names_a_temperature_other_than_1(beta, words):
+    runs = (sampler(name, t, params={"graph.beta": beta}) for name, t in (("a", 1), ("q", 99)))
+    assert words in verdict_on(*runs).sentence

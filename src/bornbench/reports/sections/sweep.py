@@ -37,6 +37,9 @@ def section_of_sweep(
         section.name = f"{slug(sweep.name)}-{anchor}"
         name = sweep.name + _on_one_problem(sweep)
         section.title = f"{name}{over}" if sweep.parent else f"{name}, single runs"
+        alike = (e for e in everything if e is not sweep and e.name == sweep.name and e.parent)
+        if sweep.parent and any(each.name + _on_one_problem(each) == name for each in alike):
+            section.title += f", {when(sweep.started)}"
     section.blocks = named_after(section, section.blocks)
     return section
 

@@ -75,6 +75,8 @@ def decide(
     size, contest = list(contests.items())[-1]
     name = problem or name
     title = f"{name} with {size} variables" if size and runs[0].is_sampler else name
+    if (beta := as_number(runs[0].params.get("graph.beta", ""))) not in (None, 1):
+        title += "" if "beta" in name else f" at beta = {beta:.4g}"
     scaling = _scaling(contests)
 
     details = [sentences.doubt(contest).remedy] if contest.winner == UNDECIDED else []
