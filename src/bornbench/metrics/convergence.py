@@ -23,6 +23,7 @@ _DISPERSION_SLACK = 4
 # Changes come in bursts, so a still series needs several times the Poisson evidence.
 _BURST = 4
 _MAX_HASHED, _COMMONEST = 2**27, 64
+_TABLE_PIECE = 2**15  # entries at a time: a table may take half a gigabyte
 
 
 def chain_faults(evidence: Evidence, truth: Truth | None) -> Iterator[Fault]:
@@ -250,7 +251,8 @@ def _missed_table(tv: float, table: np.ndarray, effective: float) -> Iterator[Fa
     margin = math.sqrt(surprise(1) / (2 * effective))
     if tv <= margin:
         return
-    floor = np.minimum(table, np.sqrt(table / (4 * effective))).sum()
+    pieces = np.array_split(table, -(-len(table) // _TABLE_PIECE))
+    floor = sum(np.minimum(each, np.sqrt(each / (4 * effective))).sum() for each in pieces)
     if tv > floor + margin:
         yield Fault(
             f"The draws miss the truth: their total variation is {tv:.3g}, where chance explains "

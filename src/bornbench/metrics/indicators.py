@@ -80,8 +80,10 @@ def disagreements(states: np.ndarray, pairs: np.ndarray, *, mixed: bool = False)
         used, places = np.unique(pairs[start : start + per_chunk], return_inverse=True)
         values, slots = states.take(used, axis=2), 2 * np.arange(len(used) + 1)
         bits = np.zeros(1, dtype=np.uint64)
-        for plane in range(max(1, int(values.max()).bit_length())):
-            packed = _packed(values >> plane & 1, 0, slots, slots[:-1] + 1)
+        for plane in range(planes := max(1, int(values.max()).bit_length())):
+            packed = _packed(
+                values >> plane & 1 if planes > 1 else values, 0, slots, slots[:-1] + 1
+            )
             bits = bits | packed[places[:, 0]] ^ packed[places[:, 1]]
         ones = np.bitwise_count(bits).sum(axis=2, dtype=np.int64)
         counts[start : start + per_chunk] += ones.sum(axis=1)
