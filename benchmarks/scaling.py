@@ -2,8 +2,9 @@
 
     python benchmarks/scaling.py [part of a task's or model's name ...]
 
-Growth is the ratio of the two times, so 10 is linear. A chain makes as many passes over the larger
-model; each step of block_gibbs on `hubs` reads all of a hub's factors, so expect 100 there.
+Growth is the ratio of the two times, so 10 is linear. A method that lists states, or rejects them,
+gets about ten times as many. A chain makes as many passes over the larger model; each step of
+block_gibbs on `hubs` reads all of a hub's factors, so expect 100 there.
 Set BORNBENCH_PUBLIC_DATA to add models from its uai/ and ising/ folders, each alone and as ten
 copies side by side.
 """
@@ -22,6 +23,7 @@ from numba.core import event
 from bornbench import samplers
 from bornbench.backends import CalibratedQpu, device_cost
 from bornbench.errors import InputError
+from bornbench.formats import networks, programs
 from bornbench.metrics import score_draws
 from bornbench.metrics.spectral_gap import spectral_gap
 from bornbench.mrf import MRF, RandomGraph, hard_mrf, log_partition, random_mrf, read_mrf, solve
@@ -105,6 +107,7 @@ ANNEALERS = {
 }
 GAPS = [
     ("local_metropolis", samplers.LocalMetropolis, (9, 12)),
+    ("uniform_metropolis", samplers.UniformMetropolis, (9, 12)),
     ("quantum_mcmc", samplers.QuantumMcmc, (6, 9)),
 ]
 # Exact inference grows with the width, so its models must keep theirs.
@@ -256,10 +259,17 @@ def cpu_seconds(work):
     return best_times({"": work}, repeats=1)[""] if loading.buffer else seconds
 
 
+def afresh(work, given):
+    """The slow parsers remember their last few files."""
+    networks._parsed.cache_clear()
+    programs._from_qasm.cache_clear()
+    work(given)
+
+
 def row(task, name, work, inputs):
     try:
-        usual = best_times({task: partial(work, inputs[0])}, repeats=1)[task]
-        large = cpu_seconds(partial(work, inputs[1]))
+        usual = best_times({task: partial(afresh, work, inputs[0])}, repeats=1)[task]
+        large = cpu_seconds(partial(afresh, work, inputs[1]))
     except InputError:
         return [task, name, None, None, "refused"]
     return [task, name, 1e3 * usual, 1e3 * large, f"{large / usual:.1f}"]
