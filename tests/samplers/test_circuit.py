@@ -73,7 +73,6 @@ def test_openqasm_3_is_read_as_qiskit_reads_it_and_each_reading_is_the_callers_o
         gate pair(a) x, y { cx x, y; rz(-a / 2 + pi) y; }
         h q; pair(2 * 0.3) q[0], q[2]; inv @ ctrl @ ry(pi / 3) q[1], q[0]; c = measure q;"""
     (path := tmp_path / "c.qasm").write_text(text)
-    assert programs._from_qasm3_by_sll(text) == qasm3.loads(text)
     programs.read_program(path).x(0)
     assert programs.read_program(path) == qasm3.loads(text)
     for damaged in text.replace("h q;", "h q; `"), text.removesuffix(";"), text + " }":

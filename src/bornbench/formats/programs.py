@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -78,32 +77,6 @@ def _from_qasm(content: bytes) -> QuantumCircuit:
     if sum(map(int, _REGISTERS.findall(code))) > MAX_DECLARED_BITS:
         raise InputError(f"it declares over {MAX_DECLARED_BITS:,} bits and qubits.")
     if version[1] == "3":
-        if re.match(r"(\.0)?\s*;", code[version.end() :]):
-            with suppress(Exception):  # Qiskit then reads it, or says what is wrong
-                return _from_qasm3_by_sll(text)
         return qasm3.loads(text)
     # No other file is included, since a run's identity would not cover it.
     return qasm2.loads(text, include_path=(), custom_instructions=qasm2.LEGACY_CUSTOM_INSTRUCTIONS)
-
-
-def _from_qasm3_by_sll(text: str) -> QuantumCircuit:
-    """As `qasm3.loads`, whose parser takes milliseconds for each gate that has an angle.
-
-    ANTLR's SLL prediction gives the same tree far sooner, or else a syntax error.
-    """
-    from antlr4 import CommonTokenStream, InputStream, PredictionMode
-    from antlr4.error.ErrorListener import ErrorListener
-    from openqasm3.parser import QASMNodeVisitor, qasm3Lexer, qasm3Parser
-    from qiskit_qasm3_import import convert
-
-    class Strict(ErrorListener):
-        def syntaxError(self, *_: object) -> None:
-            raise SyntaxError
-
-    lexer = qasm3Lexer(InputStream(text))
-    parser = qasm3Parser(CommonTokenStream(lexer))
-    parser._interp.predictionMode = PredictionMode.SLL
-    for recognizer in lexer, parser:
-        recognizer.removeErrorListeners()
-        recognizer.addErrorListener(Strict())
-    return convert(QASMNodeVisitor().visitProgram(parser.program()))
