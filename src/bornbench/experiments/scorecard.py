@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,14 @@ from bornbench.plots.generative import fit_figure
 from bornbench.streams import stream
 
 _MOST_EXTRA_COPIES = 1.25  # of a model's draws, for each among as many held-out shots
+
+
+class _Held(NamedTuple):
+    """Held-out shots in blocks, those joined, and the log probability of each of their rows."""
+
+    blocks: tuple[Bits, ...]
+    shots: Bits
+    logs: np.ndarray | None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -85,9 +94,16 @@ class Scorecard:
             return draws
         return self.trained.draw(self.draw_count, self._stream("draws"))
 
-    def _blocks(self, name: str, part: Bits) -> tuple[Bits, ...]:
-        """The same as `mmd2` deals from this stream."""
-        return held_out.deal_blocks(part, self._stream(name))
+    @cached_property
+    def _held(self) -> dict[str, _Held]:
+        held = {}
+        for name, part in ("validation", self.validation), ("test", self.test):
+            if part is not None:
+                blocks = held_out.deal_blocks(part, self._stream(name))  # the same as `mmd2` deals
+                shots = Bits.joined(*blocks)
+                logs = held_out.log_probabilities(self.trained, shots.rows)
+                held[name] = _Held(blocks, shots, logs)
+        return held
 
     def _fit(
         self, name: str, part: Bits
@@ -96,9 +112,8 @@ class Scorecard:
         mmd = held_out.mmd2(self._parities[0], part, self._masks, self._stream(name))
         metrics = {f"mmd2_{name}": mmd.value, f"mmd2_{name}_se": mmd.se}
         by_block = {f"mmd2_{name}": mmd.blocks}
-        blocks = self._blocks(name, part)
-        shots = Bits.joined(*blocks)
-        if (logs := held_out.log_probabilities(self.trained, shots.rows)) is not None:
+        blocks, shots, logs = self._held[name]
+        if logs is not None:
             key, (mean, se) = f"log_likelihood_{name}", held_out.mean_over_shots(logs, shots)
             metrics |= {key: mean, f"{key}_se": se}
             if margin := self.trained.likelihood_margin():
@@ -113,11 +128,7 @@ class Scorecard:
     def _tested(
         self, test: Bits, notes: list[str]
     ) -> tuple[dict[str, float], Mapping[str, Artifact]]:
-        known, draws, blocks = (
-            (self.train, self.validation),
-            self._draws,
-            self._blocks("test", test),
-        )
+        known, draws, blocks = (self.train, self.validation), self._draws, self._held["test"].blocks
         metrics, mmd, by_block = self._fit("test", test)
         metrics |= {"mmd2_floor": mmd.floor, "test_shots": test.total}
         if self.beside_uniform:
@@ -211,11 +222,12 @@ class Scorecard:
     ) -> bool:
         """Where rows recur and have no pattern, as a random circuit's do, the best possible model
         prefers those that it saw. Leaving it out would hand the lead to a worse one."""
-        if (logs := held_out.log_probabilities(self.trained, held.rows)) is None:
+        _, shots, logs = self._held["validation" if self.test is None else "test"]
+        if logs is None:
             return False
-        plain = Independent().fit(self.train, self.validation, rng).log_probability(held.rows)
-        own, fresh = (copying.copy_rate(shots, known, rng) for shots in (draws, held))
-        return bool((logs - plain) @ held.counts > 0 and own <= _MOST_EXTRA_COPIES * fresh)
+        plain = Independent().fit(self.train, self.validation, rng).log_probability(shots.rows)
+        own, fresh = (copying.copy_rate(each, known, rng) for each in (draws, held))
+        return bool((logs - plain) @ shots.counts > 0 and own <= _MOST_EXTRA_COPIES * fresh)
 
 
 def _with_floor(name: str, value: float, se: float, floor: float) -> dict[str, float]:
