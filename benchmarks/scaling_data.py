@@ -201,7 +201,7 @@ BIT_MODELS = {
     "autoregressive": models.Autoregressive(train=FEW_STEPS),
     "mps": models.MpsBorn(train=FEW_STEPS),
     "bitflip": models.Bitflip(train=models.IqpTraining(steps=20)),
-    "mixture": models.Mixture(),
+    "mixture": models.Mixture(restarts=2),
     "chow_liu": models.ChowLiu(),
     "histogram": models.Histogram(),
     "replay": models.Replay(),

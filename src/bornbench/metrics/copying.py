@@ -21,7 +21,7 @@ from bornbench.kernels.nearest import find_clearly_nearest
 FALSE_ALARM_RATE = 0.001
 MOST_DRAWS = 2**15
 _FEWEST_DRAWS = 2048
-_WORDS_COMPARED = 2**31  # about two seconds
+_WORDS_COMPARED = 2**31  # under a second
 # An honest fit to a few hundred narrow rows leans towards them as much as a model that replays
 # 30% of the time. So a small share counts only where real shots seldom copy, and if it is stark.
 _LEANING, _STARK = 2, 10  # draws on a training row, for each on a held-out row
