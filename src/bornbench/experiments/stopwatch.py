@@ -1,6 +1,7 @@
 """Timing that leaves out compilation, and the turns of other programs."""
 
 import copy
+import os
 import time
 from collections.abc import Callable
 from functools import partial
@@ -27,15 +28,22 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
 
     compiling: list[float] = []
     with event.install_timer("numba:compiler_lock", compiling.append):
-        before, queued, start = _now(), _queued_seconds(), _now()
+        before, busy, queued, start = _now(), time.process_time(), _queued_seconds(), _now()
         value = work()
         end, queued, after = _now(), _queued_seconds() - queued, _now()
+        busy = time.process_time() - busy
+    # Queueing behind the work's own threads is its cost: all cores could not have been quicker.
+    alone = max(after - before - queued, busy / _cores())
     # Each is an upper bound. Compiling may queue too, so taking off both could be too much.
-    return value, min(end - start - sum(compiling), after - before - queued)
+    return value, min(end - start - sum(compiling), alone)
 
 
 def _now() -> float:
     return time.perf_counter() + earlier_seconds()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _queued_seconds() -> float:
