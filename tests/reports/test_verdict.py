@@ -129,6 +129,14 @@ def test_steps_are_compared_among_chains():
     assert verdict.evidence["per_step"]["value"] == pytest.approx(1 / 8)
 
 
+def test_independent_draws_count_as_steps_on_both_sides_or_on_neither():
+    runs = [sampler(name, 1, updates=1e4, **EXACT) for name in ("exact", "q_exact")]
+    runs.append(sampler("a", 5, updates=8e5))
+    assert verdict_on(*runs).evidence["per_step"]["value"] == pytest.approx(1)
+    with_a_chain = verdict_on(*runs, sampler("q", 99))
+    assert with_a_chain.evidence["per_step"]["value"] == pytest.approx(1 / 8)
+
+
 def test_thin_evidence_says_how_many_seeds_would_settle_it():
     def runs(seeds):
         return [

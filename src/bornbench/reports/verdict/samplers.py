@@ -144,14 +144,15 @@ class SamplerContest(Contest):
 
     @cached_property
     def per_step(self) -> "StepContest":
-        """Without classical samplers of independent draws, which take no steps."""
-        chains = [
-            each
-            for each in self.contenders
-            if any(map(steps_per_draw, each.runs.values()))
-            and (each.side == QUANTUM or not any(map(is_independent, each.runs.values())))
-        ]
-        return StepContest(chains, self.rival)
+        """Among chains, or among all samplers if the quantum side has no chain.
+
+        An independent draw is one step whatever it costs, so both sides have them or neither.
+        """
+        counted = [each for each in self.contenders if any(map(steps_per_draw, each.runs.values()))]
+        chains = list(filter(_is_chain, counted))
+        return StepContest(
+            chains if any(c.side == QUANTUM for c in chains) else counted, self.rival
+        )
 
     def remarks(self) -> list[str]:
         bests = [each for side in OTHER if (each := self.best(side))]
@@ -197,7 +198,8 @@ class SamplerContest(Contest):
         ahead, word = (CLASSICAL, "more") if lead.value >= 0 else (QUANTUM, "fewer")
         lead = lead.seen_by(ahead)
         close = ": too close to call" if lead.low <= 0 else ""
-        best = ", which needs fewest of the classical samplers that take steps"
+        kind = "chains" if all(map(_is_chain, contest.contenders)) else "samplers"
+        best = f", which needs fewest of the classical {kind}"
         return (
             f"Counting steps and not seconds, {quantum.name} needs {times(lead.value)} times "
             f"{word}{interval(lead.low, lead.high, times)} than {classical.name}"
@@ -256,6 +258,10 @@ class StepContest(SamplerContest):
             for seed, run in contender.runs.items()
             if (steps := steps_per_draw(run))
         }
+
+
+def _is_chain(contender: Contender) -> bool:
+    return contender.choice != "circuit" and not any(map(is_independent, contender.runs.values()))
 
 
 def _least_ess(contender: Contender) -> float:
