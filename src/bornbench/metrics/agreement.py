@@ -8,6 +8,7 @@ the first run accounts for.
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from operator import attrgetter
 from statistics import NormalDist
 from typing import Literal, NamedTuple
 
@@ -24,7 +25,8 @@ class Claim(NamedTuple):
 
     `mean` is its mean log weight, with standard error `se`, from `ess` effective draws. It has
     `passed` its own checks, and is `verified` if those included the exact answer. `log_z_lower`
-    is certain, while `log_z_upper` holds only if the run is right.
+    is certain, while `log_z_upper` holds only if the run is right. An `exact` run is verified, and
+    its method has no bias: checks miss a slight one, which another run's mean may show.
     """
 
     mean: float | None = None
@@ -34,14 +36,15 @@ class Claim(NamedTuple):
     verified: bool = False
     log_z_lower: float = -math.inf
     log_z_upper: float = math.inf
+    exact: bool = False
 
 
 class Conflict(NamedTuple):
     """The claims at the places `run` and `other` cannot both be right.
 
     With the `proof` "bound", the other's lower bound on ln Z is above the run's upper bound. With
-    "verified", their means differ and only the other is verified. Either shows the run wrong.
-    With None, their means differ and nothing says which is wrong.
+    "verified", their means differ and only the other is verified, or exact. Either shows the run
+    wrong. With None, their means differ and nothing says which is wrong.
     """
 
     run: int
@@ -67,10 +70,11 @@ def conflicts(claims: Sequence[Claim], false_alarm: float = FALSE_ALARM) -> list
     }
     means = {k: c.mean for k, c in enumerate(claims) if c.passed and c.mean is not None}
     level = false_alarm / max(1, math.comb(len(means), 2))
-    verified = {k: mean for k, mean in means.items() if claims[k].verified and k not in found}
-    others = [k for k in means if k not in verified and k not in found]
-    for run, other in _rivals(claims, others, verified, level).items():
-        found[run] = Conflict(run, other, "verified")
+    for is_trusted in attrgetter("exact"), attrgetter("verified"):
+        trusted = {k: mean for k, mean in means.items() if is_trusted(claims[k]) and k not in found}
+        others = [k for k in means if k not in trusted and k not in found]
+        for run, other in _rivals(claims, others, trusted, level).items():
+            found[run] = Conflict(run, other, "verified")
     left = {k: mean for k, mean in means.items() if k not in found}
     for run, other in _rivals(claims, list(left), left, level).items():
         found[run] = Conflict(run, other, None)

@@ -11,6 +11,7 @@ from bornbench.reports.runs import Run
 
 _OF_THE_METHOD = ("experiment", "sampler", "backend", "ansatz", "train", "chi", "device")
 _NOISY = ("qpu", "aer_noisy")
+_EXACT = ("inverse_cdf", "junction_tree", "rejection")
 
 
 @dataclass
@@ -90,6 +91,7 @@ def _claim(run: Run) -> Claim:
         verified=run.verdict == "verified" and run.params.get("backend") not in _NOISY,
         log_z_lower=metrics.get("log_z_lower", -math.inf),
         log_z_upper=metrics.get("log_z_upper", math.inf),
+        exact=run.verdict == "verified" and run.params.get("sampler") in _EXACT,
     )
 
 
