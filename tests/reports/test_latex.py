@@ -9,8 +9,11 @@ import pytest
 from bornbench.reports.blocks import ReportTable
 from bornbench.reports.estimates import Estimate
 from bornbench.reports.formats.latex import as_latex
+from bornbench.reports.views import sweep_section
 from every_table import every_table
 from stores import HOSTILE
+
+from .synthetic import sampler
 
 SUBJECT = "From 60 runs of bornbench on 3 seeds, with experiment=ess, graph.path=my_model.bqm."
 WIDE = ReportTable(
@@ -28,6 +31,7 @@ def awkward_tables():
     for count in 1, 3:
         yield ReportTable(HOSTILE, [{HOSTILE: text, "b": -1.5} for text in texts * count], texts)
     yield WIDE
+    yield ReportTable("Small", [{"a": "b"} | {f"c{k}": -1.234e-15 for k in range(9)}])
 
 
 def test_a_table_has_a_label_a_whole_caption_and_every_cell():
@@ -38,6 +42,17 @@ def test_a_table_has_a_label_a_whole_caption_and_every_cell():
     assert len(re.findall(r"\(2 of 3\)", text)) == 59 * 7
     sentence = "Word " * 200 + "end"
     assert as_latex(ReportTable("t", [{"a": sentence}])).decode().count("Word") == 200
+
+
+def test_small_numbers_have_powers_of_ten_and_names_stay_as_typed():
+    text = as_latex(ReportTable("t", [{"run": "lr=1e-05", "seconds": 8.84e-5}])).decode()
+    assert r"8.84$\times$10\textsuperscript{$-$}\textsuperscript{5}" in text
+    assert "lr=1e-05" in text
+
+
+def test_the_tables_of_one_command_say_what_was_run():
+    section = sweep_section([sampler("a", 1, seed) for seed in range(3)], ["ess_worst"], (), ())
+    assert "From 3 runs" in section.subject and "graph=dense_glass" in section.subject
 
 
 @pytest.mark.system

@@ -2,8 +2,10 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import PurePath
 
 from bornbench.reports import generators, generic, generic_plot
+from bornbench.reports.axes import CHOICES, INSTANCE_NAMES
 from bornbench.reports.blocks import Block, Plot, ReportTable, Section
 from bornbench.reports.iqp import (
     compactness,
@@ -14,7 +16,7 @@ from bornbench.reports.iqp import (
     turbulence_plots,
 )
 from bornbench.reports.mrf import ess, leaders, noise, plots, qcgm, quantum_mcmc, tables
-from bornbench.reports.runs import Run
+from bornbench.reports.runs import Run, finished, param_values
 
 _BUILT_IN: dict[str, Callable[[Sequence[Run]], list[ReportTable]]] = {
     "ess_ratios": ess.ess_ratios,
@@ -86,7 +88,23 @@ def sweep_section(
     except (ArithmeticError, LookupError, ValueError) as error:
         warnings.append(f"Its own tables could not be made ({type(error).__name__}: {error}).")
         blocks = _blocks(runs, headline, (), (), asked)
-    return Section("sweep", "", blocks=blocks, warnings=warnings)
+    return Section("sweep", "", blocks=blocks, warnings=warnings, subject=subject(runs))
+
+
+def subject(runs: Sequence[Run]) -> str:
+    """What all the runs have in common."""
+    values = param_values(runs)
+    fixed = [
+        f"{key}={PurePath(*values[key]).name}"
+        for key in dict.fromkeys([*CHOICES, *INSTANCE_NAMES, "graph.beta"])
+        if len(values.get(key, ())) == 1 and all(key in run.params for run in finished(runs))
+    ]
+    seeds = len(values.get("seed", ()))
+    return (
+        f"From {len(runs):,} {'run' if len(runs) == 1 else 'runs'} of bornbench"
+        + (f" on {seeds:,} seeds" if seeds > 1 else "")
+        + (f", with {', '.join(fixed)}." if fixed else ".")
+    )
 
 
 def _blocks(

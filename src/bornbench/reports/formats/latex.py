@@ -40,6 +40,7 @@ _WIDTHS = {
 }
 _OTHER_WIDTH = 0.84
 _OPENING_QUOTE = "\N{LEFT SINGLE QUOTATION MARK}"
+_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
 _ESCAPES = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[]*`"},  # after \\ or ! they are commands
@@ -61,7 +62,8 @@ _ESCAPES = {
     "β": r"$\beta$",
     "≈": r"$\approx$",
     "…": r"\dots{}",
-    "²": r"\textsuperscript{2}",
+    **{raised: rf"\textsuperscript{{{digit}}}" for digit, raised in enumerate(_RAISED[:10])},
+    _RAISED[10]: r"\textsuperscript{$-$}",
 }
 # pdfLaTeX stops at a character that its fonts lack, so the others are spelt as code points.
 _LETTERS = "ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàáâãäåæçèéêëìíîïñòóôõöøùúûüýÿ"
@@ -183,12 +185,23 @@ def _column(table: ReportTable, header: str, widest: float) -> _Column:
         for cell in table.column(header)
     ]
     is_number = is_numeric(table, header)
+    if not (is_text := not is_number or header in name_columns(table)):
+        texts = list(map(_with_powers_of_ten, texts))
     words = re.split(r"(?<=[ _.])", heading(header))
     least = max(_NARROWEST_HEADING, *map(_width, words), _width(heading(header)) / 2.5)
     width = max(min(least, _width(heading(header))), *map(_width, texts))
-    is_text = not is_number or header in name_columns(table)
     width = min(width, widest if is_text else _WIDEST_TEXT)
     return _Column(header, texts, width, "r" if is_number else "l")
+
+
+def _with_powers_of_ten(text: str) -> str:
+    """As a paper prints them, where a program writes 8.8e-05."""
+    raised = str.maketrans("0123456789-", _RAISED)
+    return re.sub(
+        r"(?<=\d)e([-+]\d+)",
+        lambda found: "\N{MULTIPLICATION SIGN}10" + str(int(found[1])).translate(raised),
+        text,
+    )
 
 
 def _tabulars(columns: Sequence[_Column], room: int, fills: bool) -> Iterator[_TexBlock]:

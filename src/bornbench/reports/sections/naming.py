@@ -1,28 +1,9 @@
-"""What a section and its files are called, and what its runs have in common."""
+"""What a section and its files are called."""
 
 import re
-from collections.abc import Mapping, Sequence
-from pathlib import PurePath
+from collections.abc import Mapping
 
-from bornbench.reports.axes import CHOICES, INSTANCE_NAMES
 from bornbench.reports.blocks import Block, Section
-from bornbench.reports.runs import Run, finished, param_values
-
-
-def subject(runs: Sequence[Run]) -> str:
-    """What all the runs have in common."""
-    values = param_values(runs)
-    fixed = [
-        f"{key}={PurePath(*values[key]).name}"
-        for key in dict.fromkeys([*CHOICES, *INSTANCE_NAMES, "graph.beta"])
-        if len(values.get(key, ())) == 1 and all(key in run.params for run in finished(runs))
-    ]
-    seeds = len(values.get("seed", ()))
-    return (
-        f"From {len(runs):,} {'run' if len(runs) == 1 else 'runs'} of bornbench"
-        + (f" on {seeds:,} seeds" if seeds > 1 else "")
-        + (f", with {', '.join(fixed)}." if fixed else ".")
-    )
 
 
 def named_after(section: Section, blocks: Mapping[str, Block]) -> dict[str, Block]:

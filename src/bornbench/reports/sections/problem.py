@@ -9,10 +9,11 @@ from bornbench.reports.blocks import Headline, Section
 from bornbench.reports.opening import headline, verdict_section
 from bornbench.reports.pooling import Problem
 from bornbench.reports.runs import Run
-from bornbench.reports.sections.naming import named_after, slug, subject
+from bornbench.reports.sections.naming import named_after, slug
 from bornbench.reports.tallies import tally
 from bornbench.reports.verdict import decide, has_both_sides, side_of
 from bornbench.reports.verdict.problems import CLASSICAL
+from bornbench.reports.views import subject
 
 MAX_SWEEPS = 40  # besides those of the papers
 

@@ -10,7 +10,7 @@ from bornbench.reports.blocks import Section
 from bornbench.reports.papers import PaperPart
 from bornbench.reports.provenance import when
 from bornbench.reports.runs import finished
-from bornbench.reports.sections.naming import named_after, slug, subject
+from bornbench.reports.sections.naming import named_after, slug
 from bornbench.reports.tallies import tally
 from bornbench.reports.views import FROM_FILES, sweep_section
 
@@ -29,7 +29,6 @@ def section_of_sweep(
         f"{kind}{over}. Runs: {tally(sweep.runs)}. Code {sweep.build}, {when(sweep.started)}."
     )
     section.warnings += _cautions(sweep, axes, everything)
-    section.subject = subject(sweep.runs)
     if part:
         section.name, section.title = part.sweep, part.title
     else:
