@@ -50,6 +50,16 @@ def test_separate_commands_share_a_table_and_a_verdict_unless_their_code_differs
     assert "quantum_mcmc" in found.verdicts[0].text
 
 
+def test_only_the_same_problem_loses_its_verdict_to_newer_code(made_up):
+    metrics = {"ess": 1000, "ess_worst": 1000, "converged": 1, "verified": 1}
+    for code, beta in ("a", "4.0"), ("b", "1.0"), ("c", "4"):
+        for sampler, seconds in ("gibbs", 1), ("file", 99):
+            params = {"graph": "sk", "graph.beta": beta, "n": 10, "seed": 0, "sampler": sampler}
+            made_up.job("ess", params, metrics | {"sampling_seconds": seconds}, code=code)
+    labels = [each.label for each in report().verdicts]
+    assert labels == ["sk: classical wins", "sk graph.beta=1.0: classical wins"]
+
+
 def test_runs_with_no_contest_share_a_table_too(made_up):
     for name, sampler in ("first", "a"), ("second", "b"):
         params = {"experiment": "log_z", "graph": "chain", "n": 9, "sampler": sampler}

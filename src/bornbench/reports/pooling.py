@@ -4,7 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bornbench.reports.archive import Sweep
-from bornbench.reports.axes import find_axes, is_instance_key, labelled
+from bornbench.reports.axes import (
+    CODE_HASH,
+    FILE_HASH,
+    INSTANCE_NAMES,
+    find_axes,
+    is_instance_key,
+    labelled,
+)
 from bornbench.reports.provenance import shared_code
 from bornbench.reports.runs import Run, grouped, timed_on_one_machine
 from bornbench.reports.verdict import split_problems
@@ -20,6 +27,16 @@ class Problem:
     runs: Sequence[Run]
     sweeps: Sequence[Sweep]
     is_scattered: bool
+
+    def settings_unlike(self, other: "Problem") -> set[str]:
+        """As key=value, of the model or data. A key that only one of them has does not count."""
+        ours, theirs = self.runs[0].params, other.runs[0].params
+        return {
+            f"{key}={ours[key]}"
+            for key in ours.keys() & theirs.keys() - {*INSTANCE_NAMES}
+            if is_instance_key(key) and not key.endswith(("path", CODE_HASH, FILE_HASH))
+            if ours[key].removesuffix(".0") != theirs[key].removesuffix(".0")
+        }
 
 
 def problems(sweeps: Sequence[Sweep], lenders: Sequence[Sweep] = ()) -> Iterator[Problem]:

@@ -27,17 +27,25 @@ class ProblemSections:
 
     def of(self, found: Iterable[Problem], paper: str = "") -> list[Section]:
         """A problem that was run under several versions of the code shows only the newest."""
-        sections: dict[tuple[str, bool], Section] = {}
+        sections: list[Section] = []
+        shown: dict[tuple[str, bool], list[Problem]] = {}
         for problem in found:
             asked = self._asked.after(*(sweep.asked for sweep in problem.sweeps))
             # One command's rival must not stand in for the best of all commands.
             asked = replace(asked, rival=self._asked.rival)
-            key = problem.name, (is_contest := has_both_sides(problem.runs, asked.sides))
-            if (is_contest or problem.is_scattered) and key not in sections:
-                sections[key] = self._section(problem, asked, is_contest, paper)
+            is_contest = has_both_sides(problem.runs, asked.sides)
+            # A name tells a problem only from the others of its own code.
+            namesakes = shown.setdefault((problem.name, is_contest), [])
+            apart = [problem.settings_unlike(each) for each in namesakes]
+            if (is_contest or problem.is_scattered) and all(apart):
+                namesakes.append(problem)
+                name = " ".join([problem.name, *sorted(set().union(*apart))])
+                sections.append(
+                    self._section(replace(problem, name=name), asked, is_contest, paper)
+                )
             if len(sections) == MAX_SWEEPS:
                 break
-        return list(sections.values())
+        return sections
 
     def _section(
         self, problem: Problem, asked: generic.Asked, is_contest: bool, paper: str
