@@ -88,3 +88,26 @@ def test_an_interrupt_while_a_class_is_made_keeps_the_exit_status(project):
     project.write("stopping.py", "exec('raise KeyboardInterrupt')")
     project.write("experiment/stopping.yaml", "_target_: stopping.Stopping")
     assert "Stopped." in project.run("--config-dir", ".", "experiment=stopping", status=130)
+
+
+THREADS = """
+from dataclasses import dataclass
+
+from bornbench.experiments import Result
+
+
+@dataclass(frozen=True)
+class Threads:
+    def run(self):
+        import scipy.linalg, threadpoolctl
+
+        counts = [each["num_threads"] for each in threadpoolctl.threadpool_info()]
+        return Result({"most": max(counts)})
+"""
+
+
+def test_a_worker_keeps_to_its_threads_whatever_the_command_loaded_first(project):
+    project.write("threads.py", THREADS)
+    project.write("experiment/threads.yaml", "_target_: threads.Threads\n")
+    project.run("--config-dir", ".", "experiment=threads", OPENBLAS_NUM_THREADS="2")
+    assert project.runs()[0].data.metrics["most"] == 1

@@ -14,6 +14,8 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, Self
 
+from threadpoolctl import threadpool_limits
+
 from bornbench.harness.config.job import Job
 from bornbench.harness.execution.executor import News, Started
 from bornbench.harness.execution.job import Outcome, execute, this_machine
@@ -185,6 +187,9 @@ def _kill(processes: Sequence[Any]) -> None:
 
 def _serve(connection: Connection, register: Connection) -> None:
     turn = threading.Lock()
+    # A fork has the BLAS that the driver loaded, perhaps before it knew the number of threads.
+    if threads := os.environ.get("OPENBLAS_NUM_THREADS"):
+        threadpool_limits(int(threads))
 
     def charge(dollars: float, cap: float) -> float:
         with turn:
