@@ -113,7 +113,7 @@ def _beside_its_control(contender: Contender) -> str:
             if (match := re.fullmatch(rf"{score}_best_control_(\w+)_size", key))
         ]
         own, control = mean_of(runs, score), mean_of(runs, f"{score}_best_control")
-        if names and own is not None and control is not None:
+        if names and set(names) != {contender.choice} and own is not None and control is not None:
             clauses.append(f"{score} {own:.3g} against {control:.3g} for {listed(names)}")
     beside = f"Beside the best control of at most its size, {contender.name} has"
     return f"{beside} {', and '.join(clauses)}." if clauses else ""

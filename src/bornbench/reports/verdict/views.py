@@ -115,7 +115,7 @@ def _table(
         )
     notes = [_ROWS]
     if gaps and gaps.criterion != TIME:  # one of several scores, so its header cannot say which
-        notes.append(f"The column '{_header(gaps.criterion)}' is in {gaps.criterion.words}.")
+        notes.append(f"The column '{_header(gaps.criterion)}' compares {gaps.criterion.words}.")
     if gaps:
         legend[_header(gaps.criterion)] = (
             f"Against {gaps.reference.name} on the same seeds, in {gaps.criterion.words}."
