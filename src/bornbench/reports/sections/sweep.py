@@ -28,16 +28,17 @@ def section_of_sweep(
     section.remarks.append(
         f"{kind}{over}. Runs: {tally(sweep.runs)}. Code {sweep.build}, {when(sweep.started)}."
     )
-    section.warnings += _cautions(sweep, axes, everything)
+    namesakes = [each for each in everything if each.name == sweep.name and each is not sweep]
+    section.warnings += _cautions(sweep, axes, namesakes)
     if part:
         section.name, section.title = part.sweep, part.title
     else:
         anchor = sweep.parent.id[:6] if sweep.parent else sweep.build[:6]
         section.name = f"{slug(sweep.name)}-{anchor}"
-        name = sweep.name + _on_one_problem(sweep)
+        problem = _on_one_problem(sweep)
+        name = sweep.name + problem
         section.title = f"{name}{over}" if sweep.parent else f"{name}, single runs"
-        alike = (e for e in everything if e is not sweep and e.name == sweep.name and e.parent)
-        if sweep.parent and any(each.name + _on_one_problem(each) == name for each in alike):
+        if sweep.parent and any(e.parent and _on_one_problem(e) == problem for e in namesakes):
             section.title += f", {when(sweep.started)}"
     section.blocks = named_after(section, section.blocks)
     return section
@@ -49,14 +50,13 @@ def _on_one_problem(sweep: Sweep) -> str:
     return f" on {PurePath(*names).name}" if len(names) == 1 and all(names) else ""
 
 
-def _cautions(sweep: Sweep, axes: Sequence[str], everything: Sequence[Sweep]) -> list[str]:
+def _cautions(sweep: Sweep, axes: Sequence[str], namesakes: Sequence[Sweep]) -> list[str]:
     cautions = []
     if sweep.absent:
         cautions.append(
             f"Planned runs that have not started or cannot be found: {sweep.absent:,}. "
             "The same command makes them."
         )
-    namesakes = [each for each in everything if each.name == sweep.name and each is not sweep]
     if builds := sorted({each.build for each in namesakes} - {sweep.build}):
         cautions.append(
             f"Runs of this name with other code or library versions ({', '.join(builds[:5])}) are "
